@@ -1,0 +1,1 @@
+"""The recorder, the evidence store and its check. Private."""

@@ -1,0 +1,1 @@
+"""The `simwire` command. The command line is public; these modules are private."""

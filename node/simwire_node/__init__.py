@@ -1,0 +1,1 @@
+"""The simulator node: tracks, the episode state machine, renderers and the server. Private."""

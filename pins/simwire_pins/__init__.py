@@ -1,0 +1,1 @@
+"""The Meta-World package pin and the task catalog. Private."""
