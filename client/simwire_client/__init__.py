@@ -1,1 +1,7 @@
-"""The Python client."""
+"""The Python client of a simwire node. The names in `__all__` are public; importing them loads no simulator."""
+
+from simwire_bus._errors import Refusal, SimwireError
+from simwire_client._client import Client, NoReply
+from simwire_client._policy import OBSERVE, RESTART, Policy
+
+__all__ = ["OBSERVE", "RESTART", "Client", "NoReply", "Policy", "Refusal", "SimwireError"]

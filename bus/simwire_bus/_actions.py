@@ -1,0 +1,59 @@
+"""What counts as a chunk of actions. The node and the policy host share this one rule."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simwire_bus._errors import Code, Refusal
+from simwire_bus._limits import MAX_CHUNK
+
+
+def read_chunk(value: Any, size: int) -> NDArray[np.float64]:
+    """Read one action, or a list of them, as a (k, size) array of finite numbers. The range is not checked."""
+    shape = getattr(value, "shape", ())
+    if len(shape) > 2 or max(shape, default=0) > MAX_CHUNK:
+        raise _invalid(f"actions must have shape ({size},) or (k, {size}) with k up to {MAX_CHUNK}, not {tuple(shape)}")
+    rows = _plain(value)
+    if not isinstance(rows, (list, tuple)):
+        raise _invalid(f"actions must be {size} numbers or a list of such actions, not {_kind(rows)}")
+    if not rows or len(rows) > MAX_CHUNK:
+        raise _invalid(f"a chunk must hold 1 to {MAX_CHUNK} actions, not {len(rows)}")
+    if not isinstance(_plain(rows[0]), (list, tuple)):
+        rows = [rows]
+    return np.array([_read_action(_plain(row), index, size) for index, row in enumerate(rows)], dtype=np.float64)
+
+
+def check_range(chunk: NDArray[np.float64], low: float, high: float, advice: str) -> None:
+    """Refuse a chunk with any value outside [low, high]; `advice` ends the message."""
+    if chunk.min() < low or chunk.max() > high:
+        row, column = np.argwhere((chunk < low) | (chunk > high))[0]
+        raise _invalid(f"value {column} of action {row} is {float(chunk[row, column])}, outside [{low}, {high}]{advice}")
+
+
+def _read_action(row: Any, index: int, size: int) -> list[float]:
+    if not isinstance(row, (list, tuple)):
+        raise _invalid(f"action {index} must be {size} numbers, not {_kind(row)}")
+    if len(row) != size:
+        raise _invalid(f"action {index} has {len(row)} values, and must have {size}")
+    values = [_plain(value) for value in row]
+    for column, value in enumerate(values):
+        if type(value) not in (int, float):
+            raise _invalid(f"value {column} of action {index} must be a number, not {_kind(value)}")
+        if not abs(value) < math.inf or abs(value) > 1e300:
+            raise _invalid(f"value {column} of action {index} is not a finite number")
+    return values
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's and other frameworks' arrays and scalars as Python's own."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _kind(value: object) -> str:
+    return "nothing" if value is None else f"a {type(value).__name__}"
+
+
+def _invalid(message: str) -> Refusal:
+    return Refusal(Code.INVALID_ACTION, message)

@@ -1,0 +1,38 @@
+"""Where things are in a run directory."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+MANIFEST = "manifest.json"
+EVENTS = "events.jsonl"
+GEOMETRY = "geometry.jsonl"
+
+
+@dataclass(frozen=True)
+class RunDirectory:
+    root: Path
+
+    @property
+    def run_file(self) -> Path:
+        return self.root / "run.json"
+
+    @property
+    def summary_file(self) -> Path:
+        return self.root / "summary.json"
+
+    @property
+    def journals(self) -> Path:
+        return self.root / "journal"
+
+    @property
+    def episodes(self) -> Path:
+        return self.root / "episodes"
+
+    @property
+    def ledger(self) -> Path:
+        """The attempts of an unscored run. A scored run's are under SIMWIRE_HOME."""
+        return self.root / "attempts"
+
+    def image(self, digest: str) -> Path:
+        """The PNG whose bytes have this BLAKE3 hash."""
+        return self.root / "frames" / digest[:2] / f"{digest}.png"

@@ -1,0 +1,155 @@
+"""Records that are both stored and sent: a run, its attempts and their results."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+FORMAT_VERSION = 1
+"""Of the run directory (run.json, manifests, event logs, summary.json) and of the ledger."""
+
+EndReason = Literal[
+    "success",
+    "terminated",
+    "truncated",
+    "horizon",
+    "call_cap",
+    "stop",
+    "wall_clock",
+    "policy_error",
+    "infrastructure_error",
+]
+Source = Literal["policy", "infrastructure"]
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One scheduled episode. `episode` counts from 0 within the task.
+
+    The slots of one `group` are played in order by one fresh policy process. `notes` are the evaluator's alone.
+    """
+
+    task: str
+    episode: int
+    bucket: str
+    group: str | None = None
+    phase: str = "evaluation"
+    phase_index: int = 0
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return f"{self.task}-{self.episode}"
+
+
+@dataclass(frozen=True)
+class Budgets:
+    """The limits of an episode; None is no limit. Results under different budgets are never merged."""
+
+    max_steps: int | None
+    max_policy_calls: int | None
+    replan_interval: int | None
+    episode_seconds: float | None = None
+    task_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    """The contents of run.json. `settings` are enough to set up the same conditions again."""
+
+    format_version: int
+    run_id: str
+    created: str
+    track: str
+    protocol_id: str
+    profile: str | None
+    seed: int
+    budgets: Budgets
+    schedule: tuple[Slot, ...]
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class PolicyIdentity:
+    """Which policy played, as the evaluator named it."""
+
+    spec: str
+    args: str = "{}"
+    """The factory's keyword arguments, as JSON."""
+    source_sha256: str | None = None
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The permission to play one slot, taken before its reset. `attempt` counts from 1."""
+
+    format_version: int
+    slot: Slot
+    attempt: int
+    seed: int
+    budgets: Budgets
+    episode_id: str
+    run_id: str
+    claimed: str
+    policy: PolicyIdentity | None
+
+    @property
+    def folder(self) -> str:
+        """The name of the attempt's journal and of its evidence."""
+        return self.slot.name if self.attempt == 1 else f"{self.slot.name}-attempt{self.attempt}"
+
+
+@dataclass
+class Counters:
+    policy_calls: int = 0
+    action_decisions: int = 0
+    controls: int = 0
+    setup_controls: int = 0
+    physics_ticks: int = 0
+    """Of the policy's controls alone."""
+    frames: int = 0
+    clipped_actions: int = 0
+    restarts: int = 0
+
+
+@dataclass(frozen=True)
+class Failure:
+    source: Source
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Latency:
+    """Seconds that the policy took for its calls."""
+
+    calls: int
+    total_s: float
+    median_s: float
+    max_s: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """How an attempt ended: in an outcome, or in an error with `success` None. Whatever is unknown is None."""
+
+    success: bool | None
+    end_reason: EndReason
+    counters: Counters
+    error: Failure | None = None
+    goal: list[float] | None = None
+    initial_state_sha256: str | None = None
+    final_state_sha256: str | None = None
+    cleanup_error: str | None = None
+    wall_s: float | None = None
+    latency: Latency | None = None
+    usage: dict[str, float] | None = None
+    provider: str | None = None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A ledger entry. It has no result while it is being played."""
+
+    claim: Claim
+    result: Result | None
+    output_dir: str | None = None
+    """Where a scored attempt's evidence was recorded."""

@@ -1,0 +1,146 @@
+"""A blocking client that resends safely: however often a request is sent, the node runs it at most once."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any, cast
+
+import zmq
+
+from simwire_bus._codec import decode, encode
+from simwire_bus._errors import Code, Refusal, SimwireError, UsageError
+from simwire_bus._limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, WIRE_VERSION
+from simwire_bus._messages import (
+    VERB_OF,
+    Abort,
+    Call,
+    Describe,
+    Description,
+    Observe,
+    Progress,
+    Reset,
+    Restart,
+    Started,
+    Step,
+    Stop,
+)
+from simwire_bus._sockets import connect, new_socket, receive
+
+_POLL_MS = 100
+
+
+class NoReply(SimwireError):
+    """The node did not answer in time. The request may or may not have run."""
+
+
+class Client:
+    """A connection to one node, for one thread.
+
+    `endpoint` and `key` default to SIMWIRE_ENDPOINT and SIMWIRE_ACTOR_KEY. A request is sent again every
+    `resend_after` seconds, and raises NoReply after `timeout` seconds. A refused request raises Refusal.
+    """
+
+    def __init__(
+        self, endpoint: str | None = None, key: str | None = None, *, timeout: float = 600.0, resend_after: float = 5.0
+    ) -> None:
+        self._endpoint = _given(endpoint, ENDPOINT_VARIABLE)
+        self._key = _given(key, ACTOR_KEY_VARIABLE)
+        self._timeout = timeout
+        self._resend_after = resend_after
+        self._episode = ""
+        self._seq = 0
+        self._socket = new_socket(zmq.REQ)
+        self._socket.setsockopt(zmq.REQ_RELAXED, 1)
+        self._socket.setsockopt(zmq.REQ_CORRELATE, 1)
+        connect(self._socket, self._endpoint)
+
+    def describe(self) -> Description:
+        """The node's contracts and limits. Moves nothing."""
+        return cast(Description, self._request(Describe()))
+
+    def reset(self, *, task: str | None = None, seed: int | None = None, index: int | None = None) -> Started:
+        """Start the next scheduled episode or, on a development node, episode `index` of `task` under `seed`."""
+        started = cast(Started, self._request(Reset(self.describe()["episode"], task, seed, index)))
+        self._episode, self._seq = started["episode"], started["next_seq"]
+        return started
+
+    def episodes(self) -> Iterator[Started]:
+        """Start each scheduled episode in turn. End one before asking for the next."""
+        while True:
+            try:
+                yield self.reset()
+            except Refusal as refusal:
+                if refusal.code != Code.SCHEDULE_DONE:
+                    raise
+                return
+
+    def step(
+        self, actions: Any, *, usage: Mapping[str, float] | None = None, provider: str | None = None
+    ) -> Progress:
+        """Run one action or a chunk. `usage` is added to the episode's totals, and `provider` names the model."""
+        return self._call(Step, actions=actions, usage=usage, provider=provider)
+
+    def observe(self) -> Progress:
+        """Look without acting, on a track that allows it."""
+        return self._call(Observe)
+
+    def restart(self) -> Progress:
+        """Go back to the episode's initial state, on a track that allows it."""
+        return self._call(Restart)
+
+    def stop(self) -> Progress:
+        """End the episode as it stands."""
+        return self._call(Stop)
+
+    def abort(self, reason: str) -> Progress:
+        """End the episode as a policy error, which is neither a success nor a failure to solve."""
+        return self._call(Abort, reason=reason)
+
+    def close(self) -> None:
+        """Drop the connection. The node and its episode go on."""
+        self._socket.close()
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _call(self, kind: type[Call], **fields: Any) -> Progress:
+        progress = cast(Progress, self._request(kind(episode=self._episode, seq=self._seq, **fields)))
+        self._seq = progress["next_seq"]
+        return progress
+
+    def _request(self, request: object) -> dict[str, Any]:
+        fields = {name: value for name, value in vars(request).items() if value is not None}
+        message = {"v": WIRE_VERSION, "verb": VERB_OF[type(request)], "key": self._key, **fields}
+        reply = self._exchange([bytes(part) for part in encode(message)])
+        if not reply.get("ok"):
+            raise Refusal(reply["error"]["code"], reply["error"]["message"])
+        return reply
+
+    def _exchange(self, parts: list[bytes]) -> dict[str, Any]:
+        resend_at = time.monotonic()
+        deadline = resend_at + self._timeout
+        while (now := time.monotonic()) < deadline:
+            if now >= resend_at:
+                resend_at = now + self._resend_after
+                try:
+                    self._socket.send_multipart(parts, zmq.NOBLOCK)
+                except zmq.Again:
+                    pass  # earlier copies still fill the queue
+            wait_ms = min(_POLL_MS, 1000 * (min(resend_at, deadline) - now))
+            if self._socket.poll(int(wait_ms) + 1) and (reply := receive(self._socket)):
+                return decode(reply)
+            self._while_waiting()
+        raise NoReply(f"no reply from {self._endpoint} in {self._timeout:g} s: is `simwire serve` running there?")
+
+    def _while_waiting(self) -> None:
+        """A chance for a subclass to give up early, by raising."""
+
+
+def _given(value: str | None, variable: str) -> str:
+    value = (value or os.environ.get(variable, "")).strip()
+    if not value:
+        raise UsageError(f"{variable} is not set: run this under `simwire eval`, or set it as `simwire serve` prints")
+    return value

@@ -1,0 +1,129 @@
+"""The policy host: loads a Python policy, and plays a node's schedule with it as any other client would.
+
+Its arguments are `module:factory` and the factory's keyword arguments as JSON. It needs only the base install.
+"""
+
+import json
+import pkgutil
+import sys
+import time
+import traceback
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simwire_bus._actions import read_chunk
+from simwire_bus._errors import Code, Refusal, SimwireError, UsageError, explain
+from simwire_bus._limits import MAX_TEXT_LENGTH
+from simwire_bus._messages import Description, Observation, Observe, Progress, Restart, Started, Step, Stop
+from simwire_client._client import Client
+from simwire_client._policy import OBSERVE, RESTART
+
+EXIT_CANNOT_LOAD = 2
+_REQUESTS = {OBSERVE: Observe, RESTART: Restart}
+
+
+def load_policy(spec: str, arguments: dict[str, Any]) -> Any:
+    """Call the factory that `spec` names, looking in the working directory first."""
+    sys.path.insert(0, str(Path.cwd()))
+    try:
+        factory = pkgutil.resolve_name(spec)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UsageError(
+            f"cannot import the policy {spec} with {sys.executable}: {explain(error)}. Run simwire in the folder that "
+            "holds the module, and name the environment that has its packages with --policy-python."
+        ) from error
+    policy = factory(**arguments)
+    if not callable(getattr(policy, "act", None)):
+        raise UsageError(f"{spec} returned a {type(policy).__name__}, which has no act(observation, info) method")
+    return policy
+
+
+class Host:
+    def __init__(self, client: Client, policy: Any) -> None:
+        self._client = client
+        self._policy = policy
+        self._node: Description = client.describe()
+        self._provider: str | None = None
+        if getattr(policy, "requires_geometry_truth", False) and "geometry" not in self._node["oracle"]:
+            raise UsageError(
+                "this policy sets requires_geometry_truth, which no scored run allows: "
+                "run it with --oracle --geometry and without --profile"
+            )
+        self._hook("set_action_dim", self._node["action"]["size"])
+
+    def play_schedule(self) -> None:
+        for started in self._client.episodes():
+            feedback = self._play(started)
+            if feedback is not None:
+                self._hook("end_episode", **feedback)
+
+    def _play(self, started: Started) -> dict[str, Any] | None:
+        """Play one episode, and return its feedback, or None after an error."""
+        try:
+            return self._run_episode(started)
+        except Exception as error:  # noqa: BLE001 - whatever the policy raises ends only its episode
+            if isinstance(error, Refusal) and (error.ended or error.code == Code.EPISODE_OVER):
+                return None
+            if not isinstance(error, SimwireError):
+                traceback.print_exc()
+            if self._client.describe()["active"]:
+                self._client.abort(explain(error)[:MAX_TEXT_LENGTH])
+            return None
+
+    def _run_episode(self, started: Started) -> dict[str, Any]:
+        self._provider = None
+        known = {"seed": started["seed"], "task_spec": started["task_spec"]}
+        self._hook("reset", **known)
+        self._hook("begin_episode", phase=started["phase"], episode_index=started["episode_index"], **known)
+        progress = self._decide(started["observation"], 0)
+        while not progress["done"]:
+            progress = self._decide(progress["observation"], progress["step"])
+        return progress["feedback"]
+
+    def _decide(self, observation: Observation, step: int) -> Progress:
+        seen = dict(observation)
+        info = {"language_prompt": seen.pop("instruction"), "step": step}
+        began = time.perf_counter()
+        answer = self._policy.act(seen, info)
+        report = {"latency_s": time.perf_counter() - began, **self._reported()}
+        if answer is None:
+            return self._client._call(Stop, **report)
+        if isinstance(answer, str) and answer in _REQUESTS:
+            return self._client._call(_REQUESTS[answer], **report)
+        contract = self._node["action"]
+        chunk = read_chunk(answer, contract["size"])
+        sent = np.clip(chunk, contract["low"], contract["high"]) if contract["clip"] == "host" else chunk
+        clipped = int((sent != chunk).any(axis=1).sum())
+        return self._client._call(Step, actions=sent.tolist(), clipped=clipped, **report)
+
+    def _reported(self) -> dict[str, Any]:
+        """What the policy says of its last call. The provider is sent once an episode, and when it changes."""
+        provider = getattr(self._policy, "provider", None)
+        provider = provider[:MAX_TEXT_LENGTH] if isinstance(provider, str) else None
+        changed, self._provider = provider != self._provider, provider
+        return {"usage": getattr(self._policy, "last_usage", None), "provider": provider if changed else None}
+
+    def _hook(self, name: str, *args: Any, **kwargs: Any) -> None:
+        if hook := getattr(self._policy, name, None):
+            hook(*args, **kwargs)
+
+
+def main() -> int:
+    spec, arguments = sys.argv[1:]
+    del sys.argv[1:]  # a policy's module may parse the command line when it is imported
+    status = EXIT_CANNOT_LOAD
+    try:
+        with Client() as client:
+            policy = load_policy(spec, json.loads(arguments))
+            host = Host(client, policy)
+            status = 1
+            host.play_schedule()
+    except Exception as error:  # noqa: BLE001 - the edge of the process
+        if not isinstance(error, SimwireError):
+            traceback.print_exc()
+        if not (isinstance(error, Refusal) and error.code == Code.UNAVAILABLE):  # the harness reports that
+            print(f"Policy host: {explain(error)}", file=sys.stderr)
+        return status if isinstance(error, UsageError) or not isinstance(error, SimwireError) else 1
+    return 0
