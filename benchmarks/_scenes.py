@@ -1,0 +1,121 @@
+"""Expert trajectories and native reference frames, from plain Meta-World and MuJoCo."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import mujoco
+import numpy as np
+from metaworld.env_dict import MT50_V3
+from metaworld.policies import ENV_POLICY_MAP
+
+from simwire_node._camera import Camera, Orbit, Picture
+
+TASKS = list(MT50_V3)
+CORNER2 = Camera("corner2", 480, 480)
+CORNER4 = Camera("corner4", 480, 480)
+WRIST = Camera("gripperPOV", 480, 480)
+PLUS = (
+    *(
+        Camera(name, 320, 240, depth=True, orbit=Orbit((0, 0.65, 0.05), 1.5, azimuth, -30))
+        for name, azimuth in (("front", 270), ("left", 0), ("right", 180))
+    ),
+    Camera("topview", 320, 240, depth=True),
+)
+
+
+def make_env(task: str, seed: int = 0, **options: Any) -> Any:
+    """One instance of a task, built directly, not yet reset."""
+    np.random.seed(seed)
+    env = MT50_V3[task](reward_function_version="v2", **options)
+    env._set_task_called = True
+    env._partially_observable = False
+    env.seed(seed)
+    env.seeded_rand_vec = True
+    env._freeze_rand_vec = False
+    return env
+
+
+def expert_episode(env: Any, task: str, limit: int = 150) -> Iterator[int]:
+    """Reset, then run the scripted policy to its first success. Yields the control count at each state."""
+    policy = ENV_POLICY_MAP[task]()
+    observation, _ = env.reset()
+    yield 0
+    for control in range(1, limit + 1):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the scripted policies warn whenever they saturate
+            action = np.clip(policy.get_action(observation), -1, 1)
+        observation, _, _, _, info = env.step(action)
+        yield control
+        if info["success"]:
+            return
+
+
+def capture(model: mujoco.MjModel, data: mujoco.MjData, camera: Camera) -> mujoco.MjvScene:
+    """A new scene that holds the present state, as `camera` sees it."""
+    view = mujoco.MjvCamera()
+    if camera.orbit is None:
+        view.type = mujoco.mjtCamera.mjCAMERA_FIXED
+        view.fixedcamid = model.camera(camera.name).id
+    else:
+        view.lookat[:] = camera.orbit.lookat
+        view.distance, view.azimuth = camera.orbit.distance, camera.orbit.azimuth
+        view.elevation = camera.orbit.elevation
+    scene = mujoco.MjvScene(model, model.ngeom + model.nsite + 32)
+    mujoco.mjv_updateScene(
+        model, data, mujoco.MjvOption(), mujoco.MjvPerturb(), view, mujoco.mjtCatBit.mjCAT_ALL, scene
+    )
+    return scene
+
+
+class Native:
+    """MuJoCo's own OpenGL picture of a scene, by the calls that Gymnasium and `mujoco.Renderer` make."""
+
+    def __init__(self, context: mujoco.MjrContext) -> None:
+        self._context = context
+
+    def draw(self, scene: mujoco.MjvScene, camera: Camera) -> Picture:
+        return Picture(self._read(scene, camera)[0], self._depth(scene, camera) if camera.depth else None)
+
+    def geom_ids(self, scene: mujoco.MjvScene, camera: Camera) -> np.ndarray:
+        """For each pixel, the index in `scene.geoms` of the nearest geom, or -1."""
+        colour = self._read_flat(scene, camera)[0].astype(np.int32)
+        return colour[..., 0] + (colour[..., 1] << 8) + (colour[..., 2] << 16) - 1
+
+    def _depth(self, scene: mujoco.MjvScene, camera: Camera) -> np.ndarray:
+        reversed_z = self._read_flat(scene, camera)[1].astype(np.float64)
+        near, far = scene.camera[0].frustum_near, scene.camera[0].frustum_far
+        return (near * far / (near + reversed_z * (far - near))).astype(np.float32)
+
+    def _read_flat(self, scene: mujoco.MjvScene, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+        """The pass without lighting or multisampling."""
+        flags = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]
+        scene.flags[flags] = 1
+        pixels = self._read(scene, camera, with_depth=True)
+        scene.flags[flags] = 0
+        return pixels
+
+    def _read(self, scene: mujoco.MjvScene, camera: Camera, with_depth: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        viewport = mujoco.MjrRect(0, 0, camera.width, camera.height)
+        rgb = np.empty((camera.height, camera.width, 3), np.uint8)
+        depth = np.empty((camera.height, camera.width), np.float32)
+        mujoco.mjr_render(viewport, scene, self._context)
+        mujoco.mjr_readPixels(rgb, depth if with_depth else None, viewport, self._context)
+        return rgb[::-1], depth[::-1]
+
+
+@contextmanager
+def native(model: mujoco.MjModel, width: int = 480, height: int = 480) -> Iterator[Native]:
+    """Needs MUJOCO_GL set before MuJoCo is imported. One at a time: the GL context stays current."""
+    model.vis.global_.offwidth, model.vis.global_.offheight = width, height
+    gl = mujoco.GLContext(width, height)
+    gl.make_current()
+    context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_150)
+    try:
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
+        context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
+        yield Native(context)
+    finally:
+        context.free()
+        gl.free()

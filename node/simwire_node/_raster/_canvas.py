@@ -1,0 +1,130 @@
+"""The coloured samples of one lens: a camera's own view, or its view in the mirror."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from simwire_node._raster._fragments import collect, darken, paint
+from simwire_node._raster._layer import Layer
+from simwire_node._raster._lens import Lens
+from simwire_node._raster._lighting import RECORD, light_triangles
+from simwire_node._raster._scene import Floats, Geoms, Indices, Ints
+from simwire_node._raster._stage import Stage
+from simwire_node._raster._tiles import blend
+
+_NO_LOOKUP = np.zeros(12, np.float32)
+
+
+@dataclass(frozen=True)
+class Shot:
+    """How a canvas sees and lights one scene."""
+
+    geoms: Geoms
+    lens: Lens
+    lights: Floats
+    shadows: bool
+
+    def without_shadows(self) -> "Shot":
+        lights = self.lights.copy()
+        lights[:, -1] = 0
+        return replace(self, lights=lights, shadows=False)
+
+
+class Pane(NamedTuple):
+    """A transparent geom. `facing` is -1 for a plane that is seen from behind."""
+
+    geom: int
+    opacity: float
+    facing: int
+
+
+class _Painted(NamedTuple):
+    """A list of fragments, with what it takes to put each in shadow."""
+
+    places: Ints
+    darks: Ints
+    shadow_indices: Ints
+    shadow_depths: Floats
+
+
+class Painter:
+    """Colours what was drawn on layers of one size."""
+
+    def __init__(self, stage: Stage, width: int, height: int) -> None:
+        self.stage = stage
+        most, blocks = (width + 1) * (height + 1) * 4 + 16, int(stage.triangles.first_blocks[-1])
+        places, darks, shadow_indices, self._triangles = (np.empty(most, np.int32) for _ in range(4))
+        self._painted = _Painted(places, darks, shadow_indices, np.empty(most, np.float32))
+        self._seen, self._slots = np.zeros(blocks, np.int32), np.empty(blocks * 16, np.int32)
+        self._records = np.empty(blocks * 16 * RECORD, np.float32)
+
+    def draw(self, layer: Layer, shot: Shot, chosen: Indices, shadow_map: Floats) -> int:
+        """Draw geoms, and colour the samples that they win. Returns the number of fragments."""
+        stage, shapes, textures = self.stage, self.stage.triangles, self.stage.look.textures
+        layer.draw(shapes, shot.geoms, chosen, shot.lens)
+        listed = self._painted.places, self._triangles
+        count = collect(layer.touched_tiles(), layer.columns, layer.owner, layer.kept_owner, *listed, self._seen)
+        if not count:
+            return 0
+        sun = stage.sun if shot.shadows else None
+        geoms = shapes.first_blocks, shot.geoms.poses.ravel(), shot.geoms.materials, stage.mappings
+        view = shot.lens.rows, shot.lens.eye, shot.lights.ravel(), sun.lookup if sun else _NO_LOOKUP
+        light_triangles(shapes.corners, shapes.normals, *geoms, *view, self._seen, self._slots, self._records)
+        surfaces = self._slots, self._records, textures.texels, textures.table
+        shadow = shadow_map, stage.shadow.width if sun else 0, sun.lift if sun else 0.0
+        _, darks, indices, depths = self._painted
+        paint(
+            count,
+            self._painted.places,
+            self._triangles,
+            *surfaces,
+            *shadow,
+            layer.columns,
+            layer.colour,
+            darks,
+            indices,
+            depths,
+        )
+        return count
+
+    def last_painted(self, count: int) -> _Painted:
+        end = -(-count // 16) * 16
+        places, darks, indices, depths = self._painted
+        return _Painted(places[:end].copy(), darks[:end].copy(), indices[:end].copy(), depths[:end].copy())
+
+
+class Canvas:
+    def __init__(self, painter: Painter, width: int, height: int, background: int) -> None:
+        self.layer = Layer(width, height, background)
+        self._painter = painter
+        self._shadow = painter.stage.shadow
+        self._glass: Layer | None = None
+        self._sunlit: _Painted | None = None
+
+    def draw_still(self, shot: Shot, chosen: Indices) -> None:
+        """Start again with these geoms, under the shadows of the still geoms alone."""
+        self.layer.clear()
+        count = self._painter.draw(self.layer, shot, chosen, self._shadow.kept_depth)
+        self._sunlit = self._painter.last_painted(count) if count and shot.shadows else None
+        self.layer.keep()
+
+    def draw_moving(self, shot: Shot, chosen: Indices, panes: list[Pane]) -> None:
+        """Add the other opaque geoms, the shadows of all that moves, and the panes, which come nearest first."""
+        layer, shadow = self.layer, self._shadow
+        layer.rewind()
+        if self._sunlit:
+            flags = shadow.touched.view(np.int32)
+            darken(*self._sunlit, shadow.depth, flags, layer.columns, layer.colour, layer.touched)
+        self._painter.draw(layer, shot, chosen, shadow.depth)
+        for pane in panes + panes[::-1]:  # MuJoCo blends each twice
+            self._blend(shot.without_shadows(), pane)
+
+    def _blend(self, shot: Shot, pane: Pane) -> None:
+        layer = self.layer
+        glass = self._glass = self._glass or Layer(layer.width, layer.height, background=0)
+        shot = replace(shot, lens=replace(shot.lens, facing=shot.lens.facing * pane.facing))
+        if self._painter.draw(glass, shot, np.array([pane.geom]), self._shadow.depth):
+            opacity = round(pane.opacity * 256)
+            blend(glass.touched_tiles(), glass.depth, glass.colour, opacity, layer.depth, layer.colour, layer.touched)
+        glass.rewind()
