@@ -1,0 +1,110 @@
+"""The policy that stands for a model server.
+
+Each episode has a connection of its own, a failure drops it, and no action is ever held back for later. So neither
+a late reply nor the rest of a chunk can reach another step or episode.
+"""
+
+import sys
+import threading
+from contextlib import suppress
+from typing import Any
+
+from simwire_bus._errors import UsageError
+from simwire_bus._messages import Array
+from simwire_client._bridges._links import ServerError, ServerRefusal
+from simwire_client._bridges._records import InputSaver, outline, provider_text
+from simwire_client._bridges._server import Server
+from simwire_client._bridges._settings import Settings
+
+_WARM_UP_INSTRUCTION = "Reach a goal position"  # one of the benchmark's, since a model may look instructions up
+_SAY_WAITING_AFTER_S = 15.0
+
+
+class Bridge:
+    def __init__(self, server: Server[Any]) -> None:
+        self.provider = ""
+        self._server = server
+        self._link = server.link
+        self._settings: Settings = server.settings
+        self._action_size = server.node["action"]["size"]
+        self._episode_index = 0
+        self._connected = False
+        columns, folder = self._settings.action_columns, self._settings.save_inputs
+        if columns is not None and len(columns) != self._action_size:
+            raise UsageError(f"action_columns must name {self._action_size} columns, not {len(columns)}")
+        self._saver = InputSaver(folder, self._settings.save_calls) if folder else None
+
+    def check(self) -> None:
+        """Prove that the server answers and takes these settings, while a failure still costs no attempt."""
+        note = f"Waiting up to {self._settings.timeout:g} s for the model server at {self._link.address}"
+        waiting = threading.Timer(_SAY_WAITING_AFTER_S, print, [note], {"file": sys.stderr})
+        waiting.start()
+        self._link.start_clock()
+        try:
+            self._connect()
+            if self._settings.warm_up:
+                self._warm_up()
+        finally:
+            waiting.cancel()
+            self._disconnect()
+
+    def begin_episode(self, *, episode_index: int, **_: Any) -> None:
+        """The first `act` connects, so that one deadline covers all that the node is waiting for."""
+        self._disconnect()
+        self._episode_index = episode_index
+
+    def act(self, observation: dict[str, Any], info: dict[str, Any]) -> Array:
+        self._link.start_clock()
+        inputs = self._server.preprocess(observation, info["language_prompt"], info["step"])
+        try:
+            if not self._connected:
+                self._connect()
+                self._server.begin(inputs.instruction, self._episode_index)
+                if self._saver:
+                    self._saver.begin(inputs.instruction, self._episode_index)
+            request = self._server.request(inputs)
+            if self._saver:
+                self._saver.save(request, inputs.step, self.provider)
+            return self._select(self._server.infer(request))
+        except BaseException:
+            self._disconnect()
+            raise
+
+    def end_episode(self, **feedback: Any) -> None:
+        """The episode has its outcome, whether or not the server is still there to hear of it."""
+        if self._connected:
+            self._link.start_clock()
+            with suppress(ServerError):
+                self._server.end(feedback)
+        self._disconnect()
+
+    def _connect(self) -> None:
+        self._link.open()
+        self.provider = provider_text(self._server, self._server.greet())
+        self._connected = True
+
+    def _disconnect(self) -> None:
+        self._connected = False
+        self._link.close()
+
+    def _warm_up(self) -> None:
+        """Play one call on a blank observation, as an episode of its own, and throw the actions away."""
+        preprocess = self._server.preprocess
+        self._server.begin(_WARM_UP_INSTRUCTION, 0)
+        request = self._server.request(preprocess(preprocess.blank_observation(), _WARM_UP_INSTRUCTION, 0))
+        try:
+            self._select(self._server.infer(request))
+        except ServerRefusal as refusal:
+            raise ServerError(f"{refusal}\nIt was sent {outline(request)}\n{self._server.advice}") from None
+        self._server.end({})
+
+    def _select(self, actions: Array) -> Array:
+        """Columns are never guessed: the first four of another robot's action are not this one's."""
+        columns, width = self._settings.action_columns, actions.shape[1]
+        if max(columns) >= width if columns else width != self._action_size:
+            raise UsageError(
+                f"the model server at {self._link.address} sends actions of {width} values, and the track takes "
+                f"{self._action_size}: set action_columns to the columns that hold dx, dy, dz and the gripper, "
+                f"counted from 0 (it is {list(columns) if columns else 'null'})"
+            )
+        return actions[: self._settings.actions_per_call, list(columns or range(width))]
