@@ -29,7 +29,9 @@ def check_range(chunk: NDArray[np.float64], low: float, high: float, advice: str
     """Refuse a chunk with any value outside [low, high]; `advice` ends the message."""
     if chunk.min() < low or chunk.max() > high:
         row, column = np.argwhere((chunk < low) | (chunk > high))[0]
-        raise _invalid(f"value {column} of action {row} is {float(chunk[row, column])}, outside [{low}, {high}]{advice}")
+        raise _invalid(
+            f"value {column} of action {row} is {float(chunk[row, column])}, outside [{low}, {high}]{advice}"
+        )
 
 
 def _read_action(row: Any, index: int, size: int) -> list[float]:

@@ -1,4 +1,4 @@
-"""Every request and reply of the wire, declared once. The node validates against these, and clients are typed by them."""
+"""Every request and reply of the wire, declared once. The node validates by these, and clients are typed by them."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
@@ -226,7 +226,7 @@ class _Status(TypedDict):
 
 
 class Status(_Status, total=False):
-    """`started` and `outcomes` count this session's episodes; `idle_s` is how long the node has waited for its actor."""
+    """`started` and `outcomes` count this session's episodes; `idle_s` is the wait for the actor so far."""
 
     attempts: list[Attempt]
 

@@ -1,6 +1,7 @@
 """Records that are both stored and sent: a run, its attempts and their results."""
 
 from dataclasses import dataclass, field
+from datetime import datetime, timezone
 from typing import Any, Literal
 
 FORMAT_VERSION = 1
@@ -81,7 +82,6 @@ class PolicyIdentity:
 class Claim:
     """The permission to play one slot, taken before its reset. `attempt` counts from 1."""
 
-    format_version: int
     slot: Slot
     attempt: int
     seed: int
@@ -149,7 +149,13 @@ class Result:
 class Attempt:
     """A ledger entry. It has no result while it is being played."""
 
+    format_version: int
     claim: Claim
     result: Result | None
     output_dir: str | None = None
     """Where a scored attempt's evidence was recorded."""
+
+
+def now() -> str:
+    """The time as records state it: UTC, in ISO 8601."""
+    return datetime.now(timezone.utc).isoformat(timespec="seconds")

@@ -3,7 +3,8 @@
 import os
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any, cast
+from contextlib import suppress
+from typing import Any, TypeVar, cast
 
 import zmq
 
@@ -27,6 +28,7 @@ from simwire_bus._messages import (
 from simwire_bus._sockets import connect, new_socket, receive
 
 _POLL_MS = 100
+_Self = TypeVar("_Self", bound="Client")
 
 
 class NoReply(SimwireError):
@@ -74,9 +76,7 @@ class Client:
                     raise
                 return
 
-    def step(
-        self, actions: Any, *, usage: Mapping[str, float] | None = None, provider: str | None = None
-    ) -> Progress:
+    def step(self, actions: Any, *, usage: Mapping[str, float] | None = None, provider: str | None = None) -> Progress:
         """Run one action or a chunk. `usage` is added to the episode's totals, and `provider` names the model."""
         return self._call(Step, actions=actions, usage=usage, provider=provider)
 
@@ -100,7 +100,7 @@ class Client:
         """Drop the connection. The node and its episode go on."""
         self._socket.close()
 
-    def __enter__(self) -> "Client":
+    def __enter__(self: _Self) -> _Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -125,10 +125,8 @@ class Client:
         while (now := time.monotonic()) < deadline:
             if now >= resend_at:
                 resend_at = now + self._resend_after
-                try:
+                with suppress(zmq.Again):  # earlier copies still fill the queue
                     self._socket.send_multipart(parts, zmq.NOBLOCK)
-                except zmq.Again:
-                    pass  # earlier copies still fill the queue
             wait_ms = min(_POLL_MS, 1000 * (min(resend_at, deadline) - now))
             if self._socket.poll(int(wait_ms) + 1) and (reply := receive(self._socket)):
                 return decode(reply)

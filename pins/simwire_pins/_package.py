@@ -59,7 +59,9 @@ def _installed_root() -> Path:
         except importlib.metadata.PackageNotFoundError:
             found = "not installed"
         if found != pinned:
-            raise ValueError(f"{name} is {found}, and scores are defined on {pinned}. Run: pip install {name}=={pinned}")
+            raise ValueError(
+                f"{name} is {found}, and scores are defined on {pinned}. Run: pip install {name}=={pinned}"
+            )
     distribution = importlib.metadata.distribution("metaworld")
     recorded = {
         file.as_posix(): _Content(base64.urlsafe_b64decode(file.hash.value + "==").hex(), file.size or 0)

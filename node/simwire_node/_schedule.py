@@ -1,0 +1,145 @@
+"""Which episode comes next: the first that the ledger allows or, on a development node, whichever is asked for."""
+
+import math
+import secrets
+from collections import Counter
+from dataclasses import replace
+from itertools import groupby
+from typing import Protocol
+
+from simwire_bus._errors import Code, Refusal
+from simwire_bus._messages import Reset
+from simwire_bus._records import Attempt, Claim, PolicyIdentity, Result, Run, Slot, now
+from simwire_node._ledger import Ledger
+from simwire_node._plan import MAX_SEED, Plan
+from simwire_pins._catalog import select_tasks, suggestion
+
+MAX_DEV_INDEX = 10_000
+
+
+class Schedule(Protocol):
+    def begin_session(self) -> None:
+        """A fresh policy is about to play."""
+
+    def claim(self, request: Reset, policy: PolicyIdentity | None) -> Claim: ...
+
+    def seconds_for(self, slot: Slot) -> float:
+        """The wall clock that the slot's episode may take."""
+
+    def finish(self, claim: Claim, result: Result) -> None: ...
+
+    def remaining(self) -> bool:
+        """Whether a fresh policy would find something to play."""
+
+    def attempts(self) -> list[Attempt]: ...
+
+
+class FixedSchedule:
+    """Hands out slots in their declared order. A session plays one group, and an error gives up the rest of it."""
+
+    def __init__(self, run: Run, ledger: Ledger) -> None:
+        self._run = run
+        self._ledger = ledger
+        self._groups = [list(slots) for _, slots in groupby(run.schedule, lambda slot: slot.group or slot.name)]
+        self.begin_session()
+
+    def begin_session(self) -> None:
+        self._cursor = 0
+        self._rest_of_group: list[Slot] | None = None
+
+    def claim(self, request: Reset, policy: PolicyIdentity | None) -> Claim:
+        if (request.task, request.seed, request.index) != (None, None, None):
+            raise Refusal(Code.FORBIDDEN, "the schedule is fixed: only `serve --dev` lets a client choose an episode")
+        if self._rest_of_group and (claim := self._try(self._rest_of_group.pop(0), policy)):
+            return claim
+        while self._rest_of_group is None and self.remaining():
+            first, *rest = self._groups[self._cursor]
+            self._cursor += 1
+            if claim := self._try(first, policy):
+                self._rest_of_group = rest if first.group else None
+                return claim
+        raise Refusal(Code.SCHEDULE_DONE, "no episode is left for this policy")
+
+    def seconds_for(self, slot: Slot) -> float:
+        budgets = self._run.budgets
+        left = budgets.task_seconds or math.inf
+        if budgets.task_seconds:
+            attempts = self._ledger.attempts(other for other in self._run.schedule if other.task == slot.task)
+            left -= sum(attempt.result.wall_s or 0 for attempt in attempts if attempt.result)
+        return min(left, budgets.episode_seconds or math.inf)
+
+    def finish(self, claim: Claim, result: Result) -> None:
+        rest, self._rest_of_group = self._rest_of_group, [] if claim.slot.group else None
+        self._ledger.finish(claim, result)
+        if result.success is not None:
+            self._rest_of_group = rest
+
+    def remaining(self) -> bool:
+        while self._cursor < len(self._groups) and not self._open_attempt(self._groups[self._cursor][0]):
+            self._cursor += 1
+        return self._cursor < len(self._groups)
+
+    def attempts(self) -> list[Attempt]:
+        return self._ledger.attempts(self._run.schedule)
+
+    def _open_attempt(self, slot: Slot) -> int | None:
+        number = self._ledger.open_attempt(slot)
+        return number if number and self.seconds_for(slot) > 0 else None
+
+    def _try(self, slot: Slot, policy: PolicyIdentity | None) -> Claim | None:
+        number = self._open_attempt(slot)
+        if number is None:
+            self._rest_of_group = self._rest_of_group and []
+            return None
+        claim = _new_claim(self._run, slot, number, self._run.seed, policy)
+        return claim if self._ledger.claim(claim) else None
+
+
+class FreePlay:
+    """No schedule and no ledger: any task, seed and episode, as often as asked."""
+
+    def __init__(self, run: Run, plan: Plan) -> None:
+        self._run = run
+        self._plan = plan
+        self._played: Counter[str] = Counter()
+
+    def begin_session(self) -> None:
+        pass
+
+    def claim(self, request: Reset, policy: PolicyIdentity | None) -> Claim:
+        track = self._plan.track
+        seed = self._run.seed if request.seed is None else request.seed
+        if not 0 <= seed <= MAX_SEED or not (track.any_seed or seed == track.seed):
+            allowed = f"from 0 to {MAX_SEED}" if track.any_seed else "left out: this track fixes its own"
+            raise Refusal(Code.BAD_REQUEST, f"the seed must be {allowed}")
+        slot = self._slot(request.task or self._plan.settings.tasks.split(",")[0], request.index or 0)
+        self._played[slot.name] += 1
+        return _new_claim(self._run, slot, self._played[slot.name], seed, policy)
+
+    def seconds_for(self, slot: Slot) -> float:
+        return self._run.budgets.episode_seconds or math.inf
+
+    def finish(self, claim: Claim, result: Result) -> None:
+        pass
+
+    def remaining(self) -> bool:
+        return True
+
+    def attempts(self) -> list[Attempt]:
+        return []
+
+    def _slot(self, name: str, index: int) -> Slot:
+        track = self._plan.track
+        try:
+            (task,) = select_tasks(name, track.tasks)
+        except ValueError:
+            raise Refusal(Code.BAD_REQUEST, f"this track has no such task. {suggestion(name)}") from None
+        slots = track.layout([task], track.episodes)
+        count = len(slots) if slots[0].group else MAX_DEV_INDEX
+        if not 0 <= index < count:
+            raise Refusal(Code.BAD_REQUEST, f"the episode's index must be from 0 to {count - 1}")
+        return slots[index] if index < len(slots) else replace(slots[0], episode=index)
+
+
+def _new_claim(run: Run, slot: Slot, attempt: int, seed: int, policy: PolicyIdentity | None) -> Claim:
+    return Claim(slot, attempt, seed, run.budgets, secrets.token_hex(12), run.run_id, now(), policy)
