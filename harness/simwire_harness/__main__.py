@@ -1,0 +1,20 @@
+"""The `simwire` entry point. It exists in the base install too, where it can only say what to install."""
+
+import sys
+from importlib.util import find_spec
+
+
+def main() -> None:
+    missing = [name for name in ("click", "msgspec", "rich", "metaworld") if find_spec(name) is None]
+    if missing:
+        sys.exit(
+            f"Error: the simwire command needs the [node] extra, and {missing[0]} is not installed. "
+            "With Python 3.10 or 3.11, run in simwire's checkout: pip install '.[node]'"
+        )
+    from simwire_harness._cli import cli
+
+    cli(prog_name="simwire")
+
+
+if __name__ == "__main__":
+    main()

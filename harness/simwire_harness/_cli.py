@@ -1,0 +1,59 @@
+"""The command group, and how errors become messages and exit statuses."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import click
+
+from simwire_bus._errors import SimwireError, UsageError
+from simwire_harness import _commands
+
+_EXAMPLES = """\b
+Examples:
+  simwire demo
+  simwire eval --policy my_policy:Policy --tasks reach-v3,push-v3
+  simwire eval --track starvla --policy starvla://127.0.0.1:10095 --profile my-checkpoint --workers 8
+  simwire verify simwire-runs/RUN
+"""
+
+
+class _BadUsage(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    """Each module of `_commands` is the command of its name. They import what is heavy only when they run."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(_commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{_commands.__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UsageError as error:
+            raise _BadUsage(str(error)) from error
+        except BrokenPipeError:
+            raise
+        except (SimwireError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(
+    cls=_Commands,
+    epilog=_EXAMPLES,
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 120,
+        "token_normalize_func": lambda token: token.strip().lower(),
+    },
+)
+@click.version_option(package_name="simwire")
+def cli() -> None:
+    """Evaluate robot policies on Meta-World MT50, with evidence that anyone can check."""

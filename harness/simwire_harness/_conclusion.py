@@ -1,0 +1,56 @@
+"""The end of a run: the last of its evidence, its summary, and its exit status."""
+
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from simwire_bus._errors import SimwireError, explain
+from simwire_bus._layout import RunDirectory
+from simwire_bus._records import Attempt, PolicyIdentity, Run
+from simwire_bus._stored import write_record
+from simwire_evidence._ingest import ingest
+from simwire_harness._console import say, warn
+from simwire_harness._rows import Row, build_rows
+from simwire_harness._summary import summarise
+from simwire_harness._table import policy_name, show_summary
+
+
+def store_journals(directory: RunDirectory) -> None:
+    """Store what no recorder got to. For when this run's nodes have stopped."""
+    try:
+        ingest(directory, nodes_stopped=True)
+    except (SimwireError, OSError) as error:
+        warn(f"the journal is kept, but could not be stored ({explain(error)}). Later: simwire record {directory.root}")
+
+
+def conclude(
+    run: Run,
+    attempts: Sequence[Attempt],
+    retained: Collection[str],
+    policy: PolicyIdentity | None,
+    recorded_in: Path,
+    summary_in: Path,
+) -> int:
+    """Write and show the summary. The status is 0 if the run is complete and has lost no evidence of an outcome."""
+    rows = build_rows(run, attempts, retained, recorded_in, summary_in)
+    summary = summarise(run, rows, list(_warnings(rows, policy)))
+    show_summary(summary)
+    write_record(RunDirectory(summary_in).summary_file, summary)
+    say(f"Results: {summary_in}")
+    ours = {attempt.claim.slot.name for attempt in attempts if attempt.claim.run_id == run.run_id}
+    lost = recorded_in.exists() and any(_lacks_evidence(row) for row in rows if row.name in ours)
+    return 0 if summary.complete and not lost else 1
+
+
+def _lacks_evidence(row: Row) -> bool:
+    return row.success is not None and row.evidence_problem is not None
+
+
+def _warnings(rows: Sequence[Row], policy: PolicyIdentity | None) -> Iterator[str]:
+    for other in dict.fromkeys(row.policy for row in rows if row.retained and policy and row.policy != policy):
+        yield f"retained results were earned by {policy_name(other)}, and today's policy differs: {policy_name(policy)}"
+    if lacking := [row for row in rows if _lacks_evidence(row)]:
+        first = lacking[0]
+        yield f"outcomes that lack evidence: {len(lacking)}. The first is {first.evidence}: {first.evidence_problem}"
+    for row in rows:
+        if row.cleanup_error:
+            yield f"{row.task} episode {row.episode} was not closed cleanly: {row.cleanup_error}"

@@ -1,0 +1,89 @@
+"""`eval --connect`: a policy on a node that someone else started, and that is left running."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from simwire_bus._errors import SimwireError, UsageError
+from simwire_bus._layout import RunDirectory
+from simwire_bus._records import Run
+from simwire_bus._signals import stop_flag
+from simwire_evidence._manifest import read_run
+from simwire_harness._evaluator import Evaluator, token_from_environment
+from simwire_harness._policy_spec import PolicySpec
+from simwire_harness._processes import Children
+from simwire_harness._progress import Watcher
+from simwire_harness._run_directory import default_directory, differences
+from simwire_harness._runner import failures, finish
+from simwire_harness._session import Supervisor
+from simwire_harness._station import Interrupted
+from simwire_node._plan import Settings, resolve
+
+_RECORDER_SECONDS = 60.0
+
+
+def evaluate_on(endpoint: str, policy: PolicySpec, asked: dict[str, Any], output_dir: Path | None) -> int:
+    """`asked` are the schedule options that were given, which must be the node's own."""
+    token = token_from_environment()
+    with Evaluator(endpoint, token) as evaluator:
+        view = evaluator.view()
+        run, recorded_in = view["run"], Path(view["output_dir"] or "")
+        _check_settings(run, asked)
+        summary_in = _summary_folder(run, recorded_in, output_dir)
+        retained = {attempt.claim.episode_id for attempt in evaluator.attempts() if attempt.result}
+        watcher = Watcher(run.schedule, lambda _: evaluator.attempts(), retained)
+        stopping = stop_flag()
+        with ThreadPoolExecutor(1) as pool:
+            workers = [pool.submit(_play, endpoint, token, policy, watcher, stopping)]
+            try:
+                watcher.follow(workers)
+            finally:
+                stopping.set()
+        attempts = evaluator.attempts()
+    deadline = time.monotonic() + _RECORDER_SECONDS
+    while any(RunDirectory(recorded_in).journals.glob("*")) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    summary_in.mkdir(parents=True, exist_ok=True)
+    return finish(run, attempts, retained, policy, failures(workers), recorded_in, summary_in)
+
+
+def _play(endpoint: str, token: str, policy: PolicySpec, watcher: Watcher, stopping: threading.Event) -> None:
+    def watch() -> None:
+        if stopping.is_set():
+            raise Interrupted
+
+    with Evaluator(endpoint, token) as evaluator:
+        try:
+            with Children() as children:
+                Supervisor(children, evaluator, policy, 0, watch, watcher.on_status).play_schedule()
+        except Interrupted:
+            if playing := evaluator.status()["playing"]:
+                evaluator.end_episode(playing, "the evaluation was interrupted", "infrastructure")
+            raise
+
+
+def _check_settings(run: Run, asked: dict[str, Any]) -> None:
+    settings = msgspec.convert(run.settings, Settings)
+    if settings.dev:
+        raise UsageError("a development node has no schedule to evaluate: start `simwire serve` without --dev")
+    wanted = resolve(replace(settings, **asked)).settings
+    if different := differences(vars(settings), vars(wanted)):
+        raise UsageError(f"the node was started with {different}: give those options to `simwire serve`")
+
+
+def _summary_folder(run: Run, recorded_in: Path, output_dir: Path | None) -> Path:
+    """The node's own directory if it is on this machine, unless another is named."""
+    with suppress(SimwireError):
+        if output_dir in (None, recorded_in) and read_run(RunDirectory(recorded_in)).run_id == run.run_id:
+            return recorded_in
+    folder = RunDirectory(output_dir or default_directory(run))
+    summary = folder.summary_file
+    if folder.run_file.exists() or (summary.exists() and run.run_id.encode() not in summary.read_bytes()):
+        raise UsageError(f"{folder.root} holds another run. Choose another --output-dir.")
+    return folder.root

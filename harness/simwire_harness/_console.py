@@ -1,0 +1,24 @@
+"""The terminal. Markup is off, so that text from users and policies stays text."""
+
+from rich.console import Console
+
+results = Console(markup=False, emoji=False, highlight=False)
+messages = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+
+def printable(text: str) -> str:
+    """One line, with no control characters for a terminal to obey."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def say(text: str, style: str | None = None) -> None:
+    """Print a line of the results. It is never wrapped, so that paths and commands can be copied."""
+    results.print(printable(text), style=style, soft_wrap=True)
+
+
+def note(text: str, style: str | None = None) -> None:
+    messages.print(printable(text), style=style, soft_wrap=True)
+
+
+def warn(text: str) -> None:
+    note(f"Warning: {text}", "yellow")

@@ -1,0 +1,107 @@
+"""A whole evaluation: its directory, its workers, and its summary."""
+
+import threading
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from simwire_bus._errors import UsageError, explain
+from simwire_bus._layout import RunDirectory
+from simwire_bus._messages import Status
+from simwire_bus._records import Attempt, Run
+from simwire_bus._signals import stop_flag
+from simwire_harness._conclusion import conclude, store_journals
+from simwire_harness._console import note, warn
+from simwire_harness._policy_spec import PolicySpec
+from simwire_harness._progress import Watcher
+from simwire_harness._run_directory import open_run, space_warning
+from simwire_harness._worker import Job, work
+from simwire_node._launch import NodeConfig
+from simwire_node._ledger import Ledger
+from simwire_node._plan import Plan
+
+Work = Callable[[Job, threading.Event, Callable[[Status], None]], None]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`work` runs one worker to its end, here or on a cluster."""
+
+    plan: Plan
+    policy: PolicySpec
+    output_dir: Path | None = None
+    workers: int = 1
+    retry_interrupted: bool = False
+    view: bool = False
+    work: Work = work
+
+
+def evaluate(evaluation: Evaluation) -> int:
+    """Play whatever the ledger still allows, write the summary, and return the exit status."""
+    plan = evaluation.plan
+    if evaluation.retry_interrupted and not plan.track.retry_interrupted:
+        raise UsageError(f"on the {plan.track.name} track an attempt stays spent: leave out --retry-interrupted")
+    stopping = stop_flag()
+    with open_run(plan, evaluation.output_dir, evaluation.policy.identity) as (directory, run):
+        store_journals(directory)
+        ledger = Ledger.of(plan, directory)
+        retained = {attempt.claim.episode_id for attempt in ledger.attempts(plan.slots) if attempt.result}
+        if evaluation.retry_interrupted:
+            ledger.reopen_interrupted(plan.slots)
+        errors = _play(evaluation, directory, run, ledger, stopping)
+        if evaluation.retry_interrupted and not stopping.is_set() and ledger.reopen_interrupted(plan.slots):
+            note("Playing once more the episodes that were interrupted just now.")
+            errors = _play(evaluation, directory, run, ledger, stopping)
+        store_journals(directory)
+        return finish(run, ledger.attempts(plan.slots), retained, evaluation.policy, errors, directory.root)
+
+
+def finish(
+    run: Run,
+    attempts: Sequence[Attempt],
+    retained: Collection[str],
+    policy: PolicySpec,
+    errors: Sequence[BaseException],
+    recorded_in: Path,
+    summary_in: Path | None = None,
+) -> int:
+    """Summarise the run, unless it failed before its first attempt."""
+    if errors and not attempts:
+        raise errors[0]
+    status = conclude(run, attempts, retained, policy.identity, recorded_in, summary_in or recorded_in)
+    for message in dict.fromkeys(map(explain, errors)):
+        note(f"{'Error' if status else 'A worker stopped'}: {message}", "red")
+    if errors and status:
+        note("The same command goes on with the episodes that were never attempted.")
+    return status
+
+
+def failures(workers: Collection[Future[Any]]) -> list[BaseException]:
+    return [error for worker in workers if (error := worker.exception())]
+
+
+def _play(
+    evaluation: Evaluation, directory: RunDirectory, run: Run, ledger: Ledger, stopping: threading.Event
+) -> list[BaseException]:
+    plan = evaluation.plan
+    left = [slot for slot in plan.slots if ledger.open_attempt(slot)]
+    if not left:
+        return []
+    if warning := space_warning(plan, directory, len(left)):
+        warn(warning)
+    note(f"Playing {len(left)} of {len(plan.slots)} episodes into {directory.root}")
+    count = min(evaluation.workers, len({slot.group or slot.name for slot in left}))
+    configs = [NodeConfig(run, plan.settings, str(directory.root), index) for index in range(count)]
+    jobs = [Job(config, evaluation.policy, evaluation.view and config.worker == 0) for config in configs]
+    ended = [attempt.claim.episode_id for attempt in ledger.attempts(plan.slots) if attempt.result]
+    watcher = Watcher(plan.slots, ledger.attempts, ended)
+    with ThreadPoolExecutor(count) as pool:
+        workers = [pool.submit(evaluation.work, job, stopping, watcher.on_status) for job in jobs]
+        try:
+            watcher.follow(workers)
+        except BaseException:
+            stopping.set()
+            raise
+    return failures(workers)

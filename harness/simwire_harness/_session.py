@@ -1,0 +1,77 @@
+"""Having a policy play a node's schedule: starting its process, and ending the episode of one that hangs or dies."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from simwire_bus._errors import Refusal, SimwireError, UsageError
+from simwire_bus._limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, TOKEN_VARIABLE
+from simwire_bus._messages import Status
+from simwire_client._host import EXIT_CANNOT_LOAD
+from simwire_harness._console import warn
+from simwire_harness._evaluator import Evaluator
+from simwire_harness._policy_spec import DEFAULT_TIMEOUT, PolicySpec
+from simwire_harness._processes import Children, Process, Role, how_it_ended
+
+ERRORS_IN_A_ROW = 3
+_POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Supervisor:
+    """`watch` raises when the run cannot go on, and `on_status` hears how it is going."""
+
+    children: Children
+    evaluator: Evaluator
+    policy: PolicySpec
+    worker: int
+    watch: Callable[[], None]
+    on_status: Callable[[Status], None]
+
+    def play_schedule(self) -> None:
+        """Start fresh policy processes until nothing is left: after a crash, and for each group of episodes."""
+        fruitless = 0
+        while self.evaluator.status()["remaining"]:
+            if fruitless == ERRORS_IN_A_ROW:
+                raise SimwireError(f"stopped after {fruitless} errors in a row, to spend no more attempts")
+            process = self._start_policy()
+            status = self._supervise(process)
+            if status["problem"]:
+                raise SimwireError(status["problem"])
+            if not status["started"] and (status["remaining"] or process.returncode):
+                cannot_load = self.policy.hosted and process.returncode == EXIT_CANNOT_LOAD
+                raise (UsageError if cannot_load else SimwireError)(
+                    f"the policy {self.policy.identity.spec} {how_it_ended(process)} before starting an episode, "
+                    "so it spent no attempt"
+                )
+            fruitless = 0 if status["outcomes"] else fruitless + 1
+
+    def _start_policy(self) -> Process:
+        key = self.evaluator.open(self.policy.identity, ERRORS_IN_A_ROW)
+        environment = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
+        environment |= {ENDPOINT_VARIABLE: self.evaluator.endpoint, ACTOR_KEY_VARIABLE: key}
+        commands = self.policy.commands
+        return self.children.start(Role.POLICY, commands[self.worker % len(commands)], environment)
+
+    def _supervise(self, process: Process) -> Status:
+        """Wait until the process has ended or must be ended, and leave no episode running."""
+        while True:
+            ended = process.poll() is not None
+            status = self.evaluator.status()
+            self.watch()
+            self.on_status(status)
+            limit = self.policy.timeout if status["started"] else max(self.policy.timeout, DEFAULT_TIMEOUT)
+            if ended or status["idle_s"] > limit:
+                late = f"did not answer in {limit:g} s (--policy-timeout)"
+                reason = f"the policy {how_it_ended(process) if ended else late}"
+                if not (ended or status["playing"]):
+                    warn(f"{reason}, outside an episode")
+                break
+            time.sleep(_POLL_SECONDS)
+        self.children.stop(process, at_once=True)  # first, or a late answer could still start the next episode
+        while (status := self.evaluator.status())["playing"]:
+            with suppress(Refusal):  # a last request was still on its way
+                self.evaluator.end_episode(status["playing"], reason, "policy")
+        return status

@@ -1,0 +1,143 @@
+"""summary.json: all that is said about a run, computed from its rows alone so that `verify` can do so again."""
+
+import math
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from simwire_bus._layout import RunDirectory
+from simwire_bus._records import FORMAT_VERSION, Budgets, Counters, Latency, Run
+from simwire_bus._stored import Unreadable, read_record
+from simwire_evidence._manifest import read_run
+from simwire_harness._rows import Row
+from simwire_harness._statistics import Rate, Trial, mean_rate
+from simwire_node._track import Track
+from simwire_node._tracks import find_track
+from simwire_pins._catalog import BUCKETS
+
+HEADLINES = {"pooled": "pooled rate", "buckets": "mean of the bucket rates", "groups": "mean of the groups' exam rates"}
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Episodes by how they ended. `missing` were not attempted, or are still running. A rate needs every outcome."""
+
+    scheduled: int
+    successes: int
+    failures: int
+    errors: int
+    missing: int
+    rate: Rate | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    track: str
+    protocol_id: str
+    label: str
+    profile: str | None
+    seed: int
+    budgets: Budgets
+    scored: bool
+    complete: bool
+    partial: bool
+    """Whether the schedule is less than the track's own."""
+    control_only: bool
+    score: float | None
+    headline: str
+    interval: tuple[float, float] | None
+    lower_bound: float
+    """Successes over scheduled episodes."""
+    overall: Tally
+    """Practice episodes are left out here, and in the buckets and tasks. Its rate is the pooled one."""
+    bucket_mean: Rate | None
+    buckets: dict[str, Tally]
+    tasks: dict[str, Tally]
+    totals: Counters
+    retried: int
+    latency: Latency | None
+    """The median is that of the episodes' medians."""
+    warnings: list[str]
+    episodes: list[Row]
+
+
+def summarise(run: Run, rows: Sequence[Row], warnings: Sequence[str] = ()) -> Summary:
+    track = find_track(run.track)
+    counted = [row for row in rows if row.phase != "practice"]
+    complete = all(row.success is not None for row in rows)
+    per_task = Counter(row.task for row in rows)
+    partial = len(per_task) < len(track.tasks) or min(per_task.values()) < track.episodes
+    by_bucket, overall = _split(counted, lambda row: row.bucket), _tally(counted)
+    bucket_mean = mean_rate([_trials(part) for part in by_bucket.values()]) if overall.rate else None
+    # Groups are all of one size, so their mean is the pooled rate of the exams.
+    headline = bucket_mean if track.headline == "buckets" else overall.rate
+    if not complete or run.settings.get("state_only_smoke") or (track.headline == "groups" and partial):
+        headline = None
+    return Summary(
+        run_id=run.run_id,
+        track=run.track,
+        protocol_id=run.protocol_id,
+        label=_label(track, per_task, partial),
+        profile=run.profile,
+        seed=run.seed,
+        budgets=run.budgets,
+        scored=run.profile is not None,
+        complete=complete,
+        partial=partial,
+        control_only=track.control_only,
+        score=headline.rate if headline else None,
+        headline=HEADLINES[track.headline],
+        interval=(headline.low, headline.high) if headline else None,
+        lower_bound=overall.successes / overall.scheduled,
+        overall=overall,
+        bucket_mean=bucket_mean,
+        buckets={bucket: _tally(by_bucket[bucket]) for bucket in BUCKETS if bucket in by_bucket},
+        tasks={task: _tally(part) for task, part in _split(counted, lambda row: row.task).items()},
+        totals=Counters(**{name: sum(getattr(row, name) for row in rows) for name in vars(Counters())}),
+        retried=sum(max(row.attempts - 1, 0) for row in rows),
+        latency=_latency([row.latency for row in rows if row.latency]),
+        warnings=list(warnings),
+        episodes=list(rows),
+    )
+
+
+def read_summary(directory: RunDirectory) -> Summary:
+    read_run(directory)
+    if not directory.summary_file.exists():
+        raise Unreadable(f"{directory.root} has no summary.json: the run was cut short. Repeat its command to go on.")
+    return read_record(directory.summary_file, Summary)
+
+
+def _tally(rows: Sequence[Row]) -> Tally:
+    successes, failures = (sum(row.success is value for row in rows) for value in (True, False))
+    errors = sum(row.success is None and row.error is not None for row in rows)
+    rate = mean_rate([_trials(rows)]) if successes + failures == len(rows) else None
+    return Tally(len(rows), successes, failures, errors, len(rows) - successes - failures - errors, rate)
+
+
+def _trials(rows: Sequence[Row]) -> list[Trial]:
+    return [Trial(bool(row.success), row.group or (row.task, *(row.goal or ()))) for row in rows]
+
+
+def _split(rows: Sequence[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
+    parts = defaultdict(list)
+    for row in rows:
+        parts[key(row)].append(row)
+    return parts
+
+
+def _label(track: Track, per_task: Counter[str], partial: bool) -> str:
+    tasks, episodes = len(per_task), min(per_task.values())
+    counts = {"tasks": f"{tasks} task{'s' * (tasks != 1)}", "episodes": f"{episodes} episode{'s' * (episodes != 1)}"}
+    return track.label.format(**counts) + (" (partial)" if partial else "")
+
+
+def _latency(parts: Sequence[Latency]) -> Latency | None:
+    if not parts:
+        return None
+    median = statistics.median(part.median_s for part in parts)
+    total = math.fsum(part.total_s for part in parts)
+    return Latency(sum(part.calls for part in parts), total, median, max(part.max_s for part in parts))

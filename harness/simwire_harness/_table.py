@@ -1,0 +1,104 @@
+"""A summary as the terminal shows it."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from rich import box
+from rich.table import Table
+
+from simwire_bus._records import PolicyIdentity
+from simwire_harness._console import results, say
+from simwire_harness._rows import NOT_ATTEMPTED, Row
+from simwire_harness._statistics import Rate
+from simwire_harness._summary import Summary, Tally
+
+_MOST_NAMED = 20
+
+
+def show_summary(summary: Summary) -> None:
+    results.print(_table(summary))
+    _show_unfinished(summary.episodes)
+    retained = Counter(row.policy for row in summary.episodes if row.retained)
+    for policy, count in retained.items():
+        say(f"Retained from an earlier command, and not played again: {count}, by {policy_name(policy)}")
+    for warning in summary.warnings:
+        say(f"Warning: {warning}", "yellow")
+    totals, latency = summary.totals, summary.latency
+    extras = {"clipped actions": totals.clipped_actions, "retried attempts": summary.retried}
+    counts = "".join(f", {count:,} {name}" for name, count in extras.items() if count)
+    timing = (
+        f"; median inference {latency.median_s * 1000:,.1f} ms, longest {latency.max_s * 1000:,.1f} ms"
+        if latency
+        else ""
+    )
+    say(f"Protocol: {summary.protocol_id}")
+    say(f"Totals: {totals.controls:,} controls, {totals.policy_calls:,} policy calls{counts}{timing}")
+    for line in score_lines(summary):
+        say(line, "bold")
+
+
+def score_lines(summary: Summary) -> list[str]:
+    """The result in words, with all that must be said beside it."""
+    overall = summary.overall
+    solved = f"{overall.successes}/{overall.scheduled}"
+    if not summary.complete:
+        lines = [f"INCOMPLETE, so there is no score. Lower bound: {solved} of the scheduled episodes succeeded."]
+    elif summary.score is None or summary.interval is None:
+        lines = [f"No score: only a run of the whole protocol, with images, has one. {solved} episodes succeeded."]
+    else:
+        score = f"{summary.score:.1%} [{summary.interval[0]:.1%}, {summary.interval[1]:.1%}]"
+        lines = [f"Score: {score}, the {summary.headline} with its 95% interval. {solved} episodes succeeded."]
+    lines.append(f"Schedule: {summary.label}" + ("; a control, not a score" if summary.control_only else ""))
+    if "+oracle" in summary.protocol_id:
+        lines.append("ORACLE run: the policy saw privileged state, so it is never scored.")
+    elif not summary.scored:
+        lines.append("UNSCORED development run: --profile NAME makes a scored one.")
+    return lines
+
+
+def policy_name(policy: PolicyIdentity | None) -> str:
+    if policy is None:
+        return "an unnamed policy"
+    source = f" (source {policy.source_sha256[:8]})" if policy.source_sha256 else ""
+    return f"{policy.spec}{'' if policy.args == '{}' else ' ' + policy.args}{source}"
+
+
+def _table(summary: Summary) -> Table:
+    table = Table("Task", "Bucket", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in ("Solved", "Errors", "Rate", "95% interval"):
+        table.add_column(heading, justify="right")
+    buckets = {row.task: row.bucket for row in summary.episodes}
+    retained = {row.task for row in summary.episodes if row.retained}
+    for task, tally in summary.tasks.items():
+        table.add_row(task + " (retained)" * (task in retained), buckets[task], *_cells(tally))
+    table.add_row()
+    for bucket, tally in summary.buckets.items():
+        table.add_row("bucket", bucket, *_cells(tally))
+    table.add_row("mean of buckets", "", "", "", *_rate_cells(summary.bucket_mean))
+    table.add_row("pooled", "", *_cells(summary.overall))
+    distinct = {
+        tally.rate.clusters for tally in summary.tasks.values() if tally.rate and tally.rate.clusters < tally.scheduled
+    }
+    if distinct and summary.episodes[0].group is None:
+        table.caption = f"Goals repeat: a task has {' or '.join(map(str, sorted(distinct)))} distinct goals."
+    return table
+
+
+def _cells(tally: Tally) -> list[str]:
+    return [f"{tally.successes}/{tally.scheduled}", str(tally.errors or ""), *_rate_cells(tally.rate)]
+
+
+def _rate_cells(rate: Rate | None) -> list[str]:
+    return [f"{rate.rate:.1%}", f"{rate.low:.1%} to {rate.high:.1%}"] if rate else ["-", "-"]
+
+
+def _show_unfinished(rows: Sequence[Row]) -> None:
+    unfinished = [row for row in rows if row.success is None and row.end_reason != NOT_ATTEMPTED]
+    for row in unfinished[:_MOST_NAMED]:
+        cause = f": {row.error.message[:500]}" if row.error else ""
+        say(f"{row.task} episode {row.episode}: {row.end_reason.replace('_', ' ')}{cause}", "red")
+    if len(unfinished) > _MOST_NAMED:
+        say(f"... and {len(unfinished) - _MOST_NAMED} more, in summary.json", "red")
+    if missing := [f"{row.task} episode {row.episode}" for row in rows if row.end_reason == NOT_ATTEMPTED]:
+        more = f" and {len(missing) - _MOST_NAMED} more" if len(missing) > _MOST_NAMED else ""
+        say(f"Not attempted: {', '.join(missing[:_MOST_NAMED])}{more}")
