@@ -21,9 +21,9 @@ from simwire_node._raster._lanes import (
 )
 from simwire_node._raster._lighting import TEXTURE_XYZ, WEIGHT, clamp
 
-# A row of the texture table. FACES is 0 for a flat texture, and 1 or 6 for a cube. From LEVELS on come the offsets of
-# the mipmap levels; each face of a level has a border of one texel.
-FACES, WIDTH, HEIGHT, LAST_LEVEL, LEVELS, TABLE_ROW = 0, 1, 2, 3, 4, 20
+# A row of the texture table. From LEVELS on come the offsets of the mipmap levels. Each face of a level has a border of
+# one texel.
+IS_CUBE, WIDTH, HEIGHT, LAST_LEVEL, LEVELS, TABLE_ROW = 0, 1, 2, 3, 4, 20
 
 
 @inline
@@ -67,7 +67,7 @@ def _place_on_cube(s: Lanes, t: Lanes, on_x: Lanes, on_y: Lanes, negative: Lanes
 @inline
 def sample(texels: Memory, texture: Memory, rows: Memory) -> Lanes:
     """Look up 16 fragments. `rows` has three 16 x 16 blocks, a row for each attribute: values, x slopes, y slopes."""
-    cube = texture[FACES] > 0
+    cube = texture[IS_CUBE] > 0
     x = absolute(load(rows, TEXTURE_XYZ * 16))
     y = absolute(load(rows, TEXTURE_XYZ * 16 + 16))
     z = absolute(load(rows, TEXTURE_XYZ * 16 + 32))
@@ -87,7 +87,6 @@ def sample(texels: Memory, texture: Memory, rows: Memory) -> Lanes:
 
     if cube:
         face, s, t = _place_on_cube(s, t, on_x, on_y, divisor * load(rows, WEIGHT * 16) < 0)
-        face = minimum(face, texture[FACES] - 1)
     else:
         face, s, t = ints(0), s - floor(s), t - floor(t)
     s, t = clamp(s, 0.0, 1.0), clamp(t, 0.0, 1.0)

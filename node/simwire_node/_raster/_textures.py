@@ -12,6 +12,10 @@ _Image = NDArray[np.uint8]  # (face, row, column, RGB and a zero)
 _FLAT, _SKYBOX = int(mujoco.mjtTexture.mjTEXTURE_2D), int(mujoco.mjtTexture.mjTEXTURE_SKYBOX)
 _MESH, _CAPSULE = int(mujoco.mjtGeom.mjGEOM_MESH), int(mujoco.mjtGeom.mjGEOM_CAPSULE)
 
+# For each face of an OpenGL cube map: the directions of its columns, of its rows, and outward.
+_X, _Y, _Z = np.eye(3, dtype=np.int64)
+_CUBE_AXES = np.array([[-_Z, -_Y, _X], [_Z, -_Y, -_X], [_X, _Z, _Y], [_X, -_Z, -_Y], [_X, -_Y, _Z], [-_X, -_Y, -_Z]])
+
 
 class Textures:
     """`texels` and `table` are what `_sampling` reads. `sky` is the background's colour."""
@@ -25,10 +29,11 @@ class Textures:
         parts, offset = [np.zeros(0, np.int32)], 0
         for texture in sorted(set(self._of_material) - {-1}):
             levels = _mipmaps(_image(model, texture))
-            faces, height, width, _ = levels[0].shape
-            self.table[texture, :LEVELS] = 0 if self._flat[texture] else faces, width, height, len(levels) - 1
+            _, height, width, _ = levels[0].shape
+            self.table[texture, :LEVELS] = not self._flat[texture], width, height, len(levels) - 1
             for index, level in enumerate(levels):
-                parts.append(_bordered(level, wrap=self._flat[texture]))
+                framed = (_repeating_border if self._flat[texture] else _cube_border)(level.view(np.int32)[..., 0])
+                parts.append(framed.ravel())
                 self.table[texture, LEVELS + index] = offset
                 offset += len(parts[-1])
         self.texels: Ints = np.concatenate(parts)
@@ -78,18 +83,36 @@ def _sky_colour(model: mujoco.MjModel) -> int:
 def _mipmaps(image: _Image) -> list[_Image]:
     levels = [image]
     while max(levels[-1].shape[1:3]) > 1:
-        sums = _pair_sums(_pair_sums(levels[-1], axis=1), axis=2)
-        levels.append(((sums + 2) >> 2).astype(np.uint8))
+        levels.append(_halve(_halve(levels[-1], axis=2), axis=1))
     return levels
 
 
-def _pair_sums(image: _Image | NDArray[np.uint16], axis: int) -> NDArray[np.uint16]:
-    """Halve one axis: each new texel is the sum of the two old ones nearest to its centre."""
+def _halve(image: _Image, axis: int) -> _Image:
+    """Each new texel is the mean of the two old ones nearest to its centre, rounded up as Mesa rounds it."""
     old = image.shape[axis]
     new = max(old // 2, 1)
     first = ((2 * np.arange(new) + 1) * old - new) // (2 * new)
-    return np.add(image.take(first, axis), image.take(first + 1, axis, mode="clip"), dtype=np.uint16)
+    a, b = image.take(first, axis), image.take(first + 1, axis, mode="clip")
+    mean: _Image = (a | b) - ((a ^ b) >> 1)
+    return mean
 
 
-def _bordered(level: _Image, wrap: bool) -> Ints:
-    return np.pad(level.view(np.int32)[..., 0], ((0, 0), (1, 1), (1, 1)), mode="wrap" if wrap else "edge").ravel()
+def _repeating_border(level: Ints) -> Ints:
+    return np.pad(level, ((0, 0), (1, 1), (1, 1)), mode="wrap")
+
+
+def _cube_border(level: Ints) -> Ints:
+    """Six faces, each framed by the texels of its neighbours, so that filtering leaves no seam."""
+    size = level.shape[1]
+    faces = np.broadcast_to(level, (6, size, size))
+    framed = np.pad(faces, ((0, 0), (1, 1), (1, 1)))
+    ring = np.ones((size + 2, size + 2), np.bool_)
+    ring[1:-1, 1:-1] = False
+    rows, columns = ring.nonzero()
+    on_face = np.stack([2 * columns - size - 1, 2 * rows - size - 1, np.full_like(rows, size)], axis=-1)
+    for face, axes in enumerate(_CUBE_AXES):
+        s, t, outward = np.moveaxis(_CUBE_AXES @ (on_face @ axes).T, 1, 0)  # as each of the six faces sees the ring
+        nearest = outward.argmax(axis=0), np.arange(len(rows))
+        s, t = (np.clip((along[nearest] + size) // 2, 0, size - 1) for along in (s, t))
+        framed[face, rows, columns] = faces[nearest[0], t, s]
+    return framed
