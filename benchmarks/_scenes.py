@@ -69,6 +69,25 @@ def capture(model: mujoco.MjModel, data: mujoco.MjData, camera: Camera) -> mujoc
     return scene
 
 
+def psnr(image: np.ndarray, reference: np.ndarray) -> float:
+    return float(10 * np.log10(255**2 / max(np.mean((image.astype(float) - reference) ** 2), 1e-10)))
+
+
+def worst_geom_error(image: np.ndarray, reference: np.ndarray, geom_ids: np.ndarray) -> float:
+    """The highest mean absolute error, in levels of 255, among the geoms that cover 30 pixels or more."""
+    labels, errors = geom_ids.ravel() + 1, np.abs(image.astype(float) - reference).mean(axis=2).ravel()
+    pixels = np.bincount(labels)
+    return float((np.bincount(labels, errors)[pixels >= 30] / pixels[pixels >= 30]).max())
+
+
+def depth_errors(depth: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Absolute errors in metres, away from edges: where the reference's inverse depth is close to a plane over 3 x 3."""
+    windows = np.lib.stride_tricks.sliding_window_view(1 / reference.astype(float), (3, 3))
+    bend = np.abs(windows + windows[..., ::-1, ::-1] - 2 * windows[..., 1:2, 1:2]).max(axis=(2, 3))
+    smooth = bend * reference[1:-1, 1:-1] ** 2 < 0.005
+    return np.abs(depth - reference)[1:-1, 1:-1][smooth]
+
+
 class Native:
     """MuJoCo's own OpenGL picture of a scene, by the calls that Gymnasium and `mujoco.Renderer` make."""
 

@@ -9,7 +9,7 @@ from simwire_node._raster._fragments import collect, darken, paint
 from simwire_node._raster._layer import Layer
 from simwire_node._raster._lens import Lens
 from simwire_node._raster._lighting import RECORD, light_triangles
-from simwire_node._raster._scene import Floats, Geoms, Indices, Ints
+from simwire_node._raster._scene import Floats, Geoms, Indices, Ints, aligned
 from simwire_node._raster._stage import Stage
 from simwire_node._raster._tiles import blend
 
@@ -23,12 +23,7 @@ class Shot:
     geoms: Geoms
     lens: Lens
     lights: Floats
-    shadows: bool
-
-    def without_shadows(self) -> "Shot":
-        lights = self.lights.copy()
-        lights[:, -1] = 0
-        return replace(self, lights=lights, shadows=False)
+    sun: int  # which light casts shadows, or -1
 
 
 class Pane(NamedTuple):
@@ -44,7 +39,7 @@ class _Painted(NamedTuple):
 
     places: Ints
     darks: Ints
-    shadow_indices: Ints
+    shadow_texels: Ints
     shadow_depths: Floats
 
 
@@ -54,44 +49,34 @@ class Painter:
     def __init__(self, stage: Stage, width: int, height: int) -> None:
         self.stage = stage
         most, blocks = (width + 1) * (height + 1) * 4 + 16, int(stage.triangles.first_blocks[-1])
-        places, darks, shadow_indices, self._triangles = (np.empty(most, np.int32) for _ in range(4))
-        self._painted = _Painted(places, darks, shadow_indices, np.empty(most, np.float32))
+        places, darks, shadow_texels, self._triangles = (np.empty(most, np.int32) for _ in range(4))
+        self._painted = _Painted(places, darks, shadow_texels, np.empty(most, np.float32))
         self._seen, self._slots = np.zeros(blocks, np.int32), np.empty(blocks * 16, np.int32)
-        self._records = np.empty(blocks * 16 * RECORD, np.float32)
+        self._records = aligned(blocks * 16, RECORD).view(np.float32).ravel()
+        self.shown = np.zeros(len(stage.mappings), np.bool_)  # the geoms painted since the caller last cleared this
 
     def draw(self, layer: Layer, shot: Shot, chosen: Indices, shadow_map: Floats) -> int:
         """Draw geoms, and colour the samples that they win. Returns the number of fragments."""
         stage, shapes, textures = self.stage, self.stage.triangles, self.stage.look.textures
         layer.draw(shapes, shot.geoms, chosen, shot.lens)
-        listed = self._painted.places, self._triangles
-        count = collect(layer.touched_tiles(), layer.columns, layer.owner, layer.kept_owner, *listed, self._seen)
-        if not count:
+        if not len(layer.tiles):
             return 0
-        sun = stage.sun if shot.shadows else None
-        geoms = shapes.first_blocks, shot.geoms.poses.ravel(), shot.geoms.materials, stage.mappings
-        view = shot.lens.rows, shot.lens.eye, shot.lights.ravel(), sun.lookup if sun else _NO_LOOKUP
-        light_triangles(shapes.corners, shapes.normals, *geoms, *view, self._seen, self._slots, self._records)
+        (places, *lists), triangles = self._painted, self._triangles
+        count = collect(layer.tiles, layer.columns, layer.owner, layer.kept_owner, places, triangles, self._seen)
+        sun = stage.sun if shot.sun >= 0 else None
+        geoms = shapes.first_blocks, shot.geoms.poses, shot.geoms.materials, stage.mappings
+        view = shot.lens.rows, shot.lens.eye, shot.lights, shot.sun
+        results = self._seen, self._slots, self._records, self.shown
+        light_triangles(shapes.details, *geoms, *view, sun.lookup if sun else _NO_LOOKUP, *results)
         surfaces = self._slots, self._records, textures.texels, textures.table
-        shadow = shadow_map, stage.shadow.width if sun else 0, sun.lift if sun else 0.0
-        _, darks, indices, depths = self._painted
-        paint(
-            count,
-            self._painted.places,
-            self._triangles,
-            *surfaces,
-            *shadow,
-            layer.columns,
-            layer.colour,
-            darks,
-            indices,
-            depths,
-        )
+        shadow = shadow_map, stage.shadow.columns, stage.shadow.width if sun else 0, sun.lift if sun else 0.0
+        paint(count, places, triangles, *surfaces, *shadow, layer.columns, layer.colour, *lists)
         return count
 
     def last_painted(self, count: int) -> _Painted:
         end = -(-count // 16) * 16
-        places, darks, indices, depths = self._painted
-        return _Painted(places[:end].copy(), darks[:end].copy(), indices[:end].copy(), depths[:end].copy())
+        places, darks, texels, depths = self._painted
+        return _Painted(places[:end].copy(), darks[:end].copy(), texels[:end].copy(), depths[:end].copy())
 
 
 class Canvas:
@@ -106,7 +91,7 @@ class Canvas:
         """Start again with these geoms, under the shadows of the still geoms alone."""
         self.layer.clear()
         count = self._painter.draw(self.layer, shot, chosen, self._shadow.kept_depth)
-        self._sunlit = self._painter.last_painted(count) if count and shot.shadows else None
+        self._sunlit = self._painter.last_painted(count) if count and shot.sun >= 0 else None
         self.layer.keep()
 
     def draw_moving(self, shot: Shot, chosen: Indices, panes: list[Pane]) -> None:
@@ -114,17 +99,18 @@ class Canvas:
         layer, shadow = self.layer, self._shadow
         layer.rewind()
         if self._sunlit:
-            flags = shadow.touched.view(np.int32)
-            darken(*self._sunlit, shadow.depth, flags, layer.columns, layer.colour, layer.touched)
+            fallen = shadow.depth, shadow.tiles, shadow.touched.view(np.int32), shadow.columns
+            darken(*self._sunlit, *fallen, layer.columns, layer.colour, layer.touched)
         self._painter.draw(layer, shot, chosen, shadow.depth)
         for pane in panes + panes[::-1]:  # MuJoCo blends each twice
-            self._blend(shot.without_shadows(), pane)
+            self._blend(shot, pane)
 
     def _blend(self, shot: Shot, pane: Pane) -> None:
         layer = self.layer
         glass = self._glass = self._glass or Layer(layer.width, layer.height, background=0)
-        shot = replace(shot, lens=replace(shot.lens, facing=shot.lens.facing * pane.facing))
+        shot = replace(shot, lens=replace(shot.lens, facing=shot.lens.facing * pane.facing), sun=-1)
         if self._painter.draw(glass, shot, np.array([pane.geom]), self._shadow.depth):
             opacity = round(pane.opacity * 256)
-            blend(glass.touched_tiles(), glass.depth, glass.colour, opacity, layer.depth, layer.colour, layer.touched)
+            blend(glass.tiles, glass.depth, glass.colour, opacity, layer.depth, layer.colour, layer.touched)
+            layer.list_touched()
         glass.rewind()

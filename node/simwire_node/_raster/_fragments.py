@@ -4,7 +4,7 @@ As in multisampled OpenGL, a fragment is shaded once, at the pixel's centre. Its
 y << 17 | x << 4 | a bit for each sample.
 """
 
-from typing import Any
+from numpy import uintp
 
 from simwire_node._raster._compile import inline, kernel
 from simwire_node._raster._lanes import (
@@ -13,6 +13,7 @@ from simwire_node._raster._lanes import (
     bits,
     count_from,
     floats,
+    fma,
     from_bits,
     gather,
     ints,
@@ -29,7 +30,17 @@ from simwire_node._raster._lanes import (
     transpose,
     where,
 )
-from simwire_node._raster._lighting import ORIGIN_X, ORIGIN_Y, SHADE, SHADOW_XYZ, SUN, TEXTURE, WEIGHT, clamp
+from simwire_node._raster._lighting import (
+    ORIGIN_X,
+    ORIGIN_Y,
+    SHADE,
+    SHADOW_XYZ,
+    SUN,
+    TEXTURE,
+    TEXTURE_XYZ,
+    WEIGHT,
+    clamp,
+)
 from simwire_node._raster._sampling import sample
 
 _NEVER_SHADOWED = 1e30
@@ -43,7 +54,7 @@ def collect(
 
     The lists are padded to a multiple of 16 with copies of the last fragment.
     """
-    count, found, lanes = 0, stack_ints(1), count_from(0)
+    count, found, lanes = 0, stack_ints(2), count_from(0)
     own_bit = 1 << (lanes & 3)
     for tile in tiles:
         numbers = load(owner, tile * 16)
@@ -53,13 +64,14 @@ def collect(
         row = tile // columns
         x, y = ((lanes >> 2) & 1) + (tile - row * columns) * 2, (lanes >> 3) + row * 2
         store(found, 0, y << 17 | x << 4 | samples)
+        store(found, 16, numbers)
         todo = bits(((samples & (own_bit - 1)) == 0) & (numbers != load(old_owner, tile * 16)))
         while todo:
             lane = lowest_bit(todo)
             todo &= todo - 1
-            number = owner[tile * 16 + lane]
-            places[count], triangles[count] = found[lane], number
-            seen[number >> 4] |= 1 << (number & 15)
+            number = found[16 + lane]
+            places[uintp(count)], triangles[uintp(count)] = found[lane], number
+            seen[uintp(number >> 4)] |= 1 << (number & 15)
             count += 1
     if count:
         store(places, count, ints(places[count - 1]))
@@ -68,37 +80,54 @@ def collect(
 
 
 @inline
-def _put(colour: Memory, columns: int, place: int, value: int) -> int:
-    """Give a fragment's samples a colour. Returns the tile."""
-    x, y = place >> 4 & 8191, place >> 17
-    tile = (y >> 1) * columns + (x >> 1)
-    samples = from_bits((place & 15) << ((y & 1) * 8 + (x & 1) * 4))
-    store(colour, tile * 16, where(samples, value, load(colour, tile * 16)))
-    return tile
+def _locate(places: Lanes, columns: int, out: Memory) -> None:
+    """Write two rows for 16 fragments: their tiles, and their samples as bits of the tile."""
+    x, y = places >> 4 & 8191, places >> 17
+    store(out, 0, (y >> 1) * columns + (x >> 1))
+    store(out, 16, (places & 15) << ((y & 1) << 3 | (x & 1) << 2))
 
 
 @inline
-def _interpolate(places: Memory, triangles: Memory, start: int, slots: Memory, records: Memory, rows: Memory) -> None:
-    """Fill the three blocks of `rows` for 16 fragments. The first gets a row for each attribute, the slopes not yet."""
+def _put(colour: Memory, located: Memory, lane: int, value: int) -> None:
+    at = located[lane] * 16
+    store(colour, at, where(from_bits(located[16 + lane]), value, load(colour, at)))
+
+
+@inline
+def _interpolate(places: Lanes, offsets: Memory, records: Memory, rows: Memory) -> None:
+    """Fill the first block of `rows` for 16 fragments, with a row for each attribute."""
+    centres = stack_floats(2)
+    store(centres, 0, to_float(places >> 4 & 8191) + 0.5)
+    store(centres, 16, to_float(places >> 17) + 0.5)
     for lane in range(16):
-        place, at = places[start + lane], slots[triangles[start + lane]]
-        a, b = load(records, at), load(records, at + 16)
-        dx = floats((place >> 4 & 8191) + 0.5) - records[at + 32 + ORIGIN_X]
-        dy = floats((place >> 17) + 0.5) - records[at + 32 + ORIGIN_Y]
-        store(rows, lane * 16, a * dx + b * dy + load(records, at + 32))
-        store(rows, lane * 16 + 256, a)
-        store(rows, lane * 16 + 512, b)
+        at = offsets[lane]
+        dx = floats(centres[lane]) - records[uintp(at + 32 + ORIGIN_X)]
+        dy = floats(centres[16 + lane]) - records[uintp(at + 32 + ORIGIN_Y)]
+        store(rows, lane * 16, fma(load(records, at), dx, fma(load(records, at + 16), dy, load(records, at + 32))))
     transpose(rows, 0)
 
 
 @inline
-def _surface(rows: Memory, texels: Memory, table: Memory) -> Lanes:
+def _add_slopes(offsets: Memory, records: Memory, rows: Memory) -> None:
+    """Fill the second and third block of `rows`."""
+    for term in range(2):
+        block = 256 + term * 256
+        if bits(load(offsets, 0) != offsets[0]):
+            for lane in range(16):
+                store(rows, block + lane * 16, load(records, offsets[lane] + term * 16))
+            transpose(rows, block)
+        else:
+            for attribute in (WEIGHT, TEXTURE_XYZ, TEXTURE_XYZ + 1, TEXTURE_XYZ + 2):
+                store(rows, block + attribute * 16, floats(records[offsets[0] + term * 16 + attribute]))
+
+
+@inline
+def _surface(offsets: Memory, records: Memory, rows: Memory, texels: Memory, table: Memory) -> Lanes:
     """The texture's colour at 16 fragments, or white."""
     colour, textures = ints(0xFFFFFF), load(rows, TEXTURE * 16)
     todo = bits(textures >= 0)
     if todo:
-        transpose(rows, 256)
-        transpose(rows, 512)
+        _add_slopes(offsets, records, rows)
     while todo:
         texture = rows[TEXTURE * 16 + lowest_bit(todo)]
         colour = where(textures == texture, sample(texels, table[int(texture)], rows), colour)
@@ -120,16 +149,23 @@ def _shade(rows: Memory, scale: Lanes, surface: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inline
-def _in_shadow_map(rows: Memory, scale: Lanes, size: int, lift: float) -> Any:
-    """Where 16 fragments lie in the shadow map: the sample's index, and their depth."""
+def _in_shadow_map(rows: Memory, scale: Lanes, size: int, lift: float) -> tuple[Lanes, Lanes]:
+    """Where 16 fragments lie in the shadow map: their texels (y << 16 | x), and their depths."""
     x = to_int(clamp(load(rows, SHADOW_XYZ * 16) * scale, 0.0, size - 1.0))
     y = to_int(clamp(load(rows, SHADOW_XYZ * 16 + 16) * scale, 0.0, size - 1.0))
-    index = ((y >> 2) * ((size + 3) // 4) + (x >> 2)) << 4 | (y & 3) << 2 | (x & 3)
     depth = load(rows, SHADOW_XYZ * 16 + 32) * scale + lift
-    return index, where((x > 0) & (y > 0) & (x < size - 1) & (y < size - 1), depth, _NEVER_SHADOWED)
+    return y << 16 | x, where((x > 0) & (y > 0) & (x < size - 1) & (y < size - 1), depth, _NEVER_SHADOWED)
 
 
-@kernel("i8, " + "i4[::1], " * 3 + "f4[::1], i4[::1], i4[:, ::1], f4[::1], i8, f8, i8, " + "i4[::1], " * 3 + "f4[::1]")
+@inline
+def _shadowed(shadow_map: Memory, columns: int, texel: Lanes, depth: Lanes) -> Lanes:
+    x, y = texel & 0xFFFF, texel >> 16
+    return gather(shadow_map, ((y >> 2) * columns + (x >> 2)) << 4 | (y & 3) << 2 | (x & 3)) > depth
+
+
+@kernel(
+    "i8, " + "i4[::1], " * 3 + "f4[::1], i4[::1], i4[:, ::1], f4[::1], i8, i8, f8, i8, " + "i4[::1], " * 3 + "f4[::1]"
+)
 def paint(
     count: int,
     places: Memory,
@@ -139,50 +175,78 @@ def paint(
     texels: Memory,
     table: Memory,
     shadow_map: Memory,
+    shadow_columns: int,
     shadow_size: int,
     shadow_lift: float,
     columns: int,
     colour: Memory,
     darks: Memory,
-    shadow_indices: Memory,
+    shadow_texels: Memory,
     shadow_depths: Memory,
 ) -> None:
     """Colour the listed fragments. With a shadow map, also fill the last three lists, which `darken` takes."""
-    rows, values = stack_floats(48), stack_ints(1)
+    rows, offsets, values, located = stack_floats(48), stack_ints(1), stack_ints(1), stack_ints(2)
     for start in range(0, count, 16):
-        _interpolate(places, triangles, start, slots, records, rows)
+        store(offsets, 0, gather(slots, load(triangles, start)))
+        _interpolate(load(places, start), offsets, records, rows)
         scale = 1 / load(rows, WEIGHT * 16)
-        dark, bright = _shade(rows, scale, _surface(rows, texels, table))
+        dark, bright = _shade(rows, scale, _surface(offsets, records, rows, texels, table))
         if shadow_size:
-            index, depth = _in_shadow_map(rows, scale, shadow_size, shadow_lift)
-            bright = where(gather(shadow_map, index) > depth, dark, bright)
+            texel, depth = _in_shadow_map(rows, scale, shadow_size, shadow_lift)
+            bright = where(_shadowed(shadow_map, shadow_columns, texel, depth), dark, bright)
             store(darks, start, dark)
-            store(shadow_indices, start, index)
+            store(shadow_texels, start, texel)
             store(shadow_depths, start, where(bright == dark, _NEVER_SHADOWED, depth))
         store(values, 0, bright)
+        _locate(load(places, start), columns, located)
         for lane in range(16):
-            _put(colour, columns, places[start + lane], values[lane])
+            _put(colour, located, lane, values[lane])
 
 
-@kernel("i4[::1], i4[::1], i4[::1], f4[::1], f4[::1], i4[::1], i8, i4[::1], b1[::1]")
+@inline
+def _box_around(tiles: Memory, columns: int) -> tuple[int, int, int, int]:
+    """The first and last column, then the first and last row, of a list of tiles in order."""
+    left, right, row_start = columns, 0, 0
+    for tile in tiles:
+        if tile >= row_start + columns:
+            row_start = tile // columns * columns
+        left, right = min(left, tile - row_start), max(right, tile - row_start)
+    return left, right, tiles[0] // columns, row_start // columns
+
+
+@kernel("i4[::1], i4[::1], i4[::1], f4[::1], f4[::1], i8[::1], i4[::1], i8, i8, i4[::1], b1[::1]")
 def darken(
     places: Memory,
     darks: Memory,
-    shadow_indices: Memory,
+    shadow_texels: Memory,
     shadow_depths: Memory,
     shadow_map: Memory,
+    shadow_tiles: Memory,
     shadow_touched: Memory,
+    shadow_columns: int,
     columns: int,
     colour: Memory,
     touched: Memory,
 ) -> None:
-    """Give painted fragments their dark colour where a new shadow falls. `shadow_touched` has four flags in a word."""
+    """Give painted fragments their dark colour where a new shadow falls.
+
+    New shadows lie on `shadow_tiles`, which are also flagged in `shadow_touched`, four flags to a word.
+    """
+    if not len(shadow_tiles):
+        return
+    left, right, bottom, top = _box_around(shadow_tiles, shadow_columns)
+    located = stack_ints(2)
     for start in range(0, len(places), 16):
-        index = load(shadow_indices, start)
-        if not bits(gather(shadow_touched, index >> 6) != 0):
+        texel = load(shadow_texels, start)
+        x, y = (texel & 0xFFFF) >> 2, texel >> 18
+        if not bits((x >= left) & (x <= right) & (y >= bottom) & (y <= top)):
             continue
-        todo = bits(gather(shadow_map, index) > load(shadow_depths, start))
+        if not bits(gather(shadow_touched, (y * shadow_columns + x) >> 2) != 0):
+            continue
+        todo = bits(_shadowed(shadow_map, shadow_columns, texel, load(shadow_depths, start)))
+        _locate(load(places, start), columns, located)
         while todo:
-            at = start + lowest_bit(todo)
+            lane = lowest_bit(todo)
             todo &= todo - 1
-            touched[_put(colour, columns, places[at], darks[at])] = True
+            _put(colour, located, lane, darks[start + lane])
+            touched[located[lane]] = True

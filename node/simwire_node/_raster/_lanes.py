@@ -1,7 +1,7 @@
 """Sixteen-lane vectors for Numba kernels.
 
 Lanes hold float32, int32 or booleans, take Python's operators, and broadcast plain numbers. LLVM maps them onto the
-host's vector unit. Every operation is exactly rounded and none is fused, so all hosts compute the same bits.
+host's vector unit. Every operation is exactly rounded, and only `fma` is fused, so all hosts compute the same bits.
 The functions here exist only inside kernels, and check no bounds. Memory is a C-contiguous array, indexed as if flat,
 or a block from `stack_floats` or `stack_ints`.
 """
@@ -137,7 +137,6 @@ maximum = _extreme(">")
 absolute = _rounded_exactly("fabs")
 ceil = _rounded_exactly("ceil")
 floor = _rounded_exactly("floor")
-rint = _rounded_exactly("rint")
 sqrt = _rounded_exactly("sqrt")
 
 # `to_int` truncates, and is undefined outside int32. The `as_` pair reinterprets bits.
@@ -173,6 +172,14 @@ def _where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     return kind(_MASK, chosen, otherwise), lower
 
 
+def _fma(_: Any, factor: Any, other_factor: Any, addend: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        terms = (_broadcast(context, builder, values[i], signature.args[i], _FLOATS) for i in range(3))
+        return _call(builder, "llvm.fma.v16f32", _FLOATS.vector, *terms)
+
+    return _FLOATS(factor, other_factor, addend), lower
+
+
 def _start(context: Any, builder: Any, kind: Any, memory: Any) -> Any:
     return context.make_array(kind)(context, builder, memory).data if isinstance(kind, types.Array) else memory
 
@@ -196,18 +203,34 @@ def _store(_: Any, memory: Any, index: Any, value: Any) -> Any:
     return types.void(memory, types.int64, _HOLDING[memory.dtype]), lower
 
 
+def _load_each(builder: Any, start: Any, indices: Any, element: Any) -> Any:
+    """By plain loads: the gather instructions of many processors are slower."""
+    result = ir.Constant(ir.VectorType(element, WIDTH), None)
+    for lane in map(_I32, range(WIDTH)):
+        place = builder.gep(start, [builder.zext(builder.extract_element(indices, lane), ir.IntType(64))])
+        result = builder.insert_element(
+            result, builder.load(builder.bitcast(place, element.as_pointer()), align=4), lane
+        )
+    return result
+
+
 def _gather(_: Any, memory: Any, indices: Any) -> Any:
     kind = _HOLDING[memory.dtype]
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        # Plain loads: the gather instructions of many processors are slower.
-        start, result = _start(context, builder, memory, values[0]), ir.Constant(kind.vector, None)
-        for lane in map(_I32, range(WIDTH)):
-            index = builder.zext(builder.extract_element(values[1], lane), ir.IntType(64))
-            result = builder.insert_element(result, builder.load(builder.gep(start, [index])), lane)
-        return result
+        return _load_each(builder, _start(context, builder, memory, values[0]), values[1], kind.vector.element)
 
     return kind(memory, _INTS), lower
+
+
+def _gather_pairs(_: Any, memory: Any, indices: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = _load_each(builder, _start(context, builder, memory, values[0]), values[1], ir.IntType(64))
+        both = builder.bitcast(pairs, ir.VectorType(_I32, 2 * WIDTH))
+        halves = [_shuffle(builder, both, both, range(start, 2 * WIDTH, 2)) for start in (0, 1)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(_INTS, 2)(memory, _INTS), lower
 
 
 def _transpose(_: Any, memory: Any, index: Any) -> Any:
@@ -239,9 +262,11 @@ def _stack(kind: _LanesType) -> Any:
 
 
 where: Any = intrinsic(_where)
+fma: Any = intrinsic(_fma)  # a * b + c, rounded once
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
 gather: Any = intrinsic(_gather)
+gather_pairs: Any = intrinsic(_gather_pairs)  # the int32 at each index, and the one after it
 transpose: Any = intrinsic(_transpose)  # in place, of the 16 x 16 values that start at an index
 
 # Uninitialised room for a constant number of rows of 16 values, which lasts until the function returns.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simwire_node._raster._scene import Floats
+from simwire_node._raster._scene import Floats, Sun
 
 Vector = Sequence[float]
 
@@ -90,9 +90,9 @@ def mirror_lens(lens: Lens, plane: Vector) -> Lens:
     return Lens(_flat([*rows, plane]), _flat([_sum(1, eye, -2 * (dot(eye, plane) + plane[3]), plane)[:3]]), facing=-1)
 
 
-def sun_lens(sun: Floats, half_extent: float, size: int, near: float, far: float) -> SunLens:
+def sun_lens(sun: Sun, half_extent: float, size: int, near: float, far: float) -> SunLens:
     """MuJoCo's shadow map of a directional light: drawn one texel inside its border, but read across all of it."""
-    position, direction = sun[:3].tolist(), sun[3:].tolist()
+    _, position, direction = sun
     sideways = _cross(direction, (-1, 0, 0))
     right, up, ahead = _axes(
         position, direction, sideways if dot(sideways, sideways) > 0.01 else _cross(direction, (0, 1, 0))
@@ -100,5 +100,5 @@ def sun_lens(sun: Floats, half_extent: float, size: int, near: float, far: float
     drawn = [_sum((size - 2) / (2 * half_extent), axis, size / 2, _ONE) for axis in (right, up)]
     read = [_sum(size / (2 * half_extent), axis, size / 2, _ONE) for axis in (right, up)]
     rows = _flat([*drawn, _ONE, _sum(-1, ahead, far, _ONE), *_between(ahead, near, far), _NO_CLIP])
-    lens = Lens(rows, sun[:3].copy(), facing=0, slope_bias=1.5)
+    lens = Lens(rows, _flat([position]), facing=0, slope_bias=1.5)
     return SunLens(lens, _flat([*read, _sum(-1, ahead, 0, _ONE)]), far * (1 + 4 / 2**24))

@@ -7,24 +7,21 @@ A triangle's record is three rows of 16 values: a, b and c. At a pixel centre (d
 from typing import Any
 
 from simwire_node._raster._compile import inline, kernel
-from simwire_node._raster._coverage import BLOCK, W, X, Y, apply_row
+from simwire_node._raster._coverage import W, X, Y, apply_row
 from simwire_node._raster._lanes import (
     Lanes,
     Memory,
     as_float,
     as_int,
-    count_from,
     floats,
     floor,
-    gather,
-    ints,
+    fma,
     load,
     lowest_bit,
     maximum,
     minimum,
     sqrt,
     stack_floats,
-    stack_ints,
     store,
     to_float,
     to_int,
@@ -46,76 +43,76 @@ def clamp(value: Lanes, low: float, high: float) -> Lanes:
 
 @inline
 def _power(base: Lanes, exponent: float) -> Lanes:
-    """For a base from 0 to 1, to within 0.1% at an exponent of 128. Polynomials, because `pow` varies by host."""
-    pattern = as_int(maximum(base, 1e-6))
+    """For a base from 0 to 1, to within 0.001. Polynomials, because `pow` varies by host."""
+    pattern = as_int(maximum(base, 1e-9))
     whole = (pattern + (0x3F800000 - 0x3F3504F3)) >> 23  # leaves a mantissa between sqrt(1/2) and sqrt(2)
-    mantissa = as_float(pattern - ((whole - 127) << 23))
-    t = (mantissa - 1) / (mantissa + 1)
-    log2 = to_float(whole - 127) + t * (2.88539008 + t * t * (0.96179669 + t * t * 0.57707802))
+    u = as_float(pattern - ((whole - 127) << 23)) - 1
+    log2 = fma(u, fma(u, fma(u, fma(u, -0.329121, 0.511574), -0.724193), 1.442261), to_float(whole - 127))
     scaled = clamp(log2 * exponent, -40.0, 1.0)
     f = scaled - floor(scaled)
-    return (1 + f * (0.69583356 + f * (0.22606716 + f * 0.07802452))) * as_float((to_int(floor(scaled)) + 127) << 23)
+    return fma(f, fma(f, fma(f, 0.078025, 0.226067), 0.695834), 1) * as_float((to_int(floor(scaled)) + 127) << 23)
 
 
 @inline
-def _light_corner(point: Any, normal: Any, eye: Memory, lights: Memory, material: Memory, out: Memory) -> None:
-    """Write the SHADE and SUN rows of `out`."""
-    nx, ny, nz = normal
+def _dot(a: Any, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
+    return fma(a[0], x, fma(a[1], y, a[2] * z))
+
+
+@inline
+def _light_corner(point: Any, normal: Any, eye: Memory, lamps: Any, material: Memory, out: Memory, at: int) -> None:
+    """Write a corner's SHADE and SUN rows."""
+    lights, sun = lamps
     vx, vy, vz = eye[0] - point[0], eye[1] - point[1], eye[2] - point[2]
-    scale = 1 / sqrt(vx * vx + vy * vy + vz * vz)
-    vx, vy, vz = vx * scale, vy * scale, vz * scale
+    scale = 1 / sqrt(_dot((vx, vy, vz), vx, vy, vz))
+    to_eye = vx * scale, vy * scale, vz * scale
+    toward_eye = _dot(normal, *to_eye)
     for channel in range(3):
-        store(out, (SHADE + channel) * 16, floats(material[channel] * material[4]))
-        store(out, (SUN + channel) * 16, floats(0))
-    for at in range(0, len(lights), 13):
-        diffuse = maximum(nx * lights[at] + ny * lights[at + 1] + nz * lights[at + 2], 0)
-        hx, hy, hz = vx + lights[at], vy + lights[at + 1], vz + lights[at + 2]
-        highlight = _power((nx * hx + ny * hy + nz * hz) / sqrt(hx * hx + hy * hy + hz * hz), material[6] * 128)
-        highlight = where(diffuse > 0, highlight * material[5], 0)
+        store(out, at + (SHADE + channel) * 16, floats(material[channel] * material[4]))
+        store(out, at + (SUN + channel) * 16, floats(0))
+    for index in range(len(lights)):
+        light = lights[index]
+        diffuse = maximum(_dot(normal, light[0], light[1], light[2]), 0)
+        # The squared cosine between the normal and the sum of two unit vectors, to the eye and to the light.
+        halfway = maximum(diffuse + toward_eye, 0)
+        squared = halfway * halfway / fma(_dot(to_eye, light[0], light[1], light[2]), 2, 2)
+        highlight = where(diffuse > 0, _power(squared, material[6] * 64) * material[5], 0)
         for channel in range(3):
-            row = ((SUN if lights[at + 12] else SHADE) + channel) * 16
-            matte = (diffuse * lights[at + 6 + channel] + lights[at + 3 + channel]) * material[channel]
-            store(out, row, load(out, row) + matte + highlight * lights[at + 9 + channel])
-    for row in range(SHADE * 16, (SUN + 3) * 16, 16):
-        store(out, row, minimum(load(out, row), 1))
+            row = at + ((SUN if index == sun else SHADE) + channel) * 16
+            matte = fma(fma(diffuse, light[6 + channel], light[3 + channel]), material[channel], load(out, row))
+            store(out, row, minimum(fma(highlight, light[9 + channel], matte), 1))
 
 
 @inline
-def _turn(pose: Memory, x: Lanes, y: Lanes, z: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    return (
-        x * pose[0] + y * pose[1] + z * pose[2],
-        x * pose[4] + y * pose[5] + z * pose[6],
-        x * pose[8] + y * pose[9] + z * pose[10],
-    )
-
-
-@inline
-def _fill_corner(places: Lanes, geom: Any, view: Any, out: Memory) -> tuple[Lanes, Lanes, Lanes]:
+def _fill_corner(details: Memory, start: int, geom: Any, view: Any, out: Memory, at: int) -> Any:
     """Write one corner's attributes to `out`, a row each. Returns its X, Y and W."""
-    corners, normals, pose, material, mapping = geom
-    lens, eye, lights, to_shadow = view
-    x, y, z = gather(corners, places), gather(corners, places + 16), gather(corners, places + 32)
-    store(out, WEIGHT * 16, floats(1))
-    store(out, TEXTURE_XYZ * 16, x * mapping[0] + mapping[3])
-    store(out, TEXTURE_XYZ * 16 + 16, y * mapping[1] + mapping[3])
-    store(out, TEXTURE_XYZ * 16 + 32, z * mapping[2])
-    x, y, z = _turn(pose, x, y, z)
-    x, y, z = x + pose[3], y + pose[7], z + pose[11]
-    normal = _turn(pose, gather(normals, places), gather(normals, places + 16), gather(normals, places + 32))
-    _light_corner((x, y, z), normal, eye, lights, material, out)
+    pose, material, mapping = geom
+    lens, eye, lamps, to_shadow = view
+    x, y, z = load(details, start), load(details, start + 16), load(details, start + 32)
+    store(out, at + WEIGHT * 16, floats(1))
+    store(out, at + TEXTURE_XYZ * 16, fma(x, mapping[0], mapping[3]))
+    store(out, at + TEXTURE_XYZ * 16 + 16, fma(y, mapping[1], mapping[3]))
+    store(out, at + TEXTURE_XYZ * 16 + 32, z * mapping[2])
+    x, y, z = apply_row(pose, 0, x, y, z), apply_row(pose, 4, x, y, z), apply_row(pose, 8, x, y, z)
+    pair, unit = as_int(load(details, start + 64)), 1 / (32767 << 16)
+    own = to_float(pair << 16) * unit, to_float(pair & -0x10000) * unit, load(details, start + 48)
+    normal = (
+        _dot(own, pose[0], pose[1], pose[2]),
+        _dot(own, pose[4], pose[5], pose[6]),
+        _dot(own, pose[8], pose[9], pose[10]),
+    )
+    _light_corner((x, y, z), normal, eye, lamps, material, out, at)
     for axis in range(3):
-        store(out, (SHADOW_XYZ + axis) * 16, apply_row(to_shadow, axis * 4, x, y, z))
+        store(out, at + (SHADOW_XYZ + axis) * 16, apply_row(to_shadow, axis * 4, x, y, z))
     return apply_row(lens, X, x, y, z), apply_row(lens, Y, x, y, z), apply_row(lens, W, x, y, z)
 
 
 @inline
-def _write_records(places: Lanes, geom: Any, view: Any, records: Memory, at: int) -> None:
-    """Write the records of 16 triangles of one geom."""
+def _write_records(details: Memory, geom: Any, view: Any, records: Memory, at: int) -> None:
+    """Write the records of 16 triangles of one geom, given a row of details for each."""
     values, screen, planes = stack_floats(48), stack_floats(9), stack_floats(16)
+    transpose(details, 0)
     for corner in range(3):
-        x, y, w = _fill_corner(places + corner * 48, geom, view, planes)
-        for row in range(0, TEXTURE * 16, 16):
-            store(values, corner * 256 + row, load(planes, row))
+        x, y, w = _fill_corner(details, corner * 80, geom, view, values, corner * 256)
         store(screen, corner * 16, x)
         store(screen, corner * 16 + 48, y)
         store(screen, corner * 16 + 96, w)
@@ -133,9 +130,9 @@ def _write_records(places: Lanes, geom: Any, view: Any, records: Memory, at: int
     for term in range(3):
         k0, k1, k2 = weights[term]
         for row in range(0, TEXTURE * 16, 16):
-            store(planes, row, load(values, row) * k0 + load(values, 256 + row) * k1 + load(values, 512 + row) * k2)
+            store(planes, row, _dot((k0, k1, k2), load(values, row), load(values, 256 + row), load(values, 512 + row)))
         constant = 1 if term == 2 else 0
-        store(planes, TEXTURE * 16, floats(geom[4][4] * constant))
+        store(planes, TEXTURE * 16, floats(geom[2][4] * constant))
         store(planes, ORIGIN_X * 16, origin_x * constant)
         store(planes, ORIGIN_Y * 16, origin_y * constant)
         transpose(planes, 0)
@@ -143,10 +140,12 @@ def _write_records(places: Lanes, geom: Any, view: Any, records: Memory, at: int
             store(records, at + lane * RECORD + term * 16, load(planes, lane * 16))
 
 
-@kernel("f4[::1], f4[::1], i8[::1], f4[::1], f4[:, ::1], f4[:, ::1], " + "f4[::1], " * 4 + "i4[::1], i4[::1], f4[::1]")
+@kernel(
+    "f4[::1], i8[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[::1], f4[::1], f4[:, ::1], i8, f4[::1], "
+    "i4[::1], i4[::1], f4[::1], b1[::1]"
+)
 def light_triangles(
-    corners: Memory,
-    normals: Memory,
+    details: Memory,
     first_blocks: Memory,
     poses: Memory,
     materials: Memory,
@@ -154,30 +153,36 @@ def light_triangles(
     lens: Memory,
     eye: Memory,
     lights: Memory,
+    sun: int,
     to_shadow: Memory,
     seen: Memory,
     slots: Memory,
     records: Memory,
+    shown: Memory,
 ) -> None:
     """Write a record for each triangle with a bit in `seen` (a word for each block), and clear those bits.
 
-    A triangle's entry in `slots` becomes the offset of its record.
+    A triangle's entry in `slots` becomes the offset of its record, and its geom is flagged in `shown`.
     """
-    view, places, at = (lens, eye, lights, to_shadow), stack_ints(2), 0
+    view, batch, at = (lens, eye, (lights, sun), to_shadow), stack_floats(16), 0
     for index in range(len(materials)):
-        geom = (corners, normals, poses[index * 12 :], materials[index], mappings[index])
-        count, end = 0, first_blocks[index + 1]
-        store(places, 0, ints(0))
-        for block in range(first_blocks[index], end):
-            todo, seen[block] = seen[block] + 0, 0
-            while todo:
-                lane = lowest_bit(todo)
+        geom = (poses[index], materials[index], mappings[index])
+        block, todo, count = first_blocks[index], 0, 16
+        while count == 16:
+            count = 0
+            while count < 16 and (todo or block < first_blocks[index + 1]):
+                if not todo:
+                    todo, seen[block] = seen[block] + 0, 0
+                    block += 1
+                    continue
+                number = (block - 1) * 16 + lowest_bit(todo)
                 todo &= todo - 1
-                slots[block * 16 + lane] = at + count * RECORD
-                places[count] = block * BLOCK + lane
+                slots[number] = at + count * RECORD
+                store(batch, count * 16, load(details, number * 16))
                 count += 1
-            while count >= (1 if block == end - 1 else 16):
-                _write_records(load(places, 0), geom, view, records, at)
-                store(places, 0, where(count_from(16) < count, load(places, 16), 0))
-                at += min(count, 16) * RECORD
-                count -= 16
+            if count:
+                for spare in range(count, 16):
+                    store(batch, spare * 16, load(batch, 0))
+                _write_records(batch, geom, view, records, at)
+                at += count * RECORD
+                shown[index] = True

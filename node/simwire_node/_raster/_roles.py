@@ -27,19 +27,20 @@ class Roles:
 def assign_roles(scene: Snapshot) -> Roles:
     geoms, eye = scene.geoms, scene.camera[:3].tolist()
     kinds, alphas = geoms.forms[:, 0], geoms.materials[:, 3]
-    behind = [geom for geom in np.flatnonzero(kinds == PLANE).tolist() if _height(_top(geoms, geom), eye) < 0]
+    behind = [geom for geom in (kinds == PLANE).nonzero()[0].tolist() if _height(_top(geoms, geom), eye) < 0]
     opaque = alphas >= 0.995
-    opaque[behind] = False
+    for geom in behind:
+        opaque[geom] = False
     panes = [
         Pane(geom, 0.3 * float(alphas[geom]), -1) if geom in behind else Pane(geom, float(alphas[geom]), 1)
-        for geom in sorted(np.flatnonzero(~opaque).tolist(), key=lambda geom: _distance(geoms, geom, eye))
+        for geom in sorted((~opaque).nonzero()[0].tolist(), key=lambda geom: _distance(geoms, geom, eye))
     ]
     return Roles(opaque, panes, _mirror(geoms, opaque, eye) if scene.reflections else None)
 
 
 def _mirror(geoms: Geoms, opaque: Flags, eye: Vector) -> Mirror | None:
     """Only the first reflective plane or box reflects, and a box only on its top."""
-    for geom in np.flatnonzero(opaque & (geoms.materials[:, 7] > 0)).tolist():
+    for geom in (opaque & (geoms.materials[:, 7] > 0)).nonzero()[0].tolist():
         if geoms.forms[geom, 0] in (PLANE, BOX):
             plane = _top(geoms, geom)
             return Mirror(geom, plane, float(geoms.materials[geom, 7])) if _height(plane, eye) >= 0 else None

@@ -11,6 +11,7 @@ from simwire_node._raster._lanes import (
     bits,
     floor,
     gather,
+    gather_pairs,
     ints,
     load,
     maximum,
@@ -39,9 +40,8 @@ def _bilinear(texels: Memory, texture: Memory, level: Lanes, face: Lanes, s: Lan
     width, height = maximum(texture[WIDTH] >> level, 1), maximum(texture[HEIGHT] >> level, 1)
     u, v = to_int(s * to_float(width << 8) + 128.5), to_int(t * to_float(height << 8) + 128.5)
     at = gather(texture, level + LEVELS) + (face * (height + 2) + (v >> 8)) * (width + 2) + (u >> 8)
-    below = mix(gather(texels, at), gather(texels, at + 1), u & 255)
-    above = mix(gather(texels, at + width + 2), gather(texels, at + width + 3), u & 255)
-    return mix(below, above, v & 255)
+    below, above = gather_pairs(texels, at), gather_pairs(texels, at + width + 2)
+    return mix(mix(below[0], below[1], u & 255), mix(above[0], above[1], u & 255), v & 255)
 
 
 @inline

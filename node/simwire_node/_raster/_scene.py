@@ -1,8 +1,9 @@
 """What the rasteriser needs of an `mjvScene`, copied out of MuJoCo's memory in one go."""
 
 import ctypes
+import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -17,6 +18,7 @@ Indices = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 PLANE, BOX = int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_BOX)
+_STATIC, _DECOR = int(mujoco.mjtCatBit.mjCAT_STATIC), int(mujoco.mjtCatBit.mjCAT_DECOR)
 
 # The C structs of mjvisualize.h, as 4-byte words.
 _GEOM_WORDS, _LIGHT_WORDS, _CAMERA_WORDS = 59, 22, 16
@@ -49,6 +51,12 @@ _REQUIRED_FLAGS = [
 ]
 
 
+def aligned(rows: int, words: int) -> Ints:
+    """Zeros that start on a cache line. Pages that are never written take no memory."""
+    room = np.zeros(rows * words + 16, np.int32)
+    return room[-room.ctypes.data % 64 // 4 :][: rows * words].reshape(rows, words)
+
+
 class CannotDrawError(SimwireError):
     """The model, scene or camera has a feature that the rasteriser lacks."""
 
@@ -68,20 +76,28 @@ class Geoms:
     @property
     def fixed_to_world(self) -> Flags:
         """A hint only: a reset can move these too."""
-        return np.equal(self.words[:, _CATEGORY], int(mujoco.mjtCatBit.mjCAT_STATIC))
+        return np.equal(self.words[:, _CATEGORY], _STATIC)
 
     @property
     def cast_shadows(self) -> Flags:
-        decor = self.words[:, _CATEGORY] == int(mujoco.mjtCatBit.mjCAT_DECOR)
-        casting: Flags = ~decor & (self.words[:, _TYPE] != PLANE)
+        """Planes are left out: a floor would fill the shadow map, to shade only what lies beneath it."""
+        casting: Flags = (self.words[:, _CATEGORY] != _DECOR) & (self.words[:, _TYPE] != PLANE)
         return casting
+
+
+class Sun(NamedTuple):
+    """The light that casts shadows."""
+
+    light: int
+    position: tuple[float, ...]
+    direction: tuple[float, ...]
 
 
 @dataclass(frozen=True)
 class Snapshot:
     geoms: Geoms
-    lights: Floats  # rows of: unit vector toward the light, ambient, diffuse, specular, whether it casts a shadow
-    sun: Floats | None  # position and direction of the light that casts shadows
+    lights: Floats  # rows of: unit vector toward the light, ambient, diffuse, specular
+    sun: Sun | None
     camera: Floats  # an mjvGLCamera, midway between the eyes
     reflections: bool
     sky: bool
@@ -98,40 +114,43 @@ def read_scene(scene: mujoco.MjvScene) -> Snapshot:
     return Snapshot(_read_geoms(scene), lights, sun, _read_camera(scene), flags[_REFLECTION], flags[_SKYBOX])
 
 
-def _words(field: NDArray[Any], offset: int, count: int, words: int) -> Ints:
+def _memory(field: NDArray[Any], offset: int, words: int) -> bytes:
     """Copy an array of C structs, given a field of the first, which lies `offset` words into it."""
-    data = ctypes.string_at(field.ctypes.data - 4 * offset, 4 * count * words)
-    return np.frombuffer(data, np.int32).reshape(count, words)
+    return ctypes.string_at(field.ctypes.data - 4 * offset, 4 * words)
 
 
 def _read_geoms(scene: mujoco.MjvScene) -> Geoms:
     if not scene.ngeom:
         raise CannotDrawError("a scene with no geoms")
-    words = _words(scene.geoms[0].size, _SIZE, scene.ngeom, _GEOM_WORDS)
-    if words.view(np.uint8)[:, 4 * _LABEL].any():
+    memory = _memory(scene.geoms[0].size, _SIZE, scene.ngeom * _GEOM_WORDS)
+    if any(memory[4 * _LABEL :: 4 * _GEOM_WORDS]):
         raise CannotDrawError("text labels")
+    words = np.frombuffer(memory, np.int32).reshape(-1, _GEOM_WORDS)
     values = words.view(np.float32)
     poses, materials = values.take(_POSE, axis=1), values[:, _RGBA:_LABEL].copy()
     return Geoms(words[:, :_LABEL], words.take(_FORM, axis=1), poses, materials)
 
 
-def _read_lights(scene: mujoco.MjvScene, shadows: bool) -> tuple[Floats, Floats | None]:
+def _read_lights(scene: mujoco.MjvScene, shadows: bool) -> tuple[Floats, Sun | None]:
     if not scene.nlight:
         raise CannotDrawError("a scene with no light")
-    words = _words(scene.lights[0].pos, 0, scene.nlight, _LIGHT_WORDS)
-    _, directional, casting, _ = words.view(np.uint8)[:, 80:84].T
+    return _parse_lights(_memory(scene.lights[0].pos, 0, scene.nlight * _LIGHT_WORDS), shadows)
+
+
+@functools.lru_cache(maxsize=16)
+def _parse_lights(memory: bytes, shadows: bool) -> tuple[Floats, Sun | None]:
+    values = np.frombuffer(memory, np.float32).reshape(-1, _LIGHT_WORDS)
+    _, directional, casting, _ = values.view(np.uint8)[:, 80:84].T
     if not directional.all():
         raise CannotDrawError("spot lights")
-    values, suns = words.view(np.float32), np.flatnonzero(casting * shadows)
+    suns = [Sun(i, tuple(row[:3]), tuple(row[3:6])) for i, row in enumerate(values.tolist()) if casting[i] and shadows]
     if len(suns) > 1:
         raise CannotDrawError("shadows of more than one light")
-    lights = np.zeros((len(words), 13), np.float32)
-    lights[:, :3], lights[:, 3:12], lights[suns, 12] = -values[:, 3:6], values[:, 11:20], 1
-    return lights, values[suns[0], :6] if len(suns) else None
+    return np.hstack([-values[:, 3:6], values[:, 11:20]]), suns[0] if suns else None
 
 
 def _read_camera(scene: mujoco.MjvScene) -> Floats:
     camera = mujoco.mjv_averageCamera(*scene.camera)
     if camera.orthographic:
         raise CannotDrawError("through an orthographic camera")
-    return _words(camera.pos, 0, 1, _CAMERA_WORDS).view(np.float32).ravel()
+    return np.frombuffer(_memory(camera.pos, 0, _CAMERA_WORDS), np.float32)

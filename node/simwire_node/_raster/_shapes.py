@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
-from simwire_node._raster._scene import BOX, PLANE, CannotDrawError, Doubles, Floats, Indices, Ints
+from simwire_node._raster._scene import BOX, PLANE, CannotDrawError, Doubles, Floats, Indices, Ints, aligned
 
 _TYPE = mujoco.mjtGeom
 _MOST_PLANE_CELLS = 198
@@ -20,7 +20,7 @@ class Triangles:
     """All geoms of a scene in order, in blocks of 16 triangles. Block 0 is blank, so that 0 can mean no triangle."""
 
     corners: Floats  # (block, corner, axis, lane), flat; padding has no area
-    normals: Floats
+    details: Floats  # (triangle, 16), flat: for each corner x, y, z, normal z, and normal x and y as int16; one spare
     first_blocks: Indices  # one for each geom, then the end
     bounds: Floats  # (geom, axis, lane), flat: the corners of a box around the geom, twice
 
@@ -41,10 +41,10 @@ class Shapes:
         pool = np.zeros((first_blocks[-1] * 16, 3, 6), np.float32)
         for surface, block in zip(surfaces, first_blocks, strict=False):
             pool[block * 16 : block * 16 + len(surface)] = surface
-        blocks = pool.reshape(-1, 16, 3, 6).transpose(0, 2, 3, 1)
-        corners = np.ascontiguousarray(blocks[:, :, :3])
+        corners = aligned(first_blocks[-1], 9 * 16).view(np.float32).reshape(-1, 3, 3, 16)
+        corners[:] = pool.reshape(-1, 16, 3, 6)[..., :3].transpose(0, 2, 3, 1)
         bounds = np.array([_box_around(corners[start:end]) for start, end in itertools.pairwise(first_blocks)])
-        return Triangles(corners.ravel(), blocks[:, :, 3:].ravel(), first_blocks, bounds.ravel())
+        return Triangles(corners.ravel(), _details(pool), first_blocks, bounds.ravel())
 
     def _surface(self, kind: int, data: int, size: Doubles) -> Doubles | Floats:
         if kind == PLANE:
@@ -149,6 +149,15 @@ def _mesh(vertices: Floats, faces: Ints, normals: Floats, face_normals: Ints) ->
     flat = _unit(np.cross(points[:, 1] - points[:, 0], points[:, 2] - points[:, 0]))[:, None]
     x, y, z = np.moveaxis(smooth * flat, -1, 0)
     return np.concatenate([points, np.where((x + y + z < 0.8)[..., None], flat, smooth)], axis=-1)
+
+
+def _details(surface: Floats) -> Floats:
+    """A cache line for each triangle."""
+    details = aligned(len(surface), 16).view(np.float32)
+    corners = details[:, :15].reshape(-1, 3, 5)
+    corners[..., :3], corners[..., 3] = surface[..., :3], surface[..., 5]
+    corners[..., 4:] = np.rint(surface[..., 3:5] * 32767).astype(np.int16).view(np.float32)
+    return details.ravel()
 
 
 def _box_around(corners: Floats) -> Floats:

@@ -2,16 +2,11 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from simwire_node._raster._layer import Layer
 from simwire_node._raster._lens import SunLens, clip_range, sun_lens
 from simwire_node._raster._scene import Flags, Geoms, Snapshot
 from simwire_node._raster._shapes import Shapes
 from simwire_node._raster._textures import Textures
-
-# A still geom that changes twice within this many frames is treated as moving from then on. Resets are further apart.
-_PATIENCE = 16
 
 
 @dataclass(frozen=True)
@@ -39,27 +34,22 @@ class Stage:
         self._geoms = geoms
         self._sun_key: object = None
         self._shadow_version = -1
-        self._frame = 0
-        self._changed_at = np.full(len(self.still), -_PATIENCE)
 
     def update(self, scene: Snapshot) -> None:
+        """A geom that has once changed, if only in a reset, counts as moving from then on."""
         changed = (scene.geoms.words != self._geoms.words).any(axis=1)
         self._geoms = scene.geoms
-        moved = bool(changed.any())
-        self._frame += moved
-        disturbed = changed & self.still
-        if disturbed.any():
-            self.still = self.still & ~(disturbed & (self._frame - self._changed_at < _PATIENCE))
-            self._changed_at[disturbed] = self._frame
+        if (changed & self.still).any():
+            self.still = self.still & ~changed
             self.version += 1
         self._aim_sun(scene)
-        if self.sun is not None and (moved or self._shadow_version != self.version):
+        if self.sun is not None and (changed.any() or self._shadow_version != self.version):
             self._cast_shadows(scene.geoms, self.sun)
 
     def _aim_sun(self, scene: Snapshot) -> None:
         look, (near, far) = self.look, clip_range(scene.camera)
         sun = scene.sun if look.shadow_size else None
-        key = None if sun is None else (sun.tobytes(), near, far)
+        key = None if sun is None else (sun, near, far)
         if key != self._sun_key:
             self._sun_key = key
             self.sun = None if sun is None else sun_lens(sun, look.shadow_half_extent, look.shadow_size, near, far)
@@ -69,9 +59,9 @@ class Stage:
         casting = geoms.cast_shadows
         if self._shadow_version != self.version:
             self.shadow.clear()
-            self.shadow.draw(self.triangles, geoms, np.flatnonzero(casting & self.still), sun.lens)
+            self.shadow.draw(self.triangles, geoms, (casting & self.still).nonzero()[0], sun.lens)
             self.shadow.keep()
             self._shadow_version = self.version
         else:
             self.shadow.rewind()
-        self.shadow.draw(self.triangles, geoms, np.flatnonzero(casting & ~self.still), sun.lens)
+        self.shadow.draw(self.triangles, geoms, (casting & ~self.still).nonzero()[0], sun.lens)

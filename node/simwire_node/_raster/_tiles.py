@@ -7,6 +7,7 @@ from simwire_node._raster._lanes import (
     bits,
     ints,
     load,
+    lowest_bit,
     minimum,
     stack_ints,
     store,
@@ -15,6 +16,21 @@ from simwire_node._raster._lanes import (
     where,
 )
 from simwire_node._raster._sampling import mix
+
+
+@kernel("i4[::1], i8[::1]")
+def list_tiles(flags: Memory, tiles: Memory) -> int:
+    """List the tiles whose flag is set, in order, and return the count. Flags are bytes, four to a word."""
+    count = 0
+    for start in range(0, len(flags), 16):
+        words = bits(load(flags, start) != 0)
+        while words:
+            word = start + lowest_bit(words)
+            words &= words - 1
+            for byte in range(4):
+                tiles[count] = word * 4 + byte
+                count += flags[word] >> byte * 8 & 1
+    return count
 
 
 @kernel("i8[::1], i4[:, ::1], i4[:, ::1]")
@@ -60,13 +76,20 @@ def _sum_of_four(values: Lanes) -> Lanes:
     return pairs + swap_twos(pairs)
 
 
-@kernel("i8[::1], i4[::1], i4[::1], i4[::1], i8, i8, u1[:, :, ::1]")
+@kernel("i8[::1], i8, i4[::1], i4[::1], i4[::1], i8, i8, u1[:, :, ::1]")
 def resolve(
-    tiles: Memory, colour: Memory, owner: Memory, reflection: Memory, mirror_start: int, mirror_end: int, image: Memory
+    tiles: Memory,
+    columns: int,
+    colour: Memory,
+    owner: Memory,
+    reflection: Memory,
+    mirror_start: int,
+    mirror_end: int,
+    image: Memory,
 ) -> None:
     """Write tiles to an image, top row first. Triangles from `mirror_start` up to `mirror_end` add the reflection."""
     height, width, _ = image.shape
-    columns, pixels = (width + 1) // 2, stack_ints(1)
+    pixels = stack_ints(1)
     for tile in tiles:
         samples, numbers = load(colour, tile * 16), load(owner, tile * 16)
         mirrored = (numbers >= mirror_start) & (numbers < mirror_end)
