@@ -70,8 +70,7 @@ def _connect(address: str) -> None:
 
 def _work_remotely(job: Job, stopping: threading.Event, _on_status: Callable[[Status], None]) -> None:
     shared = [Path(job.config.output_dir or "")] + [simwire_home()] * (job.config.run.profile is not None)
-    options = {"num_cpus": 1, "max_concurrency": 2, "max_restarts": 0, "scheduling_strategy": "SPREAD"}
-    actor: Any = ray.remote(**options)(_Worker).remote()
+    actor: Any = ray.remote(_Worker).options(num_cpus=1, max_concurrency=2, scheduling_strategy="SPREAD").remote()
     try:
         with _beacons(shared) as beacons:
             entered = actor.enter.remote(str(Path.cwd()), str(simwire_home()), beacons)
