@@ -81,7 +81,7 @@ def worst_geom_error(image: np.ndarray, reference: np.ndarray, geom_ids: np.ndar
 
 
 def depth_errors(depth: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """Absolute errors in metres, away from edges: where the reference's inverse depth is close to a plane over 3 x 3."""
+    """Absolute errors in metres, away from edges: where the reference is nearly flat over 3 x 3 pixels."""
     windows = np.lib.stride_tricks.sliding_window_view(1 / reference.astype(float), (3, 3))
     bend = np.abs(windows + windows[..., ::-1, ::-1] - 2 * windows[..., 1:2, 1:2]).max(axis=(2, 3))
     smooth = bend * reference[1:-1, 1:-1] ** 2 < 0.005
