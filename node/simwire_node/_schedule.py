@@ -2,8 +2,12 @@
 
 import math
 import secrets
+import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
+from datetime import datetime
 from itertools import groupby
 from typing import Protocol
 
@@ -12,9 +16,11 @@ from simwire_bus._messages import Reset
 from simwire_bus._records import Attempt, Claim, PolicyIdentity, Result, Run, Slot, now
 from simwire_node._ledger import Ledger
 from simwire_node._plan import MAX_SEED, Plan
+from simwire_node._tracks import find_track
 from simwire_pins._catalog import select_tasks, suggestion
 
 MAX_DEV_INDEX = 10_000
+_CLAIM_RESOLUTION_S = 1.0
 
 
 class Schedule(Protocol):
@@ -41,31 +47,39 @@ class FixedSchedule:
         self._run = run
         self._ledger = ledger
         self._groups = [list(slots) for _, slots in groupby(run.schedule, lambda slot: slot.group or slot.name)]
+        self._finished: dict[str, list[Attempt]] = {}
         self.begin_session()
 
     def begin_session(self) -> None:
         self._cursor = 0
         self._rest_of_group: list[Slot] | None = None
+        """None until the session has a group."""
 
     def claim(self, request: Reset, policy: PolicyIdentity | None) -> Claim:
         if (request.task, request.seed, request.index) != (None, None, None):
             raise Refusal(Code.FORBIDDEN, "the schedule is fixed: only `serve --dev` lets a client choose an episode")
-        if self._rest_of_group and (claim := self._try(self._rest_of_group.pop(0), policy)):
-            return claim
+        if self._rest_of_group:
+            claim = self._try(self._rest_of_group[0], policy)
+            self._rest_of_group = self._rest_of_group[1:] if claim else []
+            if claim:
+                return claim
         while self._rest_of_group is None and self.remaining():
             first, *rest = self._groups[self._cursor]
+            if first.group:
+                self._rehearse(first)
+            claim = self._try(first, policy)
             self._cursor += 1
-            if claim := self._try(first, policy):
+            if claim:
                 self._rest_of_group = rest if first.group else None
                 return claim
         raise Refusal(Code.SCHEDULE_DONE, "no episode is left for this policy")
 
     def seconds_for(self, slot: Slot) -> float:
         budgets = self._run.budgets
-        left = budgets.task_seconds or math.inf
+        left = math.inf
         if budgets.task_seconds:
-            attempts = self._ledger.attempts(other for other in self._run.schedule if other.task == slot.task)
-            left -= sum(attempt.result.wall_s or 0 for attempt in attempts if attempt.result)
+            groups = (group for group in self._groups if group[0].task == slot.task)
+            left = budgets.task_seconds - sum(self._seconds_spent(group, slot in group) for group in groups)
         return min(left, budgets.episode_seconds or math.inf)
 
     def finish(self, claim: Claim, result: Result) -> None:
@@ -89,10 +103,40 @@ class FixedSchedule:
     def _try(self, slot: Slot, policy: PolicyIdentity | None) -> Claim | None:
         number = self._open_attempt(slot)
         if number is None:
-            self._rest_of_group = self._rest_of_group and []
             return None
         claim = _new_claim(self._run, slot, number, self._run.seed, policy)
         return claim if self._ledger.claim(claim) else None
+
+    def _rehearse(self, slot: Slot) -> None:
+        """Build and reset an episode that nobody sees. What its builder refuses then costs no group."""
+        from simwire_node._simulator import Placement, Simulator  # not before the runtime has checked the pins
+
+        literal = self._run.settings.get("construction") == "literal"
+        with closing(Simulator(find_track(self._run.track), Placement(slot, self._run.seed, literal))) as simulator:
+            simulator.reset()
+
+    def _seconds_spent(self, group: list[Slot], going_on: bool) -> float:
+        """A group's wall clock since its first claim. It runs between episodes too, where a policy may be learning.
+
+        It is read from the ledger, so that it is the same for every worker, and after a restart.
+        """
+        attempts = list(self._attempts_in(group))
+        if not attempts:
+            return 0.0
+        last = attempts[-1]
+        ended = time.time() if going_on or not last.result else _claimed_at(last) + (last.result.wall_s or 0)
+        played = sum(attempt.result.wall_s or 0 for attempt in attempts if attempt.result)
+        return max(played, ended - _claimed_at(attempts[0]) - _CLAIM_RESOLUTION_S)
+
+    def _attempts_in(self, group: list[Slot]) -> Iterator[Attempt]:
+        """Those that are finished are read only once: the harness asks what remains ten times a second."""
+        for slot in group:
+            attempts = self._finished.get(slot.name) or self._ledger.attempts([slot])
+            if not attempts:
+                return
+            if attempts[-1].result:
+                self._finished[slot.name] = attempts
+            yield from attempts
 
 
 class FreePlay:
@@ -143,3 +187,7 @@ class FreePlay:
 
 def _new_claim(run: Run, slot: Slot, attempt: int, seed: int, policy: PolicyIdentity | None) -> Claim:
     return Claim(slot, attempt, seed, run.budgets, secrets.token_hex(12), run.run_id, now(), policy)
+
+
+def _claimed_at(attempt: Attempt) -> float:
+    return datetime.fromisoformat(attempt.claim.claimed).timestamp()
