@@ -92,8 +92,10 @@ class Model:
         call = len(_read_log(self.folder / "requests"))
         self.log("requests", request)
         fault = self.plan("faults", {}).get(str(call), {})
-        actions = np.array(fault["actions"]) if "actions" in fault else chunk(call, self.plan("width", width))
+        actions = chunk(call, self.plan("width", width))
         time.sleep(fault.get("sleep", 0))
+        while "wait_for" in fault and not Path(fault["wait_for"]).exists():
+            time.sleep(0.01)
         if "die" in fault:
             os._exit(1)
         if "raise" in fault:
