@@ -80,14 +80,6 @@ def worst_geom_error(image: np.ndarray, reference: np.ndarray, geom_ids: np.ndar
     return float((np.bincount(labels, errors)[pixels >= 30] / pixels[pixels >= 30]).max())
 
 
-def depth_errors(depth: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """Absolute errors in metres, away from edges: where the reference is nearly flat over 3 x 3 pixels."""
-    windows = np.lib.stride_tricks.sliding_window_view(1 / reference.astype(float), (3, 3))
-    bend = np.abs(windows + windows[..., ::-1, ::-1] - 2 * windows[..., 1:2, 1:2]).max(axis=(2, 3))
-    smooth = bend * reference[1:-1, 1:-1] ** 2 < 0.005
-    return np.abs(depth - reference)[1:-1, 1:-1][smooth]
-
-
 class Native:
     """MuJoCo's own OpenGL picture of a scene, by the calls that Gymnasium and `mujoco.Renderer` make."""
 
@@ -101,6 +93,24 @@ class Native:
         """For each pixel, the index in `scene.geoms` of the nearest geom, or -1."""
         colour = self._read_flat(scene, camera)[0].astype(np.int32)
         return colour[..., 0] + (colour[..., 1] << 8) + (colour[..., 2] << 16) - 1
+
+    def away_from_edges(self, scene: mujoco.MjvScene, camera: Camera) -> np.ndarray:
+        """The pixels whose native depth does not jump when the view shifts by 1/64 pixel, across or up."""
+        here, smooth = self._depth(scene, camera), np.ones((camera.height, camera.width), bool)
+        step = (scene.camera[0].frustum_top - scene.camera[0].frustum_bottom) / camera.height / 64
+        for fields in (["frustum_center"], ["frustum_bottom", "frustum_top"]):
+            before, after = (self._shifted_depth(scene, camera, fields, shift) for shift in (-step, step))
+            smooth &= np.abs(before + after - 2 * here) < 0.001
+        return smooth
+
+    def _shifted_depth(self, scene: mujoco.MjvScene, camera: Camera, fields: list[str], shift: float) -> np.ndarray:
+        settings = [(eye, field, getattr(eye, field)) for eye in scene.camera for field in fields]
+        for eye, field, value in settings:
+            setattr(eye, field, value + shift)
+        depth = self._depth(scene, camera)
+        for setting in settings:
+            setattr(*setting)
+        return depth
 
     def _depth(self, scene: mujoco.MjvScene, camera: Camera) -> np.ndarray:
         reversed_z = self._read_flat(scene, camera)[1].astype(np.float64)

@@ -24,7 +24,6 @@ from benchmarks._scenes import (
     TASKS,
     WRIST,
     capture,
-    depth_errors,
     expert_episode,
     make_env,
     native,
@@ -57,7 +56,9 @@ def compare(task: str, index: int, corner2_frames: int) -> Iterator[Frame]:
             scene, camera = states[state][view], CAMERAS[view]
             ours, theirs = renderer.draw(scene, camera), reference.draw(scene, camera)
             geom_error = worst_geom_error(ours.rgb, theirs.rgb, reference.geom_ids(scene, camera))
-            depth_error = float(depth_errors(ours.depth, theirs.depth).max()) if camera.depth else None
+            depth_error = None
+            if camera.depth:
+                depth_error = float(np.abs(ours.depth - theirs.depth)[reference.away_from_edges(scene, camera)].max())
             yield Frame(task, camera.name, psnr(ours.rgb, theirs.rgb), geom_error, depth_error)
     renderer.close()
 

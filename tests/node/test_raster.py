@@ -1,6 +1,8 @@
 """The rasteriser's pictures depend on the scene alone. No test here needs OpenGL."""
 
+import gc
 import random
+import tracemalloc
 
 import mujoco
 import numpy as np
@@ -147,6 +149,22 @@ def test_a_refused_scene_leaves_the_renderer_usable():
     with pytest.raises(SimwireError, match="5000 x 10 pixels"):
         renderer.draw(scene, Camera("above", 5000, 10))
     assert_same(renderer.draw(scene, ABOVE), expected)
+
+
+def test_closing_frees_the_buffers_at_once():
+    model, scene = toy()
+    from_scratch(model, scene, ABOVE)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        renderer = RasterRenderer(model)
+        renderer.draw(scene, ABOVE)
+        held = tracemalloc.get_traced_memory()[0]
+        renderer.close()
+        assert tracemalloc.get_traced_memory()[0] < held / 100
+    finally:
+        tracemalloc.stop()
+        gc.enable()
 
 
 def test_cannot_draw_after_closing():

@@ -5,6 +5,7 @@ import hashlib
 import tempfile
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -46,7 +47,9 @@ def warm_up(on_compile: Callable[[], None]) -> None:
         with tempfile.TemporaryDirectory() as fallback:
             folder = _cache_folder() or Path(fallback)
             with (folder / "lock").open("a") as lock, event.install_listener("numba:compile", _Notice(on_compile)):
-                fcntl.flock(lock, fcntl.LOCK_EX)  # of several processes, one compiles and the others load
+                # Of several processes, one compiles and the others load. On a file system with no locks, all compile.
+                with suppress(OSError):
+                    fcntl.flock(lock, fcntl.LOCK_EX)
                 for dispatcher, arguments in waiting:
                     _load(dispatcher, arguments, folder)
 

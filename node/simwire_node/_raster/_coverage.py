@@ -75,11 +75,15 @@ def _tile_range(low: Lanes, high: Lanes, pixels: int, tile_size: int) -> tuple[L
 
 @inline
 def _set_edge(setup: Memory, at: int, xa: Lanes, ya: Lanes, xb: Lanes, yb: Lanes, sign: Lanes, slack: Lanes) -> None:
-    """A plane that is non-negative on the inner side of an edge. The slack exceeds all rounding: no seam can open."""
+    """A plane that is non-negative on the inner side of an edge.
+
+    With no slack the arithmetic is exact, and a sample on the edge belongs to one side only, by OpenGL's rule.
+    """
     a, b = (ya - yb) * sign, (xb - xa) * sign
+    shared = where(where(a == 0, b, a) > 0, floats(0), -(2.0**-16))
     store(setup, at, a)
     store(setup, at + 16, b)
-    store(setup, at + 32, fma(absolute(a) + absolute(b), slack, 0 - fma(a, xa, b * ya)))
+    store(setup, at + 32, where(slack > 0, (absolute(a) + absolute(b)) * slack, shared) - fma(a, xa, b * ya))
 
 
 @inline
@@ -175,7 +179,9 @@ def _draw_block(corners: Memory, at: int, wanted: int, numbers: Memory, lens: Me
     store(boxes, 32, top - bottom)
     origin_x, origin_y = to_float(left) * tile_size, to_float(bottom) * tile_size
     x0, x1, x2, y0, y1, y2 = x0 - origin_x, x1 - origin_x, x2 - origin_x, y0 - origin_y, y1 - origin_y, y2 - origin_y
-    sign, slack = where(area < 0, -1, floats(1)), (high_x - low_x + high_y - low_y + 8) * 2.0**-22
+    # Float32 is exact for a small triangle. A larger one grows by more than all rounding, so that no seam can open.
+    extent = maximum(high_x - low_x, high_y - low_y)
+    sign, slack = where(area < 0, -1, floats(1)), where(extent > 9, extent * 2.0**-21, 0)
     _set_edge(setup, 0, x0, y0, x1, y1, sign, slack)
     _set_edge(setup, 48, x1, y1, x2, y2, sign, slack)
     _set_edge(setup, 96, x2, y2, x0, y0, sign, slack)

@@ -105,14 +105,14 @@ def _cube_border(level: Ints) -> Ints:
     """Six faces, each framed by the texels of its neighbours, so that filtering leaves no seam."""
     size = level.shape[1]
     faces = np.broadcast_to(level, (6, size, size))
-    framed = np.pad(faces, ((0, 0), (1, 1), (1, 1)))
-    ring = np.ones((size + 2, size + 2), np.bool_)
-    ring[1:-1, 1:-1] = False
-    rows, columns = ring.nonzero()
+    framed = np.empty((6, size + 2, size + 2), np.int32)
+    framed[:, 1:-1, 1:-1] = faces
+    along, ends = np.tile(np.arange(size + 2), 2), np.repeat([0, size + 1], size + 2)
+    rows, columns = np.concatenate([along, ends]), np.concatenate([ends, along])
     on_face = np.stack([2 * columns - size - 1, 2 * rows - size - 1, np.full_like(rows, size)], axis=-1)
-    for face, axes in enumerate(_CUBE_AXES):
-        s, t, outward = np.moveaxis(_CUBE_AXES @ (on_face @ axes).T, 1, 0)  # as each of the six faces sees the ring
-        nearest = outward.argmax(axis=0), np.arange(len(rows))
-        s, t = (np.clip((along[nearest] + size) // 2, 0, size - 1) for along in (s, t))
-        framed[face, rows, columns] = faces[nearest[0], t, s]
+    directions = on_face @ _CUBE_AXES
+    neighbours = (directions @ _CUBE_AXES[:, 2].T).argmax(axis=-1)
+    places = (_CUBE_AXES[neighbours, :2] @ directions[..., None])[..., 0]
+    texels = np.clip((places + size) // 2, 0, size - 1)
+    framed[:, rows, columns] = faces[neighbours, texels[..., 1], texels[..., 0]]
     return framed
