@@ -14,7 +14,7 @@ from simwire_bus._stored import Unreadable, read_record
 from simwire_pins._package import INVENTORY_SHA256, VERSIONS
 
 BANK_FILE = Path(simwire_pins.__file__).with_name("adapt-bank.json")
-BANK_SHA256 = "7798182664d700dd7fafe4d09ddbc20b5c8ae2f9ce89dae9b0786bf89fc2926b"
+BANK_SHA256 = "9bfa4bfdc459e88d0a889d3d7a12e7c547218bad3c8e3a8373bcfd7e9bb028c2"
 """Stated here so that the protocol ID is known without reading the bank."""
 
 Property = Literal["action_gain", "action_heading", "joint_damping"]

@@ -31,7 +31,6 @@ _MODEL_FIELDS = {
     "actuator": "trnid gear gainprm biasprm ctrlrange forcerange",
 }
 _OPTIONS = "timestep gravity impratio tolerance iterations integrator cone solver disableflags enableflags"
-_ROBOT_DOFS = 9
 _REFUSED = "A bank's episode is never patched: install simwire[node] in a fresh environment, and run `simwire bank`."
 
 
@@ -76,7 +75,9 @@ def hide(env: Any, hidden: Mapping[Property, float]) -> None:
     if "action_gain" in hidden:
         env.action_scale *= hidden["action_gain"]
     if "joint_damping" in hidden:
-        env.model.dof_damping[_ROBOT_DOFS:] = hidden["joint_damping"]
+        model = env.model
+        outside_robot = model.body_rootid[model.dof_bodyid] != model.body("base").id
+        model.dof_damping[outside_robot] = hidden["joint_damping"]
 
 
 def steered(env: Any, hidden: Mapping[Property, float]) -> Any:
@@ -105,8 +106,15 @@ def model_numbers(model: Any) -> list[Any]:
 
 
 def state_numbers(env: Any) -> list[Any]:
-    """Where everything is after a reset, which moves fixed bodies and the goal as well as joints."""
-    return [env.data.qpos, env.data.mocap_pos, env.model.body_pos, env._target_pos]
+    """Where everything is after a reset: each joint, fixed body and loose object, the hand's target and the goal.
+
+    A loose object's height and tilt are left out, and so is the goal's height, which may be the object's. They come
+    from its rocking on the table during the reset, which makes a change in the last bit as large as the grid.
+    """
+    model, qpos = env.model, env.data.qpos
+    loose = model.jnt_type == mujoco.mjtJoint.mjJNT_FREE
+    joints, objects = model.jnt_qposadr[~loose], model.jnt_qposadr[loose]
+    return [qpos[joints], qpos[objects], qpos[objects + 1], model.body_pos, env.data.mocap_pos, env._target_pos[:2]]
 
 
 def digest(arrays: Iterable[Any], grid: float) -> str:

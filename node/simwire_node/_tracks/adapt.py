@@ -9,6 +9,7 @@ from simwire_node._track import StateField, Track
 from simwire_pins._catalog import TASKS
 
 INSTANCES, PRACTICES, EXAMS, STRATA = 3, 10, 5, 5
+_ARM = [f"right_j{number}" for number in range(7)]  # by name: in some models an object's joint comes first
 
 DOMAINS: dict[str, dict[Property, Domain]] = {
     "button-press-v3": {},
@@ -56,10 +57,10 @@ _ADAPT = Track(
     cameras=(Camera("corner4", 224, 224), Camera("gripperPOV", 128, 128)),
     # Only what is measured: the hand's target, divided by the action, would be the hidden gain itself.
     state={
-        "hand_position": StateField((3,), lambda simulator: simulator.observation[:3]),
+        "hand_pos": StateField((3,), lambda simulator: simulator.observation[:3]),
         "gripper_opening": StateField((1,), lambda simulator: simulator.observation[3:4]),
-        "joint_positions": StateField((7,), lambda simulator: simulator.data.qpos[:7]),
-        "joint_velocities": StateField((7,), lambda simulator: simulator.data.qvel[:7]),
+        "joint_pos": StateField((7,), lambda simulator: [simulator.data.joint(j).qpos[0] for j in _ARM]),
+        "joint_vel": StateField((7,), lambda simulator: [simulator.data.joint(j).qvel[0] for j in _ARM]),
     },
     varying={task: tuple(domains) for task, domains in DOMAINS.items() if domains},
     feedback=("success", "controls"),
