@@ -104,6 +104,13 @@ def test_a_floor_that_passes_behind_the_camera_has_no_holes():
     np.testing.assert_allclose(depth, np.tile(expected[:, None], 160), atol=1e-4)
 
 
+def test_a_model_with_no_shadow_map_has_no_shadows():
+    model, scene = toy()
+    scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = 0
+    unmapped = toy(extra='<visual><quality shadowsize="0"/></visual>')
+    assert_same(from_scratch(*unmapped, ABOVE), from_scratch(model, scene, ABOVE))
+
+
 def test_a_geom_with_no_finite_place_is_not_drawn():
     model, scene = toy()
     expected = from_scratch(*toy(""), ABOVE)

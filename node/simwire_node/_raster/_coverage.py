@@ -32,35 +32,9 @@ from simwire_node._raster._lanes import (
     to_int,
     where,
 )
+from simwire_node._raster._projection import against_planes, against_view, clip, in_geom_frame, project
 
 BLOCK = 9 * 16  # values in a block of 16 triangles: 3 corners x 3 axes x 16 lanes
-
-# A lens has rows of 4 that act on (x, y, z, 1). A point lands on pixel (X / W, Y / W) with depth Z / W, and is drawn
-# if the rows from CLIP on are all non-negative. These are the rows' offsets.
-X, Y, W, Z, CLIP, LENS_SIZE = 0, 4, 8, 12, 16, 28
-
-_SNAP = 49152.0  # adding this to a float32 rounds it to 1/256 pixel, the grid that GL drivers put corners on
-
-
-@inline
-def apply_row(rows: Memory, at: int, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
-    return fma(x, rows[at], fma(y, rows[at + 1], fma(z, rows[at + 2], rows[at + 3])))
-
-
-@inline
-def _corner(corners: Memory, at: int) -> tuple[Lanes, Lanes, Lanes]:
-    return load(corners, at), load(corners, at + 16), load(corners, at + 32)
-
-
-@inline
-def _project(corners: Memory, at: int, lens: Memory) -> tuple[Lanes, Lanes, Lanes]:
-    x, y, z = _corner(corners, at)
-    scale = 1 / apply_row(lens, W, x, y, z)
-    return (
-        fma(apply_row(lens, X, x, y, z), scale, _SNAP) - _SNAP,
-        fma(apply_row(lens, Y, x, y, z), scale, _SNAP) - _SNAP,
-        apply_row(lens, Z, x, y, z) * scale,
-    )
 
 
 @inline
@@ -162,9 +136,9 @@ def _draw_set_up(setup: Memory, boxes: Memory, wanted: int, numbers: Memory, tar
 def _draw_block(corners: Memory, at: int, wanted: int, numbers: Memory, lens: Memory, target: Any) -> None:
     """Draw those of 16 triangles whose bit is set in `wanted`. None of them needs clipping."""
     tile_size, columns, width, height, facing, slope_bias = target[4:]
-    x0, y0, z0 = _project(corners, at, lens)
-    x1, y1, z1 = _project(corners, at + 48, lens)
-    x2, y2, z2 = _project(corners, at + 96, lens)
+    x0, y0, z0 = project(corners, at, lens)
+    x1, y1, z1 = project(corners, at + 48, lens)
+    x2, y2, z2 = project(corners, at + 96, lens)
     area = (x1 - x0) * (y2 - y0) - (x2 - x0) * (y1 - y0)
     low_x, high_x = minimum(minimum(x0, x1), x2), maximum(maximum(x0, x1), x2)
     low_y, high_y = minimum(minimum(y0, y1), y2), maximum(maximum(y0, y1), y2)
@@ -192,87 +166,6 @@ def _draw_block(corners: Memory, at: int, wanted: int, numbers: Memory, lens: Me
     store(setup, 160, slope_y)
     store(setup, 176, z0 - fma(slope_x, x0, fma(slope_y, y0, bias)))
     _draw_set_up(setup, boxes, wanted, numbers, target)
-
-
-@inline
-def _cut(polygon: Memory, count: int, lens: Memory, plane: int) -> int:
-    """Cut a convex polygon (rows x, y, z; a lane for each corner) by one clip plane. Returns its new corner count."""
-    before = stack_floats(4)
-    for axis in range(3):
-        store(before, axis * 16, load(polygon, axis * 16))
-    store(before, 48, apply_row(lens, plane, load(polygon, 0), load(polygon, 16), load(polygon, 32)))
-    kept = 0
-    for a in range(count):
-        b = (a + 1) % count
-        if before[48 + a] >= 0:
-            for row in range(0, 48, 16):
-                polygon[row + kept] = before[row + a]
-            kept += 1
-        if (before[48 + a] >= 0) != (before[48 + b] >= 0):
-            inner, outer = (a, b) if before[48 + a] >= 0 else (b, a)  # neighbours must find the same point
-            share = before[48 + inner] / (before[48 + inner] - before[48 + outer])
-            for row in range(0, 48, 16):
-                polygon[row + kept] = before[row + inner] + share * (before[row + outer] - before[row + inner])
-            kept += 1
-    return kept
-
-
-@inline
-def _clip(corners: Memory, at: int, lens: Memory, pieces: Memory) -> int:
-    """Fill the block `pieces` with what the clip planes leave of the triangle at `at`. Returns a bit for each piece."""
-    polygon, count = stack_floats(3), 3
-    for axis in range(3):
-        store(polygon, axis * 16, floats(0))
-        for corner in range(3):
-            polygon[axis * 16 + corner] = corners[at + corner * 48 + axis * 16]
-    for plane in range(CLIP, LENS_SIZE, 4):
-        count = _cut(polygon, count, lens, plane)
-    for row in range(0, 48, 16):
-        for corner in range(3):
-            store(pieces, corner * 48 + row, floats(polygon[row]))
-        for piece in range(count - 2):
-            pieces[48 + row + piece] = polygon[row + piece + 1]
-            pieces[96 + row + piece] = polygon[row + piece + 2]
-    return (1 << max(count - 2, 0)) - 1
-
-
-@inline
-def _against_planes(corners: Memory, at: int, lens: Memory) -> tuple[int, int]:
-    """Bits for the triangles of a block that the clip planes leave whole, and for those that they may cut."""
-    whole, gone = 0xFFFF, 0
-    for plane in range(CLIP, LENS_SIZE, 4):
-        outside = 0xFFFF
-        for corner in range(3):
-            x, y, z = _corner(corners, at + corner * 48)
-            inside = bits(apply_row(lens, plane, x, y, z) >= 0)
-            whole &= inside
-            outside &= ~inside
-        gone |= outside
-    return whole, 0xFFFF & ~whole & ~gone
-
-
-@inline
-def _against_view(bounds: Memory, at: int, lens: Memory, width: int, height: int) -> tuple[bool, bool]:
-    """Whether a bounding box may be in view, and whether a clip plane may cut it."""
-    x, y, z = _corner(bounds, at)
-    u, v, w = apply_row(lens, X, x, y, z), apply_row(lens, Y, x, y, z), apply_row(lens, W, x, y, z)
-    seen = bits(u >= 0) != 0 and bits(v >= 0) != 0 and bits(u <= w * width) != 0 and bits(v <= w * height) != 0
-    cut = False
-    for plane in range(CLIP, LENS_SIZE, 4):
-        inside = bits(apply_row(lens, plane, x, y, z) >= 0)
-        seen &= inside != 0
-        cut |= inside != 0xFFFF
-    return seen, cut
-
-
-@inline
-def _in_geom_frame(world_lens: Memory, poses: Memory, at: int, lens: Memory) -> None:
-    for row in range(0, LENS_SIZE, 4):
-        for column in range(4):
-            total = world_lens[row + 3] * (1.0 if column == 3 else 0.0)
-            for k in range(3):
-                total += 1.0 * world_lens[row + k] * poses[at + 4 * k + column]
-            lens[row + column] = total
 
 
 @kernel(
@@ -305,16 +198,16 @@ def rasterise(
     target = (depth, owner, touched, pattern, tile_size, columns, width, height, facing, slope_bias)
     lens, pieces, numbers = stack_floats(2), stack_floats(9), stack_ints(1)
     for geom in geoms:
-        _in_geom_frame(world_lens, poses, geom * 12, lens)
-        seen, cut = _against_view(bounds, geom * 48, lens, width, height)
+        in_geom_frame(world_lens, poses, geom * 12, lens)
+        seen, cut = against_view(bounds, geom * 48, lens, width, height)
         if not seen:
             continue
         for block in range(first_blocks[geom], first_blocks[geom + 1]):
-            whole, crossing = _against_planes(corners, block * BLOCK, lens) if cut else (0xFFFF, 0)
+            whole, crossing = against_planes(corners, block * BLOCK, lens) if cut else (0xFFFF, 0)
             store(numbers, 0, count_from(block * 16))
             _draw_block(corners, block * BLOCK, whole, numbers, lens, target)
             while crossing:
                 lane = lowest_bit(crossing)
                 crossing &= crossing - 1
                 store(numbers, 0, ints(block * 16 + lane))
-                _draw_block(pieces, 0, _clip(corners, block * BLOCK + lane, lens, pieces), numbers, lens, target)
+                _draw_block(pieces, 0, clip(corners, block * BLOCK + lane, lens, pieces), numbers, lens, target)

@@ -1,4 +1,4 @@
-"""Projections from world coordinates to pixels, in the form that `_coverage` takes.
+"""Projections from world coordinates to pixels, in the form that `_projection` takes.
 
 The arithmetic is in plain Python floats: a matrix library's last bits vary by host.
 """

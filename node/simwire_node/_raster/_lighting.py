@@ -7,7 +7,6 @@ A triangle's record is three rows of 16 values: a, b and c. At a pixel centre (d
 from typing import Any
 
 from simwire_node._raster._compile import inline, kernel
-from simwire_node._raster._coverage import W, X, Y, apply_row
 from simwire_node._raster._lanes import (
     Lanes,
     Memory,
@@ -28,6 +27,7 @@ from simwire_node._raster._lanes import (
     transpose,
     where,
 )
+from simwire_node._raster._projection import W, X, Y, apply_row
 
 # Lanes of a record. SHADE is the colour in shadow, and SUN what the shadow-casting light adds. The last three are
 # constants, held in row c.
