@@ -1,0 +1,201 @@
+"""The recorder's output, and what `verify` makes of it when it is changed."""
+
+import json
+import shutil
+
+import av
+import numpy as np
+import pytest
+from blake3 import blake3
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from simwire_bus._errors import SimwireError
+from simwire_bus._layout import RunDirectory
+from simwire_evidence._images import load_image, store_image
+from simwire_harness._verification import verify_run
+from tests.support import TOKEN, events_of, simwire, summary_of
+
+EPISODE = "episodes/reach-v3-0"
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    """60 controls, which fill more than one journal segment."""
+    folder = tmp_path_factory.mktemp("run")
+    options = ["--tasks", "reach-v3", "--renderer", "raster", "--max-steps", "60", "--output-dir", folder]
+    simwire("eval", "--policy", "random", *options, env={"RSI_SIM_SERVER_TOKEN": TOKEN})
+    return folder
+
+
+@pytest.fixture
+def run(recorded, tmp_path):
+    return shutil.copytree(recorded, tmp_path / "moved café run")
+
+
+def problems_in(run):
+    return "\n".join(verify_run(RunDirectory(run)).problems)
+
+
+def png_of(run, frame):
+    digest = frame["images"]["corner2"]["png"]
+    return run / "frames" / digest[:2] / f"{digest}.png"
+
+
+def rewrite(path, change):
+    content = json.loads(path.read_text())
+    change(content)
+    path.write_text(json.dumps(content))
+
+
+def test_a_moved_run_verifies(run):
+    assert "Verified: 1 episode, 60 controls, 61 PNGs, 1 video" in simwire("verify", run)
+    assert not (run / "journal").exists()
+
+
+def test_each_png_is_named_by_its_hash_and_has_its_pixels_hash(recorded):
+    for frame in events_of(recorded, kind="frame"):
+        path = png_of(recorded, frame)
+        assert blake3(path.read_bytes()).hexdigest() == path.stem
+        assert blake3(Image.open(path).tobytes()).hexdigest() == frame["images"]["corner2"]["pixels"]
+
+
+def test_the_video_has_exactly_the_frames_at_80_fps(recorded):
+    path = recorded / summary_of(recorded)["episodes"][0]["video"]
+    with av.open(str(path)) as container:
+        stream = container.streams.video[0]
+        assert (stream.codec_context.name, stream.format.name, stream.average_rate) == ("h264", "yuv420p", 80)
+        decoded = [frame.to_ndarray(format="rgb24")[::2, ::2].astype(np.int16) for frame in container.decode(stream)]
+    stored = np.array(
+        [np.asarray(Image.open(png_of(recorded, e)))[::2, ::2] for e in events_of(recorded, kind="frame")]
+    )
+    assert len(decoded) == len(stored) == 61
+    for index in (10, 47, 48, 49, 50, 60):
+        errors = np.square(stored - decoded[index], dtype=np.float32).mean(axis=(1, 2, 3))
+        assert errors.argmin() == index and errors[index] < 40
+    assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
+
+
+def test_the_log_has_the_receipts_and_every_native_call(recorded):
+    events = events_of(recorded)
+    start, starts, ends = (
+        events[0],
+        *([e for e in events if e["kind"] == kind] for kind in ("native_start", "native_end")),
+    )
+    assert [event["number"] for event in events] == list(range(len(events)))
+    assert start["provenance"]["source"]["files"] == 440 and start["provenance"]["runtime"]["python"]
+    assert start["provenance"]["orientation"]["transform"] == "image[::-1, ::-1]"
+    assert start["task_spec"]["action"]["dtype"] == "float32" and start["task_spec"]["observation"]["cameras"]
+    assert [(e["call"], e["control"]) for e in starts] == [(e["call"], e["control"]) for e in ends]
+    assert [e["call"] for e in starts] == ["build", "reset", "setup", "render", *["control", "render"] * 60, "close"]
+    assert len(ends[1]["details"]["goal"]) == 6 and ends[1]["details"]["goal_iteration_method"] is None
+    assert starts[2]["action"] == [0, 0, 0, 0] and all(e["reward"] > 0 for e in ends if e["call"] == "control")
+    assert events[-1]["result"]["end_reason"] == "horizon"
+
+
+def test_the_token_is_nowhere_in_the_evidence(recorded):
+    assert not any(TOKEN.encode() in path.read_bytes() for path in recorded.rglob("*") if path.is_file())
+
+
+def test_an_image_is_stored_once_and_depth_without_loss(tmp_path):
+    directory, depth = RunDirectory(tmp_path), np.random.default_rng(0).random((24, 32), np.float32)
+    hashes = store_image(directory, depth, tmp_path)
+    assert store_image(directory, depth.copy(), tmp_path) == hashes and len(list(tmp_path.rglob("*.png"))) == 1
+    assert np.array_equal(load_image(directory, hashes), depth)
+
+
+@pytest.mark.parametrize("name", ["png", "corner2.mp4", "events.jsonl", "manifest.json"])
+@pytest.mark.parametrize("harm", ["flip", "cut", "delete"])
+def test_a_harmed_file_is_named(run, name, harm):
+    path = png_of(run, events_of(run, kind="frame")[3]) if name == "png" else run / EPISODE / name
+    content = path.read_bytes()
+    path.write_bytes(content[:-40] if harm == "cut" else bytes([content[0] ^ 1]) + content[1:])
+    if harm == "delete":
+        path.unlink()
+    assert path.name in problems_in(run)
+
+
+def test_a_dropped_control_is_noticed_even_with_the_hash_recomputed(run):
+    log = run / EPISODE / "events.jsonl"
+    kept = [e for e in events_of(run) if not (e.get("call") == "control" and e["control"] == 60)]
+    log.write_text("".join(json.dumps({**event, "number": number}) + "\n" for number, event in enumerate(kept)))
+    rewrite(
+        run / EPISODE / "manifest.json", lambda m: m["files"].update({log.name: blake3(log.read_bytes()).hexdigest()})
+    )
+    assert "states 60 controls, and the events hold 59" in problems_in(run)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("summary.json", lambda s: s.update(score=1.0), "score do not follow"),
+        ("summary.json", lambda s: s.update(scored=True), "scored do not follow"),
+        ("summary.json", lambda s: s["episodes"][0].update(success=True), "differs from the evidence"),
+        ("summary.json", lambda s: s["episodes"][0].update(evidence="../other"), "not in this directory"),
+        ("summary.json", lambda s: s.update(episodes=[]), "does not list the episodes"),
+        ("run.json", lambda r: r.update(protocol_id="another"), "does not belong here"),
+        (f"{EPISODE}/manifest.json", lambda m: m["result"].update(success=True), "result differs from the event log"),
+        (f"{EPISODE}/manifest.json", lambda m: m["files"].update({"../../run.json": "0" * 64}), "is damaged"),
+        (f"{EPISODE}/manifest.json", lambda m: m.update(format_version=99), "upgrade"),
+    ],
+)
+def test_an_edited_record_is_noticed(run, name, change, message):
+    rewrite(run / name, change)
+    assert message in problems_in(run)
+
+
+def test_a_link_cannot_lead_outside_the_run(run, tmp_path):
+    video = run / EPISODE / "corner2.mp4"
+    video.rename(tmp_path / "elsewhere.mp4")
+    video.symlink_to(tmp_path / "elsewhere.mp4")
+    assert "leads outside the run" in problems_in(run)
+
+
+def test_a_folder_that_is_no_run_or_is_cut_short_gets_a_message(run, tmp_path):
+    assert "is not a simwire run" in simwire("verify", tmp_path, status=2)
+    (run / "summary.json").unlink()
+    assert "cut short" in simwire("verify", run, status=1)
+
+
+JUNK = st.sampled_from([None, True, -1, 2**70, 0.5, "", "../x", [], [[]], {}, {"a": 1}])
+
+
+def paths_in(value, path=()):
+    children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    return [found for key, child in children for found in [(*path, key), *paths_in(child, (*path, key))]]
+
+
+def test_no_junk_in_a_record_crashes_the_check(tmp_path):
+    simwire(
+        "eval",
+        "--policy",
+        "zero",
+        "--tasks",
+        "reach-v3",
+        "--state-only-smoke",
+        "--max-steps",
+        1,
+        "--output-dir",
+        tmp_path,
+    )
+
+    @settings(max_examples=400)
+    @given(st.sampled_from(["run.json", "summary.json", f"{EPISODE}/manifest.json"]), st.data())
+    def check(name, data):
+        sound = (tmp_path / name).read_text()
+        parent = record = json.loads(sound)
+        *path, last = data.draw(st.sampled_from(paths_in(record)))
+        for key in path:
+            parent = parent[key]
+        parent[last] = data.draw(JUNK)
+        (tmp_path / name).write_text(json.dumps(record))
+        try:
+            findings = verify_run(RunDirectory(tmp_path))
+            assert findings.problems or findings.summary.overall.failures == 1
+        except SimwireError as error:
+            assert str(error)
+        finally:
+            (tmp_path / name).write_text(sound)
+
+    check()

@@ -1,0 +1,70 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+from simwire_bus._records import Attempt, Claim, Counters, Failure, Result
+from simwire_harness._rows import Row, build_rows
+from simwire_harness._run_directory import new_run
+from simwire_harness._statistics import Trial, mean_rate
+from simwire_harness._summary import summarise
+from simwire_node._plan import Settings, resolve
+
+RUN = new_run(resolve(Settings(track="starvla", profile="p")))
+DRAWS = [40, 4, 18, 23, 1, 9, 44, 33, 4, 1]
+
+
+def published_rows():
+    left, rows = {"easy": 240, "medium": 66, "hard": 28, "very_hard": 22}, []
+    for slot in RUN.schedule:
+        left[slot.bucket] -= 1
+        rows.append(Row(**vars(slot), success=left[slot.bucket] >= 0, end_reason="stop", goal=[DRAWS[slot.episode]]))
+    return rows
+
+
+def test_the_published_counts_are_59_by_buckets_and_71_pooled():
+    summary = summarise(RUN, published_rows())
+    assert (round(summary.score, 3), summary.overall.rate.rate, summary.partial) == (0.591, 0.712, False)
+    assert summary.interval[0] < summary.score < summary.interval[1]
+    assert summary.tasks["reach-v3"].rate.clusters == 8 and summary.overall.rate.effective_n == pytest.approx(500 / 1.4)
+
+
+@pytest.mark.parametrize("change", [{"end_reason": "not_attempted"}, {"error": Failure("policy", "aborted", "why")}])
+def test_one_episode_with_no_outcome_leaves_no_score(change):
+    rows = published_rows()
+    rows[-1] = replace(rows[-1], success=None, **change)
+    summary = summarise(RUN, rows)
+    assert (summary.complete, summary.score, summary.interval, summary.lower_bound) == (False, None, None, 0.712)
+    assert (summary.overall.failures, summary.overall.errors + summary.overall.missing) == (143, 1)
+
+
+def test_two_outcomes_for_one_episode_count_as_none(tmp_path):
+    claims = [Claim(RUN.schedule[0], number, 4042, RUN.budgets, str(number), RUN.run_id, "", None) for number in (1, 2)]
+    attempts = [Attempt(1, claim, Result(True, "success", Counters())) for claim in claims]
+    row = build_rows(RUN, attempts, (), tmp_path, tmp_path)[0]
+    assert (row.success, row.end_reason) == (None, "duplicate")
+
+
+@pytest.mark.parametrize("successes", [0, 17, 48, 50])
+def test_independent_trials_get_wilsons_interval(successes):
+    rate = mean_rate([[Trial(index < successes, index) for index in range(50)]])
+    assert (rate.low, rate.high) == pytest.approx(binomtest(successes, 50).proportion_ci(method="wilson"), abs=1e-8)
+
+
+def test_repeating_a_goal_does_not_narrow_the_interval():
+    once = [Trial(index < 3, index) for index in range(8)]
+    assert (mean_rate([once]).low, mean_rate([once]).high) == (mean_rate([once * 10]).low, mean_rate([once * 10]).high)
+
+
+def test_the_bucket_means_interval_covers_the_truth():
+    generator, chances, tasks = np.random.default_rng(0), [0.85, 0.6, 0.45, 0.45], [28, 11, 6, 5]
+    covered = 0
+    for _ in range(300):
+        solved = [generator.random((count, 50)) < chance for chance, count in zip(chances, tasks, strict=True)]
+        strata = [
+            [Trial(s[t, goal], (b, t, goal)) for t in range(len(s)) for goal in DRAWS] for b, s in enumerate(solved)
+        ]
+        rate = mean_rate(strata)
+        covered += rate.low <= np.mean(chances) <= rate.high
+    assert covered / 300 >= 0.94

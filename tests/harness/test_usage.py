@@ -1,0 +1,109 @@
+"""Options and parameter files: as users type and save them, and when they are wrong."""
+
+import codecs
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from simwire_bus._layout import RunDirectory
+from simwire_harness._cli import cli
+from simwire_harness._commands.serve import command as serve_command
+from simwire_harness._run_directory import space_warning
+from simwire_node._plan import Settings, resolve
+from tests.support import REPOSITORY, simwire
+
+EXAMPLE = (REPOSITORY / "examples/reach.json").read_text()
+
+
+def settings_from(path, *flags):
+    given = serve_command.make_context("serve", ["--parameters", str(path), *flags]).params
+    return resolve(Settings(**{k: v for k, v in given.items() if v is not None and k in vars(Settings())})).settings
+
+
+def refusal(*arguments):
+    result = CliRunner().invoke(cli, ["eval", *map(str, arguments)])
+    assert result.exit_code == 2, result.output
+    return result.output
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        codecs.BOM_UTF8 + EXAMPLE.replace("\n", "\r\n").encode(),
+        EXAMPLE.encode("utf-16"),
+        EXAMPLE.upper().encode(),
+        EXAMPLE.replace("max_steps", " Max-Steps").replace("400", "400.0").replace("4042", '"4042"').encode(),
+        EXAMPLE.replace('["reach-v3"]', '" Reach-v3 ", "profile": null').encode(),
+    ],
+)
+def test_a_parameter_file_means_the_same_however_it_was_saved(tmp_path, saved):
+    (tmp_path / "p.json").write_bytes(saved)
+    assert settings_from(tmp_path / "p.json") == resolve(Settings(tasks="reach-v3", max_policy_calls=200)).settings
+
+
+def test_a_flag_wins_over_the_file():
+    assert settings_from(REPOSITORY / "examples/reach.json", "--seed", "7").seed == 7
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"seed": 1,}', "line 1 column 12"),
+        ("[]", "one JSON object"),
+        ('{"sede": 1}', "Did you mean seed"),
+        ('{"seed": 1, "seed": 2}', "twice"),
+        ('{"seed": 1, "Seed": 2}', "twice"),
+        ('{"seed": true}', "seed in"),
+        ('{"max_steps": 2.5}', "max_steps in"),
+        ('{"tasks": [1]}', "list of names"),
+        ('{"schedule": "full"}', "--track starvla"),
+        ("[" * 100_000, "not valid JSON"),
+        (json.dumps({"tasks": "x" * 2**20}), "larger than the limit"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_bad_parameter_file_names_the_cause(tmp_path, content, message):
+    (tmp_path / "p.json").write_text(content)
+    assert message in refusal("--policy", "zero", "--parameters", tmp_path / "p.json")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["zero", "--tasks", "reech-v3"], "Did you mean reach-v3"),
+        (["zero", "--tasks", "door-v3,door-open-v3"], "selected twice"),
+        (["zero", "--episodes", "10"], "--track starvla"),
+        (["zero", "--policy-timeout", "nan"], "number of seconds"),
+        (["zero", "--policy-args", "[1]"], "JSON object"),
+        (["zero", "--policy-args", "{a: 1}"], "not valid JSON"),
+        (["exprt"], "Did you mean expert"),
+        (["policies/mine.py:Policy"], "write policies.mine:Policy"),
+        (["exec:no-such-program x"], "'no-such-program' is none"),
+        (["a:b", "--policy-python", "/no/python"], "--policy-python must name"),
+        (["a:b", "--policy-python", "false"], "pip install ."),
+    ],
+)
+def test_bad_usage_exits_with_2_and_names_the_fix(arguments, message):
+    assert message in refusal("--policy", *arguments)
+
+
+def test_tasks_lists_the_catalog():
+    lines = simwire("tasks").splitlines()
+    assert len(lines) == 50 and "hard" in lines[0] and "nut-assembly-v3" in lines[0]
+
+
+def test_help_loads_nothing_heavy():
+    script = (
+        "import sys; from simwire_harness._cli import cli; cli(['--help'], standalone_mode=False); print(*sys.modules)"
+    )
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert "Examples:" in printed and not {"numpy", "zmq", "mujoco", "rich"} & set(printed.split())
+
+
+def test_a_run_that_may_not_fit_is_warned_of(tmp_path):
+    plan, directory = resolve(Settings(track="starvla")), RunDirectory(tmp_path)
+    assert "--evidence video" in space_warning(plan, directory, 10**7)
+    assert space_warning(plan, directory, 1) is None
