@@ -64,8 +64,6 @@ class Host:
         try:
             return self._run_episode(started)
         except Exception as error:  # noqa: BLE001 - whatever the policy raises ends only its episode
-            if isinstance(error, Refusal) and (error.ended or error.code == Code.EPISODE_OVER):
-                return None
             if not isinstance(error, SimwireError):
                 traceback.print_exc()
             if self._client.describe()["active"]:
