@@ -33,6 +33,11 @@ class RunDirectory:
         """The attempts of an unscored run. A scored run's are under SIMWIRE_HOME."""
         return self.root / "attempts"
 
+    @property
+    def hand_ins(self) -> Path:
+        """On a track that hands in trajectories: each task's trajectory, grade and demo video."""
+        return self.root / "hand-in"
+
     def image(self, digest: str) -> Path:
         """The PNG whose bytes have this BLAKE3 hash."""
         return self.root / "frames" / digest[:2] / f"{digest}.png"

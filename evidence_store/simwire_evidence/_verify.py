@@ -26,14 +26,16 @@ class Verdict:
     images: int = 0
 
 
-def verify_episode(directory: RunDirectory, run: Run, folder: Path) -> Verdict:
+def verify_episode(directory: RunDirectory, run: Run, folder: Path, *, decode: bool = True) -> Verdict:
+    """Without `decode`, no PNG is opened, and videos are only hashed."""
     verdict = Verdict(folder)
     try:
         manifest = verdict.manifest = read_manifest(directory, folder)
-        verdict.problems += _changed_files(directory, folder, manifest)
+        verdict.problems += changed_files(directory, folder, manifest)
         if not verdict.problems:
             verdict.problems += _contradictions(run, folder, manifest)
-            _check_frames(directory, manifest, verdict)
+            if decode:
+                _check_frames(directory, manifest, verdict)
     except (Unreadable, OSError, msgspec.ValidationError) as error:
         verdict.problems.append(str(error))
     return verdict
@@ -48,7 +50,7 @@ def stored_frames(folder: Path) -> Iterator[Frame]:
             yield event
 
 
-def _changed_files(directory: RunDirectory, folder: Path, manifest: Manifest) -> Iterator[str]:
+def changed_files(directory: RunDirectory, folder: Path, manifest: Manifest) -> Iterator[str]:
     for name in sorted({EVENTS, *manifest.videos, *manifest.files}):
         if file_hash(inside(directory, folder / name)) != manifest.files.get(name):
             yield f"{folder / name} does not match its hash in the manifest"

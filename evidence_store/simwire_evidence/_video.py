@@ -1,6 +1,6 @@
 """H.264 video at the control rate, one frame for each recorded frame, in a form that browsers play."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
 
@@ -13,15 +13,16 @@ from simwire_bus._stored import Unreadable
 FPS = 80
 _TICK = Fraction(1, FPS)
 _BT601 = 6
+_EVIDENCE = {"preset": "ultrafast", "crf": "21"}
 _FAST_START = {"movflags": "faststart"}
 
 
 class VideoWriter:
     """Has no B-frames and one thread, so that its files can be joined and it leaves the other cores alone."""
 
-    def __init__(self, path: Path, width: int, height: int) -> None:
+    def __init__(self, path: Path, width: int, height: int, encoding: Mapping[str, str] = _EVIDENCE) -> None:
         self._container = av.open(str(path), "w", format="mp4", options=_FAST_START)
-        self._stream = self._container.add_stream("libx264", rate=FPS, options={"preset": "ultrafast", "crf": "21"})
+        self._stream = self._container.add_stream("libx264", rate=FPS, options=dict(encoding))
         self._stream.width, self._stream.height, self._stream.pix_fmt = width, height, "yuv420p"
         self._stream.codec_context.thread_count = 1
         self._stream.codec_context.colorspace = _BT601

@@ -57,7 +57,6 @@ def on_cluster(address: str) -> Iterator[Work]:
 
 
 def _connect(address: str) -> None:
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "1")  # Ray's own 20 tries at an absent cluster take 20 minutes
     os.environ.setdefault("RAY_py_gcs_connect_timeout_s", str(int(_CONNECT_SECONDS) // 4))
     try:

@@ -29,10 +29,10 @@ class Findings:
     notes: list[str] = field(default_factory=list)
 
 
-def verify_run(directory: RunDirectory) -> Findings:
+def verify_run(directory: RunDirectory, *, decode: bool = True) -> Findings:
     run, folders = read_run(directory), episode_folders(directory)
     with ThreadPoolExecutor(_THREADS) as pool:
-        verdicts = pool.map(partial(verify_episode, directory, run), folders)
+        verdicts = pool.map(partial(verify_episode, directory, run, decode=decode), folders)
         shown = {"console": messages, "transient": True, "disable": not messages.is_terminal}
         findings = Findings(list(track(verdicts, "Verifying", len(folders), **shown)))  # type: ignore[arg-type]
     for verdict in findings.verdicts:

@@ -58,7 +58,8 @@ class Simulator:
         self.observation: NDArray[np.float64] = np.empty(0)
         """Meta-World's latest 39 values."""
         self.last_action: NDArray[Any] = np.zeros(ACTION_SIZE, self._dtype)
-        self._success: bool | None = None
+        self.success = False
+        """What `evaluate_state` said after the last control. Straight after a reset, it would read stale positions."""
 
     def reset(self) -> dict[str, Any]:
         """Go to the initial state, and return what the evidence keeps of it."""
@@ -77,15 +78,8 @@ class Simulator:
         """One native control, in the track's dtype: 5 ticks of 2.5 ms."""
         self.last_action = np.array(action, dtype=self._dtype)
         self.observation, reward, terminated, truncated, info = self._instance.env.step(self.last_action.copy())
-        self._success = bool(info["success"] == 1)
-        return Transition(float(reward), self._success, bool(terminated), bool(truncated))
-
-    @property
-    def success(self) -> bool:
-        """Whether `evaluate_state` calls the present state a success. Each step has asked it already."""
-        if self._success is None:
-            self._success = bool(self.env.evaluate_state(self.observation.copy(), self.last_action)[1]["success"] == 1)
-        return self._success
+        self.success = bool(info["success"] == 1)
+        return Transition(float(reward), self.success, bool(terminated), bool(truncated))
 
     @property
     def goal(self) -> list[float]:

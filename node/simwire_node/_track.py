@@ -78,6 +78,8 @@ class Track:
     task_seconds: float | None = None
     grading: Literal["first_success", "final_state"] = "first_success"
     """Running out of time is graded like any other end under `final_state`, and is otherwise a policy error."""
+    hand_in: bool = False
+    """Whether each outcome's last trajectory is saved, and confirmed as `simwire grade` would."""
 
     def instruction(self, task: str) -> str:
         return self.instructions.get(task, TASKS[task].instruction)
