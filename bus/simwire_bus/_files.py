@@ -2,16 +2,23 @@
 
 import fcntl
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 
+def draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.tmp")
+
+
 def write_whole(path: Path, data: bytes, *, exclusive: bool = False, mode: int = 0o666) -> None:
-    """Write `path` atomically and durably. With `exclusive`, raise FileExistsError rather than replace it."""
-    draft = path.with_name(f".{secrets.token_hex(6)}.tmp")
+    """Write `path` atomically and durably. With `exclusive`, raise FileExistsError rather than replace it.
+
+    One process at a time may write a path. If it is killed, the next one clears its draft away.
+    """
+    draft = draft_of(path)
+    draft.unlink(missing_ok=True)
     try:
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(data)

@@ -91,7 +91,8 @@ def open_run(plan: Plan, root: Path | None, policy: PolicyIdentity | None) -> It
     """Begin a run or take it up again, and keep other commands out of its directory meanwhile."""
     run = new_run(plan)
     directory = RunDirectory(root or default_directory(run))
-    attempts = Ledger.of(plan, directory).attempts(plan.slots)
+    ledger = Ledger.of(plan, directory)
+    attempts = ledger.attempts(plan.slots)
     if plan.settings.profile:
         _check_budgets(run, attempts)
     with _occupied(directory.root):
@@ -100,6 +101,7 @@ def open_run(plan: Plan, root: Path | None, policy: PolicyIdentity | None) -> It
         else:
             write_record(directory.run_file, run)
         yield directory, run
+        ledger.tidy()
 
 
 def space_warning(plan: Plan, directory: RunDirectory, episodes: int) -> str | None:

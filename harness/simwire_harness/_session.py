@@ -17,6 +17,7 @@ from simwire_harness._processes import Children, Process, Role, how_it_ended
 
 ERRORS_IN_A_ROW = 3
 _POLL_SECONDS = 0.1
+_LONGEST_POLL_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,17 @@ class Supervisor:
 
     def _supervise(self, process: Process) -> Status:
         """Wait until the process has ended or must be ended, and leave no episode running."""
+        waited, last_look = 0.0, time.monotonic()
         while True:
             ended = process.poll() is not None
             status = self.evaluator.status()
+            # A node or a whole job that was suspended for a while is not the policy's fault.
+            waited = min(status["idle_s"], waited + min(time.monotonic() - last_look, _LONGEST_POLL_SECONDS))
+            last_look = time.monotonic()
             self.watch()
             self.on_status(status)
             limit = self.policy.timeout if status["started"] else max(self.policy.timeout, DEFAULT_TIMEOUT)
-            if ended or status["idle_s"] > limit:
+            if ended or waited > limit:
                 late = f"did not answer in {limit:g} s (--policy-timeout)"
                 reason = f"the policy {how_it_ended(process) if ended else late}"
                 if not (ended or status["playing"]):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from simwire_bus._files import is_locked, try_lock, write_whole
+from simwire_bus._files import draft_of, is_locked, try_lock
 from simwire_bus._layout import RunDirectory
 from simwire_bus._records import FORMAT_VERSION, Attempt, Claim, Counters, Failure, Result, Slot
 from simwire_bus._stored import read_record, write_record
@@ -72,8 +72,16 @@ class Ledger:
         latest = {attempt.claim.slot.name: attempt for attempt in self.attempts(slots)}
         claims = [a.claim for a in latest.values() if a.result and a.result.end_reason == "infrastructure_error"]
         for claim in claims:
-            write_whole(self._path(claim.slot, claim.attempt + 1, "retry"), b"")
+            self._path(claim.slot, claim.attempt + 1, "retry").touch()
         return len(claims)
+
+    def tidy(self) -> None:
+        """Remove what killed nodes left beside their claims."""
+        for lock in self.folder.glob("*.lock"):
+            entry = lock.with_suffix(".json")
+            if entry.exists() and not is_locked(lock):
+                draft_of(entry).unlink(missing_ok=True)
+                lock.unlink(missing_ok=True)
 
     def _count(self, slot: Slot) -> int:
         count = 0
