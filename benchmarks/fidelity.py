@@ -90,7 +90,7 @@ def save_picture(path: Path, task: str = "window-open-v3", control: int = 60) ->
 
 @click.command(help=__doc__)
 @click.option("--every", type=click.IntRange(min=1), default=1, help="Take every Nth task.")
-@click.option("--frames", type=click.IntRange(min=1), default=5, help="corner2 frames for each task.")
+@click.option("--frames", type=click.IntRange(min=1), default=3, help="corner2 frames for each task.")
 @click.option("--picture", type=click.Path(path_type=Path), help="Only write the side-by-side picture to this file.")
 def main(every: int, frames: int, picture: Path | None) -> None:
     warm_up(lambda: click.echo("Compiling the rasteriser...", err=True))
