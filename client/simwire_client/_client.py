@@ -78,6 +78,8 @@ class Client:
 
     def step(self, actions: Any, *, usage: Mapping[str, float] | None = None, provider: str | None = None) -> Progress:
         """Run one action or a chunk. `usage` is added to the episode's totals, and `provider` names the model."""
+        if isinstance(actions, (list, tuple)):  # each array would be a part of its own, and a request has few
+            actions = [row.tolist() if hasattr(row, "tolist") else row for row in actions]
         return self._call(Step, actions=actions, usage=usage, provider=provider)
 
     def observe(self) -> Progress:
