@@ -1,5 +1,6 @@
-"""The end of a run: the last of its evidence, its summary, and its exit status."""
+"""The end of a run: the last of its evidence, its summary and report, and its exit status."""
 
+import shlex
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from simwire_bus._records import Attempt, PolicyIdentity, Run
 from simwire_bus._stored import write_record
 from simwire_evidence._ingest import ingest
 from simwire_harness._console import say, warn
+from simwire_harness._report._run import write_report
 from simwire_harness._rows import Row, build_rows
-from simwire_harness._summary import summarise
+from simwire_harness._summary import Summary, summarise
 from simwire_harness._table import policy_name, show_summary
 
 
@@ -30,15 +32,26 @@ def conclude(
     recorded_in: Path,
     summary_in: Path,
 ) -> int:
-    """Write and show the summary. The status is 0 if the run is complete and has lost no evidence of an outcome."""
+    """Write the summary and the report. The status is 0 if the run is complete and no outcome lacks evidence."""
     rows = build_rows(run, attempts, retained, recorded_in, summary_in)
     summary = summarise(run, rows, list(_warnings(rows, policy)))
     show_summary(summary)
     write_record(RunDirectory(summary_in).summary_file, summary)
     say(f"Results: {summary_in}")
+    _report(summary, summary_in)
     ours = {attempt.claim.slot.name for attempt in attempts if attempt.claim.run_id == run.run_id}
     lost = recorded_in.exists() and any(_lacks_evidence(row) for row in rows if row.name in ours)
     return 0 if summary.complete and not lost else 1
+
+
+def _report(summary: Summary, summary_in: Path) -> None:
+    try:
+        page = write_report(summary, summary_in)
+    except Exception as error:  # noqa: BLE001 - the run's last act, which must not change how the run ended
+        again = f"simwire report {shlex.quote(str(summary_in))}"
+        warn(f"the summary is written, but the report is not ({explain(error)}). Later: {again}")
+    else:
+        say(f"Report: {page}")
 
 
 def _lacks_evidence(row: Row) -> bool:

@@ -1,0 +1,1 @@
+"""Static pages and tables, made from a summary and the evidence that it names."""

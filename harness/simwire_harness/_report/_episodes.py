@@ -1,0 +1,157 @@
+"""One episode as a page shows it: its row of the summary, and what its evidence adds."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from simwire_bus._layout import RunDirectory
+from simwire_bus._stored import Unreadable
+from simwire_evidence._manifest import Manifest, read_manifest
+from simwire_evidence._trace import Trace, read_trace
+from simwire_evidence._video import FPS
+from simwire_harness._report._site import Site
+from simwire_harness._rows import NOT_ATTEMPTED, Row
+from simwire_harness._table import policy_name
+
+_DECIMALS = 4
+_ENDINGS = {
+    "success": "the success check passed",
+    "terminated": "Meta-World terminated the episode",
+    "truncated": "Meta-World truncated the episode",
+    "horizon": "the horizon was reached",
+    "call_cap": "the policy calls were used up",
+    "stop": "the policy stopped",
+    "wall_clock": "the wall clock ran out",
+}
+Facts = list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Chip:
+    """What a page holds of an episode before it loads `source`."""
+
+    name: str
+    title: str
+    verdict: str
+    ending: str
+    practice: bool
+    source: str
+
+
+@dataclass(frozen=True)
+class _Video:
+    """One that `follows` has a picture for each recorded frame. Any other is played on its own."""
+
+    name: str
+    url: str
+    follows: bool
+
+
+@dataclass
+class _Details:
+    facts: Facts
+    problem: str | None
+    fps: int = FPS
+    instruction: str = ""
+    provenance: Facts = field(default_factory=list)
+    videos: list[_Video] = field(default_factory=list)
+    trace: Trace = field(default_factory=Trace)
+
+
+def add_episode(site: Site, row: Row, summary_in: Path) -> Chip:
+    details = _Details(_facts(row), row.evidence_problem)
+    if row.evidence is not None:
+        try:
+            _add_evidence(details, site, row, summary_in / row.evidence)
+        except (Unreadable, OSError, ValueError) as error:
+            details.problem = row.evidence_problem or str(error)
+    place = f"{row.group}, {row.phase} {row.phase_index}" if row.group else f"{row.task}, episode {row.episode}"
+    return Chip(row.name, place, verdict(row), _ending(row), row.phase == "practice", site.add_episode(details))
+
+
+def verdict(row: Row) -> str:
+    if row.success is None:
+        return "error" if row.error else "missing"
+    return "success" if row.success else "failure"
+
+
+def _ending(row: Row) -> str:
+    reason = row.end_reason.replace("_", " ")
+    if row.success is None:
+        return f"{reason}: {row.error.message}" if row.error else reason
+    return f"{_ENDINGS.get(row.end_reason, reason)} after {row.controls:,} control{'s' * (row.controls != 1)}"
+
+
+def _add_evidence(details: _Details, site: Site, row: Row, folder: Path) -> None:
+    directory = RunDirectory(folder.parent.parent)
+    manifest = read_manifest(directory, folder)
+    if not _is_of(row, manifest):
+        raise Unreadable(f"{row.evidence} holds another episode")
+    cameras: list[str] = []
+    if start := manifest.start:
+        spec = msgspec.convert(start.task_spec, _Spec)
+        details.instruction, cameras = spec.instruction, [f"{name}.mp4" for name in spec.observation.cameras]
+        details.provenance = [("episode ID", start.claim.episode_id), ("claimed", start.claim.claimed)]
+        details.provenance += [*_flattened(start.provenance), *_flattened({"BLAKE3": manifest.files})]
+    for name in dict.fromkeys([*cameras, *manifest.videos]):
+        if name in manifest.videos:
+            follows = manifest.videos[name] == manifest.counters.frames
+            details.videos.append(_Video(Path(name).stem, site.link(folder / name), follows))
+    trace = details.trace = read_trace(directory, folder)
+    trace.actions = [[round(value, _DECIMALS) for value in action] for action in trace.actions]
+    trace.rewards = [round(reward, _DECIMALS) for reward in trace.rewards]
+
+
+class _Cameras(msgspec.Struct):
+    cameras: dict[str, Any]
+
+
+class _Spec(msgspec.Struct):
+    instruction: str
+    observation: _Cameras
+
+
+def _is_of(row: Row, manifest: Manifest) -> bool:
+    """A retained row names a folder of an earlier run, which may since have been used again."""
+    result = manifest.result
+    if result is None or row.final_state_sha256 is None:
+        return True
+    return (result.final_state_sha256, result.wall_s) == (row.final_state_sha256, row.wall_s)
+
+
+def _facts(row: Row) -> Facts:
+    if row.end_reason == NOT_ATTEMPTED:
+        return []
+    latency = row.latency
+    facts = {
+        "end reason": row.end_reason,
+        "policy": policy_name(row.policy),
+        "provider": row.provider,
+        "usage": row.usage and json.dumps(row.usage, ensure_ascii=False),
+        "policy calls": f"{row.policy_calls:,}",
+        "controls": f"{row.controls:,}, and {row.setup_controls} of setup",
+        "clipped actions": row.clipped_actions,
+        "restarts": row.restarts,
+        "inference": latency and f"median {latency.median_s * 1000:,.1f} ms, longest {latency.max_s * 1000:,.1f} ms",
+        "wall clock": row.wall_s and f"{row.wall_s:,.2f} s",
+        "attempt": row.attempts > 1 and row.attempts,
+        "retained": row.retained and "played by an earlier command",
+        "clean-up error": row.cleanup_error,
+        "goal": row.goal and ", ".join(f"{value:.4f}" for value in row.goal),
+        "initial state": row.initial_state_sha256,
+        "final state": row.final_state_sha256,
+        "evidence": row.evidence,
+    }
+    return [*((name, str(value)) for name, value in facts.items() if value), *_flattened(row.notes)]
+
+
+def _flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name} ")
+        elif value is not None:
+            yield f"{prefix}{name}", str(value)

@@ -1,0 +1,56 @@
+// The task table: sorting, filtering, and choosing the episode that the player shows.
+
+const body = $("tbody");
+const visibleChips = () => $$("tr:not([hidden]) a.chip", body);
+const mostTelling = (root) => $("a.lost, a.gained, a.failure:not(.practice), a.error", root) ?? $("a.chip", root);
+
+function sortBy(heading) {
+  const ascending = heading.ariaSort !== "ascending";
+  for (const other of $$("th")) other.ariaSort = null;
+  heading.ariaSort = ascending ? "ascending" : "descending";
+  const key = (row) => row.cells[heading.cellIndex].dataset.key;
+  const order = (a, b) => (Number.isNaN(a - b) ? a.localeCompare(b) : a - b);
+  body.append(...[...body.rows].sort((a, b) => order(key(a), key(b)) * (ascending ? 1 : -1)));
+}
+
+function filter() {
+  const words = $("#search").value.toLowerCase().split(/[\s_]+/);
+  const [bucket, state] = [$("#bucket").value, $("#state").value];
+  for (const row of body.rows) {
+    const named = words.every((word) => row.dataset.task.includes(word));
+    row.hidden = !named || Boolean(bucket && row.dataset.bucket !== bucket) || Boolean(state && !$(state, row));
+  }
+  $("#shown").value = `${$$("tr:not([hidden])", body).length} of ${body.rows.length}`;
+}
+
+function showChosen() {
+  const link = $$("a.chip", body).find((chip) => chip.hash === location.hash) ?? mostTelling(body);
+  $("[aria-current]")?.removeAttribute("aria-current");
+  link.ariaCurrent = "true";
+  const [box, row] = [$(".scroll"), link.closest("tr")].map((part) => part.getBoundingClientRect());
+  if (row.top < box.top + 30 || row.bottom > box.bottom) $(".scroll").scrollTop += row.top - box.top - box.height / 2;
+  player.open(link);
+}
+
+function move(by) {
+  const chips = visibleChips();
+  chips[clamp(chips.indexOf($("[aria-current]")) + by, 0, chips.length - 1)]?.click();
+}
+
+for (const button of $$("th button")) button.onclick = () => sortBy(button.parentElement);
+$(".filters").oninput = filter;
+$("#previous").onclick = () => move(-1);
+$("#next").onclick = () => move(1);
+body.onclick = (event) => event.target.closest("a") || mostTelling(event.target.closest("tr")).click();
+onhashchange = showChosen;
+onkeydown = (event) => {
+  if (event.target.matches("#search, select") || event.ctrlKey || event.metaKey || event.altKey) return;
+  const step = (by) => player.seek(Math.floor(player.at) + by);
+  const keys = { n: () => move(1), p: () => move(-1), k: () => player.toggle(), ArrowLeft: () => step(-1), ArrowRight: () => step(1) };
+  if (event.key in keys) {
+    event.preventDefault();
+    keys[event.key]();
+  }
+};
+filter();
+showChosen();
