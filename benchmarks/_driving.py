@@ -1,0 +1,89 @@
+"""What the node's benchmarks share: timing, the plain baseline, and watching a run's memory."""
+
+import os
+import statistics
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+os.environ.setdefault("MUJOCO_GL", "egl")
+
+from tests import reference
+from tests.support import descendants, finish, start
+
+SEED = 4042
+
+
+@contextmanager
+def scratch():
+    """A temporary folder, which also holds SIMWIRE_HOME with a cold cache."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["SIMWIRE_HOME"] = str(Path(folder, "home"))
+        yield Path(folder)
+
+
+def timed(work, *arguments):
+    began = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - began, result
+
+
+def literal_reset(task):
+    """The literal protocol, from nothing to the first frame. Returns all 50 envs."""
+    vector = reference.make_mt50(SEED)
+    env = reference.env_of(vector, task)
+    reference.begin_mt50(env, SEED)
+    env.render()
+    return vector
+
+
+def native_control(env, action):
+    env.step(action)
+    env.render()
+
+
+def native_control_seconds(vector, tasks, controls=20):
+    """The median of step + render in plain Meta-World, along the expert's path in each task."""
+    seconds = []
+    for task in tasks:
+        env = reference.env_of(vector, task)
+        script, observation = reference.ENV_POLICY_MAP[task](), reference.begin_mt50(env, SEED)
+        reference.render(env)
+        for _ in range(controls):
+            action, began = reference.expert_action(script, observation), time.perf_counter()
+            observation = env.step(action)[0]
+            env.render()
+            seconds.append(time.perf_counter() - began)
+        reference.free_renderer(env)
+    return statistics.median(seconds)
+
+
+def watched_eval(*arguments, cwd=None):
+    """Run `simwire eval`. Returns its seconds and, four times a second, (episodes stored, {process: resident MB})."""
+    output = Path(arguments[arguments.index("--output-dir") + 1])
+    with tempfile.TemporaryFile() as log:
+        began, process = time.perf_counter(), start("eval", *arguments, cwd=cwd, stdout=log, stderr=log)
+        samples, parts = [], {}
+        while process.poll() is None:
+            if len(parts) < 3:
+                found = {name: descendants(process, f"simwire_{name}.") for name in ("node", "evidence")}
+                parts = {name: each[0] for name, each in found.items() if each} | {
+                    "harness": psutil.Process(process.pid)
+                }
+            with suppress(psutil.Error, FileNotFoundError):
+                memory = {name: part.memory_info().rss / 1e6 for name, part in parts.items()}
+                samples.append((len(list((output / "episodes").iterdir())), memory))
+            time.sleep(0.25)
+        seconds = time.perf_counter() - began
+        log.seek(0)
+        assert process.returncode == 0, log.read().decode()
+        finish(process)
+    return seconds, samples
+
+
+def peak(samples, part, first, last):
+    """The most memory that a process had while the run had stored between `first` and `last` episodes."""
+    return max(memory.get(part, 0) for stored, memory in samples if first <= stored <= last)

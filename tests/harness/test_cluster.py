@@ -1,0 +1,82 @@
+"""`--ray` on a real cluster of two Ray nodes, on loopback."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support import descendants, environment, finish, simwire, start, summary_of, wait_until, write_policy
+
+CLUSTER = """
+import sys
+from ray.cluster_utils import Cluster
+cluster = Cluster()
+small = {"num_cpus": 1, "num_gpus": 0, "object_store_memory": 80 * 2**20}
+cluster.add_node(include_dashboard=False, **small)
+second = cluster.add_node(**small)
+print(cluster.address, second.all_processes["raylet"][0].process.pid, flush=True)
+sys.stdin.read()
+cluster.shutdown()
+"""
+GATED = """
+    import os, pathlib, time
+    class Policy:
+        def act(self, observation, info):
+            pathlib.Path(f"playing-{os.getpid()}").touch()
+            while info["step"] == 2 and not pathlib.Path("go").exists():
+                time.sleep(0.02)
+            return [0.3, -0.2, 0.1, 1]
+    """
+
+
+@pytest.fixture
+def cluster():
+    with tempfile.TemporaryDirectory() as folder:
+        # Without this file in its HOME, Ray asks cloud metadata services where it is, even with usage statistics off.
+        Path(folder, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        on_loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0, "RAY_USAGE_STATS_ENABLED": 0}
+        notices_soon = {"RAY_health_check_period_ms": 1000, "RAY_health_check_initial_delay_ms": 0}
+        variables = {"HOME": folder, "RAY_TMPDIR": folder, **on_loopback, **notices_soon}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        process = subprocess.Popen(
+            [sys.executable, "-c", CLUSTER], env=environment(**variables, TEST_MARK=folder), **pipes
+        )
+        process.mark = folder
+        try:
+            address, second = process.stdout.readline().split()
+            yield address, psutil.Process(int(second)), variables
+            wait_until(lambda: not descendants(process, "simwire_"), 60)
+        finally:
+            process.communicate(timeout=120)
+            for leftover in descendants(process):
+                with suppress(psutil.Error):
+                    leftover.kill()
+
+
+def test_a_run_survives_the_loss_of_a_ray_node_with_the_same_results(cluster, tmp_path):
+    address, second_node, variables = cluster
+    schedule = ["--track", "starvla", "--tasks", "reach-v3,push-v3", "--episodes", 2, "--max-steps", 6]
+    command = ["eval", "--policy", write_policy(tmp_path, GATED), *schedule, "--renderer", "raster"]
+    remote = ["--ray", address, "--workers", 2, "--retry-interrupted", "--profile", "mine", "--output-dir", "ray"]
+    process = start(*command, *remote, cwd=tmp_path, env=variables)
+    wait_until(lambda: len(list(tmp_path.glob("playing-*"))) == 2 or process.poll() is not None, 300)
+    assert process.poll() is None, process.communicate()
+    for victim in [second_node, *second_node.children(recursive=True)]:
+        with suppress(ProcessLookupError):
+            os.kill(victim.pid, signal.SIGKILL)
+    (tmp_path / "go").touch()
+    assert "Playing once more" in finish(process)
+
+    simwire(*command, "--output-dir", "local", cwd=tmp_path)
+    on_ray, local = summary_of(tmp_path / "ray"), summary_of(tmp_path / "local")
+    assert (on_ray["complete"], on_ray["retried"]) == (True, 1)
+    assert [row["final_state_sha256"] for row in on_ray["episodes"]] == [
+        row["final_state_sha256"] for row in local["episodes"]
+    ]
+    assert "is incomplete: the episode has no end event" in simwire("verify", tmp_path / "ray")
