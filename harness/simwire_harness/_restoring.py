@@ -1,0 +1,68 @@
+"""Giving a copy of a run the PNGs that `--evidence video` dropped. The copy is what `--evidence frames` records."""
+
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from simwire_bus._events import Frame
+from simwire_bus._files import write_whole
+from simwire_bus._layout import EVENTS, MANIFEST, RunDirectory
+from simwire_bus._stored import write_record
+from simwire_evidence._images import store_image
+from simwire_evidence._manifest import file_hash, read_manifest, read_run
+
+
+def copy_run(directory: RunDirectory, copy: RunDirectory) -> None:
+    """Plain files and folders only: a link could lead the copy's reads or writes outside."""
+
+    def links_and_devices(folder: str, names: list[str]) -> list[str]:
+        paths = (Path(folder, name) for name in names)
+        return [path.name for path in paths if path.is_symlink() or not (path.is_file() or path.is_dir())]
+
+    shutil.copytree(
+        directory.root, copy.root, ignore=links_and_devices, copy_function=shutil.copyfile, dirs_exist_ok=True
+    )
+    for folder in filter(Path.is_dir, [copy.root, *copy.root.rglob("*")]):
+        folder.chmod(folder.stat().st_mode | 0o700)  # a published run is often read-only
+
+
+def mark_restored(copy: RunDirectory) -> None:
+    run = read_run(copy)
+    write_record(copy.run_file, replace(run, settings={**run.settings, "evidence": "frames"}))
+
+
+class Restoration:
+    """Stores one episode's pictures as they are drawn. `commit` only if every one had its recorded hash."""
+
+    def __init__(self, copy: RunDirectory, folder: str) -> None:
+        self._copy, self._folder = copy, copy.episodes / folder
+        self._scratch = tempfile.TemporaryDirectory(dir=copy.root, prefix=".")
+        self._png_of: dict[str, str | None] = {}
+
+    def add(self, frame: Frame) -> None:
+        for array in (*frame.images.values(), *frame.depth.values()):
+            hashes = store_image(self._copy, array, Path(self._scratch.name))
+            self._png_of[hashes.pixels] = hashes.png
+
+    def commit(self) -> None:
+        events, manifest = self._folder / EVENTS, read_manifest(self._copy, self._folder)
+        with events.open("rb") as lines:
+            write_whole(events, b"".join(map(self._with_pngs, lines)))
+        start = manifest.start and replace(manifest.start, keep_images=True)
+        files = {**manifest.files, EVENTS: file_hash(events)}
+        write_record(self._folder / MANIFEST, replace(manifest, start=start, files=files))
+
+    def close(self) -> None:
+        self._scratch.cleanup()
+
+    def _with_pngs(self, line: bytes) -> bytes:
+        event = msgspec.json.decode(line)
+        if event["kind"] == "episode_start":
+            event["keep_images"] = True
+        elif event["kind"] == "frame":
+            for hashes in (*event["images"].values(), *event["depth"].values()):
+                hashes["png"] = self._png_of[hashes["pixels"]]
+        return msgspec.json.encode(event) + b"\n"
