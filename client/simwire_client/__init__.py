@@ -2,6 +2,7 @@
 
 from simwire_bus._errors import Refusal, SimwireError
 from simwire_client._client import Client, NoReply
+from simwire_client._points import pixel_to_world
 from simwire_client._policy import OBSERVE, RESTART, Policy
 
-__all__ = ["OBSERVE", "RESTART", "Client", "NoReply", "Policy", "Refusal", "SimwireError"]
+__all__ = ["OBSERVE", "RESTART", "Client", "NoReply", "Policy", "Refusal", "SimwireError", "pixel_to_world"]

@@ -84,6 +84,7 @@ PRIVILEGED = replace(
     state=_WHOLE,
     verbs=("describe", "reset", "step", "observe", "restart", "stop", "abort"),
     horizon=500,
+    hand_in=True,
 )
 
 TRACKS = (STANDARD, PRIVILEGED)

@@ -1,0 +1,45 @@
+from pathlib import Path
+
+import click
+
+from simwire_bus._errors import SimwireError, UsageError
+
+
+@click.command("grade", epilog="Example: simwire grade solution.npz --task push-v3 --video push.mp4")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--task", required=True, metavar="NAME", help="The task whose frozen instance the trajectory is for.")
+@click.option("--video", type=click.Path(resolve_path=True, path_type=Path), metavar="NEW.MP4", help="Film the replay.")
+@click.option("--json", "as_json", is_flag=True, help="Print the grade as JSON.")
+def command(file: Path, task: str, video: Path | None, as_json: bool) -> None:
+    """Grade a plus-privileged trajectory: a .npz with up to 500 `actions`.
+
+    Two fresh processes replay it and must agree. Only the last state counts. Exits with 0 if there is a grade, success
+    or not; with 2 if the file is refused; otherwise with 1.
+    """
+    import msgspec
+
+    from simwire_harness._console import say
+    from simwire_harness._grading import Entry, grade_all
+    from simwire_node._trajectory import read_trajectory
+    from simwire_pins._catalog import canonical_name
+
+    try:
+        task = canonical_name(task)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    actions = read_trajectory(file, task)
+    if video and video.exists():
+        raise UsageError(f"{video} exists: name a new file with --video")
+    (grade,) = grade_all([Entry(task, actions.tolist(), str(video) if video else None)])
+    if grade.problem:
+        raise SimwireError(f"there is no grade, since {grade.problem}")
+    if as_json:
+        click.echo(msgspec.json.encode(grade).decode())
+        return
+    verdict = "success" if grade.success else "not solved"
+    say(f"{task}: {verdict} after {grade.actions} actions. Two fresh replays agree.", "bold")
+    say(f"Protocol: {grade.protocol_id}; a control, not a score")
+    say(f"Instance: {grade.instance_sha256}")
+    say(f"Final state: {grade.final_state_sha256}")
+    if video:
+        say(f"Video: {video}")
