@@ -1,8 +1,9 @@
 """The true geometry of the present state, in world metres and (w, x, y, z) quaternions.
 
-Only what the simulator has already computed is read: nothing here runs physics, or grades a state.
+The simulator is only read: nothing here computes into its data, or has it grade a state.
 """
 
+import copy
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -16,6 +17,8 @@ from simwire_node._simulator import Simulator
 SCHEMA_VERSION = "geometry.v1"
 _ROBOT_ROOT = "base"
 _PADS = ("leftpad", "rightpad")
+_TIPS = ("leftEndEffector", "rightEndEffector")
+_STALE_M = 0.001
 _JOINT_KINDS = {int(mujoco.mjtJoint.mjJNT_HINGE): "hinge", int(mujoco.mjtJoint.mjJNT_SLIDE): "slide"}
 _KEYPOINTS = {"point:object0": slice(4, 7), "point:object1": slice(11, 14)}
 Record = dict[str, Any]
@@ -32,13 +35,16 @@ class _Entity(NamedTuple):
 
 def read_geometry(simulator: Simulator) -> Record:
     """Plain lists and numbers, detached from the simulator. What is unknown is None, and false in the mask."""
-    model, data = simulator.model, simulator.data
+    model, data, stepped = simulator.model, simulator.data, simulator.env.curr_path_length > 0
+    if not stepped:  # a reset may move a body in the model, and only a control brings the data up to date
+        data = copy.copy(data)
+        mujoco.mj_forward(model, data)
     ids = [model.body(body).name or f"body:{body}" for body in range(model.nbody)]
     robot = model.body_rootid == model.body(_ROBOT_ROOT).id
-    entities = [*_bodies(model, data, ids, robot), *_points(simulator)]
+    entities = [*_bodies(model, data, ids, robot), *_points(simulator, data)]
     contacts = _contacts(model, data, ids)
     # Before the first control Meta-World has graded nothing, and asking it to can change later rewards.
-    task_state = {"task": simulator.task, "success": simulator.success if simulator.env.curr_path_length else None}
+    task_state = {"task": simulator.task, "success": simulator.success if stepped else None}
     return {
         "schema_version": SCHEMA_VERSION,
         "entities": [entity._asdict() for entity in entities],
@@ -74,13 +80,14 @@ def _bounds(model: Any, data: Any) -> list[list[list[float]] | None]:
     return [[a, b] if a[0] <= b[0] else None for a, b in zip(low.tolist(), high.tolist(), strict=True)]
 
 
-def _points(simulator: Simulator) -> Iterator[_Entity]:
+def _points(simulator: Simulator, data: Any) -> Iterator[_Entity]:
     """The places that Meta-World's own rewards speak of. It pads a missing second object with zeros."""
-    yield _Entity("point:tcp", "point", position=simulator.env.tcp_center.tolist())
+    yield _Entity("point:tcp", "point", position=np.mean([data.site(tip).xpos for tip in _TIPS], axis=0).tolist())
     yield _Entity("point:goal", "point", position=np.asarray(simulator.env._target_pos, np.float64).tolist())
+    up_to_date = np.abs(data.xpos - simulator.data.xpos).max() < _STALE_M
     for name, columns in _KEYPOINTS.items():
         position = simulator.observation[columns]
-        yield _Entity(name, "point", position=position.tolist() if position.any() else None)
+        yield _Entity(name, "point", position=position.tolist() if up_to_date and position.any() else None)
 
 
 def _joints(model: Any, data: Any, ids: list[str]) -> Iterator[Record]:

@@ -9,9 +9,11 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
+from pathlib import Path
 from typing import Protocol
 
 from simwire_bus._errors import Code, Refusal
+from simwire_bus._files import write_whole
 from simwire_bus._messages import Reset
 from simwire_bus._records import Attempt, Claim, PolicyIdentity, Result, Run, Slot, now
 from simwire_node._ledger import Ledger
@@ -59,10 +61,13 @@ class FixedSchedule:
         if (request.task, request.seed, request.index) != (None, None, None):
             raise Refusal(Code.FORBIDDEN, "the schedule is fixed: only `serve --dev` lets a client choose an episode")
         if self._rest_of_group:
-            claim = self._try(self._rest_of_group[0], policy)
+            slot = self._rest_of_group[0]
+            claim = self._try(slot, policy)
             self._rest_of_group = self._rest_of_group[1:] if claim else []
             if claim:
                 return claim
+            if self.seconds_for(slot) <= 0:
+                write_whole(self._out_of_time_mark(slot), b"")
         while self._rest_of_group is None and self.remaining():
             first, *rest = self._groups[self._cursor]
             if first.group:
@@ -78,6 +83,8 @@ class FixedSchedule:
         budgets = self._run.budgets
         left = math.inf
         if budgets.task_seconds:
+            if self._out_of_time_mark(slot).exists():
+                return 0.0
             groups = (group for group in self._groups if group[0].task == slot.task)
             left = budgets.task_seconds - sum(self._seconds_spent(group, slot in group) for group in groups)
         return min(left, budgets.episode_seconds or math.inf)
@@ -114,6 +121,10 @@ class FixedSchedule:
         literal = self._run.settings.get("construction") == "literal"
         with closing(Simulator(find_track(self._run.track), Placement(slot, self._run.seed, literal))) as simulator:
             simulator.reset()
+
+    def _out_of_time_mark(self, slot: Slot) -> Path:
+        """Says that the task's clock ran out between two episodes, which no attempt records."""
+        return self._ledger.folder / f"{slot.task}.out-of-time"
 
     def _seconds_spent(self, group: list[Slot], going_on: bool) -> float:
         """A group's wall clock since its first claim. It runs between episodes too, where a policy may be learning.
