@@ -23,7 +23,7 @@ class Policy:
         """Take the guess that has done best, and choose at random among equals."""
         if self._wipe_memory:
             self._outcomes.clear()
-        self._guess = x = max(np.random.default_rng(seed).permutation(GUESSES).tolist(), key=self._promise)
+        self.guess = x = max(np.random.default_rng(seed).permutation(GUESSES).tolist(), key=self._promise)
         self._route = [np.array([x, 0.725, 0.22]), np.array([x, 0.725, 0.11]), np.array([x, 0.48, 0.11])]
 
     def act(self, observation: dict, info: dict) -> np.ndarray | None:
@@ -36,7 +36,7 @@ class Policy:
         return np.append(np.clip(STEERING_PER_M * (self._route[0] - hand), -1, 1), -1)
 
     def end_episode(self, *, success: bool, controls: int) -> None:
-        self._outcomes.setdefault(self._guess, []).append(success)
+        self._outcomes.setdefault(self.guess, []).append(success)
 
     def _promise(self, guess: float) -> float:
         """Laplace's estimate of the chance of success, which is one half for a guess that was never tried."""
