@@ -10,10 +10,12 @@ from simwire_bus._records import Attempt, PolicyIdentity, Run
 from simwire_bus._stored import write_record
 from simwire_evidence._ingest import ingest
 from simwire_harness._console import say, warn
+from simwire_harness._hand_in import hand_in
 from simwire_harness._report._run import write_report
 from simwire_harness._rows import Row, build_rows
 from simwire_harness._summary import Summary, summarise
 from simwire_harness._table import policy_name, show_summary
+from simwire_node._tracks import find_track
 
 
 def store_journals(directory: RunDirectory) -> None:
@@ -34,6 +36,8 @@ def conclude(
 ) -> int:
     """Write the summary and the report. The status is 0 if the run is complete and no outcome lacks evidence."""
     rows = build_rows(run, attempts, retained, recorded_in, summary_in)
+    if find_track(run.track).hand_in:
+        rows = hand_in(rows, RunDirectory(summary_in))
     summary = summarise(run, rows, list(_warnings(rows, policy)))
     show_summary(summary)
     write_record(RunDirectory(summary_in).summary_file, summary)
