@@ -2,11 +2,25 @@
 
 import signal
 import threading
+import time
+
+_INSISTING_SECONDS = 1.0
 
 
 def stop_flag() -> threading.Event:
-    flag = threading.Event()
+    """Ctrl-C, pressed again a little later, ends the process at once."""
+    flag, first_asked = threading.Event(), 0.0
+
+    def ask_to_stop(number: int, _frame: object) -> None:
+        nonlocal first_asked
+        if not first_asked:
+            first_asked = time.monotonic()
+            flag.set()
+        elif number == signal.SIGINT and time.monotonic() > first_asked + _INSISTING_SECONDS:
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup means it
-            signal.signal(number, lambda *_: flag.set())
+            signal.signal(number, ask_to_stop)
     return flag
