@@ -86,7 +86,8 @@ def _play(
     evaluation: Evaluation, directory: RunDirectory, run: Run, ledger: Ledger, stopping: threading.Event
 ) -> list[BaseException]:
     plan = evaluation.plan
-    left = [slot for slot in plan.slots if ledger.open_attempt(slot)]
+    begun = {slot.group for slot in plan.slots if slot.group and not ledger.open_attempt(slot)}  # never taken up again
+    left = [slot for slot in plan.slots if slot.group not in begun and ledger.open_attempt(slot)]
     if not left:
         return []
     if warning := space_warning(plan, directory, len(left)):

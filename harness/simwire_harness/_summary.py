@@ -4,7 +4,7 @@ import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from simwire_bus._layout import RunDirectory
 from simwire_bus._records import FORMAT_VERSION, Budgets, Counters, Latency, Run
@@ -56,6 +56,8 @@ class Summary:
     bucket_mean: Rate | None
     buckets: dict[str, Tally]
     tasks: dict[str, Tally]
+    groups: dict[str, Tally] = field(default_factory=dict)
+    """Each group's exams. A rate is the group's score, and an invalid group has none."""
     totals: Counters
     retried: int
     latency: Latency | None
@@ -96,6 +98,7 @@ def summarise(run: Run, rows: Sequence[Row], warnings: Sequence[str] = ()) -> Su
         bucket_mean=bucket_mean,
         buckets={bucket: _tally(by_bucket[bucket]) for bucket in BUCKETS if bucket in by_bucket},
         tasks={task: _tally(part) for task, part in _split(counted, lambda row: row.task).items()},
+        groups={name: _tally(part) for name, part in _split(counted, lambda row: row.group or "").items() if name},
         totals=Counters(**{name: sum(getattr(row, name) for row in rows) for name in vars(Counters())}),
         retried=sum(max(row.attempts - 1, 0) for row in rows),
         latency=_latency([row.latency for row in rows if row.latency]),

@@ -18,6 +18,12 @@ _MOST_NAMED = 20
 def show_summary(summary: Summary) -> None:
     results.print(_table(summary))
     _show_unfinished(summary.episodes)
+    if unscored := [name for name, tally in summary.groups.items() if tally.rate is None]:
+        more = f" and {len(unscored) - _MOST_NAMED} more" if len(unscored) > _MOST_NAMED else ""
+        say(
+            f"Groups with no score: {', '.join(unscored[:_MOST_NAMED])}{more}. The rest of a group is never played "
+            "after an error, after its policy's process ends, or once its task has used up --task-seconds."
+        )
     retained = Counter(row.policy for row in summary.episodes if row.retained)
     for policy, count in retained.items():
         say(f"Retained from an earlier command, and not played again: {count}, by {policy_name(policy)}")

@@ -123,9 +123,11 @@ def test_the_score_is_the_mean_of_the_groups_exams_if_every_group_is_valid():
 def test_an_invalid_action_invalidates_its_group_for_good_and_no_other(tmp_path):
     options = [*SMOKE, "--tasks", "reach-v3", "--max-steps", 1]
     expected = ["horizon"] * 3 + ["policy_error"] + ["not_attempted"] * 11 + ["horizon"] * 30
-    for _ in range(2):
-        _, summary = play(tmp_path, *options, status=1, invalid_in=["practice", 3])
+    for again in (False, True):
+        output, summary = play(tmp_path, *options, status=1, invalid_in=["practice", 3])
         assert endings(summary) == expected
+        assert ("Playing" in output, "Groups with no score: reach-v3/0." in output) == (not again, True)
+    assert [group["rate"] and group["rate"]["rate"] for group in summary["groups"].values()] == [None, 0, 0]
     row = summary["episodes"][3]
     assert (row["error"]["code"], row["controls"], summary["score"]) == ("invalid_action", 0, None)
     assert "never clips" in simwire("eval", *SMOKE, "--policy", "zero", "--clip-actions", status=2, cwd=tmp_path)
