@@ -1,5 +1,6 @@
 """The fresh process that replays recorded episodes, one after another."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cache
@@ -104,9 +105,10 @@ class _Replayer:
             if film:
                 film.on_event(event)
 
-        for_calls, for_moves, for_frames = tee(with_moves(event for _, event in read_events(folder / EVENTS)), 3)
+        # Frames get a reader of their own. They can be far apart, and `tee` would hold all that lies between.
+        for_calls, for_moves = tee(with_moves(event for event in _events(folder) if not isinstance(event, Frame)))
         moves = (record for record in for_moves if isinstance(record, Move))
-        frames = None if film else (record for record in for_frames if isinstance(record, Frame))
+        frames = None if film else (event for event in _events(folder) if isinstance(event, Frame))
         comparison = Comparison(result, moves, frames, on_frames)
         calls = recorded_calls(for_calls, whole=result is not None and result.success is not None)
         outcome = self._player.play(start.claim, calls, on_event)
@@ -131,7 +133,7 @@ class _Replayer:
             handed_in = read_trajectory(inside(self._directory, path), task)
         except SimwireError as error:
             return str(error)
-        same = np.array_equal(handed_in, last_trajectory(event for _, event in read_events(folder / EVENTS)))
+        same = np.array_equal(handed_in, last_trajectory(_events(folder)))
         return None if same else f"{path} is not the episode's last trajectory"
 
 
@@ -141,6 +143,10 @@ def new_player(plan: Plan, runtime: Runtime, *, pixels: bool) -> "Player":
     if pixels and plan.cameras:
         runtime.prepare_renderer()
     return Player(plan, runtime, pixels=pixels)
+
+
+def _events(folder: Path) -> Iterator[Event]:
+    return (event for _, event in read_events(folder / EVENTS))
 
 
 def _driver(receipt: Any) -> str:

@@ -11,6 +11,7 @@ from simwire_bus._layout import RunDirectory
 from simwire_client import Refusal, SimwireError, pixel_to_world
 from simwire_evidence._images import load_image
 from simwire_evidence._verify import stored_frames
+from tests.commands import invoke
 from tests.plus_reference import COUNTS, begin_plus, holding, reference
 from tests.support import REPOSITORY, descendants, serve, simwire, summary_of, wait_until
 
@@ -110,7 +111,7 @@ def test_every_delivered_observation_is_evidence_without_loss(run):
 
 
 def test_the_run_replays_with_the_same_pixels_and_depth(run):
-    output = simwire("replay", run.directory, "--pixels", "--workers", 1)
+    output = invoke("replay", run.directory, "--pixels", "--workers", 1)
     assert "Confirmed: 4 outcomes" in output
     assert "88 of 88 pictures are identical" in output
 
@@ -159,7 +160,7 @@ def test_the_state_is_graded_when_the_wall_clock_runs_out(tmp_path):
         agent.step(np.array(actions))
         (result,) = wait_until(lambda: list(filter(None, node.results())))
     assert dataclasses.astuple(result)[:2] == (True, "wall_clock")
-    assert "Confirmed: 1 outcome" in simwire("replay", tmp_path)
+    assert "Confirmed: 1 outcome" in invoke("replay", tmp_path)
 
 
 def solved_by_the_example(directory, tasks):
@@ -186,7 +187,7 @@ def test_all_50_references_through_the_bus(tmp_path, track):
     rows = summary_of(tmp_path)["episodes"]
     assert {row["task"]: row["controls"] for row in rows if row["success"]} == COUNTS
     assert all((tmp_path / row["video"]).stat().st_size for row in rows)
-    assert "Confirmed: 50 outcomes" in simwire("replay", tmp_path)
+    assert "Confirmed: 50 outcomes" in invoke("replay", tmp_path)
 
 
 @pytest.mark.sweep
@@ -207,7 +208,7 @@ def test_memory_and_journal_stay_bounded_over_20000_controls(tmp_path):
     assert (progress["step"], len(processes)) == (20_000, 2)
     assert growth.max() < 50
     assert max(journal) < 600 * 2**20
-    assert "Confirmed: 1 outcome" in simwire("replay", tmp_path)
+    assert "Confirmed: 1 outcome" in invoke("replay", tmp_path)
 
 
 def size_of(path):

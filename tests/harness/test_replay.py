@@ -17,6 +17,7 @@ from simwire_harness._rows import result_row
 from simwire_harness._run_directory import plan_of
 from simwire_harness._summary import read_summary, summarise
 from simwire_node._replay import native_observations
+from tests.commands import invoke
 from tests.support import events_of, serve, simwire, write_policy
 
 POLICY = """
@@ -128,8 +129,8 @@ def test_a_moved_run_replays_with_its_errors(recorded):
 def test_forgeries_that_verify_do_not_replay(copy):
     for task, (change, _) in FORGERIES.items():
         forge(copy, task, change)
-    assert "Verified" in simwire("verify", copy)
-    output = simwire("replay", copy, *ONE, status=1)
+    assert "Verified" in invoke("verify", copy)
+    output = invoke("replay", copy, *ONE, status=1)
     for task, (_, message) in FORGERIES.items():
         assert f"FAILED: {task}-0: {message}" in output
     assert "NOT CONFIRMED: 6 of 8" in output
@@ -140,14 +141,14 @@ def test_a_summary_that_the_evidence_does_not_support_fails(copy):
     directory = RunDirectory(copy)
     first, *others = read_summary(directory).episodes
     write_record(directory.summary_file, summarise(read_run(directory), [replace(first, success=True), *others]))
-    assert "summary.json differs from the evidence" in simwire("replay", copy, "--tasks", "reach-v3", status=1)
+    assert "summary.json differs from the evidence" in invoke("replay", copy, "--tasks", "reach-v3", status=1)
 
 
 def test_dropped_pngs_are_restored_in_a_copy_that_verifies(recorded, tmp_path):
-    output = simwire("replay", recorded, "--restore-frames", "--output-dir", tmp_path / "whole", *ONE)
+    output = invoke("replay", recorded, "--restore-frames", "--output-dir", tmp_path / "whole", *ONE)
     assert "66 of 66 pictures are identical" in output
-    assert "66 PNGs" in simwire("verify", tmp_path / "whole")
-    assert "have their PNGs already" in simwire("replay", tmp_path / "whole", "--restore-frames", status=2)
+    assert "66 PNGs" in invoke("verify", tmp_path / "whole")
+    assert "have their PNGs already" in invoke("replay", tmp_path / "whole", "--restore-frames", status=2)
 
 
 def test_other_pixels_from_the_same_renderer_fail_apart_from_the_outcome(copy):
@@ -155,19 +156,19 @@ def test_other_pixels_from_the_same_renderer_fail_apart_from_the_outcome(copy):
         next(event for event in events if event.get("index") == 4)["images"]["corner2"]["pixels"] = "0" * 64
 
     forge(copy, "reach-v3", forge_picture)
-    output = simwire("replay", copy, "--pixels", "--tasks", "reach-v3", status=1)
+    output = invoke("replay", copy, "--pixels", "--tasks", "reach-v3", status=1)
     assert "first frame 4 of corner2, though the renderer is the same" in output
     assert "Confirmed: 1 outcome" in output
 
 
 def test_pixels_of_another_renderer_are_measured(recorded):
-    output = simwire("replay", recorded, "--pixels", "--renderer", "native", "--tasks", "soccer-v3")
+    output = invoke("replay", recorded, "--pixels", "--renderer", "native", "--tasks", "soccer-v3")
     assert "0 of 6 pictures are identical" in output
     assert 0 < float(output.split("from the lossy video by ")[1].split()[0]) < 5
 
 
 def test_an_episode_is_filmed_from_another_camera(recorded, tmp_path):
-    simwire("replay", recorded, "--camera", "TopView", "--tasks", "push-v3", "--episode", 0, "--output-dir", tmp_path)
+    invoke("replay", recorded, "--camera", "TopView", "--tasks", "push-v3", "--episode", 0, "--output-dir", tmp_path)
     stills = [np.asarray(Image.open(path), float) for path in sorted(tmp_path.glob("push-v3-0/topview/*.png"))]
     filmed = [frame.to_ndarray(format="rgb24") for frame in decode_video(tmp_path / "push-v3-0/topview.mp4")]
     original = next(decode_video(recorded / "episodes/push-v3-0/corner2.mp4")).to_ndarray(format="rgb24")
@@ -177,14 +178,14 @@ def test_an_episode_is_filmed_from_another_camera(recorded, tmp_path):
 
 
 def test_what_cannot_be_replayed_gets_a_clear_message(recorded, copy, tmp_path):
-    assert "not a simwire run" in simwire("replay", tmp_path, status=2)
-    assert "choose one of corner," in simwire("replay", recorded, "--camera", "up", status=2)
-    assert "inside a run" in simwire("replay", recorded, "--restore-frames", "--output-dir", recorded / "x", status=2)
-    assert "no episode to replay" in simwire("replay", recorded, "--episode", 3, status=2)
+    assert "not a simwire run" in invoke("replay", tmp_path, status=2)
+    assert "choose one of corner," in invoke("replay", recorded, "--camera", "up", status=2)
+    assert "inside a run" in invoke("replay", recorded, "--restore-frames", "--output-dir", recorded / "x", status=2)
+    assert "no episode to replay" in invoke("replay", recorded, "--episode", 3, status=2)
     (copy / "summary.json").unlink()
-    assert "the run was cut short" in simwire("replay", copy, "--restore-frames", status=1)
+    assert "the run was cut short" in invoke("replay", copy, "--restore-frames", status=1)
     (copy / "run.json").write_text('{"format_version": 99}')
-    assert "upgrade" in simwire("replay", copy, status=1)
+    assert "upgrade" in invoke("replay", copy, status=1)
 
 
 def test_an_interrupted_attempt_and_its_retry_both_replay(tmp_path):
@@ -193,7 +194,7 @@ def test_an_interrupted_attempt_and_its_retry_both_replay(tmp_path):
         actor.reset()
         actor.step([[1, 0, 0, 0]] * 2)
     simwire("eval", "--policy", "random", *options, "--output-dir", tmp_path, "--retry-interrupted")
-    output = simwire("replay", tmp_path, *ONE)
+    output = invoke("replay", tmp_path, *ONE)
     assert "Confirmed: 1 outcome with the exact final state, in 6 controls; attempts that ended in an error" in output
 
     events = [event for _, event in read_events(tmp_path / "episodes/reach-v3-0-attempt2" / EVENTS)]
@@ -210,6 +211,6 @@ def test_hidden_physics_replays_also_from_a_development_node(tmp_path):
             for _ in range(5):
                 actor.step([1, 0.5, -1, 0])
         actor.stop()
-    output = simwire("replay", tmp_path, "--pixels", *ONE)
+    output = invoke("replay", tmp_path, "--pixels", *ONE)
     assert "Confirmed: 2 outcomes" in output
     assert "24 of 24 pictures are identical" in output
