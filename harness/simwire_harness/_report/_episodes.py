@@ -69,6 +69,8 @@ def add_episode(site: Site, row: Row, summary_in: Path) -> Chip:
             _add_evidence(details, site, row, summary_in / row.evidence)
         except (Unreadable, OSError, ValueError) as error:
             details.problem = row.evidence_problem or str(error)
+    if row.video is not None and Path(row.video).parent != Path(row.evidence or ""):
+        details.videos.insert(0, _Video("demo", site.link(summary_in / row.video), follows=False))
     place = f"{row.group}, {row.phase} {row.phase_index}" if row.group else f"{row.task}, episode {row.episode}"
     return Chip(row.name, place, verdict(row), _ending(row), row.phase == "practice", site.add_episode(details))
 

@@ -27,7 +27,7 @@ def choose(page, episode):
 
 def shown_frames(page):
     """The index of the frame that each video shows, once all have settled."""
-    videos = page.locator("video")
+    videos = page.locator("video:not([controls])")
     wait_until(lambda: videos.evaluate_all("all => all.every(v => v.readyState > 1 && !v.seeking && v.currentTime)"))
     return videos.evaluate_all("all => all.map(video => Math.floor(video.currentTime * 80))")
 

@@ -135,6 +135,13 @@ def test_a_control_with_sparse_frames_and_a_restart(searched, visit):
     assert page.locator(".unseen").count() == 0
 
 
+def test_a_video_from_outside_the_evidence_plays_on_its_own(solved, tmp_path, visit):
+    summary = resummarise(solved, lambda rows: [replace(rows[0], video=rows[1].video)])
+    page = visit(write_report(summary, solved, tmp_path))
+    assert texts(page, ".videos figcaption") == ["demo", "corner2"]
+    assert page.locator("video").evaluate_all("all => all.map(video => video.controls)") == [True, False]
+
+
 def test_a_scored_run_of_500_episodes_has_no_flag_and_loads_one_episode(solved, tmp_path, visit):
     def multiplied(rows):
         return [
@@ -163,7 +170,11 @@ def test_groups_get_curves_by_place_and_stratum(solved, tmp_path, visit):
 
     summary = resummarise(solved, grouped)
     page = visit(write_report(summary, solved, tmp_path))
-    assert texts(page, ".curve figcaption:visible") == ["all tasks", "stratum 0", "stratum 1"]
+    assert texts(page, ".curve figcaption:visible") == [
+        "all tasks exams 2/2",
+        "stratum 0 exams 1/1",
+        "stratum 1 exams 1/1",
+    ]
     marks = page.locator("#curves > .curve title").all_text_contents()
     assert marks == ["episode 1: 0/2", "episode 2: 1/2", "episode 3: 2/2"]
     assert page.locator("a.chip.practice").count() == 4

@@ -52,7 +52,7 @@ class Pane {
     const video = element("video", { src: url, muted: true, playsInline: true, preload: "auto", controls: !follows });
     video.onerror = () => this.complain(`${url} is missing, or this browser cannot play H.264.`);
     video.onloadedmetadata = video.onseeked = () => follows && !player.playing && player.refresh();
-    $(".videos", this.element).append(element("figure", {}, video, element("figcaption", {}, name)));
+    $(".videos", this.element).append(element("figure", { className: follows ? "" : "apart" }, video, element("figcaption", {}, name)));
     if (follows) this.videos.push(video);
   }
 

@@ -1,0 +1,39 @@
+from pathlib import Path
+
+import click
+
+from simwire_harness._extras import require_extra
+from simwire_harness._options import FOLDER, RUN
+
+_EXAMPLE = "Example: simwire export simwire-runs/RUN --format lerobot --successes-only --output-dir my-dataset"
+
+
+@click.command("export", epilog=_EXAMPLE)
+@click.argument("directory", type=RUN, metavar="DIR")
+@click.option(
+    "--format",
+    type=click.Choice(["lerobot"], case_sensitive=False),
+    default="lerobot",
+    expose_value=False,
+    help="A LeRobot v3.0 dataset.  [default: lerobot]",
+)
+@click.option("--successes-only", is_flag=True, help="Leave out the episodes that did not succeed.")
+@click.option("--privileged", is_flag=True, help="Add Meta-World's whole observation, the reward and the success flag.")
+@click.option("--output-dir", type=FOLDER, metavar="DIR", help="A new or empty folder.  [default: DIR-lerobot]")
+def command(directory: Path, successes_only: bool, privileged: bool, output_dir: Path | None) -> None:
+    """Write a run's episodes as training data.
+
+    The dataset holds the actions, the instruction, and what the track lets a policy see.
+    """
+    require_extra("export", "pandas", "pyarrow")
+    from simwire_bus._layout import RunDirectory
+    from simwire_harness._console import say
+    from simwire_harness._export import Export
+
+    export, folder = Export(successes_only, privileged), output_dir or Path(f"{directory}-lerobot")
+    export.write(RunDirectory(directory), folder)
+    for reason, names in export.left_out.items():
+        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+        say(f"Left out, because {reason}: {', '.join(names[:5])}{more}", "yellow")
+    count = len(export.episodes)
+    say(f"Exported {count:,} episode{'s' * (count != 1)}, {export.frames:,} frames: {folder}")

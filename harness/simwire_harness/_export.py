@@ -1,0 +1,131 @@
+"""From a run to a training dataset: which episodes go in, and what of each."""
+
+import secrets
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.progress import track
+
+from simwire_bus._errors import SimwireError, UsageError
+from simwire_bus._layout import EVENTS, RunDirectory
+from simwire_bus._records import FORMAT_VERSION, Run
+from simwire_bus._stored import Unreadable
+from simwire_evidence._demonstration import Demonstration, Unsuitable, read_demonstration
+from simwire_evidence._lerobot import Column, LeRobotWriter
+from simwire_evidence._manifest import episode_folders, read_events, read_run
+from simwire_harness._console import messages
+from simwire_harness._run_directory import plan_of
+from simwire_harness._summary import read_summary
+from simwire_node._replay import native_observations
+from simwire_node._tracks import find_track
+
+_HAND = ("hand_x", "hand_y", "hand_z", "gripper_opening")
+
+
+@dataclass
+class Export:
+    """`left_out` has the names of episodes by the reason."""
+
+    successes_only: bool
+    privileged: bool
+    episodes: list[dict[str, Any]] = field(default_factory=list)
+    frames: int = 0
+    left_out: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def write(self, directory: RunDirectory, output_dir: Path) -> None:
+        run = read_run(directory)
+        folders = list(self._folders(directory, run))
+        with _whole_or_nothing(output_dir) as draft:
+            writer = LeRobotWriter(draft)
+            for folder in track(
+                folders, "Exporting", console=messages, transient=True, disable=not messages.is_terminal
+            ):
+                if demonstration := self._choose(folder, run):
+                    writer.add(demonstration, self._columns(demonstration, run))
+                    self.episodes.append(_origin(demonstration))
+            if not self.episodes:
+                reasons = [f"{len(names)} because {reason}" for reason, names in self.left_out.items()]
+                raise SimwireError(f"there is nothing to export. Episodes left out: {'; '.join(reasons) or 'none'}.")
+            about = {"run_id": run.run_id, "protocol_id": run.protocol_id, "seed": run.seed}
+            chosen = {"successes_only": self.successes_only, "privileged": self.privileged, "episodes": self.episodes}
+            writer.finish({"format_version": FORMAT_VERSION, **about, **chosen})
+        self.frames = writer.frames
+
+    def _folders(self, directory: RunDirectory, run: Run) -> Iterator[Path]:
+        if not run.schedule:  # a development node's run has no summary
+            yield from episode_folders(directory)
+            return
+        for row in read_summary(directory).episodes:
+            if row.success is None or row.evidence is None:
+                self.left_out["they have no outcome"].append(row.name)
+            elif self.successes_only and not row.success:
+                self.left_out["they did not succeed"].append(row.name)
+            elif not row.recorded_here:
+                self.left_out["another run holds their evidence"].append(row.name)
+            else:
+                yield directory.root / row.evidence
+
+    def _choose(self, folder: Path, run: Run) -> Demonstration | None:
+        try:
+            demonstration = read_demonstration(folder)
+            if self.successes_only and not demonstration.result.success:
+                raise Unsuitable("they did not succeed")
+        except Unsuitable as reason:
+            self.left_out[str(reason)].append(folder.name)
+            return None
+        if demonstration.start.claim.run_id != run.run_id:
+            raise Unreadable(f"{folder} holds an episode of another run")
+        return demonstration
+
+    def _columns(self, demonstration: Demonstration, run: Run) -> dict[str, Column]:
+        """The state is what the track shows a policy, unless that is itself privileged."""
+        declared = find_track(run.track)
+        shown = {} if declared.control_only else declared.state
+        fields = {name: demonstration.state(name) for name, spec in shown.items() if -1 not in spec.shape}
+        columns = {}
+        if fields:
+            names = [f"{name}_{i}" for name, values in fields.items() for i in range(values.shape[1])]
+            columns["observation.state"] = Column(np.hstack(list(fields.values())), names)
+        return _privileged_columns(demonstration, run) | columns if self.privileged else columns
+
+
+def _privileged_columns(demonstration: Demonstration, run: Run) -> dict[str, Column]:
+    """Evidence holds no object's pose, so the episode is played again to get them."""
+    events = (event for _, event in read_events(demonstration.folder / EVENTS))
+    native = np.array(list(native_observations(plan_of(run), events)), np.float32)[demonstration.controls]
+    return {
+        "observation.state": Column(native[:, : len(_HAND)], _HAND),
+        "observation.environment_state": Column(native),
+        "next.reward": Column(np.array(demonstration.trace.rewards[demonstration.controls], np.float32)),
+        "next.success": Column(np.array(demonstration.trace.successes[demonstration.controls])),
+    }
+
+
+def _origin(demonstration: Demonstration) -> dict[str, Any]:
+    claim = demonstration.start.claim
+    return {
+        "task": claim.slot.task,
+        "episode": claim.slot.episode,
+        "success": demonstration.result.success,
+        "policy": claim.policy and claim.policy.spec,
+        "final_state_sha256": demonstration.result.final_state_sha256,
+    }
+
+
+@contextmanager
+def _whole_or_nothing(folder: Path) -> Iterator[Path]:
+    if folder.exists() and any(folder.iterdir()):
+        raise UsageError(f"{folder} is not empty: remove it, or choose another --output-dir")
+    draft = folder.with_name(f".{secrets.token_hex(6)}.partial")
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        draft.replace(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
