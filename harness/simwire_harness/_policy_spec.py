@@ -27,7 +27,7 @@ BUILT_IN = {
 DEFAULT_TIMEOUT = 300.0
 _BRIDGE = "simwire_client._bridges:connect"
 _BRIDGE_SHARE_OF_TIMEOUT = 0.9
-"""A bridge gives up before the harness does, so that the error names its server."""
+"""A bridge or a mailbox gives up before the harness does, so that the error names its server or its file."""
 _MAX_HASHED_BYTES = 64 * 2**20
 
 
@@ -58,7 +58,8 @@ def parse_policy(
         if python:
             raise UsageError("a built-in policy runs in simwire's own Python: leave out --policy-python")
         spec = spec.lower()
-        calls = [(BUILT_IN[spec], arguments)]
+        defaults = {"timeout": timeout * _BRIDGE_SHARE_OF_TIMEOUT} if spec == "mailbox" else {}
+        calls = [(BUILT_IN[spec], defaults | arguments)]
     elif "://" in spec:
         calls = [(_BRIDGE, {"timeout": timeout * _BRIDGE_SHARE_OF_TIMEOUT, **arguments, "url": u}) for u in _urls(spec)]
     else:

@@ -1,0 +1,1 @@
+"""Checking a node, or a client, against docs/protocol.md."""

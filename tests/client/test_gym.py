@@ -1,0 +1,107 @@
+"""The Gymnasium envs, on real development nodes."""
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env, data_equivalence
+
+from simwire_client import SimwireError
+from tests.support import QUICK, TOKEN, serve
+
+ID = "simwire_client.gym:simwire/Node-v0"
+DEV = ["--dev", "--tasks", "reach-v3", "--renderer", "raster", "--max-steps", "60"]
+STILL = np.zeros(4, np.float32)
+
+
+@pytest.fixture(scope="module")
+def node():
+    with serve(*DEV, "--oracle") as served:
+        yield served
+
+
+@pytest.fixture(scope="module")
+def other():
+    with serve(*DEV) as served:
+        yield served
+
+
+def play(env, policy):
+    _, info = env.reset(options={"index": 0})
+    rewards, terminated, truncated = [], False, False
+    while not (terminated or truncated):
+        _, reward, terminated, truncated, info = env.step(policy(info))
+        rewards.append(reward)
+    return rewards, (terminated, truncated), info
+
+
+def reach(info):
+    native = info["oracle"]["native"]
+    return np.append(20 * (native[-3:] - native[:3]), 0)  # far out of range at first
+
+
+def test_passes_check_env_without_the_token(other):
+    with gymnasium.make(ID, endpoint=other.endpoint, key=other.key, render_mode="rgb_array") as env:
+        check_env(env.unwrapped)
+
+
+@pytest.mark.filterwarnings("ignore:.*infinity")
+@pytest.mark.parametrize("track", ["plus", pytest.param("plus-privileged", marks=pytest.mark.sweep)])
+def test_passes_check_env_with_the_token_and_with_depth_and_state(track):
+    with serve(*DEV, "--track", track) as node, gymnasium.make(ID, endpoint=node.endpoint, key=TOKEN) as env:
+        check_env(env.unwrapped, skip_render_check=True)
+        assert set(env.observation_space) == ({"images", "depth", "state"} if track == "plus" else {"state"})
+
+
+def test_the_token_gets_reward_and_success(node, monkeypatch):
+    monkeypatch.setenv("RSI_SIM_SERVER_TOKEN", TOKEN)
+    with gymnasium.make(ID, endpoint=node.endpoint) as env:
+        rewards, end, info = play(env, reach)
+        assert (end, info["success"], info["has_reward"]) == ((True, False), True, True)
+        assert 0 < rewards[0] < rewards[-1]
+        rewards, end, info = play(env, lambda _: STILL)
+        assert (len(rewards), end, info["success"]) == (60, (False, True), False)
+        with pytest.raises(gymnasium.error.ResetNeeded):
+            env.step(STILL)
+
+
+def test_an_actor_key_gets_neither(node):
+    with gymnasium.make(ID, endpoint=node.endpoint, key=node.key) as env:
+        rewards, end, info = play(env, reach)
+        assert (set(rewards), end, info["has_reward"], "success" in info) == ({0.0}, (True, False), False, False)
+        assert play(env, lambda _: STILL)[1] == (False, True)
+
+
+def test_the_vector_env_matches_gymnasiums_own_over_single_envs(node, other):
+    endpoints, tasks = [node.endpoint, other.endpoint], ["reach-v3", "push-v3"]
+
+    def trace(envs):
+        envs.action_space.seed(1)
+        steps = [envs.reset(seed=5), *(envs.step(envs.action_space.sample()) for _ in range(62))]
+        envs.close()
+        assert steps[-1][0] in envs.observation_space and steps[60][3].all()
+        return [steps[i] for i in (0, 1, 60, 61, 62)]
+
+    ours = trace(gymnasium.make_vec(ID, 2, endpoints=endpoints, key=TOKEN, task=tasks))
+    singles = [lambda i=i: gymnasium.make(ID, endpoint=endpoints[i], key=TOKEN, task=tasks[i]) for i in range(2)]
+    assert data_equivalence(ours, trace(gymnasium.vector.SyncVectorEnv(singles)), exact=True)
+
+
+def test_misuse_is_named(node):
+    with pytest.raises(SimwireError, match="a node of its own"):
+        gymnasium.make_vec(ID, 2, endpoints=[node.endpoint] * 2, key=TOKEN)
+    with gymnasium.make(ID, endpoint=node.endpoint, key=TOKEN) as env, node.actor() as intruder:
+        with pytest.raises(SimwireError, match="no option 'seed'"):
+            env.reset(options={"seed": 1})
+        env.reset()
+        with pytest.raises(SimwireError, match="finite"):
+            env.step(STILL + np.nan)
+        intruder.reset()
+        with pytest.raises(SimwireError, match="another client"):
+            env.step(STILL)
+
+
+def test_a_scheduled_node_is_refused_and_spends_nothing(tmp_path):
+    with serve(*QUICK, "--profile", "p", "--output-dir", tmp_path) as node:
+        with pytest.raises(SimwireError, match="--dev"):
+            gymnasium.make(ID, endpoint=node.endpoint, key=node.key)
+        assert node.results() == []
