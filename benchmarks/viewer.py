@@ -43,7 +43,9 @@ def main():
         Scorecard("A control over the bus, with the rasteriser") as card,
     ):
         seconds_a_control(actor)
-        alone, live, stopped = map(statistics.median, zip(*(one_round(node, actor) for _ in range(ROUNDS)), strict=True))
+        alone, live, stopped = map(
+            statistics.median, zip(*(one_round(node, actor) for _ in range(ROUNDS)), strict=True)
+        )
         card.overhead("with a live viewer", live, alone, TARGET)
         card.overhead("with a stopped viewer", stopped, alone, TARGET)
 
