@@ -1,4 +1,4 @@
-export PATH := justfile_directory() / ".venv/bin:" + env("PATH")
+export PATH := justfile_directory() / ".venv/bin:" + justfile_directory() / ".tools/bin:" + env("PATH")
 
 sweep := "pytest -m sweep"
 
@@ -29,7 +29,7 @@ ci:
     .ci/run
 
 # Measure speed against plain Meta-World, on a quiet machine; name some benchmarks to run only those
-bench *names="node raster runs clients plus adapt":
+bench *names="node raster runs replay clients plus adapt viewer":
     status=0; for name in {{ names }}; do python -m benchmarks.$name || status=1; done; exit $status
 
 # Compare states and frames with plain Meta-World on all 50 tasks
@@ -51,6 +51,19 @@ soak *arguments:
 # Install from a wheel and from git, in clean environments
 install-check:
     {{ sweep }} tests/test_install.py
+
+# Load an export with the real lerobot, and play its example policy; makes an environment of several GB
+check-export environment=".tools/lerobot":
+    #!/bin/sh
+    set -eu
+    python="$(realpath -m "{{ environment }}")/bin/python" scratch="$(mktemp -d)"
+    trap 'rm -r "$scratch"' EXIT
+    [ -x "$python" ] || uv venv --python 3.12 "{{ environment }}"
+    uv pip install --quiet --python "$python" 'lerobot[dataset]==0.7.1' .
+    simwire eval --track lerobot --policy expert --tasks reach-v3,push-v3 --episodes 2 --renderer raster --output-dir "$scratch/run"
+    simwire export "$scratch/run" --format lerobot --privileged --output-dir "$scratch/dataset"
+    "$python" tests/check_lerobot_export.py "$scratch/run" "$scratch/dataset"
+    LEROBOT_PYTHON="$python" {{ sweep }} tests/client/test_bridges_eval.py -k lerobot
 
 # Run every exhaustive test
 sweeps:
