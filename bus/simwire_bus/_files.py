@@ -8,6 +8,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 
+def user_path(text: str) -> Path:
+    """A path as it was typed. `~` is expanded also where no shell has done so, and `~name` only if it is a user's."""
+    return Path(os.path.expanduser(text.strip()))  # noqa: PTH111 - Path.expanduser raises for any other name
+
+
 def draft_of(path: Path) -> Path:
     return path.with_name(f".{path.name}.tmp")
 

@@ -78,7 +78,10 @@ class JournalWriter:
 
 def ready_segments(folder: Path) -> tuple[list[Path], bool]:
     """The segments that nobody will write again, in order, and whether they are the last."""
+    begun = any(path.suffix != ".lock" for path in folder.iterdir())
     last = not is_locked(folder / _WRITER_LOCK)
+    if not begun:  # the writer may not have taken its lock yet, so whatever has appeared since is not finished
+        return [], last
     suffixes = (".seg", ".open") if last else (".seg",)
     return sorted(path for path in folder.iterdir() if path.suffix in suffixes), last
 

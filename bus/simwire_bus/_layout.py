@@ -41,3 +41,15 @@ class RunDirectory:
     def image(self, digest: str) -> Path:
         """The PNG whose bytes have this BLAKE3 hash."""
         return self.root / "frames" / digest[:2] / f"{digest}.png"
+
+
+def entries(folder: Path) -> list[Path]:
+    """What a folder of a run holds, in order, without the hidden files that file browsers and notebooks leave."""
+    return sorted(folder.glob("[!.]*"))
+
+
+def owning_run(path: Path) -> Path | None:
+    """The run that keeps its evidence or its report in `path`, or in a folder above it."""
+    owned = ("episodes", "frames", "journal", "attempts", "hand-in", "report")
+    runs = (folder.parent for folder in (path, *path.parents) if folder.name in owned)
+    return next((root for root in runs if RunDirectory(root).run_file.is_file()), None)

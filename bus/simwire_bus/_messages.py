@@ -21,6 +21,7 @@ class Open:
 
     policy: PolicyIdentity | None = None
     halt_after_errors: int | None = None
+    lease_s: float | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Reading and writing versioned JSON records. Needs msgspec, so the base install never imports this."""
 
+import codecs
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,7 +26,7 @@ def read_record(path: Path, kind: type[T]) -> T:
     try:
         if path.stat().st_size > MAX_RECORD_BYTES or not path.is_file():
             raise Unreadable(f"{path} is not a file of at most {MAX_RECORD_BYTES // 2**20} MiB")
-        data = path.read_bytes()
+        data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
         version = msgspec.json.decode(data, type=_Versioned).format_version
         if version > FORMAT_VERSION:
             raise Unreadable(f"{path} has format {version}, and this simwire reads up to {FORMAT_VERSION}: upgrade it")

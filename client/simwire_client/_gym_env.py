@@ -24,6 +24,8 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
     Each reset draws one of the first `episodes` episodes of `task` under `simulator_seed`.
     """
 
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012 - Gymnasium reads it before it makes an env
+
     def __init__(
         self,
         endpoint: str | None = None,

@@ -3,18 +3,19 @@
 import atexit
 import io
 import secrets
+import signal
 import sys
 import time
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from simwire_bus._errors import SimwireError, UsageError
+from simwire_bus._files import user_path
 from simwire_bus._messages import Array, TaskSpec
 from simwire_client._client import Client
 from simwire_client._mailbox_answer import Answer, Rejected, read_answer
@@ -46,10 +47,11 @@ class Mailbox:
         self._session = secrets.token_hex(3)
         self._episodes = self._decisions = 0
         self._previous: dict[str, Any] = {}
-        self._folder = Folder(Path(directory.strip()).expanduser().resolve())
+        self._folder = Folder(user_path(directory).resolve())
         self._folder.write("README.md", files("simwire_client").joinpath("_mailbox_readme.md").read_bytes())
         self._folder.withdraw("working")
         atexit.register(self._close)
+        signal.signal(signal.SIGTERM, self._terminate)
         print(f"Mailbox: point the actor at {self._folder.path / 'README.md'}", file=sys.stderr, flush=True)
 
     def begin_episode(self, *, phase: str, episode_index: int, seed: int, task_spec: TaskSpec) -> None:
@@ -125,6 +127,12 @@ class Mailbox:
     def _close(self) -> None:
         with suppress(OSError):  # the actor may have removed the folder
             self._folder.withdraw("closed")
+
+    def _terminate(self, number: int, _frame: object) -> None:
+        """Die of the signal all the same: an exception here would be taken for the policy's own error."""
+        self._close()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
 
 
 def _png(image: Array) -> bytes:

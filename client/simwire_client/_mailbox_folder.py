@@ -35,9 +35,9 @@ class Folder:
     def post(self, status: str, **fields: Any) -> None:
         _post(self.path, status, fields)
 
-    def withdraw(self, status: str, **fields: Any) -> None:
+    def withdraw(self, status: str) -> None:
         """Take back the observation, and then its frames and its answer."""
-        self.post(status, **fields)
+        self.post(status)
         _clear(self.path)
 
 

@@ -74,7 +74,7 @@ def read_demonstration(folder: Path) -> Demonstration:
     trace = read_trace(directory, folder)
     first, end = max(trace.restarts, default=0), len(trace.actions)
     try:
-        latest = {frame.control: frame for frame in stored_frames(folder)}
+        latest = {f.control: f for f in stored_frames(folder) if f.counters.restarts == len(trace.restarts)}
         cameras = msgspec.convert(list({name for frame in latest.values() for name in frame.images}), list[FileName])
     except msgspec.ValidationError as error:
         raise Unreadable(f"the frames in {folder} are damaged: {error}") from None

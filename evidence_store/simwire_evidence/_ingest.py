@@ -6,6 +6,7 @@ let go of the journal, the pieces are joined, the manifest is written, and the j
 
 import shutil
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,12 @@ import msgspec
 
 from simwire_bus._codec import decode
 from simwire_bus._errors import Refusal
-from simwire_bus._events import EpisodeStart
+from simwire_bus._events import EpisodeStart, Event
 from simwire_bus._files import try_lock
 from simwire_bus._journal import JournalDamaged, read_segment, ready_segments
-from simwire_bus._layout import EVENTS, GEOMETRY, MANIFEST, RunDirectory
+from simwire_bus._layout import EVENTS, GEOMETRY, MANIFEST, RunDirectory, entries
 from simwire_bus._records import FORMAT_VERSION
-from simwire_bus._stored import write_record
+from simwire_bus._stored import Unreadable, write_record
 from simwire_evidence._audit import audit_events
 from simwire_evidence._images import ImageHashes, pixel_hash, store_image
 from simwire_evidence._manifest import Manifest, file_hash, read_events
@@ -36,7 +37,7 @@ def ingest(directory: RunDirectory, *, nodes_stopped: bool = False) -> bool:
     With `nodes_stopped`, a journal that never got an event is known to be abandoned, and is removed.
     """
     worked = False
-    for journal in sorted(directory.journals.glob("*/")):
+    for journal in filter(Path.is_dir, entries(directory.journals)):
         try:
             worked |= _ingest_episode(directory, journal, nodes_stopped)
         except (FileNotFoundError, NotADirectoryError):
@@ -122,7 +123,7 @@ def _assemble(pieces: dict[str, list[Path]], folder: Path) -> None:
         else:
             with (folder / name).open("wb") as file:
                 file.writelines(path.read_bytes() for path in paths)
-    audit = audit_events(read_events(folder / EVENTS))
+    audit = audit_events(_sound_events(folder / EVENTS, damage))
     frames = audit.counters.frames
     short = [f"{name} has {count} frames, not {frames}" for name, count in videos.items() if count != frames]
     files = {name: file_hash(folder / name) for name in sorted(pieces)}
@@ -132,9 +133,17 @@ def _assemble(pieces: dict[str, list[Path]], folder: Path) -> None:
     )
 
 
+def _sound_events(path: Path, damage: list[str]) -> Iterator[tuple[int, Event]]:
+    """Up to the first line that a loss of power tore, which is then added to `damage`."""
+    try:
+        yield from read_events(path)
+    except Unreadable:
+        damage.append(f"{path.name} is torn")
+
+
 def _keeps_images(journal: Path) -> bool:
     first_piece = _piece(journal / "000000", EVENTS)
-    first = next((event for _, event in read_events(first_piece)), None) if first_piece.exists() else None
+    first = next((event for _, event in _sound_events(first_piece, [])), None) if first_piece.exists() else None
     return first.keep_images if isinstance(first, EpisodeStart) else True
 
 

@@ -10,7 +10,7 @@ from blake3 import blake3
 
 from simwire_bus._errors import UsageError
 from simwire_bus._events import EVENT_KINDS, EpisodeStart, Event
-from simwire_bus._layout import MANIFEST, RunDirectory
+from simwire_bus._layout import MANIFEST, RunDirectory, entries
 from simwire_bus._records import Counters, Result, Run
 from simwire_bus._stored import Unreadable, read_record
 
@@ -33,16 +33,23 @@ class Manifest:
     videos: dict[FileName, int]
     """The number of frames in each video."""
 
+    @property
+    def has_outcome(self) -> bool:
+        return self.result is not None and self.result.success is not None
+
 
 def read_run(directory: RunDirectory) -> Run:
     if not directory.run_file.exists():
-        hint = "unzip it first" if directory.root.is_file() else "name the folder that `simwire eval` printed"
+        hint = "name the folder that `simwire eval` printed"
+        if directory.root.is_file():
+            beside = RunDirectory(directory.root.parent)
+            hint = f"name its folder, {beside.root}" if beside.run_file.exists() else "unzip it first"
         raise UsageError(f"{directory.root} is not a simwire run: it has no run.json; {hint}")
     return read_record(directory.run_file, Run)
 
 
 def episode_folders(directory: RunDirectory) -> list[Path]:
-    return sorted(path for path in directory.episodes.glob("*") if path.is_dir())
+    return [path for path in entries(directory.episodes) if path.is_dir()]
 
 
 def read_manifest(directory: RunDirectory, folder: Path) -> Manifest:

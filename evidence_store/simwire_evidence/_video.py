@@ -1,6 +1,7 @@
 """H.264 video at the control rate, one frame for each recorded frame, in a form that browsers play."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -41,11 +42,15 @@ class VideoWriter:
 
 
 def join_videos(pieces: Sequence[Path], path: Path) -> int:
-    """Join VideoWriter's files without encoding them again, and return the number of frames."""
+    """Join VideoWriter's files without encoding them again, and return the number of frames.
+
+    A piece that a loss of power tore is left out, which the count shows.
+    """
     count = 0
+    path.touch()
     with av.open(str(path), "w", format="mp4", options=_FAST_START) as joined:
         for piece in pieces:
-            with av.open(str(piece)) as source:
+            with suppress(av.InvalidDataError, av.EOFError, IndexError), av.open(str(piece)) as source:
                 if not joined.streams:
                     joined.add_stream_from_template(source.streams.video[0])
                 for packet in source.demux():

@@ -22,6 +22,12 @@ class _BadUsage(click.ClickException):
     exit_code = 2
 
 
+def _message(error: Exception) -> str:
+    from simwire_harness._console import printable
+
+    return "\n".join(map(printable, str(error).split("\n")))
+
+
 class _Commands(click.Group):
     """Each module of `_commands` is the command of its name. They import what is heavy only when they run."""
 
@@ -38,11 +44,11 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except UsageError as error:
-            raise _BadUsage(str(error)) from error
+            raise _BadUsage(_message(error)) from error
         except BrokenPipeError:
             raise
         except (SimwireError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(_message(error)) from error
 
 
 @click.group(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from simwire_bus._errors import UsageError
 from simwire_bus._records import FORMAT_VERSION
+from simwire_harness._console import some_of
 from simwire_harness._paired import Difference, Pair, mean_difference
 from simwire_harness._rows import Row
 from simwire_harness._summary import HEADLINES, Summary
@@ -90,7 +91,7 @@ def _check_conditions(a: Summary, b: Summary) -> None:
     if different:
         raise UsageError(
             f"these runs cannot be compared: {'; '.join(different)}. "
-            "`simwire eval --manifest A` plays a policy under A's conditions."
+            f"`simwire eval --manifest A{' --oracle' * a.oracle}` plays a policy under A's conditions."
         )
 
 
@@ -98,8 +99,7 @@ def _schedule_difference(a: Sequence[Row], b: Sequence[Row]) -> str | None:
     for side, ours, theirs in (("A", a, b), ("B", b, a)):
         known = {row.name for row in theirs}
         if extra := [row for row in ours if row.name not in known]:
-            more = f" and {len(extra) - 1} more" if len(extra) > 1 else ""
-            return f"only {side} has {extra[0].task} episode {extra[0].episode}{more}"
+            return f"only {side} has {some_of([f'{row.task} episode {row.episode}' for row in extra], 1)}"
     return None
 
 
@@ -122,7 +122,7 @@ def _has_outcomes(rows: Rows) -> bool:
 
 
 def _pair(a: Row, b: Row) -> Pair:
-    return Pair(bool(a.success), bool(b.success), a.group or (a.task, *(a.goal or ())))
+    return Pair(bool(a.success), bool(b.success), a.cluster)
 
 
 def _split(paired: Sequence[Rows], key: Callable[[Row], str]) -> defaultdict[str, list[Rows]]:

@@ -63,7 +63,10 @@ def _lacks_evidence(row: Row) -> bool:
 
 
 def _warnings(rows: Sequence[Row], policy: PolicyIdentity | None) -> Iterator[str]:
-    for other in dict.fromkeys(row.policy for row in rows if row.retained and policy and row.policy != policy):
+    players = dict.fromkeys(row.policy for row in rows if row.attempts)
+    if policy is None and len(players) > 1:
+        yield f"these results mix several policies: {'; '.join(map(policy_name, players))}"
+    for other in (player for player in players if policy and player != policy):
         yield f"retained results were earned by {policy_name(other)}, and today's policy differs: {policy_name(policy)}"
     if lacking := [row for row in rows if _lacks_evidence(row)]:
         first = lacking[0]

@@ -11,21 +11,24 @@ from typing import Any
 import msgspec
 
 from simwire_bus._errors import SimwireError, UsageError
-from simwire_bus._layout import RunDirectory
+from simwire_bus._layout import RunDirectory, entries
 from simwire_bus._records import Run
 from simwire_bus._signals import stop_flag
 from simwire_evidence._manifest import read_run
+from simwire_harness._conditions import differences
 from simwire_harness._evaluator import Evaluator, token_from_environment
 from simwire_harness._policy_spec import PolicySpec
 from simwire_harness._processes import Children
 from simwire_harness._progress import Watcher
-from simwire_harness._run_directory import default_directory, differences
+from simwire_harness._rows import ended_ids
+from simwire_harness._run_directory import default_directory
 from simwire_harness._runner import failures, finish
 from simwire_harness._session import Supervisor
 from simwire_harness._station import Interrupted
 from simwire_node._plan import Settings, resolve
 
 _RECORDER_SECONDS = 60.0
+_LEASE_SECONDS = 15.0
 
 
 def evaluate_on(endpoint: str, policy: PolicySpec, asked: dict[str, Any], output_dir: Path | None) -> int:
@@ -36,7 +39,7 @@ def evaluate_on(endpoint: str, policy: PolicySpec, asked: dict[str, Any], output
         run, recorded_in = view["run"], Path(view["output_dir"] or "")
         _check_settings(run, asked)
         summary_in = _summary_folder(run, recorded_in, output_dir)
-        retained = {attempt.claim.episode_id for attempt in evaluator.attempts() if attempt.result}
+        retained = ended_ids(evaluator.attempts())
         watcher = Watcher(run.schedule, lambda _: evaluator.attempts(), retained)
         stopping = stop_flag()
         with ThreadPoolExecutor(1) as pool:
@@ -47,7 +50,7 @@ def evaluate_on(endpoint: str, policy: PolicySpec, asked: dict[str, Any], output
                 stopping.set()
         attempts = evaluator.attempts()
     deadline = time.monotonic() + _RECORDER_SECONDS
-    while any(RunDirectory(recorded_in).journals.glob("*")) and time.monotonic() < deadline:
+    while entries(RunDirectory(recorded_in).journals) and time.monotonic() < deadline:
         time.sleep(0.05)
     summary_in.mkdir(parents=True, exist_ok=True)
     return finish(run, attempts, retained, policy, failures(workers), recorded_in, summary_in)
@@ -61,7 +64,7 @@ def _play(endpoint: str, token: str, policy: PolicySpec, watcher: Watcher, stopp
     with Evaluator(endpoint, token) as evaluator:
         try:
             with Children() as children:
-                Supervisor(children, evaluator, policy, 0, watch, watcher.on_status).play_schedule()
+                Supervisor(children, evaluator, policy, 0, watch, watcher.on_status, _LEASE_SECONDS).play_schedule()
         except Interrupted:
             if playing := evaluator.status()["playing"]:
                 evaluator.end_episode(playing, "the evaluation was interrupted", "infrastructure")

@@ -1,5 +1,7 @@
 """The terminal. Markup is off, so that text from users and policies stays text."""
 
+from collections.abc import Sequence
+
 from rich.console import Console
 
 results = Console(markup=False, emoji=False, highlight=False)
@@ -9,6 +11,10 @@ messages = Console(markup=False, emoji=False, highlight=False, stderr=True)
 def printable(text: str) -> str:
     """One line, with no control characters for a terminal to obey."""
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def say(text: str, style: str | None = None) -> None:

@@ -35,9 +35,11 @@ class Evaluator(Client):
             raise UsageError(f"{TOKEN_VARIABLE} holds an actor key, and this needs the evaluator's token")
         return msgspec.convert(description["evaluator"], EvaluatorView)
 
-    def open(self, policy: PolicyIdentity | None = None, halt_after_errors: int | None = None) -> str:
+    def open(
+        self, policy: PolicyIdentity | None = None, halt_after_errors: int | None = None, lease_s: float | None = None
+    ) -> str:
         """Begin a policy's session, and return its actor key."""
-        return str(self._request(Open(policy, halt_after_errors))["actor_key"])
+        return str(self._request(Open(policy, halt_after_errors, lease_s))["actor_key"])
 
     def status(self) -> Status:
         return cast(Status, self._request(Outcome()))

@@ -1,6 +1,5 @@
 """From a run to a training dataset: which episodes go in, and what of each."""
 
-import secrets
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
@@ -19,8 +18,8 @@ from simwire_bus._stored import Unreadable
 from simwire_evidence._demonstration import Demonstration, Unsuitable, read_demonstration
 from simwire_evidence._lerobot import Column, LeRobotWriter
 from simwire_evidence._manifest import episode_folders, read_events, read_run
+from simwire_harness._conditions import plan_of
 from simwire_harness._console import messages
-from simwire_harness._run_directory import plan_of
 from simwire_harness._summary import read_summary
 from simwire_node._replay import native_observations
 from simwire_node._tracks import find_track
@@ -120,12 +119,17 @@ def _origin(demonstration: Demonstration) -> dict[str, Any]:
 
 @contextmanager
 def _whole_or_nothing(folder: Path) -> Iterator[Path]:
-    if folder.exists() and any(folder.iterdir()):
+    """The folder itself stays, since it may be a mount or someone's working directory. `meta` arrives last."""
+    existed = folder.exists()
+    if existed and any(folder.iterdir()):
         raise UsageError(f"{folder} is not empty: remove it, or choose another --output-dir")
-    draft = folder.with_name(f".{secrets.token_hex(6)}.partial")
+    draft = folder / ".partial"
     draft.mkdir(parents=True)
     try:
         yield draft
-        draft.replace(folder)
+        for part in sorted(draft.iterdir(), key=lambda part: part.name == "meta"):
+            part.rename(folder / part.name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+        if not (existed or any(folder.iterdir())):
+            folder.rmdir()

@@ -20,11 +20,11 @@ def hand_in(rows: Sequence[Row], directory: RunDirectory) -> list[Row]:
     """The rows, each outcome with its demo video or else with the reason why its hand-in is not confirmed."""
     outcomes = [row for row in rows if row.success is not None and row.evidence and not row.evidence_problem]
     trouble = None
-    if waiting := [row for row in outcomes if _problem(row, directory)]:
+    if waiting := [row for row in outcomes if hand_in_problem(row, directory)]:
         note(f"Replaying twice, and filming, the trajectories that were handed in: {len(waiting)}")
         try:
             for grade in grade_all([_save(row, directory) for row in waiting]):
-                write_record(_file(directory, grade.task, "json"), grade)
+                write_record(hand_in_file(directory, grade.task, "json"), grade)
         except (SimwireError, OSError) as error:
             trouble = explain(error)
     return [_with_hand_in(row, directory, trouble) if row in outcomes else row for row in rows]
@@ -32,27 +32,27 @@ def hand_in(rows: Sequence[Row], directory: RunDirectory) -> list[Row]:
 
 def _save(row: Row, directory: RunDirectory) -> Entry:
     """What is graded is read back from the file, as `simwire grade` would read it."""
-    path, events = _file(directory, row.task, "npz"), directory.root / str(row.evidence) / EVENTS
+    path, events = hand_in_file(directory, row.task, "npz"), directory.root / str(row.evidence) / EVENTS
     directory.hand_ins.mkdir(exist_ok=True)
     write_trajectory(path, row.task, last_trajectory(event for _, event in read_events(events)))
-    return Entry(row.task, read_trajectory(path, row.task).tolist(), str(_file(directory, row.task, "mp4")))
+    return Entry(row.task, read_trajectory(path, row.task).tolist(), str(hand_in_file(directory, row.task, "mp4")))
 
 
 def _with_hand_in(row: Row, directory: RunDirectory, trouble: str | None) -> Row:
-    if problem := _problem(row, directory):
+    if problem := hand_in_problem(row, directory):
         return replace(row, evidence_problem=f"its hand-in is not confirmed: {trouble or problem}")
-    return replace(row, video=str(_file(directory, row.task, "mp4").relative_to(directory.root)))
+    return replace(row, video=str(hand_in_file(directory, row.task, "mp4").relative_to(directory.root)))
 
 
-def _problem(row: Row, directory: RunDirectory) -> str | None:
+def hand_in_problem(row: Row, directory: RunDirectory) -> str | None:
     with suppress(Unreadable):
-        grade = read_record(_file(directory, row.task, "json"), Grade)
+        grade = read_record(hand_in_file(directory, row.task, "json"), Grade)
         if (grade.success, grade.final_state_sha256) != (row.success, row.final_state_sha256):
             return grade.problem or "the replays end in another state than the episode did"
-        if all(_file(directory, row.task, kind).exists() for kind in ("npz", "mp4")):
+        if all(hand_in_file(directory, row.task, kind).exists() for kind in ("npz", "mp4")):
             return None
-    return "it has not been graded"
+    return "its trajectory, grade or video is missing"
 
 
-def _file(directory: RunDirectory, task: str, kind: str) -> Path:
+def hand_in_file(directory: RunDirectory, task: str, kind: str) -> Path:
     return directory.hand_ins / f"{task}.{kind}"

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
+from simwire_bus._files import user_path
+from simwire_bus._layout import owning_run
 from simwire_harness._parameter_file import load_parameters
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -23,12 +25,15 @@ class _Seconds(click.FloatRange):
 
 
 class _Folder(click.Path):
-    """An absolute path, with `~` expanded also where no shell has done so."""
+    """An absolute path: one that exists, to read, or else a folder to write in."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if not str(value).strip():
             self.fail("the path is empty.", param, ctx)
-        return super().convert(Path(str(value).strip()).expanduser(), param, ctx)
+        path = super().convert(user_path(str(value)), param, ctx)
+        if not self.exists and (run := owning_run(Path(str(path)))):
+            self.fail(f"that would write among the files of the run in {run}: choose another folder.", param, ctx)
+        return path
 
 
 SECONDS = _Seconds(0, 1e9, min_open=True)

@@ -4,13 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
 
-_Z = NormalDist().inv_cdf(0.975)
+from simwire_harness._statistics import Z_95
+
 _EDGE = 1 - 1e-12
 
 
@@ -84,7 +84,7 @@ def _score_interval(gained: float, lost: float, n: float) -> tuple[float, float]
         linear = (2 - observed) * difference - gained - lost
         likeliest_lost = (math.sqrt(max(linear**2 + 8 * lost * difference * (1 - difference), 0)) - linear) / 4
         variance = (2 * likeliest_lost + difference * (1 - difference)) / n
-        return side * (difference - observed) - _Z * math.sqrt(max(variance, 0))
+        return side * (difference - observed) - Z_95 * math.sqrt(max(variance, 0))
 
     def bound(side: int) -> float:
         if side * observed >= _EDGE:

@@ -3,6 +3,7 @@
 import difflib
 import hashlib
 import json
+import os
 import re
 import shlex
 import shutil
@@ -14,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from simwire_bus._errors import UsageError
-from simwire_bus._limits import MAX_TEXT_LENGTH
+from simwire_bus._files import user_path
+from simwire_bus._limits import MAX_TEXT_LENGTH, TOKEN_VARIABLE
 from simwire_bus._records import PolicyIdentity
 from simwire_bus._spawn import python_command
 
@@ -73,6 +75,11 @@ def parse_policy(
     return PolicySpec(PolicyIdentity(spec, json.dumps(arguments, sort_keys=True), source), commands, True, timeout)
 
 
+def policy_environment() -> dict[str, str]:
+    """The environment of any process that runs a policy's code: ours, without the token."""
+    return {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
+
+
 def _arguments(text: str | None) -> dict[str, Any]:
     example = """such as '{"checkpoint": "run/last.pt"}'"""
     if len(text or "") > MAX_TEXT_LENGTH:
@@ -109,7 +116,7 @@ def _module_files(spec: str) -> list[Path]:
     """Where the module would be, if it is in the working directory. Nothing of it is imported here."""
     module, _, factory = spec.partition(":")
     if module.endswith(".py") or "/" in module:
-        name = ".".join(Path(module).with_suffix("").parts).lstrip("/.")
+        name = module.removesuffix(".py").replace("/", ".").strip(".") or "my_policy"
         raise UsageError(f"--policy takes a module, not a file: write {name}:{factory or 'Policy'}")
     if not all(name.isidentifier() for name in (*module.split("."), *factory.split("."))):
         nearest = difflib.get_close_matches(spec.lower(), BUILT_IN, n=1)
@@ -133,11 +140,12 @@ def _hash_of(paths: Iterable[Path]) -> str | None:
 
 
 def _checked_python(python: str) -> str:
-    path = Path(python.strip()).expanduser()
+    path = user_path(python)
     found = shutil.which(str(path / "bin" / "python" if path.is_dir() else path))
     if found is None:
         raise UsageError(f"--policy-python must name a Python program or its environment, and {python} is neither")
-    probe = subprocess.run([found, "-c", "import simwire_client"], capture_output=True, stdin=subprocess.DEVNULL)
+    command = [found, "-c", "import simwire_client"]
+    probe = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=policy_environment())
     if probe.returncode:
         cause = (probe.stderr.decode(errors="replace").strip().splitlines() or ["it failed"])[-1]
         raise UsageError(

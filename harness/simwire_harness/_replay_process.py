@@ -15,11 +15,11 @@ from simwire_bus._events import EpisodeStart, Event, Frame
 from simwire_bus._layout import EVENTS, RunDirectory
 from simwire_bus._records import Result
 from simwire_evidence._manifest import inside, read_events, read_manifest, read_run
+from simwire_harness._conditions import plan_of
 from simwire_harness._film import Film, filmed, find_camera
 from simwire_harness._fresh import answer_jobs
 from simwire_harness._pixels import PixelJudge, PixelTally
 from simwire_harness._restoring import Restoration
-from simwire_harness._run_directory import plan_of
 from simwire_node._comparison import Comparison
 from simwire_node._plan import Plan
 from simwire_node._replay import Move, last_trajectory, recorded_calls, with_moves
@@ -81,7 +81,7 @@ class _Replayer:
                 replayed.pixel_problem = self._pixel_problem(manifest.start, judge.tally)
             if restoration and not (replayed.problem or replayed.pixel_problem):
                 restoration.commit()
-        if self._plan.track.hand_in and manifest.result and manifest.result.success is not None:
+        if self._plan.track.hand_in and manifest.has_outcome:
             replayed.problem = replayed.problem or self._hand_in_problem(folder, manifest.start.claim.slot.task)
         return replayed
 
@@ -127,8 +127,6 @@ class _Replayer:
 
     def _hand_in_problem(self, folder: Path, task: str) -> str | None:
         path = self._directory.hand_ins / f"{task}.npz"
-        if not path.exists():
-            return None
         try:
             handed_in = read_trajectory(inside(self._directory, path), task)
         except SimwireError as error:

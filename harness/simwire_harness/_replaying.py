@@ -10,12 +10,12 @@ from rich.progress import track
 from simwire_bus._errors import UsageError
 from simwire_bus._layout import RunDirectory
 from simwire_evidence._manifest import Manifest, read_run
+from simwire_harness._conditions import plan_of
 from simwire_harness._console import messages, say
 from simwire_harness._fresh import in_fresh_processes
 from simwire_harness._pixels import DEPTH_TOLERANCE_M, PixelTally, add_up
 from simwire_harness._replay_process import Order, Replayed
 from simwire_harness._restoring import copy_run, mark_restored
-from simwire_harness._run_directory import plan_of
 from simwire_harness._table import score_lines
 from simwire_harness._verification import verify_run
 from simwire_pins._catalog import select_tasks
@@ -73,11 +73,7 @@ def replay(order: Order, selection: Selection, workers: int) -> int:
 
 def _has_anything(manifest: Manifest) -> bool:
     """An attempt that broke down before its first frame and control left nothing to confirm."""
-    return _has_outcome(manifest) or manifest.counters.controls + manifest.counters.frames > 0
-
-
-def _has_outcome(manifest: Manifest) -> bool:
-    return manifest.result is not None and manifest.result.success is not None
+    return manifest.has_outcome or manifest.counters.controls + manifest.counters.frames > 0
 
 
 def _check_output(directory: RunDirectory, output: Path) -> None:
@@ -106,7 +102,7 @@ def _replay_each(order: Order, chosen: dict[str, Manifest], workers: int) -> Ite
 
 def _show(order: Order, chosen: dict[str, Manifest], answers: dict[str, Replayed]) -> None:
     confirmed = {name: answer for name, answer in answers.items() if not answer.problem}
-    outcomes = sum(_has_outcome(chosen[name]) for name in confirmed)
+    outcomes = sum(chosen[name].has_outcome for name in confirmed)
     controls = sum(answer.controls for answer in confirmed.values())
     errors = f"; attempts that ended in an error, as far as they ran: {len(confirmed) - outcomes}"
     counts = f"{outcomes} outcome{'s' * (outcomes != 1)} with the exact final state, in {controls:,} controls"

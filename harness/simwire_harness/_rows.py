@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from simwire_bus._records import Attempt, Counters, Failure, Latency, PolicyIden
 from simwire_bus._stored import Unreadable
 from simwire_evidence._manifest import Manifest, read_manifest
 
-NOT_ATTEMPTED, RUNNING, DUPLICATE = "not_attempted", "running", "duplicate"
+NOT_ATTEMPTED, RUNNING, DUPLICATE, OTHER_BUDGETS = "not_attempted", "running", "duplicate", "other_budgets"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +52,7 @@ class Row:
     policy: PolicyIdentity | None = None
     attempts: int = 0
     retained: bool = False
-    """Whether an earlier command played it."""
+    """Whether another command played it."""
     evidence: str | None = None
     evidence_problem: str | None = None
     video: str | None = None
@@ -62,8 +62,17 @@ class Row:
         return f"{self.task}-{self.episode}"
 
     @property
+    def cluster(self) -> Hashable:
+        """Episodes that share this are not independent samples."""
+        return self.group or (self.task, *(self.goal or ()))
+
+    @property
     def recorded_here(self) -> bool:
         return self.evidence is not None and Path(self.evidence).parent == Path("episodes")
+
+
+def ended_ids(attempts: Iterable[Attempt]) -> set[str]:
+    return {attempt.claim.episode_id for attempt in attempts if attempt.result}
 
 
 def build_rows(
@@ -80,7 +89,10 @@ def build_rows(
             claim = tries[-1].claim
             root = recorded_in if claim.run_id == run.run_id else Path(tries[-1].output_dir or recorded_in)
             row = _with_evidence(result_row(slot, tries[-1].result), tries[-1], RunDirectory(root), summary_in)
-            row = replace(row, policy=claim.policy, attempts=len(tries), retained=claim.episode_id in retained)
+            by_another = claim.episode_id in retained or claim.run_id != run.run_id
+            row = replace(row, policy=claim.policy, attempts=len(tries), retained=by_another)
+            if claim.budgets != run.budgets:  # a command that ran at the same time, under the same profile
+                row = replace(row, success=None, end_reason=OTHER_BUDGETS)
         if any(earlier.result and earlier.result.success is not None for earlier in tries[:-1]):
             row = replace(row, success=None, end_reason=DUPLICATE)
         rows.append(row)
@@ -105,7 +117,7 @@ def _with_evidence(row: Row, attempt: Attempt, directory: RunDirectory, summary_
         return replace(row, evidence_problem="the folder now holds another episode")
     if attempt.result and attempt.result.counters == Counters():  # a node that died could store no counters
         row = replace(row, **vars(manifest.counters))
-    video = _first_video(manifest)
+    video = first_video(manifest)
     return replace(
         row,
         evidence_problem="; ".join(manifest.problems) or None,
@@ -113,6 +125,6 @@ def _with_evidence(row: Row, attempt: Attempt, directory: RunDirectory, summary_
     )
 
 
-def _first_video(manifest: Manifest) -> str | None:
+def first_video(manifest: Manifest) -> str | None:
     cameras = manifest.start.task_spec["observation"]["cameras"] if manifest.start else {}
     return next((name for name in [*(f"{c}.mp4" for c in cameras), *manifest.videos] if name in manifest.videos), None)

@@ -3,58 +3,24 @@
 import fcntl
 import hashlib
 import os
-import secrets
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from simwire_bus._errors import SimwireError, UsageError
-from simwire_bus._layout import RunDirectory
-from simwire_bus._records import FORMAT_VERSION, Attempt, PolicyIdentity, Run, now
+from simwire_bus._layout import RunDirectory, entries
+from simwire_bus._records import Attempt, PolicyIdentity, Run
 from simwire_bus._stored import write_record
 from simwire_evidence._manifest import read_run
+from simwire_harness._conditions import conditions, differences, new_run
 from simwire_node._ledger import Ledger
-from simwire_node._plan import Plan, Settings, resolve
+from simwire_node._plan import Plan
 
-_BYTES_A_PIXEL = {"png": 0.85, "depth": 2.0, "video": 0.05}
-_EVENT_BYTES_A_CONTROL = 1500
-_UNLIMITED_CONTROLS = 2000
 _ANOTHER = "Choose another --output-dir."
-
-
-def new_run(plan: Plan) -> Run:
-    return Run(
-        format_version=FORMAT_VERSION,
-        run_id=secrets.token_hex(8),
-        created=now(),
-        track=plan.track.name,
-        protocol_id=plan.protocol_id,
-        profile=plan.settings.profile,
-        seed=plan.seed,
-        budgets=plan.budgets,
-        schedule=plan.slots,
-        settings=msgspec.to_builtins(plan.settings),
-    )
-
-
-def plan_of(run: Run, **changes: Any) -> Plan:
-    """The conditions of a stored run, set up again. Refused if this installation would make them differently."""
-    try:
-        settings = msgspec.convert(run.settings, Settings)
-    except msgspec.ValidationError as error:
-        raise SimwireError(f"the settings in run.json are damaged: {error}") from None
-    plan = resolve(settings)
-    if different := differences(conditions(run), conditions(new_run(plan))):
-        raise SimwireError(f"this simwire cannot set up the run's conditions again: it states {different}")
-    if plan.slots != run.schedule:
-        raise SimwireError("this simwire cannot set up the run's conditions again: the episodes' conditions differ")
-    return resolve(replace(settings, **changes)) if changes else plan
 
 
 def default_directory(run: Run) -> Path:
@@ -64,26 +30,6 @@ def default_directory(run: Run) -> Path:
     digest = hashlib.sha256(msgspec.json.encode(conditions(run))).hexdigest()[:8]
     name = f"{run.track}-seed{run.seed}-{digest}"
     return Path("AgentPolicies", run.profile, "results", "metaworld", "raw", name).resolve()
-
-
-def conditions(run: Run) -> dict[str, object]:
-    """What two runs must share for their results to be merged."""
-    return {
-        "protocol": run.protocol_id,
-        "profile": run.profile and run.profile.casefold(),
-        "seed": run.seed,
-        **vars(run.budgets),
-        "schedule": [slot.name for slot in run.schedule],
-    }
-
-
-def differences(first: dict[str, object], second: dict[str, object]) -> str:
-    """The keys on which two sets of conditions differ, with both values where they are short."""
-    return "; ".join(
-        f"{key} differs" if isinstance(first[key], list) else f"{key} {first[key]}, not {second[key]}"
-        for key in first
-        if first[key] != second[key]
-    )
 
 
 @contextmanager
@@ -97,31 +43,12 @@ def open_run(plan: Plan, root: Path | None, policy: PolicyIdentity | None) -> It
         _check_budgets(run, attempts)
     with _occupied(directory.root):
         if _holds_results(directory):
-            run = _same_run(directory, run, attempts, policy)
-        else:
-            write_record(directory.run_file, run)
+            run = replace(_same_run(directory, run, attempts, policy), settings=run.settings)
+        elif directory.run_file.exists():
+            _stored_run(directory)
+        write_record(directory.run_file, run)
         yield directory, run
         ledger.tidy()
-
-
-def space_warning(plan: Plan, directory: RunDirectory, episodes: int) -> str | None:
-    """Says so if this many episodes, none of them ending early, may not fit on the disk."""
-    keeps_images = plan.settings.evidence == "frames"
-    frame_bytes = _EVENT_BYTES_A_CONTROL + sum(
-        camera.width * camera.height * _BYTES_A_PIXEL[kind]
-        for camera in plan.cameras * (plan.track.frames != "on_request")
-        for kind, kept in (("video", True), ("png", keeps_images), ("depth", keeps_images and camera.depth))
-        if kept
-    )
-    needed = episodes * ((plan.budgets.max_steps or _UNLIMITED_CONTROLS) + 1) * frame_bytes
-    free = shutil.disk_usage(directory.root).free
-    if needed <= free:
-        return None
-    advice = ", or pass --evidence video, which keeps no PNGs" if keeps_images else ""
-    return (
-        f"if no episode ends early, this run needs about {needed / 1e9:.1f} GB, and {directory.root} has "
-        f"{free / 1e9:.1f} GB free. Make room{advice}."
-    )
 
 
 @contextmanager
@@ -144,21 +71,29 @@ def _occupied(root: Path) -> Iterator[None]:
 def _holds_results(directory: RunDirectory) -> bool:
     """A run that never began an episode does not keep its directory."""
     folders = (directory.episodes, directory.journals, directory.ledger)
-    return any(any(folder.glob("*")) for folder in folders) or directory.summary_file.exists()
+    files = (directory.summary_file, directory.root / "report.html", directory.root / "report")
+    return any(map(entries, folders)) or any(path.exists() for path in files)
+
+
+def _stored_run(directory: RunDirectory) -> Run:
+    try:
+        return read_run(directory)
+    except SimwireError as error:
+        cause = f" ({error})" * directory.run_file.exists()
+        raise UsageError(f"{directory.root} holds files that a run would overwrite{cause}. {_ANOTHER}") from None
 
 
 def _same_run(directory: RunDirectory, wanted: Run, attempts: list[Attempt], policy: PolicyIdentity | None) -> Run:
-    root = directory.root
-    if not directory.run_file.exists():
-        raise UsageError(f"{root} holds files that a run would overwrite. {_ANOTHER}")
-    stored = read_run(directory)
+    root, stored = directory.root, _stored_run(directory)
+    if not stored.schedule:
+        raise UsageError(f"{root} holds a development node's episodes, and such a run is never continued. {_ANOTHER}")
     if different := differences(conditions(stored), conditions(wanted)):
         raise UsageError(f"{root} holds another run ({different}). {_ANOTHER}")
     others = {attempt.claim.policy for attempt in attempts} - {policy, None}
     if policy and others and wanted.profile is None:
         raise UsageError(f"{root} holds a run of another policy, or of other code or arguments. {_ANOTHER}")
     known = {attempt.claim.folder for attempt in attempts}
-    if any(path.name not in known for folder in (directory.episodes, directory.journals) for path in folder.glob("*")):
+    if any(path.name not in known for folder in (directory.episodes, directory.journals) for path in entries(folder)):
         raise UsageError(f"{root} holds episodes that the ledger does not know: is SIMWIRE_HOME the same? {_ANOTHER}")
     return stored
 

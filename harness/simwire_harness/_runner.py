@@ -16,7 +16,9 @@ from simwire_harness._conclusion import conclude, store_journals
 from simwire_harness._console import note, warn
 from simwire_harness._policy_spec import PolicySpec
 from simwire_harness._progress import Watcher
-from simwire_harness._run_directory import open_run, space_warning
+from simwire_harness._rows import ended_ids
+from simwire_harness._run_directory import open_run
+from simwire_harness._space import space_warning
 from simwire_harness._worker import Job, work
 from simwire_node._launch import NodeConfig
 from simwire_node._ledger import Ledger
@@ -47,7 +49,7 @@ def evaluate(evaluation: Evaluation) -> int:
     with open_run(plan, evaluation.output_dir, evaluation.policy.identity) as (directory, run):
         store_journals(directory)
         ledger = Ledger.of(plan, directory)
-        retained = {attempt.claim.episode_id for attempt in ledger.attempts(plan.slots) if attempt.result}
+        retained = ended_ids(ledger.attempts(plan.slots))
         if evaluation.retry_interrupted:
             ledger.reopen_interrupted(plan.slots)
         errors = _play(evaluation, directory, run, ledger, stopping)
@@ -96,8 +98,7 @@ def _play(
     count = min(evaluation.workers, len({slot.group or slot.name for slot in left}))
     configs = [NodeConfig(run, plan.settings, str(directory.root), index) for index in range(count)]
     jobs = [Job(config, evaluation.policy, evaluation.view and config.worker == 0) for config in configs]
-    ended = [attempt.claim.episode_id for attempt in ledger.attempts(plan.slots) if attempt.result]
-    watcher = Watcher(plan.slots, ledger.attempts, ended)
+    watcher = Watcher(plan.slots, ledger.attempts, ended_ids(ledger.attempts(plan.slots)))
     with ThreadPoolExecutor(count) as pool:
         workers = [pool.submit(evaluation.work, job, stopping, watcher.on_status) for job in jobs]
         try:

@@ -12,10 +12,12 @@ from simwire_bus._limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, TOKEN_VAR
 from simwire_bus._records import Run
 from simwire_bus._signals import stop_flag
 from simwire_harness._conclusion import conclude, store_journals
+from simwire_harness._conditions import new_run
 from simwire_harness._console import note, say
 from simwire_harness._evaluator import token_from_environment
 from simwire_harness._processes import Children, how_it_ended
-from simwire_harness._run_directory import new_run, open_run
+from simwire_harness._rows import ended_ids
+from simwire_harness._run_directory import open_run
 from simwire_harness._station import Interrupted, Station
 from simwire_harness._worker import advise_on_renderer
 from simwire_node._launch import NodeConfig
@@ -38,7 +40,7 @@ def serve(plan: Plan, output_dir: Path | None, listener: Listener, *, record: bo
     with open_run(plan, output_dir, None) as (directory, run):
         store_journals(directory)
         ledger = Ledger.of(plan, directory)
-        retained = {attempt.claim.episode_id for attempt in ledger.attempts(plan.slots) if attempt.result}
+        retained = ended_ids(ledger.attempts(plan.slots))
         status = _run_node(plan, run, directory.root, listener, record)
         store_journals(directory)
         if attempts := ledger.attempts(plan.slots):

@@ -1,18 +1,17 @@
 """Having a policy play a node's schedule: starting its process, and ending the episode of one that hangs or dies."""
 
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from simwire_bus._errors import Refusal, SimwireError, UsageError
-from simwire_bus._limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, TOKEN_VARIABLE
+from simwire_bus._limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE
 from simwire_bus._messages import Status
 from simwire_client._host import EXIT_CANNOT_LOAD
 from simwire_harness._console import warn
 from simwire_harness._evaluator import Evaluator
-from simwire_harness._policy_spec import DEFAULT_TIMEOUT, PolicySpec
+from simwire_harness._policy_spec import DEFAULT_TIMEOUT, PolicySpec, policy_environment
 from simwire_harness._processes import Children, Process, Role, how_it_ended
 
 ERRORS_IN_A_ROW = 3
@@ -22,7 +21,10 @@ _LONGEST_POLL_SECONDS = 0.5
 
 @dataclass(frozen=True)
 class Supervisor:
-    """`watch` raises when the run cannot go on, and `on_status` hears how it is going."""
+    """`watch` raises when the run cannot go on, and `on_status` hears how it is going.
+
+    `lease_s` is for a node that would outlive us: after that long without a word, it ends the episode itself.
+    """
 
     children: Children
     evaluator: Evaluator
@@ -30,10 +32,12 @@ class Supervisor:
     worker: int
     watch: Callable[[], None]
     on_status: Callable[[Status], None]
+    lease_s: float | None = None
 
     def play_schedule(self) -> None:
         """Start fresh policy processes until nothing is left: after a crash, and for each group of episodes."""
         fruitless = 0
+        grouped = any(slot.group for slot in self.evaluator.view()["run"].schedule)
         while self.evaluator.status()["remaining"]:
             if fruitless == ERRORS_IN_A_ROW:
                 raise SimwireError(f"stopped after {fruitless} errors in a row, to spend no more attempts")
@@ -47,12 +51,12 @@ class Supervisor:
                     f"the policy {self.policy.identity.spec} {how_it_ended(process)} before starting an episode, "
                     "so it spent no attempt"
                 )
-            fruitless = 0 if status["outcomes"] else fruitless + 1
+            lost_its_group = grouped and (process.returncode or status["started"] > status["outcomes"])
+            fruitless = 0 if status["outcomes"] and not lost_its_group else fruitless + 1
 
     def _start_policy(self) -> Process:
-        key = self.evaluator.open(self.policy.identity, ERRORS_IN_A_ROW)
-        environment = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
-        environment |= {ENDPOINT_VARIABLE: self.evaluator.endpoint, ACTOR_KEY_VARIABLE: key}
+        key = self.evaluator.open(self.policy.identity, ERRORS_IN_A_ROW, self.lease_s)
+        environment = policy_environment() | {ENDPOINT_VARIABLE: self.evaluator.endpoint, ACTOR_KEY_VARIABLE: key}
         commands = self.policy.commands
         return self.children.start(Role.POLICY, commands[self.worker % len(commands)], environment)
 
@@ -71,7 +75,7 @@ class Supervisor:
             if ended or waited > limit:
                 late = f"did not answer in {limit:g} s (--policy-timeout)"
                 reason = f"the policy {how_it_ended(process) if ended else late}"
-                if not (ended or status["playing"]):
+                if not status["playing"] and (not ended or (process.returncode and status["started"])):
                     warn(f"{reason}, outside an episode")
                 break
             time.sleep(_POLL_SECONDS)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import NamedTuple
 
-_Z = NormalDist().inv_cdf(0.975)
+Z_95 = NormalDist().inv_cdf(0.975)
 
 
 class Trial(NamedTuple):
@@ -40,7 +40,7 @@ def mean_rate(strata: Sequence[Sequence[Trial]]) -> Rate:
     successes = [sum(trial.success for trial in trials) for trials in strata]
     rate = math.fsum(count / len(trials) for count, trials in zip(successes, strata, strict=True)) / len(strata)
     n = 1 / math.fsum(weight**2 for weight in weights.values())
-    centre = (rate + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
-    radius = _Z * math.sqrt(rate * (1 - rate) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
+    centre = (rate + Z_95**2 / (2 * n)) / (1 + Z_95**2 / n)
+    radius = Z_95 * math.sqrt(rate * (1 - rate) / n + Z_95**2 / (4 * n**2)) / (1 + Z_95**2 / n)
     low, high = round(max(centre - radius, 0), 9), round(min(centre + radius, 1), 9)
     return Rate(rate, low, high, sum(successes), sum(map(len, strata)), len(weights), round(n, 6))

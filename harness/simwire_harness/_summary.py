@@ -65,6 +65,10 @@ class Summary:
     warnings: list[str]
     episodes: list[Row]
 
+    @property
+    def oracle(self) -> bool:
+        return "+oracle" in self.protocol_id
+
 
 def summarise(run: Run, rows: Sequence[Row], warnings: Sequence[str] = ()) -> Summary:
     track = find_track(run.track)
@@ -122,7 +126,7 @@ def _tally(rows: Sequence[Row]) -> Tally:
 
 
 def _trials(rows: Sequence[Row]) -> list[Trial]:
-    return [Trial(bool(row.success), row.group or (row.task, *(row.goal or ()))) for row in rows]
+    return [Trial(bool(row.success), row.cluster) for row in rows]
 
 
 def _split(rows: Sequence[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:

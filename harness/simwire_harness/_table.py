@@ -1,13 +1,13 @@
 """A summary as the terminal shows it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich import box
 from rich.table import Table
 
 from simwire_bus._records import PolicyIdentity
-from simwire_harness._console import results, say
+from simwire_harness._console import results, say, some_of
 from simwire_harness._rows import NOT_ATTEMPTED, Row
 from simwire_harness._statistics import Rate
 from simwire_harness._summary import Summary, Tally
@@ -19,14 +19,12 @@ def show_summary(summary: Summary) -> None:
     results.print(_table(summary))
     _show_unfinished(summary.episodes)
     if unscored := [name for name, tally in summary.groups.items() if tally.rate is None]:
-        more = f" and {len(unscored) - _MOST_NAMED} more" if len(unscored) > _MOST_NAMED else ""
         say(
-            f"Groups with no score: {', '.join(unscored[:_MOST_NAMED])}{more}. The rest of a group is never played "
+            f"Groups with no score: {some_of(unscored, _MOST_NAMED)}. The rest of a group is never played "
             "after an error, after its policy's process ends, or once its task has used up --task-seconds."
         )
-    retained = Counter(row.policy for row in summary.episodes if row.retained)
-    for policy, count in retained.items():
-        say(f"Retained from an earlier command, and not played again: {count}, by {policy_name(policy)}")
+    for line in retained_lines(summary):
+        say(line)
     for warning in summary.warnings:
         say(f"Warning: {warning}", "yellow")
     totals, latency = summary.totals, summary.latency
@@ -37,7 +35,6 @@ def show_summary(summary: Summary) -> None:
         if latency
         else ""
     )
-    say(f"Protocol: {summary.protocol_id}")
     say(f"Totals: {totals.controls:,} controls, {totals.policy_calls:,} policy calls{counts}{timing}")
     for line in score_lines(summary):
         say(line, "bold")
@@ -54,12 +51,18 @@ def score_lines(summary: Summary) -> list[str]:
     else:
         score = f"{summary.score:.1%} [{summary.interval[0]:.1%}, {summary.interval[1]:.1%}]"
         lines = [f"Score: {score}, the {summary.headline} with its 95% interval. {solved} episodes succeeded."]
+    lines.append(f"Protocol: {summary.protocol_id}")
     lines.append(f"Schedule: {summary.label}" + ("; a control, not a score" if summary.control_only else ""))
-    if "+oracle" in summary.protocol_id:
+    if summary.oracle:
         lines.append("ORACLE run: the policy saw privileged state, so it is never scored.")
     elif not summary.scored:
         lines.append("UNSCORED development run: --profile NAME makes a scored one.")
     return lines
+
+
+def retained_lines(summary: Summary) -> Iterator[str]:
+    for policy, count in Counter(row.policy for row in summary.episodes if row.retained).items():
+        yield f"Retained from an earlier command, and not played again: {count}, by {policy_name(policy)}"
 
 
 def policy_name(policy: PolicyIdentity | None) -> str:
@@ -106,5 +109,4 @@ def _show_unfinished(rows: Sequence[Row]) -> None:
     if len(unfinished) > _MOST_NAMED:
         say(f"... and {len(unfinished) - _MOST_NAMED} more, in summary.json", "red")
     if missing := [f"{row.task} episode {row.episode}" for row in rows if row.end_reason == NOT_ATTEMPTED]:
-        more = f" and {len(missing) - _MOST_NAMED} more" if len(missing) > _MOST_NAMED else ""
-        say(f"Not attempted: {', '.join(missing[:_MOST_NAMED])}{more}")
+        say(f"Not attempted: {some_of(missing, _MOST_NAMED)}")

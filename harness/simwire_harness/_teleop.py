@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ FINE, NORMAL, FAST = 0.1, 0.4, 1.0
 GRIP_CONTROLS = 15
 """The controls that a press of Space gives the fingers to open or close."""
 _CONTROLS_A_SECOND = 30
+_REPEAT_AFTER_SECONDS = 0.2
 _DIRECTIONS = {
     pygame.K_RIGHT: (1, 0, 0),
     pygame.K_LEFT: (-1, 0, 0),
@@ -43,6 +45,7 @@ class Keyboard:
         self._window = Window(CAPTION, lines=1 + len(_HELP))
         self._clock = pygame.time.Clock()
         self._held: set[int] = set()
+        self._repeat_from = 0.0
         self._episodes = 0
 
     def reset(self, *, seed: int, task_spec: dict[str, Any]) -> None:
@@ -60,12 +63,15 @@ class Keyboard:
         while True:
             self._show(observation["images"], info)
             self._clock.tick(_CONTROLS_A_SECOND)
-            pressed = self._next_press()
+            at_rest, pressed = not self._held & set(_DIRECTIONS), self._next_press()
+            if at_rest and pressed in _DIRECTIONS:
+                self._repeat_from = time.monotonic() + _REPEAT_AFTER_SECONDS
+            repeating = self._held & set(_DIRECTIONS) and time.monotonic() >= self._repeat_from
             if pressed in (pygame.K_RETURN, pygame.K_KP_ENTER):
                 return None
             if pressed == pygame.K_SPACE:
                 self._grip, self._gripping = -self._grip, GRIP_CONTROLS
-            if self._gripping or self._held & set(_DIRECTIONS):
+            if self._gripping or pressed in _DIRECTIONS or repeating:
                 self._gripping = max(self._gripping - 1, 0)
                 direction = sum((np.array(_DIRECTIONS.get(key, 0)) for key in self._held), np.zeros(3))
                 return np.append(self._speed * direction, self._grip)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import platformdirs
 
+from simwire_bus._files import user_path
+
 
 def simwire_home() -> Path:
-    return (
-        Path(os.environ.get("SIMWIRE_HOME", "").strip() or platformdirs.user_data_dir("simwire")).expanduser().resolve()
-    )
+    return user_path(os.environ.get("SIMWIRE_HOME", "").strip() or platformdirs.user_data_dir("simwire")).resolve()

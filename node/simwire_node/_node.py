@@ -28,6 +28,7 @@ from simwire_bus._messages import (
 from simwire_bus._records import Claim, Failure, Result, Slot
 from simwire_node._episode import Episode, Phase, Stage, Turn
 from simwire_node._gate import Admitted, Gate
+from simwire_node._lease import Lease
 from simwire_node._runtime import check_pins
 from simwire_node._schedule import Schedule
 
@@ -52,6 +53,7 @@ class Node:
             admitted = self._gate.admit(decode_request(parts))
         except Refusal as refusal:
             return _error_reply(refusal)
+        self._lease.renew()
         payload = [bytes(part) for part in parts]
         if self._last and self._last[0] == payload:
             return self._last[1]
@@ -72,6 +74,8 @@ class Node:
 
     def catch_up(self) -> None:
         """The work that waits for no request. Physics never moves here."""
+        if self._lease.has_lapsed() and (episode := self._active):
+            episode.fail(Failure("infrastructure", "interrupted", "the evaluator went silent"))
         if self._episode and self._episode.catch_up():
             self._idle_since = time.monotonic()
 
@@ -140,11 +144,14 @@ class Node:
     def _open(self, request: Open) -> Session:
         if self._active and not self._plan.settings.dev:
             raise Refusal(Code.EPISODE_ACTIVE, "another policy is in mid-episode: let it finish, or abort its episode")
+        if request.lease_s is not None and not request.lease_s > 0:
+            raise Refusal(Code.BAD_REQUEST, "lease_s must be a number of seconds above 0")
         self._begin_session(request)
         return {"actor_key": self._gate.new_actor_key()}
 
     def _begin_session(self, session: Open) -> None:
         self._session = session
+        self._lease = Lease(session.lease_s)
         self._started = self._outcomes = self._errors_in_a_row = 0
         self._problem = None
         self._idle_since = time.monotonic()

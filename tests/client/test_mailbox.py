@@ -69,6 +69,15 @@ def test_an_actor_plays_through_files_in_a_folder_that_an_earlier_run_left(tmp_p
     assert actor.read()["status"] == "closed" and not any((actor.folder / "frames").iterdir())
 
 
+def test_an_interrupted_run_closes_its_mailbox(tmp_path):
+    process, actor = launch(tmp_path, "--tasks", "reach-v3", "--state-only-smoke")
+    actor.next()
+    process.terminate()
+    finish(process, status=1)
+    assert actor.read()["status"] == "closed"
+    assert summary_of(tmp_path / "run")["episodes"][0]["end_reason"] == "infrastructure_error"
+
+
 def test_each_worker_has_a_folder_and_silence_is_named(tmp_path):
     process, actor = launch(tmp_path, "--tasks", "reach-v3,push-v3", "--workers", "2", timeout=15)
     second = Actor(actor.folder / "worker-2")

@@ -14,6 +14,7 @@ from PIL import Image
 from simwire_bus._errors import SimwireError
 from simwire_bus._layout import RunDirectory
 from simwire_evidence._images import load_image, store_image
+from simwire_evidence._ingest import ingest
 from simwire_harness._verification import verify_run
 from tests.support import TOKEN, events_of, simwire, summary_of
 
@@ -134,6 +135,9 @@ def test_a_dropped_control_is_noticed_even_with_the_hash_recomputed(run):
         ("summary.json", lambda s: s["episodes"][0].update(success=True), "differs from the evidence"),
         ("summary.json", lambda s: s["episodes"][0].update(evidence="../other"), "not in this directory"),
         ("summary.json", lambda s: s.update(episodes=[]), "does not list the episodes"),
+        ("summary.json", lambda s: s["episodes"][0].update(video="../best.mp4"), "another video"),
+        ("summary.json", lambda s: s["episodes"][0].update(attempts=0), "number of attempts"),
+        ("run.json", lambda r: r.update(schedule=[]), "does not list the episodes"),
         ("run.json", lambda r: r.update(protocol_id="another"), "does not belong here"),
         (f"{EPISODE}/manifest.json", lambda m: m["result"].update(success=True), "result differs from the event log"),
         (f"{EPISODE}/manifest.json", lambda m: m["files"].update({"../../run.json": "0" * 64}), "is damaged"),
@@ -145,6 +149,24 @@ def test_an_edited_record_is_noticed(run, name, change, message):
     assert message in problems_in(run)
 
 
+def test_what_editors_and_file_browsers_leave_changes_nothing(run):
+    (run / "episodes/.ipynb_checkpoints").mkdir()
+    (run / "journal").mkdir()
+    (run / "journal/.DS_Store").touch()
+    (run / "summary.json").write_text((run / "summary.json").read_text(), "utf-8-sig", newline="\r\n")
+    assert problems_in(run) == ""
+
+
+def test_pieces_that_a_loss_of_power_tore_are_stored_as_damage(recorded, tmp_path):
+    journal, log = tmp_path / "journal/reach-v3-0", (recorded / EPISODE / "events.jsonl").read_bytes()
+    journal.mkdir(parents=True)
+    (journal / "000000.events.jsonl.piece").write_bytes(log[:-40])
+    (journal / "000000.corner2.mp4.piece").write_bytes(bytes(100))
+    ingest(RunDirectory(tmp_path), nodes_stopped=True)
+    problems = json.loads((tmp_path / EPISODE / "manifest.json").read_text())["problems"]
+    assert {"events.jsonl is torn", "corner2.mp4 has 0 frames, not 61"} <= set(problems)
+
+
 def test_a_link_cannot_lead_outside_the_run(run, tmp_path):
     video = run / EPISODE / "corner2.mp4"
     video.rename(tmp_path / "elsewhere.mp4")
@@ -154,6 +176,7 @@ def test_a_link_cannot_lead_outside_the_run(run, tmp_path):
 
 def test_a_folder_that_is_no_run_or_is_cut_short_gets_a_message(run, tmp_path):
     assert "is not a simwire run" in simwire("verify", tmp_path, status=2)
+    assert "name its folder" in simwire("verify", run / "summary.json", status=2)
     (run / "summary.json").unlink()
     assert "cut short" in simwire("verify", run, status=1)
 

@@ -9,8 +9,8 @@ import pytest
 
 from simwire_bus._errors import Refusal
 from simwire_client import Client
+from simwire_harness._conditions import new_run
 from simwire_harness._rows import Row
-from simwire_harness._run_directory import new_run
 from simwire_harness._summary import summarise
 from simwire_node._bank import shipped_bank
 from simwire_node._plan import Settings, resolve
@@ -133,6 +133,14 @@ def test_an_invalid_action_invalidates_its_group_for_good_and_no_other(tmp_path)
     assert "never clips" in simwire("eval", *SMOKE, "--policy", "zero", "--clip-actions", status=2, cwd=tmp_path)
 
 
+def test_a_policy_that_dies_between_episodes_does_not_spend_every_group(tmp_path):
+    source = "import os\nclass Policy:\n  def act(self, *_): pass\n  def end_episode(self, **_): os._exit(9)"
+    options = [*SMOKE, "--tasks", "reach-v3,push-v3", "--policy", write_policy(tmp_path, source), "--output-dir", "run"]
+    output = simwire("eval", *options, cwd=tmp_path, status=1)
+    assert "status 9, outside an episode" in output and "3 errors in a row" in output
+    assert endings(summary_of(tmp_path / "run")) == (["stop"] + ["not_attempted"] * 14) * 3 + ["not_attempted"] * 45
+
+
 def test_an_episode_that_runs_out_of_time_invalidates_the_rest_of_its_group(tmp_path):
     options = [*SMOKE, "--tasks", "reach-v3", "--max-steps", 1, "--episode-seconds", 3, "--policy-timeout", 4]
     _, summary = play(tmp_path, *options, status=1, hang_in=["exam", 1])
@@ -242,6 +250,7 @@ def test_geometry_reaches_a_policy_only_in_an_oracle_run(tmp_path, home):
     assert ("+oracle" in summary["protocol_id"], summary["scored"], endings(summary)) == (True, False, ["success"])
 
 
+@pytest.mark.sweep
 def test_the_example_does_better_in_its_exams_with_its_memory(tmp_path):
     solved = []
     for wipe in ("false", "true"):

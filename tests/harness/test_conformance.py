@@ -84,3 +84,17 @@ def test_a_node_that_forgets_resends_and_leaks_reward_fails():
 def test_a_faulty_client_fails(fault, finding):
     command = shlex.join([sys.executable, "-c", RAW_CLIENT, fault])
     assert finding in simwire("conformance", "--client", command, "--timeout", "4", status=1)
+
+
+IDLE_CLIENT = """
+import contextlib, simwire_client
+with simwire_client.Client() as client:
+    for _ in client.episodes():
+        with contextlib.suppress(simwire_client.Refusal):
+            client.stop()
+"""
+
+
+def test_a_client_that_never_acts_fails():
+    command = shlex.join([sys.executable, "-c", IDLE_CLIENT])
+    assert "never sent an action" in simwire("conformance", "--client", command, status=1)

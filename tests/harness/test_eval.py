@@ -5,6 +5,8 @@ import signal
 
 import pytest
 
+from simwire_bus._records import PolicyIdentity
+from simwire_client import Client
 from tests.support import (
     QUICK,
     TOKEN,
@@ -186,7 +188,8 @@ def test_ctrl_c_keeps_the_evidence_and_the_attempt_stays_spent(tmp_path):
     command = interrupt(tmp_path, *options, "--profile", "mine")
     assert endings(tmp_path / "run") == [(None, "infrastructure_error"), (None, "not_attempted")]
     assert len(events_of(tmp_path / "run", kind="frame")) == 3
-    simwire(*command, cwd=tmp_path, status=1)
+    simwire(*command, "--evidence", "video", cwd=tmp_path, status=1)
+    assert json.loads((tmp_path / "run/run.json").read_text())["settings"]["evidence"] == "video"
     assert endings(tmp_path / "run") == [(None, "infrastructure_error"), (False, "horizon")]
     assert "stays spent" in simwire(*command, "--retry-interrupted", cwd=tmp_path, status=2)
 
@@ -247,6 +250,24 @@ def test_connect_uses_a_running_node_and_leaves_it_running(tmp_path):
         simwire(*command, cwd=tmp_path, env=token, status=1)
         assert endings(tmp_path / "run") == [(None, "infrastructure_error"), (False, "horizon")]
         assert descendants(node.process, "simwire_node")
+
+
+def test_the_episode_of_an_evaluator_that_goes_silent_is_an_error_and_no_failure(tmp_path):
+    with serve("--tasks", "reach-v3", *BLIND, "--output-dir", tmp_path) as node, node.evaluator() as evaluator:
+        with Client(node.endpoint, evaluator.open(lease_s=0.5)) as actor:
+            actor.reset()
+        wait_until((tmp_path / "episodes/reach-v3-0/manifest.json").exists)
+    assert endings(tmp_path) == [(None, "infrastructure_error")]
+
+
+def test_a_served_run_of_several_policies_says_so(tmp_path):
+    options = ["--tasks", "reach-v3,push-v3", *BLIND, "--output-dir", tmp_path]
+    with serve(*options) as node, node.evaluator() as evaluator:
+        for name in ("first", "second"):
+            with Client(node.endpoint, evaluator.open(PolicyIdentity(name))) as actor:
+                actor.reset()
+                actor.stop()
+    assert summary_of(tmp_path)["warnings"] == ["these results mix several policies: first; second"]
 
 
 def test_software_gl_is_recorded_and_advised_on_once(tmp_path):

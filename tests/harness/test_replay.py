@@ -13,8 +13,8 @@ from simwire_bus._stored import write_record
 from simwire_evidence._audit import audit_events
 from simwire_evidence._manifest import file_hash, read_events, read_manifest, read_run
 from simwire_evidence._video import decode_video
+from simwire_harness._conditions import plan_of
 from simwire_harness._rows import result_row
-from simwire_harness._run_directory import plan_of
 from simwire_harness._summary import read_summary, summarise
 from simwire_node._replay import native_observations
 from tests.commands import invoke

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from simwire_bus._records import Attempt, Claim, Counters, Failure, Result
+from simwire_bus._records import Attempt, Claim, Counters, Failure, Result, build_rows
+from simwire_harness._conditions import new_run
 from simwire_harness._rows import Row, build_rows
-from simwire_harness._run_directory import new_run
 from simwire_harness._statistics import Trial, mean_rate
 from simwire_harness._summary import summarise
 from simwire_node._plan import Settings, resolve
@@ -68,3 +68,21 @@ def test_the_bucket_means_interval_covers_the_truth():
         rate = mean_rate(strata)
         covered += rate.low <= np.mean(chances) <= rate.high
     assert covered / 300 >= 0.94
+
+
+def test_an_attempt_under_other_budgets_is_never_merged(tmp_path):
+    ours, theirs = (new_run(resolve(Settings(tasks="reach-v3", max_steps=steps))) for steps in (400, 5))
+    slot = ours.schedule[0]
+    claim = Claim(
+        run_id=theirs.run_id,
+        episode_id="e",
+        protocol_id=ours.protocol_id,
+        seed=ours.seed,
+        slot=slot,
+        attempt=1,
+        budgets=theirs.budgets,
+        policy=None,
+        claimed=theirs.created,
+    )
+    (row,) = build_rows(ours, [Attempt(1, claim, Result(False, "horizon", Counters()))], (), tmp_path, tmp_path)
+    assert (row.success, row.end_reason, row.retained) == (None, "other_budgets", True)

@@ -9,9 +9,11 @@ import pytest
 from click.testing import CliRunner
 
 from simwire_bus._layout import RunDirectory
+from simwire_bus._stored import write_record
 from simwire_harness._cli import cli
 from simwire_harness._commands.serve import command as serve_command
-from simwire_harness._run_directory import space_warning
+from simwire_harness._conditions import new_run
+from simwire_harness._space import space_warning
 from simwire_node._plan import Settings, resolve
 from tests.support import REPOSITORY, simwire
 
@@ -81,6 +83,8 @@ def test_a_bad_parameter_file_names_the_cause(tmp_path, content, message):
         (["zero", "--policy-args", "{a: 1}"], "not valid JSON"),
         (["exprt"], "Did you mean expert"),
         (["policies/mine.py:Policy"], "write policies.mine:Policy"),
+        (["./"], "write my_policy:Policy"),
+        (["a:b", "--policy-python", "~no-such-user/python"], "--policy-python must name"),
         (["exec:no-such-program x"], "'no-such-program' is none"),
         (["a:b", "--policy-python", "/no/python"], "--policy-python must name"),
         (["a:b", "--policy-python", "false"], "pip install ."),
@@ -88,6 +92,33 @@ def test_a_bad_parameter_file_names_the_cause(tmp_path, content, message):
 )
 def test_bad_usage_exits_with_2_and_names_the_fix(arguments, message):
     assert message in refusal("--policy", *arguments)
+
+
+@pytest.mark.parametrize("name", ["run.json", "summary.json", "report.html"])
+def test_a_users_own_file_is_never_overwritten(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    assert "would overwrite" in simwire("eval", "--policy", "zero", "--output-dir", tmp_path, status=2)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_no_output_goes_among_a_runs_files(tmp_path):
+    (tmp_path / "run.json").touch()
+    assert "among the files of the run" in refusal("--policy", "zero", "--output-dir", tmp_path / "episodes/new")
+
+
+def test_a_manifest_must_be_a_run_with_a_schedule(tmp_path):
+    write_record(tmp_path / "run.json", new_run(resolve(Settings(dev=True))))
+    assert "no schedule" in refusal("--policy", "zero", "--manifest", tmp_path)
+    (tmp_path / "summary.json").touch()
+    assert "not its summary.json" in refusal("--policy", "zero", "--manifest", tmp_path / "summary.json")
+
+
+def test_a_policys_python_is_tried_without_the_token_and_cannot_command_the_terminal(tmp_path, monkeypatch):
+    monkeypatch.setenv("RSI_SIM_SERVER_TOKEN", "secret")
+    python = tmp_path / "python"
+    python.write_text('#!/bin/sh\necho "token:$RSI_SIM_SERVER_TOKEN:\033[2J" >&2; exit 1')
+    python.chmod(0o755)
+    assert "(token:: [2J)" in refusal("--policy", "a:b", "--policy-python", python)
 
 
 def test_tasks_lists_the_catalog():

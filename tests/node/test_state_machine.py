@@ -17,7 +17,7 @@ from simwire_bus._layout import RunDirectory
 from simwire_bus._sockets import new_socket
 from simwire_evidence._ingest import ingest
 from simwire_evidence._manifest import read_manifest
-from simwire_harness._run_directory import new_run
+from simwire_harness._conditions import new_run
 from simwire_node._camera import Picture
 from simwire_node._episode import Stage
 from simwire_node._event_log import EventLog

@@ -7,7 +7,6 @@ import re
 import secrets
 import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -15,6 +14,7 @@ import numpy as np
 from PIL import Image
 
 from simwire_bus._errors import SimwireError, UsageError
+from simwire_bus._files import user_path
 from simwire_bus._limits import MAX_TEXT_LENGTH
 from simwire_bus._messages import Array
 from simwire_client._bridges._inputs import RESIZER_VERSIONS
@@ -58,7 +58,7 @@ class InputSaver:
     """Keeps the first `calls` requests of each episode, or all for None. Several workers may share the folder."""
 
     def __init__(self, root: str, calls: int | None) -> None:
-        self._root = Path(root).expanduser()
+        self._root = user_path(root)
         self._calls = math.inf if calls is None else calls
         self._folder = self._root
         self._saved = 0

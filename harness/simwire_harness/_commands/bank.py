@@ -18,7 +18,7 @@ def command(tasks: str, output: Path | None) -> None:
     Exits with 0 if they are the same, and otherwise with 1. The shipped bank is the only one that is ever played.
     """
     from simwire_bus._errors import SimwireError
-    from simwire_bus._files import write_whole
+    from simwire_bus._files import user_path, write_whole
     from simwire_harness._console import note, say
     from simwire_node._bank import differences, shipped_bank
     from simwire_node._plan import Settings, resolve
@@ -30,7 +30,7 @@ def command(tasks: str, output: Path | None) -> None:
 
     rebuilt = build_bank(names, lambda name: note(f"Rebuilding {name}"))
     if output:
-        write_whole(output.expanduser(), rebuilt.to_json())
+        write_whole(user_path(str(output)), rebuilt.to_json())
         say(f"Saved {output}, with the digest {rebuilt.sha256}")
     shipped = shipped_bank()
     if different := differences(rebuilt, shipped):

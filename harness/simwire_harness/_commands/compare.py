@@ -45,7 +45,7 @@ def _show(comparison: "Comparison") -> None:
     from rich.table import Column, Table
 
     from simwire_harness._comparison import finding
-    from simwire_harness._console import printable, results, say
+    from simwire_harness._console import printable, results, say, some_of
 
     numbers = (Column(heading, justify="right") for heading in ("A", "B", "Gained", "Lost"))
     table = Table("Task that changed", *numbers, box=box.SIMPLE_HEAD, pad_edge=False)
@@ -56,8 +56,7 @@ def _show(comparison: "Comparison") -> None:
     results.print(table if table.rows else "No task changed.")
     overall, unpaired = comparison.overall, comparison.unpaired
     if unpaired:
-        more = f" and {len(unpaired) - 10} more" if len(unpaired) > 10 else ""
-        say(f"Left out for want of an outcome in both runs: {', '.join(unpaired[:10])}{more}", "red")
+        say(f"Left out for want of an outcome in both runs: {some_of(unpaired, 10)}", "red")
     changed = f"{overall.gained} gained, {overall.lost} lost"
     say(f"Pairs: {overall.pairs}, in {overall.clusters} independent samples; {changed}")
     points = f"{100 * overall.difference:+.1f} points [{100 * overall.low:+.1f}, {100 * overall.high:+.1f}]"

@@ -12,9 +12,10 @@ _TASKS = "drawer-open-v3,basketball-v3,pick-place-v3,stick-push-v3"
 @click.option("--output-dir", type=FOLDER, metavar="DIR", help="Where the results go.")
 def command(output_dir: Path | None) -> None:
     """Record the scripted expert on one task of each bucket."""
+    from simwire_harness._conditions import new_run
     from simwire_harness._console import say
     from simwire_harness._policy_spec import parse_policy
-    from simwire_harness._run_directory import default_directory, new_run
+    from simwire_harness._run_directory import default_directory
     from simwire_harness._runner import Evaluation, evaluate
     from simwire_node._plan import Settings, resolve
 

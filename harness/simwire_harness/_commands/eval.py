@@ -90,13 +90,18 @@ def command(
 
 def _plan_from(manifest: Path, asked: dict[str, Any]) -> "Plan":
     """An earlier run's conditions. Who plays, under which profile, and what is kept are for this run to say."""
-    from simwire_bus._layout import RunDirectory
+    from simwire_bus._layout import MANIFEST, RunDirectory
     from simwire_bus._records import Run
     from simwire_bus._stored import read_record
-    from simwire_harness._run_directory import plan_of
+    from simwire_evidence._manifest import read_run
+    from simwire_harness._conditions import plan_of
 
     free = {"profile": None, "oracle": False, "geometry": False, "evidence": "frames"}
     if fixed := [f"--{name.replace('_', '-')}" for name in asked if name not in free]:
         raise UsageError(f"--manifest fixes the schedule: leave out {', '.join(fixed)}")
-    path = RunDirectory(manifest).run_file if manifest.is_dir() else manifest
-    return plan_of(read_record(path, Run), **{**free, **asked})
+    if manifest.name in ("summary.json", MANIFEST):
+        raise UsageError(f"--manifest takes a run's folder or its run.json, not its {manifest.name}")
+    run = read_run(RunDirectory(manifest)) if manifest.is_dir() else read_record(manifest, Run)
+    if not run.schedule:
+        raise UsageError(f"{manifest} is from a development node, which has no schedule to play again")
+    return plan_of(run, **{**free, **asked})

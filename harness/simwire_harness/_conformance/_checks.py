@@ -1,23 +1,22 @@
 """Setting up each kind of check. A node that is started here is never scored, and its results are thrown away."""
 
-import os
 import secrets
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 import zmq
 
-from simwire_bus._limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, TOKEN_VARIABLE
+from simwire_bus._limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE
 from simwire_bus._signals import stop_flag
 from simwire_client._client import _given
+from simwire_harness._conditions import new_run
 from simwire_harness._conformance._client_rules import Relay
 from simwire_harness._conformance._node_rules import check_node
 from simwire_harness._conformance._probe import Probe
 from simwire_harness._conformance._verdicts import report
 from simwire_harness._evaluator import Evaluator
-from simwire_harness._policy_spec import parse_policy
+from simwire_harness._policy_spec import parse_policy, policy_environment
 from simwire_harness._processes import Children, Role
-from simwire_harness._run_directory import new_run
 from simwire_harness._station import Station
 from simwire_node._launch import NodeConfig
 from simwire_node._plan import Settings, resolve
@@ -42,7 +41,7 @@ def client(command: str, timeout: float) -> int:
     (arguments,) = parse_policy(f"exec:{command.strip().removeprefix('exec:')}").commands
     settings = Settings(tasks=_CLIENT_TASKS, renderer="raster", max_steps=6)
     with _started(settings) as (children, station, evaluator), closing(Relay(evaluator)) as relay:
-        environment = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
+        environment = policy_environment()
         environment[ENDPOINT_VARIABLE] = relay.front.getsockopt_string(zmq.LAST_ENDPOINT)
         environment[ACTOR_KEY_VARIABLE] = evaluator.open()
         process = children.start(Role.POLICY, arguments, environment)

@@ -33,7 +33,7 @@ class _Withheld:
 
 @dataclass
 class Relay:
-    """The first reset's reply is late, the first call's is lost, and the second episode is ended from outside."""
+    """The first reset's reply is lost, the first call's is late, and the second episode is ended from outside."""
 
     evaluator: Evaluator
     front: Socket = field(default_factory=lambda: new_socket(zmq.ROUTER))
@@ -44,6 +44,7 @@ class Relay:
     _episodes: int = 0
     _cut: bool = False
     _told_done: bool = False
+    _stepped: bool = False
 
     def __post_init__(self) -> None:
         self.front.bind("tcp://127.0.0.1:*")
@@ -69,8 +70,9 @@ class Relay:
         if self._told_done:
             self._results.setdefault(VALID, "")
         if not self._results.get(VALID):
-            self._results[FINISHES] = "" if self._told_done and client.returncode == 0 else end
-        for rule in (LATE, LOST, VALID, CUT, FINISHES):
+            finished = self._told_done and client.returncode == 0
+            self._results[FINISHES] = "it never sent an action" * (not self._stepped) if finished else end
+        for rule in (LOST, LATE, VALID, CUT, FINISHES):
             problem = self._results.get(rule)
             if problem is None:
                 yield Verdict("skipped", rule, "the client did not get that far")
@@ -95,7 +97,7 @@ class Relay:
         reply = decode(parts)
         inline = len(parts) == 1
         answer = [*envelope, *map(bytes, encode({"from_a_later_version": {"a": [1]}, **reply}, inline=inline))]
-        rule = LATE if verb == "reset" else LOST if verb in _CALLS else None
+        rule = LOST if verb == "reset" else LATE if verb in _CALLS else None
         if reply["ok"] and rule and rule not in self._results:
             self._withheld = _Withheld(rule, request, answer)
         else:
@@ -117,6 +119,7 @@ class Relay:
 
     def _judge(self, verb: str, reply: dict[str, Any]) -> None:
         code = None if reply["ok"] else reply["error"]["code"]
+        self._stepped |= code is None and verb == "step"
         if code is None and verb == "reset":
             self._episodes = self.evaluator.status()["started"]
             if self._cut:

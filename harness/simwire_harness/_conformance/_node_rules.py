@@ -26,6 +26,7 @@ def check_node(probe: Probe, node: Description, *, play: bool) -> Iterator[Verdi
     if "evaluator" in node:
         raise UsageError("that key is the evaluator's token, and the rules are for an actor key")
     obstacle = _obstacle(node, play)
+    probe.alone = not node["active"]
     for rule in (*_HARMLESS, *_PLAYING):
         name = rule.__name__.replace("_", " ")
         try:

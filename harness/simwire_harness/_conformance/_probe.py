@@ -22,6 +22,8 @@ class Probe:
     def __init__(self, endpoint: str, key: str, timeout: float) -> None:
         self.parts_received = 0
         self.timeout = timeout
+        self.alone = True
+        """False if someone else may be playing, who moves the node between two looks."""
         self._endpoint, self._key = endpoint, key
         self._socket = new_socket(zmq.REQ)
         connect(self._socket, endpoint)
@@ -71,7 +73,7 @@ class Probe:
         expect((error["moved"], error["ended"]) == (wanted.moved, wanted.ended), f"{code.value} has wrong flags")
         if wanted.ended:
             expect(not self.describe()["active"], f"the episode goes on after {code.value}")
-        else:
+        elif self.alone:
             expect(self.position() == before, f"the node's episode or next_seq changed with {code.value}")
 
 

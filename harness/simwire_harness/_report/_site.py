@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import os
-import shutil
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ import msgspec
 
 from simwire_bus._errors import SimwireError
 from simwire_bus._files import write_whole
+from simwire_bus._layout import RunDirectory
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _SCRIPTS = ("plots.js", "player.js", "table.js")
@@ -30,9 +30,11 @@ class Site:
         self._count = 0
         if self._folder.is_symlink() or self._episodes.is_symlink():
             raise SimwireError(f"{self._folder} holds or is a link: remove it, or choose another --output-dir")
+        if RunDirectory(self._folder).run_file.exists():
+            raise SimwireError(f"{self._folder} is a run, and the page needs that name: choose another --output-dir")
         self._episodes.mkdir(parents=True, exist_ok=True)
-        shutil.rmtree(self._episodes)
-        self._episodes.mkdir()
+        for script in self._episodes.glob("[0-9]*.js"):
+            script.unlink()
 
     def link(self, path: Path) -> str:
         """A relative URL, so that the run can be moved, and so that no stored path can name a host or a scheme."""

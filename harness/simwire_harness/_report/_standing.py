@@ -1,11 +1,10 @@
 """What must be said beside a run's numbers, wherever they are shown."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from simwire_harness._summary import Summary
-from simwire_harness._table import policy_name
+from simwire_harness._table import policy_name, retained_lines
 
 
 class Flag(NamedTuple):
@@ -20,7 +19,7 @@ def flags(summary: Summary) -> Iterator[Flag]:
         yield Flag("incomplete", f"No outcome for {lacking} of {len(summary.episodes)} episodes, so there is no score.")
     if summary.control_only:
         yield Flag("control", "This track is a control. Report it apart from scores.")
-    if "+oracle" in summary.protocol_id:
+    if summary.oracle:
         yield Flag("oracle", "The policy saw privileged state, so the run is never scored.")
     elif not summary.scored:
         yield Flag("unscored", "A development run, which may have been repeated at will.")
@@ -59,5 +58,4 @@ def policies(summary: Summary) -> str:
 
 def remarks(summary: Summary) -> Iterator[str]:
     yield from (f"Warning: {warning}" for warning in summary.warnings)
-    for policy, count in Counter(row.policy for row in summary.episodes if row.retained).items():
-        yield f"Retained from an earlier command, and not played again: {count}, by {policy_name(policy)}"
+    yield from retained_lines(summary)

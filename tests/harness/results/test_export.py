@@ -121,3 +121,12 @@ def test_a_folder_in_use_is_not_overwritten(broken, tmp_path):
     with pytest.raises(UsageError, match="is not empty"):
         export(broken, tmp_path)
     assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_an_empty_folder_is_filled_and_not_replaced(broken, tmp_path):
+    before = tmp_path.stat().st_ino
+    export(broken, tmp_path)
+    assert (tmp_path.stat().st_ino, sorted(path.name for path in tmp_path.iterdir())) == (
+        before,
+        ["data", "meta", "videos"],
+    )

@@ -224,6 +224,12 @@ def test_what_is_not_a_whole_run_is_refused(broken, copy, damage, message):
         load_summary(run)
 
 
+def test_a_run_that_is_named_report_is_not_written_over(broken, tmp_path):
+    shutil.copytree(broken, tmp_path / "report")
+    assert "is a run" in simwire("report", tmp_path / "report", "--output-dir", tmp_path, status=1)
+    assert len(list((tmp_path / "report/episodes").iterdir())) == 2
+
+
 def test_a_link_cannot_lead_the_report_outside_the_run(broken, copy, tmp_path):
     run, kept = copy(broken), tmp_path / "elsewhere/episodes/kept"
     kept.mkdir(parents=True)
