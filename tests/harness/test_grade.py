@@ -79,6 +79,8 @@ def test_an_outcome_that_the_replays_do_not_reach_is_not_confirmed(run, tmp_path
 def test_replay_follows_restarts_and_notices_a_swapped_hand_in(run, tmp_path):
     assert "Confirmed: 1 outcome with the exact final state, in 541 controls" in invoke("replay", run.directory)
     copy = shutil.copytree(run.directory, tmp_path / "run")
+    (copy / f"hand-in/{TASK}.npz").unlink()
+    assert "hand-in is not confirmed" in simwire("verify", copy, status=1)
     np.savez(copy / f"hand-in/{TASK}.npz", actions=GOOD)
     assert "is not the episode's last trajectory" in invoke("replay", copy, status=1)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from simwire_bus._records import Attempt, Claim, Counters, Failure, Result, build_rows
+from simwire_bus._records import Attempt, Claim, Counters, Failure, Result
 from simwire_harness._conditions import new_run
 from simwire_harness._rows import Row, build_rows
 from simwire_harness._statistics import Trial, mean_rate
@@ -76,7 +76,6 @@ def test_an_attempt_under_other_budgets_is_never_merged(tmp_path):
     claim = Claim(
         run_id=theirs.run_id,
         episode_id="e",
-        protocol_id=ours.protocol_id,
         seed=ours.seed,
         slot=slot,
         attempt=1,
