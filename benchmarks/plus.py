@@ -3,11 +3,14 @@
 Run as `python -m benchmarks.plus`. Exits with 1 if the target is missed.
 """
 
+import subprocess
+import sys
 import tempfile
 import time
 from statistics import fmean, median
 
 import click
+import zmq
 
 from benchmarks.reporting import Scorecard, duration
 from simwire_node import PrivilegedEnv
@@ -16,6 +19,16 @@ from tests.support import serve
 
 TASKS = ("reach-v3", "pick-place-v3", "door-open-v3", "assembly-v3", "stick-pull-v3")
 TARGET_SECONDS = 0.0005
+BARE_SERVER = """
+import sys, time, zmq
+socket = zmq.Context().socket(zmq.REP)
+socket.connect(f"tcp://127.0.0.1:{sys.argv[1]}")
+while socket.recv():
+    end = time.perf_counter() + float(sys.argv[2])
+    while time.perf_counter() < end:
+        pass
+    socket.send(b"done")
+"""
 
 
 def timed(step, actions):
@@ -40,6 +53,16 @@ def measure(agent, task, rounds):
     return {way: [median(same_step) for same_step in zip(*runs, strict=True)] for way, runs in taken.items()}
 
 
+def bare_round_trip(work_seconds):
+    """What ZeroMQ alone adds between two processes, when the server works this long for each request."""
+    with zmq.Context.instance().socket(zmq.REQ) as socket:
+        port = socket.bind_to_random_port("tcp://127.0.0.1")
+        with subprocess.Popen([sys.executable, "-c", BARE_SERVER, str(port), str(work_seconds)]) as server:
+            seconds = timed(lambda _: (socket.send(b"step"), socket.recv()), range(3000))
+            server.terminate()
+    return median(seconds) - work_seconds
+
+
 @click.command(help=__doc__)
 @click.option("--rounds", type=click.IntRange(min=1), default=7, help="Times that each trajectory is run each way.")
 def main(rounds):
@@ -59,6 +82,7 @@ def main(rounds):
                 f"{duration(ours)} against {duration(native)}: {ours / native:.2f}x, {duration(ours - native)} more"
             )
             card.row(name, figures, f"at most {duration(TARGET_SECONDS)} more", ours - native <= TARGET_SECONDS)
+        card.note("a bare REQ/REP round trip around as much work", f"{duration(bare_round_trip(native))} more")
 
 
 if __name__ == "__main__":

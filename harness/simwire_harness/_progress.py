@@ -55,4 +55,4 @@ class Watcher:
 def _ending(result: Result) -> str:
     reason = result.end_reason.replace("_", " ")
     verdict = {True: "success", False: f"not solved ({reason})", None: reason}[result.success]
-    return f"{verdict} after {result.counters.controls} controls"
+    return f"{verdict} after {result.counters.controls} control{'s' * (result.counters.controls != 1)}"

@@ -105,7 +105,12 @@ def test_starvla_draws_the_published_pool_indices():
 
 
 @pytest.mark.parametrize(
-    ("task", "orientation", "construction"), [("reach-v3", "rot180", "cached"), ("push-v3", "native", "literal")]
+    ("task", "orientation", "construction"),
+    [
+        ("reach-v3", "rot180", "cached"),
+        ("push-v3", "native", "cached"),
+        pytest.param("sweep-v3", "rot180", "literal", marks=pytest.mark.sweep),
+    ],
 )
 def test_policy_and_evidence_get_the_native_pixels_over_the_bus(literal, tmp_path, task, orientation, construction):
     env = reference.env_of(literal, task)
