@@ -63,7 +63,7 @@ def _connect(address: str) -> None:
         ray.init(address=address, logging_level=logging.ERROR)
     except (ConnectionError, ValueError, RuntimeError, RayError) as error:
         raise SimwireError(
-            f"no Ray cluster answers at {address} ({error}): start one with `ray start --head`"
+            f"cannot join a Ray cluster at {address} ({error}). docs/scaling.md shows how to start one."
         ) from None
 
 

@@ -67,9 +67,11 @@ def test_a_run_survives_the_loss_of_a_ray_node_with_the_same_results(cluster, tm
     process = start(*command, *remote, cwd=tmp_path, env=variables)
     wait_until(lambda: len(list(tmp_path.glob("playing-*"))) == 2 or process.poll() is not None, 300)
     assert process.poll() is None, process.communicate()
-    for victim in [second_node, *second_node.children(recursive=True)]:
-        with suppress(ProcessLookupError):
-            os.kill(victim.pid, signal.SIGKILL)
+    victims = [second_node, *second_node.children(recursive=True)]
+    for number in (signal.SIGSTOP, signal.SIGKILL):  # as when a machine dies, none sees another go
+        for victim in victims:
+            with suppress(ProcessLookupError):
+                os.kill(victim.pid, number)
     (tmp_path / "go").touch()
     assert "Playing once more" in finish(process)
 
