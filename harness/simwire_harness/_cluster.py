@@ -3,12 +3,14 @@
 import logging
 import os
 import secrets
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
@@ -19,7 +21,7 @@ from simwire_harness._runner import Work
 from simwire_harness._worker import Job, work
 from simwire_node._home import simwire_home
 
-_CONNECT_SECONDS = 60.0
+_CONNECT_SECONDS = 10.0
 _PLACEMENT_SECONDS = 600.0
 _STOP_SECONDS = 60.0
 
@@ -57,11 +59,12 @@ def on_cluster(address: str) -> Iterator[Work]:
 
 
 def _connect(address: str) -> None:
-    os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "1")  # Ray's own 20 tries at an absent cluster take 20 minutes
-    os.environ.setdefault("RAY_py_gcs_connect_timeout_s", str(int(_CONNECT_SECONDS) // 4))
     try:
+        url = urlsplit(address if "://" in address else f"//{address}")
+        if url.port:  # Ray itself tries an absent cluster for minutes
+            socket.create_connection((url.hostname, url.port), _CONNECT_SECONDS).close()
         ray.init(address=address, logging_level=logging.ERROR)
-    except (ConnectionError, ValueError, RuntimeError, RayError) as error:
+    except (OSError, ValueError, RuntimeError, RayError) as error:
         raise SimwireError(
             f"cannot join a Ray cluster at {address} ({error}). docs/scaling.md shows how to start one."
         ) from None

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -82,3 +83,11 @@ def test_a_run_survives_the_loss_of_a_ray_node_with_the_same_results(cluster, tm
         row["final_state_sha256"] for row in local["episodes"]
     ]
     assert "is incomplete: the episode has no end event" in simwire("verify", tmp_path / "ray")
+
+
+def test_an_absent_cluster_is_named(tmp_path):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        output = simwire("eval", "--policy", "zero", "--ray", address, cwd=tmp_path, status=1)
+    assert f"cannot join a Ray cluster at {address}" in output
