@@ -117,7 +117,7 @@ def _with_evidence(row: Row, attempt: Attempt, directory: RunDirectory, summary_
         return replace(row, evidence_problem="the folder now holds another episode")
     if attempt.result and attempt.result.counters == Counters():  # a node that died could store no counters
         row = replace(row, **vars(manifest.counters))
-    video = first_video(manifest)
+    video = _first_video(manifest)
     return replace(
         row,
         evidence_problem="; ".join(manifest.problems) or None,
@@ -125,6 +125,6 @@ def _with_evidence(row: Row, attempt: Attempt, directory: RunDirectory, summary_
     )
 
 
-def first_video(manifest: Manifest) -> str | None:
+def _first_video(manifest: Manifest) -> str | None:
     cameras = manifest.start.task_spec["observation"]["cameras"] if manifest.start else {}
     return next((name for name in [*(f"{c}.mp4" for c in cameras), *manifest.videos] if name in manifest.videos), None)

@@ -14,7 +14,7 @@ from simwire_evidence._manifest import episode_folders, read_run
 from simwire_evidence._verify import Verdict, verify_episode
 from simwire_harness._console import messages
 from simwire_harness._hand_in import hand_in_file, hand_in_problem
-from simwire_harness._rows import Row, first_video, result_row
+from simwire_harness._rows import Row, result_row
 from simwire_harness._summary import Summary, read_summary, summarise
 from simwire_node._tracks import find_track
 
@@ -85,7 +85,7 @@ def _summary_problems(
 def _attempt_problem(directory: RunDirectory, run: Run, row: Row, verdict: Verdict) -> str | None:
     assert verdict.manifest is not None
     assert verdict.manifest.start is not None
-    videos = [None, f"{row.evidence}/{first_video(verdict.manifest)}"]
+    videos = [None, *(f"{row.evidence}/{name}" for name in verdict.manifest.videos)]
     if find_track(run.track).hand_in and row.success is not None:
         if problem := hand_in_problem(row, directory):
             return f"its hand-in is not confirmed: {problem}"
