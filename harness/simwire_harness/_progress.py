@@ -7,8 +7,8 @@ from typing import Any
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from simwire_bus._messages import Status
-from simwire_bus._records import Attempt, Result, Slot
-from simwire_harness._console import messages, note
+from simwire_bus._records import Attempt, Counters, Result, Slot
+from simwire_harness._console import counted, messages, note
 
 _REFRESH_SECONDS = 0.5
 
@@ -55,4 +55,6 @@ class Watcher:
 def _ending(result: Result) -> str:
     reason = result.end_reason.replace("_", " ")
     verdict = {True: "success", False: f"not solved ({reason})", None: reason}[result.success]
-    return f"{verdict} after {result.counters.controls} control{'s' * (result.counters.controls != 1)}"
+    if result.counters == Counters():  # a node that died could store no counters
+        return verdict
+    return f"{verdict} after {counted(result.counters.controls, 'control')}"

@@ -11,7 +11,7 @@ from simwire_bus._errors import UsageError
 from simwire_bus._layout import RunDirectory
 from simwire_evidence._manifest import Manifest, read_run
 from simwire_harness._conditions import plan_of
-from simwire_harness._console import messages, say
+from simwire_harness._console import counted, messages, say
 from simwire_harness._fresh import in_fresh_processes
 from simwire_harness._pixels import DEPTH_TOLERANCE_M, PixelTally, add_up
 from simwire_harness._replay_process import Order, Replayed
@@ -105,7 +105,7 @@ def _show(order: Order, chosen: dict[str, Manifest], answers: dict[str, Replayed
     outcomes = sum(chosen[name].has_outcome for name in confirmed)
     controls = sum(answer.controls for answer in confirmed.values())
     errors = f"; attempts that ended in an error, as far as they ran: {len(confirmed) - outcomes}"
-    counts = f"{outcomes} outcome{'s' * (outcomes != 1)} with the exact final state, in {controls:,} controls"
+    counts = f"{counted(outcomes, 'outcome')} with the exact final state, in {counted(controls, 'control')}"
     failed = len(answers) - len(confirmed)
     say(f"Confirmed: {counts}{errors * (len(confirmed) > outcomes)}", None if failed else "green")
     if failed:

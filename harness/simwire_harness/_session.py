@@ -75,7 +75,8 @@ class Supervisor:
             if ended or waited > limit:
                 late = f"did not answer in {limit:g} s (--policy-timeout)"
                 reason = f"the policy {how_it_ended(process) if ended else late}"
-                if not status["playing"] and (not ended or (process.returncode and status["started"])):
+                crashed = process.returncode and status["started"] and not status["problem"]
+                if not status["playing"] and (crashed or not ended):
                     warn(f"{reason}, outside an episode")
                 break
             time.sleep(_POLL_SECONDS)

@@ -7,7 +7,7 @@ from rich import box
 from rich.table import Table
 
 from simwire_bus._records import PolicyIdentity
-from simwire_harness._console import results, say, some_of
+from simwire_harness._console import counted, results, say, some_of
 from simwire_harness._rows import NOT_ATTEMPTED, Row
 from simwire_harness._statistics import Rate
 from simwire_harness._summary import Summary, Tally
@@ -28,14 +28,14 @@ def show_summary(summary: Summary) -> None:
     for warning in summary.warnings:
         say(f"Warning: {warning}", "yellow")
     totals, latency = summary.totals, summary.latency
-    extras = {"clipped actions": totals.clipped_actions, "retried attempts": summary.retried}
-    counts = "".join(f", {count:,} {name}" for name, count in extras.items() if count)
+    extras = {"clipped action": totals.clipped_actions, "retried attempt": summary.retried}
+    counts = "".join(f", {counted(count, name)}" for name, count in extras.items() if count)
     timing = (
         f"; median inference {latency.median_s * 1000:,.1f} ms, longest {latency.max_s * 1000:,.1f} ms"
         if latency
         else ""
     )
-    say(f"Totals: {totals.controls:,} controls, {totals.policy_calls:,} policy calls{counts}{timing}")
+    say(f"Totals: {counted(totals.controls, 'control')}, {counted(totals.policy_calls, 'policy call')}{counts}{timing}")
     for line in score_lines(summary):
         say(line, "bold")
 

@@ -94,7 +94,8 @@ class Campaign:
         limits = victim.rlimit(psutil.RLIMIT_FSIZE)
         victim.rlimit(psutil.RLIMIT_FSIZE, (self.random.choice([0, 2000, 10**5]), limits[1]))
         time.sleep(self.random.uniform(0.1, 1.5))
-        victim.rlimit(psutil.RLIMIT_FSIZE, limits)
+        with suppress(psutil.NoSuchProcess):  # the fault may have ended it
+            victim.rlimit(psutil.RLIMIT_FSIZE, limits)
 
     def attach_stuck_viewer(self):
         recorder = self.find("recorder")

@@ -27,12 +27,11 @@ def command(directory: Path, successes_only: bool, privileged: bool, output_dir:
     """
     require_extra("export", "pandas", "pyarrow")
     from simwire_bus._layout import RunDirectory
-    from simwire_harness._console import say, some_of
+    from simwire_harness._console import counted, say, some_of
     from simwire_harness._export import Export
 
     export, folder = Export(successes_only, privileged), output_dir or Path(f"{directory}-lerobot")
     export.write(RunDirectory(directory), folder)
     for reason, names in export.left_out.items():
         say(f"Left out, because {reason}: {some_of(names, 5)}", "yellow")
-    count = len(export.episodes)
-    say(f"Exported {count:,} episode{'s' * (count != 1)}, {export.frames:,} frames: {folder}")
+    say(f"Exported {counted(len(export.episodes), 'episode')}, {counted(export.frames, 'frame')}: {folder}")

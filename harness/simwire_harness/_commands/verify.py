@@ -13,7 +13,7 @@ def command(directory: Path) -> None:
     This shows that the files are whole and agree with each other. `simwire replay` shows that they are true.
     """
     from simwire_bus._layout import RunDirectory
-    from simwire_harness._console import say
+    from simwire_harness._console import counted, say
     from simwire_harness._table import score_lines
     from simwire_harness._verification import verify_run
 
@@ -31,6 +31,6 @@ def command(directory: Path) -> None:
         "PNG": sum(verdict.images for verdict in findings.verdicts),
         "video": sum(len(manifest.videos) for manifest in manifests),
     }
-    say("Verified: " + ", ".join(f"{count:,} {name}{'s' * (count != 1)}" for name, count in counts.items()), "green")
+    say("Verified: " + ", ".join(counted(count, name) for name, count in counts.items()), "green")
     for line in score_lines(findings.summary) if findings.summary else ():
         say(line)
