@@ -17,6 +17,7 @@ from tests import reference
 from tests.support import events_of, serve, summary_of
 
 ONE_OF_EACH_BUCKET = ["drawer-open-v3", "basketball-v3", "pick-place-v3", "stick-push-v3"]
+MARKER_REMEMBERS = ["push-v3", "push-back-v3"]
 
 
 @pytest.fixture(scope="module")
@@ -66,12 +67,23 @@ def check_goal_pool_track(runtime, vector, task, seed, episodes):
     return traces
 
 
+def level_marker(carried, task, episode):
+    """Give the goal marker its height in a fresh env (see docs/tracks.md), and return how far it moved."""
+    with closing(reference.make_lerobot(task)) as fresh:
+        reference.begin_lerobot(fresh, episode)
+        height = fresh.data.site("goal").xpos[2]
+    marker = carried.data.site("goal").xpos
+    moved, marker[2] = abs(height - marker[2]), height
+    return moved
+
+
 def check_lerobot(runtime, task, episodes):
-    env = reference.make_lerobot(task)
-    traces = [
-        reference.play_expert(env, task, reference.begin_lerobot(env, episode), 500, sampled(episode, episodes))
-        for episode in range(episodes)
-    ]
+    env, traces = reference.make_lerobot(task), []
+    for episode in range(episodes):
+        observation = reference.begin_lerobot(env, episode)
+        if task in MARKER_REMEMBERS:
+            level_marker(env, task, episode)
+        traces.append(reference.play_expert(env, task, observation, 500, sampled(episode, episodes)))
     reference.free_renderer(env)
     assert_equal_episodes(runtime, "lerobot", task, 1000, traces)
 
@@ -84,6 +96,17 @@ def test_mt50_and_starvla_equal_the_literal_construction(runtime, literal, task)
 @pytest.mark.parametrize("task", ONE_OF_EACH_BUCKET)
 def test_lerobot_equals_its_own_env_with_the_moved_camera(runtime, task):
     check_lerobot(runtime, task, episodes=3)
+
+
+@pytest.mark.parametrize("task", MARKER_REMEMBERS)
+def test_a_carried_env_draws_its_first_marker_at_a_height_left_by_the_last_episode(runtime, task):
+    with closing(reference.make_lerobot(task)) as env:
+        observation = reference.begin_lerobot(env, 0)
+        assert level_marker(env, task, 0) == 0
+        reference.play_expert(env, task, observation, 500)
+        reference.begin_lerobot(env, 1)
+        assert level_marker(env, task, 1) > 0
+    check_lerobot(runtime, task, episodes=2)
 
 
 def test_the_cached_pool_has_the_2500_native_goals(literal):
