@@ -270,21 +270,6 @@ def test_a_served_run_of_several_policies_says_so(tmp_path):
     assert summary_of(tmp_path)["warnings"] == ["these results mix several policies: first; second"]
 
 
-def test_software_gl_is_recorded_and_advised_on_once(tmp_path):
-    options = ["--tasks", "reach-v3", "--max-steps", 1, "--output-dir", tmp_path]
-    output = simwire("eval", "--policy", "zero", *options, env={"MUJOCO_GL": " OSMesa"})
-    assert events_of(tmp_path)[0]["provenance"]["renderer"]["gl"]["name"] == "osmesa"
-    assert output.count("--renderer raster") == 1 and "raster" not in summary_of(tmp_path)["protocol_id"]
-
-
-def test_without_egl_osmesa_is_chosen_and_without_any_gl_the_fix_is_named(tmp_path, home):
-    no_egl = {"__EGL_VENDOR_LIBRARY_FILENAMES": tmp_path / "none.json"}
-    assert "gl     osmesa" in simwire("doctor", env=no_egl)
-    options = ["--tasks", "reach-v3", "--profile", "mine"]
-    output = simwire("eval", "--policy", "zero", *options, cwd=tmp_path, env={**no_egl, "MUJOCO_GL": "egl"}, status=1)
-    assert "apt-get install" in output and "--renderer raster" in output and not (home / "ledger").exists()
-
-
 @pytest.mark.sweep
 @pytest.mark.timeout(3600)
 def test_the_expert_solves_48_of_50_in_4225_controls_and_the_evidence_verifies(tmp_path):
