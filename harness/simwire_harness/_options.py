@@ -24,22 +24,28 @@ class _Seconds(click.FloatRange):
         return seconds
 
 
-class _Folder(click.Path):
-    """An absolute path: one that exists, to read, or else a folder to write in."""
+class _Path(click.Path):
+    """An absolute path: one that exists, to read, or else one to write at."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if not str(value).strip():
             self.fail("the path is empty.", param, ctx)
         path = super().convert(user_path(str(value)), param, ctx)
         if not self.exists and (run := owning_run(Path(str(path)))):
-            self.fail(f"that would write among the files of the run in {run}: choose another folder.", param, ctx)
+            self.fail(f"that would write among the files of the run in {run}: choose another path.", param, ctx)
         return path
 
 
 SECONDS = _Seconds(0, 1e9, min_open=True)
 COUNT = click.IntRange(1, 10**9)
-FOLDER = _Folder(file_okay=False, resolve_path=True, path_type=Path)
-RUN = _Folder(exists=True, resolve_path=True, path_type=Path)
+FOLDER = _Path(file_okay=False, resolve_path=True, path_type=Path)
+RUN = _Path(exists=True, resolve_path=True, path_type=Path)
+FILE = _Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
+NEW_FILE = _Path(dir_okay=False, resolve_path=True, path_type=Path)
+
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, default=False, help="Discard the unscored run that --output-dir holds, and start anew."
+)
 
 
 def _choice(*choices: str) -> click.Choice[str]:
@@ -70,7 +76,7 @@ _SCHEDULE = [
     click.option("--output-dir", type=FOLDER, metavar="DIR", help="Where the results go."),
     click.option(
         "--parameters",
-        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        type=FILE,
         is_eager=True,
         expose_value=False,
         callback=load_parameters,
