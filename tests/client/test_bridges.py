@@ -407,6 +407,20 @@ def test_the_provider_follows_the_server_and_stays_json_within_the_limit(serve, 
     assert len(provider["metadata_sha256"]) == 64
 
 
+def test_an_introduction_prints_the_provider_and_asks_the_model_nothing(serve, connect, tmp_path):
+    def introduce(**settings):
+        program = "from simwire_client._bridges import introduce; raise SystemExit(introduce())"
+        arguments = [server.url, json.dumps(settings), json.dumps(STARVLA)]
+        done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
+        return done.returncode, done.stdout.strip(), done.stderr
+
+    server = serve("starvla", metadata=STARVLA_METADATA | {"training_obs_image_size": [96, 128]})
+    assert introduce(save_inputs=str(tmp_path / "new")) == (0, connect(server, warm_up=False).provider, "")
+    assert not server.requests() and not (tmp_path / "new").exists()
+    status, text, complaint = introduce(unnorm_key="libero")
+    assert (status, text) == (1, "") and complaint.startswith("set unnorm_key")
+
+
 def load_saved(value, folder):
     if isinstance(value, list):
         return [load_saved(item, folder) for item in value]

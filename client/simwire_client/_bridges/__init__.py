@@ -1,9 +1,11 @@
 """Bridges: Python policies that ask a model server for their actions. Importing this needs no optional package."""
 
+import json
 import pkgutil
+import sys
 from typing import TYPE_CHECKING, Any
 
-from simwire_bus._errors import UsageError
+from simwire_bus._errors import SimwireError, UsageError
 from simwire_bus._messages import Description
 from simwire_client._bridges._address import SCHEMES, parse_address
 from simwire_client._client import Client
@@ -24,7 +26,27 @@ def connect(url: str, **settings: Any) -> "Bridge":
     return open_bridge(url, settings, node)
 
 
+def introduce() -> int:
+    """A process that prints a bridge's provider text, having only greeted the server.
+
+    Its arguments are the URL, the settings as JSON, and as JSON a node's `track`, `observation`, `action` and `limits`.
+    """
+    url, settings, node = sys.argv[1:]
+    try:
+        print(_bridge(url, json.loads(settings), json.loads(node)).introduce())
+    except SimwireError as error:
+        print(error, file=sys.stderr)
+        return 1
+    return 0
+
+
 def open_bridge(url: str, settings: dict[str, Any], node: Description) -> "Bridge":
+    bridge = _bridge(url, settings, node)
+    bridge.check()
+    return bridge
+
+
+def _bridge(url: str, settings: dict[str, Any], node: Description) -> "Bridge":
     address = parse_address(url)
     try:
         from simwire_client._bridges._bridge import Bridge
@@ -34,6 +56,4 @@ def open_bridge(url: str, settings: dict[str, Any], node: Description) -> "Bridg
         raise UsageError(
             f"{address} needs the package {error.name}: run `pip install '.[bridges]'` in simwire's checkout"
         ) from error
-    bridge = Bridge(server(address, settings, node))
-    bridge.check()
-    return bridge
+    return Bridge(server(address, settings, node))

@@ -29,13 +29,24 @@ class Bridge:
         self._action_size = server.node["action"]["size"]
         self._episode_index = 0
         self._connected = False
-        columns, folder = self._settings.action_columns, self._settings.save_inputs
+        self._saver: InputSaver | None = None
+        columns = self._settings.action_columns
         if columns is not None and len(columns) != self._action_size:
             raise UsageError(f"action_columns must name {self._action_size} columns, not {len(columns)}")
-        self._saver = InputSaver(folder, self._settings.save_calls) if folder else None
+
+    def introduce(self) -> str:
+        """The provider text, for which the server is greeted and asked nothing."""
+        self._link.start_clock()
+        try:
+            self._connect()
+        finally:
+            self._disconnect()
+        return self.provider
 
     def check(self) -> None:
         """Prove that the server answers and takes these settings, while a failure still costs no attempt."""
+        if self._settings.save_inputs:
+            self._saver = InputSaver(self._settings.save_inputs, self._settings.save_calls)
         note = f"Waiting up to {self._settings.timeout:g} s for the model server at {self._link.address}"
         waiting = threading.Timer(_SAY_WAITING_AFTER_S, print, [note], {"file": sys.stderr})
         waiting.start()
