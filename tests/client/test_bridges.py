@@ -415,8 +415,10 @@ def test_an_introduction_prints_the_provider_and_asks_the_model_nothing(serve, c
         return done.returncode, done.stdout.strip(), done.stderr
 
     server = serve("starvla", metadata=STARVLA_METADATA | {"training_obs_image_size": [96, 128]})
-    assert introduce(save_inputs=str(tmp_path / "new")) == (0, connect(server, warm_up=False).provider, "")
-    assert not server.requests() and not (tmp_path / "new").exists()
+    provider = connect(server).provider
+    asked = len(server.requests())
+    assert introduce(save_inputs=str(tmp_path / "new")) == (0, provider, "")
+    assert len(server.requests()) == asked and not (tmp_path / "new").exists()
     status, text, complaint = introduce(unnorm_key="libero")
     assert (status, text) == (1, "") and complaint.startswith("set unnorm_key")
 

@@ -33,7 +33,7 @@ def introduce() -> int:
     """
     url, settings, node = sys.argv[1:]
     try:
-        print(_bridge(url, json.loads(settings), json.loads(node)).introduce())
+        print(_unconnected(url, json.loads(settings), json.loads(node)).introduce())
     except SimwireError as error:
         print(error, file=sys.stderr)
         return 1
@@ -41,12 +41,12 @@ def introduce() -> int:
 
 
 def open_bridge(url: str, settings: dict[str, Any], node: Description) -> "Bridge":
-    bridge = _bridge(url, settings, node)
+    bridge = _unconnected(url, settings, node)
     bridge.check()
     return bridge
 
 
-def _bridge(url: str, settings: dict[str, Any], node: Description) -> "Bridge":
+def _unconnected(url: str, settings: dict[str, Any], node: Description) -> "Bridge":
     address = parse_address(url)
     try:
         from simwire_client._bridges._bridge import Bridge
