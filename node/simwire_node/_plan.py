@@ -15,7 +15,6 @@ from simwire_node._tracks import find_track
 from simwire_pins._catalog import select_tasks
 
 MAX_SEED = 2**32 - 1
-_TO_STARVLA = "For several episodes a task, use --track starvla."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +65,7 @@ class Plan:
             f"+steps{budgets.max_steps}": budgets.max_steps != track.horizon,
             f"+wall{budgets.episode_seconds or 0:.15g}": budgets.episode_seconds != track.episode_seconds,
             "+state-only": settings.state_only_smoke,
+            f"+seed{self.seed}": track.seed_by_episode and self.seed != track.seed,
         }
         return track.protocol_ids[self.orientation] + "".join(name for name, applies in modifiers.items() if applies)
 
@@ -122,7 +122,7 @@ def resolve(settings: Settings) -> Plan:
         raise UsageError(f"the {track.name} track has only --image-orientation {' or '.join(track.protocol_ids)}")
     if settings.clip_actions and not track.may_clip:
         raise UsageError(f"the {track.name} track never clips an action: leave out --clip-actions")
-    seed, budgets = _seed(settings, track), _budgets(settings, track)
+    seed, budgets = _seed(settings, track, episodes), _budgets(settings, track)
     resolved = replace(
         settings,
         track=track.name,
@@ -141,22 +141,31 @@ def resolve(settings: Settings) -> Plan:
 
 def _episodes(settings: Settings, track: Track) -> int:
     episodes = settings.episodes or track.episodes
+    longer = f" For several episodes a task, use --track {track.longer_track}." if track.longer_track else ""
     if track.episodes == 1 and (settings.schedule == "full" or settings.tasks.strip().lower() == "full"):
-        raise UsageError(f"the {track.name} track has no full schedule: it plays one episode a task. {_TO_STARVLA}")
+        option = "--schedule" if settings.schedule == "full" else "--tasks"
+        raise UsageError(
+            f"the {track.name} track has no full schedule, and plays one episode a task: leave out {option}.{longer}"
+        )
     if track.max_episodes is None and episodes != track.episodes:
-        raise UsageError(f"the {track.name} track plays exactly {track.episodes} a task, not {episodes}. {_TO_STARVLA}")
+        raise UsageError(
+            f"the {track.name} track plays exactly {track.episodes} a task, not {episodes}: "
+            f"leave out --episodes.{longer}"
+        )
     if track.max_episodes is not None and episodes > track.max_episodes:
         raise UsageError(f"--episodes is {episodes}, and the limit is {track.max_episodes}")
     return episodes
 
 
-def _seed(settings: Settings, track: Track) -> int:
+def _seed(settings: Settings, track: Track, episodes: int) -> int:
     if settings.seed is None:
         return track.seed
     if not track.any_seed and settings.seed != track.seed:
         raise UsageError(f"the {track.name} track fixes its own seeds: leave out --seed")
     if not 0 <= settings.seed <= MAX_SEED:
         raise UsageError(f"the seed must be from 0 to {MAX_SEED}")
+    if overlap := track.overlap(settings.seed, range(episodes)):
+        raise UsageError(overlap)
     return settings.seed
 
 

@@ -168,6 +168,8 @@ class FreePlay:
             allowed = f"from 0 to {MAX_SEED}" if track.any_seed else "left out: this track fixes its own"
             raise Refusal(Code.BAD_REQUEST, f"the seed must be {allowed}")
         slot = self._slot(request.task or self._plan.settings.tasks.split(",")[0], request.index or 0)
+        if overlap := track.overlap(seed, [slot.episode]):
+            raise Refusal(Code.BAD_REQUEST, overlap)
         self._played[slot.name] += 1
         return _new_claim(self._run, slot, self._played[slot.name], seed, policy)
 

@@ -1,6 +1,6 @@
 """What a track declares. The one state machine reads these fields, and never a track's name."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -48,8 +48,13 @@ class Track:
     episodes: int = 1
     max_episodes: int | None = None
     """The most that `--episodes` may ask for. None if the track's count is the only one."""
+    longer_track: str | None = None
+    """The track that shows a policy the same and plays more episodes."""
     seed: int
     any_seed: bool = False
+    seed_by_episode: bool = False
+    """Whether episode i draws its goal under the seed plus i. Only the track's own seed is then its evaluation: any
+    other is named in the protocol ID, and may draw none of that one's goals."""
     retry_interrupted: bool = False
 
     builder: str
@@ -83,3 +88,23 @@ class Track:
 
     def instruction(self, task: str) -> str:
         return self.instructions.get(task, TASKS[task].instruction)
+
+    @property
+    def own_seeds(self) -> range:
+        """The seeds under which the track draws its goals by default."""
+        return range(self.seed, self.seed + ((self.max_episodes or self.episodes) if self.seed_by_episode else 1))
+
+    def draws_own_goal(self, seed: int, episode: int) -> bool:
+        return seed + episode * self.seed_by_episode in self.own_seeds
+
+    def overlap(self, seed: int, episodes: Iterable[int]) -> str | None:
+        """Why these episodes may not be played under a seed that is not the track's own, if they may not."""
+        shared = next((episode for episode in episodes if self.draws_own_goal(seed, episode)), None)
+        if seed == self.seed or shared is None:
+            return None
+        own = self.own_seeds
+        return (
+            f"under seed {seed}, episode {shared} would have a goal of the {self.name} track's evaluation: episode i "
+            f"draws under the seed plus i, and the evaluation has {own[0]} to {own[-1]}. "
+            f"Use a seed of {own.stop} or more."
+        )

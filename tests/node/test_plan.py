@@ -1,10 +1,17 @@
+from contextlib import closing
+
 import pytest
 
-from simwire_bus._errors import UsageError
+from simwire_bus._errors import Refusal, UsageError
+from simwire_bus._messages import Reset
+from simwire_harness._conditions import new_run
 from simwire_node._goal_pool import goal_pool
-from simwire_node._plan import Settings, resolve
+from simwire_node._plan import MAX_SEED, Settings, resolve
+from simwire_node._schedule import FreePlay
+from simwire_node._simulator import Placement, Simulator
 
 MT50 = "metaworld-mt50-3.1.1/rgb480-corner2-rot180/control400/fast-v2"
+LEROBOT = "metaworld-mt50-3.1.1/rgb480-corner4-rot180-state4/control500/lerobot-v1"
 
 
 @pytest.mark.parametrize(
@@ -21,7 +28,11 @@ MT50 = "metaworld-mt50-3.1.1/rgb480-corner2-rot180/control400/fast-v2"
             {"track": " StarVLA ", "clip_actions": True},
             "metaworld-mt50-3.1.1/rgb480-corner2-rot180/control400/starvla-v1",
         ),
-        ({"track": "lerobot"}, "metaworld-mt50-3.1.1/rgb480-corner4-rot180-state4/control500/lerobot-v1"),
+        ({"track": "lerobot"}, LEROBOT),
+        ({"track": "lerobot", "seed": 1000, "episodes": 1000}, LEROBOT),
+        ({"track": "lerobot", "seed": 990}, LEROBOT + "+seed990"),
+        ({"track": "lerobot", "seed": 2000, "oracle": True, "max_steps": 9}, LEROBOT + "+oracle+steps9+seed2000"),
+        ({"seed": 7}, MT50),
     ],
 )
 def test_the_protocol_id_names_every_condition(settings, protocol_id):
@@ -61,7 +72,12 @@ def test_only_lerobot_keeps_its_own_wording_for_push_back():
         ({"tasks": "full"}, "--track starvla"),
         ({"max_steps": 401}, "lowered but not raised"),
         ({"seed": -1}, "from 0 to"),
-        ({"track": "lerobot", "seed": 3}, "fixes its own seeds"),
+        ({"track": "plus", "seed": 3}, "fixes its own seeds"),
+        ({"track": "lerobot", "seed": 991}, "episode 9 would have a goal of .* 2000 or more"),
+        ({"track": "lerobot", "seed": 1999}, "episode 0 would have a goal of"),
+        ({"track": "plus-privileged", "episodes": 5}, r"leave out --episodes\.$"),
+        ({"track": "adapt", "episodes": 5}, r"leave out --episodes\.$"),
+        ({"track": "plus", "schedule": "full"}, r"leave out --schedule\.$"),
         ({"track": "starvla", "image_orientation": "native"}, "only --image-orientation rot180"),
         ({"track": "mt10"}, "choose one of .*mt50"),
         ({"profile": "../up"}, "names a folder"),
@@ -73,6 +89,22 @@ def test_only_lerobot_keeps_its_own_wording_for_push_back():
 def test_what_a_track_does_not_allow_is_refused(settings, message):
     with pytest.raises(UsageError, match=message):
         resolve(Settings(**settings))
+
+
+def test_a_development_node_takes_another_lerobot_seed_but_none_of_the_evaluations_goals():
+    plan = resolve(Settings(track="lerobot", dev=True))
+    schedule = FreePlay(new_run(plan), plan)
+
+    def goal(seed, index):
+        claim = schedule.claim(Reset(task="reach-v3", seed=seed, index=index), None)
+        with closing(Simulator(plan.track, Placement(claim.slot, claim.seed))) as simulator:
+            simulator.reset()
+            return tuple(simulator.observation[-3:])
+
+    assert goal(2000, 1) == goal(2001, 0)
+    assert len({goal(None, 0), goal(2000, 0), goal(MAX_SEED, 0), goal(MAX_SEED, 1), goal(0, 0)}) == 5
+    with pytest.raises(Refusal, match="2000 or more"):
+        goal(7, 993)
 
 
 @pytest.mark.parametrize(
