@@ -72,14 +72,15 @@ def decode(parts: Sequence[Part], **limits: int) -> dict[str, Any]:
 
 def decode_request(parts: Sequence[Part]) -> dict[str, Any]:
     """Decode what anyone may have sent, within the limits of a request."""
-    size = sum(len(part) for part in parts)
-    if size > MAX_REQUEST_BYTES or len(parts) > MAX_REQUEST_PARTS:
-        raise Refusal(
-            Code.TOO_LARGE,
-            f"the request has {size} bytes in {len(parts)} parts; "
-            f"the limits are {MAX_REQUEST_BYTES} bytes and {MAX_REQUEST_PARTS} parts",
-        )
+    check_size(parts)
     return decode(parts, max_array_len=MAX_LIST_LENGTH, max_map_len=MAX_MAP_LENGTH, max_ext_len=0)
+
+
+def check_size(request: Sequence[Part]) -> None:
+    if len(request) > MAX_REQUEST_PARTS:
+        raise Refusal(Code.TOO_LARGE, f"the request has more parts than the limit of {MAX_REQUEST_PARTS}")
+    if (size := sum(map(len, request))) > MAX_REQUEST_BYTES:
+        raise Refusal(Code.TOO_LARGE, f"the request has {size} bytes, and the limit is {MAX_REQUEST_BYTES}")
 
 
 def _array_in_part(fields: dict[Any, Any], parts: Sequence[Part]) -> NDArray[Any]:

@@ -4,8 +4,8 @@ WIRE_VERSION = 1
 
 MAX_REQUEST_BYTES = 256 * 1024
 """All parts of a request together. The node answers a larger one with `too_large`."""
-MAX_PART_BYTES = 16 * 1024 * 1024
-"""ZeroMQ drops the connection, with no reply, for a request part past this."""
+MAX_PART_BYTES = 1024 * 1024
+"""ZeroMQ drops the connection, with no reply, for a request part past this. A frame sent by mistake is within it."""
 MAX_REQUEST_PARTS = 8
 MAX_LIST_LENGTH = 2048
 MAX_MAP_LENGTH = 64

@@ -1,6 +1,6 @@
 """ZeroMQ sockets with settings that neither pin memory nor hang an exit."""
 
-from typing import Any
+import math
 
 import zmq
 
@@ -40,10 +40,18 @@ def subscribe(endpoint: str, token: str, *topics: bytes) -> Socket:
     return socket
 
 
-def receive(socket: Socket) -> list[Part] | None:
-    """The next message without copying it, or None. Never blocks: a socket can poll as readable and have nothing."""
+def receive(socket: Socket, most_parts: float = math.inf) -> list[Part] | None:
+    """The next message without copying it, or None. Parts past `most_parts` are thrown away.
+
+    It never blocks: a socket can poll as readable and have nothing.
+    """
     try:
-        frames: list[Any] = socket.recv_multipart(zmq.NOBLOCK, copy=False)
+        frame = socket.recv(zmq.NOBLOCK, copy=False)
     except zmq.Again:
         return None
-    return [frame.buffer for frame in frames]
+    parts: list[Part] = [frame.buffer]
+    while frame.more:
+        frame = socket.recv(copy=False)
+        if len(parts) < most_parts:
+            parts.append(frame.buffer)
+    return parts

@@ -226,7 +226,13 @@ class Client {
   Value stop() { return advance(call("stop")); }
 
   /// End the episode as a policy error. Bytes of `reason` outside ASCII become '?', since they may not be UTF-8.
+  /// A client that has started no episode ends the one that another process left running.
   Value abort(std::string reason) {
+    if (episode_.empty()) {
+      const Value node = describe();
+      episode_ = node["episode"].as<std::optional<std::string>>().value_or("");
+      seq_ = node["next_seq"].as<std::int64_t>();
+    }
     std::replace_if(reason.begin(), reason.end(), [](unsigned char byte) { return byte > 127; }, '?');
     return advance(call("abort").add("reason", reason.substr(0, 16384)));
   }
@@ -247,6 +253,7 @@ class Client {
 
  private:
   using Clock = std::chrono::steady_clock;
+  static constexpr std::size_t max_request_bytes = 262144;
 
   /// A request's map as it is built, and the numbers of its one array.
   struct Fields {
@@ -331,6 +338,11 @@ class Client {
     msgpack::sbuffer map;
     msgpack::packer(map).pack_map(fields.count);
     map.write(fields.packed.data(), fields.packed.size());
+    const std::size_t size = map.size() + fields.numbers.size() * sizeof(double);
+    if (size > max_request_bytes) {  // refused here, since the node cannot answer a request with a huge part
+      throw Refusal("the request has " + std::to_string(size) + " bytes, and the limit is " +
+                    std::to_string(max_request_bytes), "too_large", false, false);
+    }
     const Value reply(exchange(zmq::const_buffer(map.data(), map.size()), zmq::buffer(fields.numbers)));
     if (reply["ok"].as<bool>()) return reply;
     const Value error = reply["error"];

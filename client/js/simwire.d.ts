@@ -125,8 +125,8 @@ export class Client {
   observe(): Promise<Seen>;
   restart(): Promise<Seen>;
   stop(): Promise<Progress>;
-  /** End the episode as a policy error. */
-  abort(reason: string): Promise<Progress>;
+  /** End the episode as a policy error. A client that has started none ends the one that was left running. */
+  abort(reason?: string): Promise<Progress>;
   /** Drop the connection. The node and its episode go on. */
   close(): void;
 }

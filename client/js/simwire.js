@@ -4,6 +4,7 @@ import { decode as unpack, encode as pack } from "@msgpack/msgpack";
 import { Request } from "zeromq";
 
 const WIRE_VERSION = 1;
+const MAX_REQUEST_BYTES = 262144;
 const ARRAY_TYPES = new Map(
   Object.entries({
     bool: Uint8Array,
@@ -95,7 +96,11 @@ export class Client {
     return this.#call("stop");
   }
 
-  abort(reason) {
+  async abort(reason = "") {
+    if (!this.#episode) {
+      const { episode, next_seq } = await this.describe(); // another process may have left one running
+      [this.#episode, this.#seq] = [episode ?? "", next_seq];
+    }
     return this.#call("abort", { reason: String(reason).slice(0, 16384) });
   }
 
@@ -141,6 +146,12 @@ export class Client {
   async #request(verb, fields, arrays = []) {
     if (this.#busy) throw new SimwireError("a request is still waiting for its reply: await each call");
     const map = pack({ v: WIRE_VERSION, verb, key: this.#key, ...fields }, { ignoreUndefined: true });
+    const size = arrays.reduce((sum, array) => sum + array.byteLength, map.byteLength);
+    if (size > MAX_REQUEST_BYTES) {
+      // Refused here, since the node cannot answer a request with a huge part.
+      const message = `the request has ${size} bytes, and the limit is ${MAX_REQUEST_BYTES}`;
+      throw new Refusal({ code: "too_large", message, moved: false, ended: false });
+    }
     this.#busy = true;
     try {
       const reply = decode(await this.#exchange([map, ...arrays]));

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
+import numpy as np
 import zmq
 
-from simwire_bus._codec import decode, encode
+from simwire_bus._actions import as_lists, unbatched
+from simwire_bus._codec import check_size, decode, encode
 from simwire_bus._errors import Code, Refusal, SimwireError, UsageError
-from simwire_bus._limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, WIRE_VERSION
+from simwire_bus._limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, MAX_TEXT_LENGTH, WIRE_VERSION
 from simwire_bus._messages import (
     VERB_OF,
     Abort,
@@ -78,8 +80,9 @@ class Client:
 
     def step(self, actions: Any, *, usage: Mapping[str, float] | None = None, provider: str | None = None) -> Progress:
         """Run one action or a chunk. `usage` is added to the episode's totals, and `provider` names the model."""
-        if isinstance(actions, (list, tuple)):  # each array would be a part of its own, and a request has few
-            actions = [row.tolist() if hasattr(row, "tolist") else row for row in actions]
+        actions = unbatched(actions)
+        if not isinstance(actions, np.ndarray):  # each array in a list would be a part of its own
+            actions = as_lists(actions)
         return self._call(Step, actions=actions, usage=usage, provider=provider)
 
     def observe(self) -> Progress:
@@ -95,8 +98,13 @@ class Client:
         return self._call(Stop)
 
     def abort(self, reason: str) -> Progress:
-        """End the episode as a policy error, which is neither a success nor a failure to solve."""
-        return self._call(Abort, reason=reason)
+        """End the episode as a policy error, which is neither a success nor a failure to solve.
+
+        A client that has started no episode ends the one that another process left running.
+        """
+        if not self._episode and (node := self.describe())["episode"]:
+            self._episode, self._seq = node["episode"], node["next_seq"]
+        return self._call(Abort, reason=str(reason)[:MAX_TEXT_LENGTH])
 
     def close(self) -> None:
         """Drop the connection. The node and its episode go on."""
@@ -116,7 +124,9 @@ class Client:
     def _request(self, request: object) -> dict[str, Any]:
         fields = {name: value for name, value in vars(request).items() if value is not None}
         message = {"v": WIRE_VERSION, "verb": VERB_OF[type(request)], "key": self._key, **fields}
-        reply = self._exchange([bytes(part) for part in encode(message)])
+        parts = [bytes(part) for part in encode(message)]
+        check_size(parts)  # here too, since the node cannot answer a request with a huge part
+        reply = self._exchange(parts)
         if not reply.get("ok"):
             raise Refusal(reply["error"]["code"], reply["error"]["message"])
         return reply

@@ -11,7 +11,7 @@ import msgspec
 from simwire_bus._errors import Code, Refusal
 from simwire_bus._files import write_whole
 from simwire_bus._limits import ACTOR_KEY_VARIABLE, TOKEN_VARIABLE, WIRE_VERSION
-from simwire_bus._messages import EVALUATOR_VERBS, VERBS
+from simwire_bus._messages import EVALUATOR_VERBS, VERBS, Call
 
 
 class Admitted(NamedTuple):
@@ -56,6 +56,8 @@ class Gate:
         if not (arrays is None or (isinstance(arrays, str) and arrays in ("parts", "inline"))):
             raise Refusal(Code.BAD_REQUEST, "arrays must be parts or inline")
         given = {name: value for name, value in message.items() if value is not None}
+        if issubclass(VERBS[verb][0], Call) and "episode" not in given:  # as describe gives it while the node is idle
+            given = {"episode": "", "seq": 0, **given}
         try:
             return Admitted(msgspec.convert(given, VERBS[verb][0]), evaluator, arrays == "inline")
         except msgspec.ValidationError as error:

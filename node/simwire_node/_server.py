@@ -11,7 +11,7 @@ import zmq
 
 from simwire_bus._errors import SimwireError, UsageError
 from simwire_bus._files import try_lock
-from simwire_bus._limits import MAX_PART_BYTES
+from simwire_bus._limits import MAX_PART_BYTES, MAX_REQUEST_PARTS
 from simwire_bus._sockets import Socket, new_socket, receive
 from simwire_node._gate import Gate
 
@@ -31,6 +31,7 @@ class Server:
         self._zap.bind(_ZAP_ENDPOINT)
         self._requests = cleanup.enter_context(new_socket(zmq.REP, linger_ms=_LINGER_MS))
         self._requests.maxmsgsize = MAX_PART_BYTES
+        self._requests.rcvhwm = 1  # the rest of what a peer has sent waits on its side
         self.publisher = cleanup.enter_context(new_socket(zmq.PUB, linger_ms=_LINGER_MS))
         self.publisher.plain_server = True
         self.publisher.maxmsgsize = 4096
@@ -46,9 +47,11 @@ class Server:
             ready = dict(poller.poll(_POLL_MS))
             if self._zap in ready:
                 self._admit_subscriber(gate)
-            if self._requests in ready and (parts := receive(self._requests)):
+            if self._requests in ready and (parts := receive(self._requests, MAX_REQUEST_PARTS + 1)):
                 self._requests.send_multipart(node.answer(parts), copy=False)
             node.catch_up()
+            if node.catch_up_unheard and not self._requests.poll(0):
+                node.heard_silence()
 
     def _admit_subscriber(self, gate: Gate) -> None:
         """Events carry reward and success, so subscribing takes the token as a PLAIN password (ZeroMQ RFC 27)."""

@@ -13,6 +13,7 @@ import pytest
 import zmq
 
 from simwire_bus._codec import decode
+from simwire_bus._limits import MAX_PART_BYTES
 from simwire_bus._sockets import subscribe
 from simwire_client import Client, NoReply, Refusal
 from tests.support import (
@@ -185,6 +186,33 @@ def test_refused_requests_change_nothing_and_echo_nothing(node, actor):
     assert (actor.describe()["next_seq"], controls(node)) == (1, 0)
 
 
+def test_a_new_client_can_abort_the_episode_that_another_left_running(node, actor):
+    actor.reset(), actor.step(STILL)
+    with node.actor() as successor:
+        assert successor.abort("left running " * 10**5)["done"]
+    assert node.results()[-1].error.code == "aborted"
+
+
+def test_a_huge_part_is_dropped_unread_and_the_client_sends_none(node, actor):
+    (process,) = descendants(node.process, "simwire_node")
+
+    def peak_kib():
+        return int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0])
+
+    before = peak_kib()
+    with zmq.Context.instance().socket(zmq.REQ) as raw, raw.get_monitor_socket(zmq.EVENT_DISCONNECTED) as monitor:
+        raw.linger = 0
+        raw.connect(node.endpoint)
+        raw.send_multipart([bytes(15_000_000)] * 40, copy=False)
+        assert monitor.poll(60_000)
+        raw.disable_monitor()
+    assert peak_kib() - before < 15_000
+    assert code_of(ask(node, bytes(MAX_PART_BYTES))) == code_of(ask(node, *[b"x"] * 1000)) == "too_large"
+    with pytest.raises(Refusal) as refused:
+        actor.step(np.zeros(MAX_PART_BYTES))
+    assert refused.value.code == "too_large"
+
+
 def test_a_policy_cannot_choose_its_episode(actor):
     with pytest.raises(Refusal, match="schedule is fixed"):
         actor.reset(task="reach-v3")
@@ -270,6 +298,11 @@ def test_a_port_in_use_is_named(tmp_path):
 
 def test_a_development_node_resets_freely_and_tells_only_the_token_the_reward():
     with serve("--dev", "--state-only-smoke") as node, node.actor() as actor, node.evaluator() as evaluator:
+        for verb in ("step", "stop", "abort"):
+            for idle in ({}, {"episode": None, "seq": 0}, {"episode": "", "seq": 1}):
+                assert code_of(ask(node, verb=verb, **idle)) == "out_of_sequence"
+        with pytest.raises(Refusal, match="latest episode"):
+            actor.abort("there is none")
         assert actor.reset(task="Push-V3", index=3)["task_spec"]["instruction"] == "Push the puck to a goal"
         assert actor.step(STILL)["feedback"] == {}
         evaluator.reset(task="reach-v3")

@@ -7,7 +7,7 @@ from typing import Any
 
 import zmq
 
-from simwire_bus._codec import decode, decode_request, encode
+from simwire_bus._codec import check_size, decode, decode_request, encode
 from simwire_bus._errors import Code, Refusal
 from simwire_bus._sockets import Socket, connect, new_socket
 from simwire_harness._conformance._verdicts import Verdict
@@ -86,6 +86,11 @@ class Relay:
             return False
         split = frames.index(b"") + 1
         envelope, request = frames[:split], frames[split:]
+        try:
+            check_size(request)  # the node would not answer one with a huge part
+        except Refusal as refusal:
+            self._results[VALID] = f"a request got {refusal.code}: {refusal}"
+            return False
         verb, resent = _verb_of(request), self._settle(request)
         if verb in _CALLS and self._episodes == _CUT_EPISODE and (playing := self.evaluator.status()["playing"]):
             self.evaluator.end_episode(playing, "a conformance check", "infrastructure")
