@@ -13,20 +13,24 @@ from typing import Any
 
 import numpy as np
 
-from simwire_bus._actions import read_chunk
+from simwire_bus._actions import read_chunk, unbatched
 from simwire_bus._errors import Code, Refusal, SimwireError, UsageError, explain
 from simwire_bus._limits import MAX_TEXT_LENGTH
-from simwire_bus._messages import Description, Observation, Observe, Progress, Restart, Started, Step, Stop
+from simwire_bus._messages import Call, Description, Observation, Observe, Progress, Restart, Started, Step, Stop
 from simwire_client._client import Client
+from simwire_client._hooks import Hooks
+from simwire_client._outputs import watch_outputs
 from simwire_client._policy import OBSERVE, RESTART
+from simwire_client._seeding import LOADING_SEED, seed_if_asked
 
 EXIT_CANNOT_LOAD = 2
-_REQUESTS = {OBSERVE: Observe, RESTART: Restart}
+_REQUESTS: dict[str | None, type[Call]] = {None: Stop, OBSERVE: Observe, RESTART: Restart}
 
 
 def load_policy(spec: str, arguments: dict[str, Any]) -> Any:
     """Call the factory that `spec` names, looking in the working directory first."""
     sys.path.insert(0, str(Path.cwd()))
+    seed_if_asked(LOADING_SEED)
     try:
         factory = pkgutil.resolve_name(spec)
     except (ImportError, AttributeError, ValueError) as error:
@@ -34,6 +38,7 @@ def load_policy(spec: str, arguments: dict[str, Any]) -> Any:
             f"cannot import the policy {spec} with {sys.executable}: {explain(error)}. Run simwire in the folder that "
             "holds the module, and name the environment that has its packages with --policy-python."
         ) from error
+    seed_if_asked(LOADING_SEED)  # again, since the import may have loaded torch
     policy = factory(**arguments)
     if not callable(getattr(policy, "act", None)):
         raise UsageError(f"{spec} returned a {type(policy).__name__}, which has no act(observation, info) method")
@@ -44,6 +49,7 @@ class Host:
     def __init__(self, client: Client, policy: Any) -> None:
         self._client = client
         self._policy = policy
+        self._hooks = Hooks(policy)
         self._node: Description = client.describe()
         self._provider: str | None = None
         if getattr(policy, "requires_geometry_truth", False) and "geometry" not in self._node["oracle"]:
@@ -51,13 +57,18 @@ class Host:
                 "this policy sets requires_geometry_truth, which no scored run allows: "
                 "run it with --oracle --geometry and without --profile"
             )
-        self._hook("set_action_dim", self._node["action"]["size"])
+        self._hooks.check("set_action_dim", ["n"])
+        self._hooks.call("set_action_dim", n=self._node["action"]["size"])
+        self._hooks.check("reset", ["seed", "task_spec"])
+        self._hooks.check("begin_episode", ["phase", "episode_index", "seed", "task_spec"])
+        self._hooks.check("act", ["observation", "info"])
+        self._hooks.check("end_episode", self._node["feedback"])
 
     def play_schedule(self) -> None:
         for started in self._client.episodes():
             feedback = self._play(started)
             if feedback is not None:
-                self._hook("end_episode", **feedback)
+                self._hooks.call("end_episode", **feedback)
 
     def _play(self, started: Started) -> dict[str, Any] | None:
         """Play one episode, and return its feedback, or None after an error."""
@@ -67,14 +78,15 @@ class Host:
             if not isinstance(error, SimwireError):
                 traceback.print_exc()
             if self._client.describe()["active"]:
-                self._client.abort(explain(error)[:MAX_TEXT_LENGTH])
+                self._client.abort(explain(error))
             return None
 
     def _run_episode(self, started: Started) -> dict[str, Any]:
         self._provider = None
         known = {"seed": started["seed"], "task_spec": started["task_spec"]}
-        self._hook("reset", **known)
-        self._hook("begin_episode", phase=started["phase"], episode_index=started["episode_index"], **known)
+        seed_if_asked(started["seed"])
+        self._hooks.call("reset", **known)
+        self._hooks.call("begin_episode", phase=started["phase"], episode_index=started["episode_index"], **known)
         progress = self._decide(started["observation"], 0)
         while not progress["done"]:
             progress = self._decide(progress["observation"], progress["step"])
@@ -84,28 +96,23 @@ class Host:
         seen = dict(observation)
         info = {"language_prompt": seen.pop("instruction"), "step": step}
         began = time.perf_counter()
-        answer = self._policy.act(seen, info)
-        report = {"latency_s": time.perf_counter() - began, **self._reported()}
-        if answer is None:
-            return self._client._call(Stop, **report)
-        if isinstance(answer, str) and answer in _REQUESTS:
-            return self._client._call(_REQUESTS[answer], **report)
+        answer = self._hooks.call("act", observation=seen, info=info)
+        if answer is None or (isinstance(answer, str) and answer in _REQUESTS):
+            return self._client._call(_REQUESTS[answer], **self._report(began))
         contract = self._node["action"]
-        chunk = read_chunk(answer, contract["size"])
+        chunk = read_chunk(unbatched(answer), contract["size"])
+        report = self._report(began)  # only now: a GPU may still have been computing the answer
         sent = np.clip(chunk, contract["low"], contract["high"]) if contract["clip"] == "host" else chunk
         clipped = int((sent != chunk).any(axis=1).sum())
         return self._client._call(Step, actions=sent.tolist(), clipped=clipped, **report)
 
-    def _reported(self) -> dict[str, Any]:
-        """What the policy says of its last call. The provider is sent once an episode, and when it changes."""
+    def _report(self, began: float) -> dict[str, Any]:
+        """The last call's time, and what the policy says of it. The provider is sent once an episode, or if new."""
+        report = {"latency_s": time.perf_counter() - began, "usage": getattr(self._policy, "last_usage", None)}
         provider = getattr(self._policy, "provider", None)
         provider = provider[:MAX_TEXT_LENGTH] if isinstance(provider, str) else None
         changed, self._provider = provider != self._provider, provider
-        return {"usage": getattr(self._policy, "last_usage", None), "provider": provider if changed else None}
-
-    def _hook(self, name: str, *args: Any, **kwargs: Any) -> None:
-        if hook := getattr(self._policy, name, None):
-            hook(*args, **kwargs)
+        return {**report, "provider": provider if changed else None}
 
 
 def main() -> int:
@@ -114,6 +121,7 @@ def main() -> int:
     status = EXIT_CANNOT_LOAD
     try:
         with Client() as client:
+            watch_outputs()
             policy = load_policy(spec, json.loads(arguments))
             host = Host(client, policy)
             status = 1

@@ -12,4 +12,4 @@ class Policy(Protocol):
     """A policy needs only `act`. docs/policies.md lists the optional hooks and attributes."""
 
     def act(self, observation: dict[str, Any], info: dict[str, Any]) -> Any:
-        """Return an action of shape (4,), a chunk of shape (k, 4), or None to stop the episode."""
+        """Return an action of shape (4,), a chunk of shape (k, 4) or (1, k, 4), or None to stop the episode."""
