@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from collections import Counter
 from typing import Any
 
 import click
@@ -28,6 +29,19 @@ def _message(error: Exception) -> str:
     return "\n".join(map(printable, str(error).split("\n")))
 
 
+def _warn_of_repeats(command: click.Command, parent: click.Context, arguments: list[str]) -> None:
+    """Click keeps only the last value of a repeated option, and says nothing."""
+    parser = command.make_parser(click.Context(command, parent, resilient_parsing=True))
+    values, _, order = parser.parse_args(list(arguments))
+    for option, times in Counter(order).items():
+        if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.count):
+            from simwire_harness._console import warn
+
+            effect = "once is enough" if option.is_flag else f"only the last counts: {values[option.name or '']}"
+            advice = ". To name several, join them with commas, as in --tasks reach-v3,push-v3"
+            warn(f"{option.opts[-1]} is given {times} times, and {effect}{advice * (option.name == 'tasks')}")
+
+
 class _Commands(click.Group):
     """Each module of `_commands` is the command of its name. They import what is heavy only when they run."""
 
@@ -39,6 +53,14 @@ class _Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"{_commands.__name__}.{cmd_name}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _warn_of_repeats(command, ctx, arguments)
+        return name, command, arguments
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

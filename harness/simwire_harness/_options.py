@@ -25,11 +25,13 @@ class _Seconds(click.FloatRange):
 
 
 class _Path(click.Path):
-    """An absolute path: one that exists, to read, or else one to write at."""
+    """A path as it was typed: one that exists, to read, or else one to write at."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if not str(value).strip():
             self.fail("the path is empty.", param, ctx)
+        if "\0" in str(value):
+            self.fail("a path cannot hold a NUL character.", param, ctx)
         path = super().convert(user_path(str(value)), param, ctx)
         if not self.exists and (run := owning_run(Path(str(path)))):
             self.fail(f"that would write among the files of the run in {run}: choose another path.", param, ctx)
@@ -40,7 +42,7 @@ SECONDS = _Seconds(0, 1e9, min_open=True)
 COUNT = click.IntRange(1, 10**9)
 FOLDER = _Path(file_okay=False, resolve_path=True, path_type=Path)
 RUN = _Path(exists=True, resolve_path=True, path_type=Path)
-FILE = _Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
+FILE = _Path(exists=True, dir_okay=False, path_type=Path)  # not resolved: a pipe, such as /dev/stdin, has no real path
 NEW_FILE = _Path(dir_okay=False, resolve_path=True, path_type=Path)
 
 overwrite_option = click.option(

@@ -1,7 +1,6 @@
 """The plus-privileged track in the agent's own process, with no node and no evidence."""
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from simwire_bus._actions import read_chunk
 from simwire_bus._errors import SimwireError, UsageError
+from simwire_bus._files import user_path
 from simwire_node._runtime import check_pins
 from simwire_node._track import ACTION_HIGH, ACTION_LOW, ACTION_SIZE
 from simwire_node._tracks.plus import PRIVILEGED
@@ -80,7 +80,11 @@ class PrivilegedEnv(gym.Env[Observation, ArrayLike]):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the actions since the last reset as the .npz that `simwire grade` takes."""
-        write_trajectory(Path(path), self._task, np.array(self._actions, np.float64).reshape(-1, ACTION_SIZE))
+        file = user_path(os.fspath(path))
+        if file.is_dir():
+            raise UsageError(f"save takes the path of a file, such as solution.npz, and {file.resolve()} is a folder")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_trajectory(file, self._task, np.array(self._actions, np.float64).reshape(-1, ACTION_SIZE))
 
     def close(self) -> None:
         simulator, self._simulator = self._simulator, None

@@ -2,9 +2,14 @@
 
 import codecs
 import json
+import os
+import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import click
+import platformdirs
 import pytest
 from click.testing import CliRunner
 
@@ -13,7 +18,9 @@ from simwire_bus._stored import write_record
 from simwire_harness._cli import cli
 from simwire_harness._commands.serve import command as serve_command
 from simwire_harness._conditions import new_run
+from simwire_harness._options import FILE, FOLDER, NEW_FILE, RUN
 from simwire_harness._space import space_warning
+from simwire_node import PrivilegedEnv
 from simwire_node._plan import Settings, resolve
 from tests.support import REPOSITORY, simwire
 
@@ -60,6 +67,7 @@ def test_a_flag_wins_over_the_file():
         ('{"seed": 1, "Seed": 2}', "twice"),
         ('{"seed": true}', "seed in"),
         ('{"max_steps": 2.5}', "max_steps in"),
+        ('{"output_dir": "a\\u0000"}', "NUL"),
         ('{"tasks": [1]}', "list of names"),
         ('{"schedule": "full"}', "--track starvla"),
         ("[" * 100_000, "not valid JSON"),
@@ -134,7 +142,48 @@ def test_help_loads_nothing_heavy():
     assert "Examples:" in printed and not {"numpy", "zmq", "mujoco", "rich"} & set(printed.split())
 
 
-def test_a_run_that_may_not_fit_is_warned_of(tmp_path):
-    plan, directory = resolve(Settings(track="starvla")), RunDirectory(tmp_path)
-    assert "--evidence video" in space_warning(plan, directory, 10**7)
-    assert space_warning(plan, directory, 1) is None
+def test_a_run_that_may_not_fit_is_warned_of_in_units_that_suit(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=20e6))
+    plan, directory = resolve(Settings(max_steps=99)), RunDirectory(tmp_path)
+    warning = space_warning(plan, directory, 1)
+    assert "about 20.9 MB" in warning and "20.0 MB free" in warning and "no PNGs and needs about 1.3 MB" in warning
+    assert "about 20.9 GB" in space_warning(plan, directory, 1000)
+    assert space_warning(resolve(Settings(max_steps=99, evidence="video")), directory, 1) is None
+    assert "--evidence" not in space_warning(resolve(Settings(state_only_smoke=True)), directory, 1000)
+
+
+def test_a_repeated_option_is_warned_of_with_the_value_that_counts():
+    output = refusal("--policy", "exprt", "--tasks", "reach-v3", "--TASKS=push-v3", "--oracle", "--oracle")
+    assert "--tasks is given 2 times, and only the last counts: push-v3" in output and "with commas" in output
+    assert "--oracle is given 2 times" in output and "--policy is given" not in output
+    assert "last counts: b" in CliRunner().invoke(cli, ["grade", "--task", "a", "--task", "b"]).output
+    assert "Warning" not in refusal("--policy", "exprt", "--profile", "--tasks", "--tasks", "reach-v3")
+
+
+def test_every_path_is_taken_as_output_dir_takes_one(tmp_path, monkeypatch):
+    context = click.Context(cli)
+    types = {option.type for name in cli.list_commands(context) for option in cli.get_command(context, name).params}
+    assert {kind for kind in types if isinstance(kind, (click.Path, click.File))} == {FILE, FOLDER, NEW_FILE, RUN}
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "p.json").write_text('{"key_file": " ~/key", "ipc": "~/sockets"}')
+    given = serve_command.make_context("serve", ["--parameters=~/p.json "]).params
+    assert (given["key_file"], given["ipc"]) == (tmp_path / "key", tmp_path / "sockets")
+
+
+def test_the_parameter_file_may_be_a_pipe():
+    reader, writer = os.pipe()
+    with os.fdopen(reader):
+        with os.fdopen(writer, "w") as pipe:
+            pipe.write('{"seed": 7}')
+        assert settings_from(f"/dev/fd/{reader}").seed == 7
+
+
+def test_a_trajectory_is_saved_and_graded_under_a_new_folder_of_the_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(platformdirs.user_cache_path()))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with PrivilegedEnv("reach-v3") as env:
+        env.reset()
+        env.step([0, 0, 0, 0])
+        env.save("~/new/a.npz")
+    simwire("grade", "~/new/a.npz", "--task", "reach-v3", "--video=~/films/a.mp4", cwd=tmp_path)
+    assert (tmp_path / "new/a.npz").exists() and (tmp_path / "films/a.mp4").exists()

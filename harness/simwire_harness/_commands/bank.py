@@ -2,6 +2,8 @@ from pathlib import Path
 
 import click
 
+from simwire_harness._options import NEW_FILE
+
 _EXAMPLES = """\b
 Examples:
   simwire bank
@@ -11,14 +13,14 @@ Examples:
 
 @click.command("bank", epilog=_EXAMPLES)
 @click.option("--tasks", default="all", metavar="A,B|BUCKET|all", help="The tasks to rebuild.  [default: all]")
-@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Save the result.")
+@click.option("--output", type=NEW_FILE, metavar="FILE", help="Save the result.")
 def command(tasks: str, output: Path | None) -> None:
     """Rebuild the adapt track's bank from its seeds, and check it against the one that ships.
 
     Exits with 0 if they are the same, and otherwise with 1. The shipped bank is the only one that is ever played.
     """
     from simwire_bus._errors import SimwireError
-    from simwire_bus._files import user_path, write_whole
+    from simwire_bus._files import write_whole
     from simwire_harness._console import note, say
     from simwire_node._bank import differences, shipped_bank
     from simwire_node._plan import Settings, resolve
@@ -30,7 +32,8 @@ def command(tasks: str, output: Path | None) -> None:
 
     rebuilt = build_bank(names, lambda name: note(f"Rebuilding {name}"))
     if output:
-        write_whole(user_path(str(output)), rebuilt.to_json())
+        output.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(output, rebuilt.to_json())
         say(f"Saved {output}, with the digest {rebuilt.sha256}")
     shipped = shipped_bank()
     if different := differences(rebuilt, shipped):

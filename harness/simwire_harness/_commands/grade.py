@@ -3,12 +3,13 @@ from pathlib import Path
 import click
 
 from simwire_bus._errors import SimwireError, UsageError
+from simwire_harness._options import FILE, NEW_FILE
 
 
 @click.command("grade", epilog="Example: simwire grade solution.npz --task push-v3 --video push.mp4")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=FILE)
 @click.option("--task", required=True, metavar="NAME", help="The task whose frozen instance the trajectory is for.")
-@click.option("--video", type=click.Path(resolve_path=True, path_type=Path), metavar="NEW.MP4", help="Film the replay.")
+@click.option("--video", type=NEW_FILE, metavar="NEW.MP4", help="Film the replay.")
 @click.option("--json", "as_json", is_flag=True, help="Print the grade as JSON.")
 def command(file: Path, task: str, video: Path | None, as_json: bool) -> None:
     """Grade a plus-privileged trajectory: a .npz with up to 500 `actions`.
