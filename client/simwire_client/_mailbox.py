@@ -21,6 +21,7 @@ from simwire_client._client import Client
 from simwire_client._mailbox_answer import Answer, Rejected, read_answer
 from simwire_client._mailbox_folder import Folder
 from simwire_client._policy import OBSERVE, RESTART
+from simwire_client._timeouts import how_to_wait_longer
 
 _POLL_SECONDS = 0.02
 _EXAMPLE = """--policy-args '{"directory": "mailbox"}'"""
@@ -105,7 +106,8 @@ class Mailbox:
             return Answer(request["id"], stop=True)
         cause = f"; the last one was rejected: {problem}" if problem else ""
         raise SimwireError(
-            f"no valid answer came to {self._folder.answer} in {self._timeout:g} s (see --policy-timeout){cause}"
+            f"no valid answer came to {self._folder.answer} in {self._timeout:g} s{cause}. "
+            f"To wait longer, {how_to_wait_longer(self._timeout)}."
         )
 
     def _wait_for_the_node(self) -> None:

@@ -1,7 +1,8 @@
 """Model servers on loopback, each a process of its own, with a trivial model that logs requests and can misbehave.
 
 `vla-eval` is the real server. `openpi` and `starvla` are stand-ins that use openpi-client's real codec, and the
-`groot` kinds are stand-ins written from GR00T's source. None of them uses simwire's code.
+`groot` kinds are stand-ins written from the source of GR00T and of StarVLA's server for GR00T's clients.
+None of them uses simwire's code.
 """
 
 import asyncio
@@ -21,7 +22,7 @@ import numpy as np
 import zmq
 from openpi_client import msgpack_numpy as openpi_codec
 
-KINDS = ("openpi", "starvla", "vla-eval", "groot-n1.5", "groot-n1.6", "groot-n1.7")
+KINDS = ("openpi", "starvla", "vla-eval", "groot-n1.5", "groot-n1.6", "groot-n1.7", "groot-starvla")
 STARVLA_METADATA = {"action_chunk_size": 8, "available_unnorm_keys": ["metaworld"], "default_unnorm_key": "metaworld"}
 GROOT_MODALITIES = {
     "video": {"delta_indices": [0], "modality_keys": ["front"]},
@@ -47,7 +48,7 @@ class ModelServer:
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         )
         self.port = int(self.process.stdout.readline())
-        self.url = f"{kind.partition('-n1')[0]}://127.0.0.1:{self.port}"
+        self.url = f"{'groot' if kind.startswith('groot') else kind}://127.0.0.1:{self.port}"
 
     def behave(self, **plan):
         """Forget all requests. `faults` maps a call's number to what goes wrong in it; see Model for the rest."""
@@ -93,6 +94,7 @@ class Model:
         self.log("requests", request)
         fault = self.plan("faults", {}).get(str(call), {})
         actions = chunk(call, self.plan("width", width))
+        actions[:, self.plan("zero_columns", [])] = 0
         time.sleep(fault.get("sleep", 0))
         while "wait_for" in fault and not Path(fault["wait_for"]).exists():
             time.sleep(0.01)
@@ -222,6 +224,29 @@ class Groot:
         return {"action.gripper": actions[..., 3:], "action.hand": actions[..., :3]}
 
 
+class StarVlaAsGroot(Groot):
+    """It lists state keys whether or not it reads them, which it does unless it was started with --no_state."""
+
+    def answer(self, request):
+        if request["endpoint"] != "get_modality_config":
+            return super().answer(request)
+        return {
+            "state_keys": ["state.hand", "state.gripper"],
+            "state_key_dims": {"state.hand": 3},
+            "action_keys": ["action.hand", "action.gripper"],
+            "action_key_dims": {"action.hand": 3},
+            "unnorm_key": "metaworld",
+        }
+
+    def get_action(self, observation, options=None):
+        for key in ("hand", "gripper") if self.model.plan("reads_state") else ():
+            if key not in observation["state"]:
+                raise KeyError(f"observation state is missing {key!r}")
+        [frames] = observation["video"].values()
+        actions = self.model.infer(observation, frames)[None]
+        return [{"gripper": actions[..., 3:], "hand": actions[..., :3]}, {"unnorm_key": "metaworld"}]
+
+
 def exit_with_parent():
     sys.stdin.read()
     os._exit(0)
@@ -236,6 +261,8 @@ def main(kind, folder, port):
         asyncio.run(serve_websocket(model, port, STARVLA_METADATA, answer_starvla))
     elif kind == "vla-eval":
         asyncio.run(serve_vla_eval(model, port))
+    elif kind == "groot-starvla":
+        StarVlaAsGroot(model, "n1.6").serve(port)
     else:
         Groot(model, kind.removeprefix("groot-")).serve(port)
 

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import signal
 import socket
 import subprocess
@@ -207,6 +208,71 @@ def test_groot_gets_flat_keys_with_the_state_in_slices(serve, connect, version, 
     assert request[LANGUAGE_KEY] == [PROMPT]
 
 
+def advised(text, name):
+    """The setting `name`, as the first example of it in a message gives it."""
+    return {name: json.JSONDecoder().raw_decode(text, text.index(f'"{name}": ') + len(name) + 4)[0]}
+
+
+def test_starvlas_groot_server_gets_the_state_in_its_order_and_none_where_the_track_has_none(serve, connect, capsys):
+    server = serve("groot-starvla", reads_state=True)
+    with pytest.raises(SimwireError, match=r"(?s)missing 'hand'.*--track lerobot.*--no_state"):
+        connect(server)
+    warning = capsys.readouterr().err
+    bridge = connect(server, LEROBOT, **advised(warning, "crop"), **advised(warning, "size"))
+    assert_same(act(bridge), chunk(1))
+    request = server.requests()[-1]
+    assert_same(np.dstack([request["state"]["hand"], request["state"]["gripper"]]), np.float32([[STATE]]))
+    assert_same(request["video"]["image"][0, 0], cv2.resize(FRAME[80:400, 80:400], (224, 224)))
+    assert request["language"] == {LANGUAGE_KEY: [[PROMPT]]}
+    assert json.loads(bridge.provider)["metadata"]["unnorm_key"] == "metaworld" and not capsys.readouterr().err
+
+
+def test_starvla_warns_on_connecting_of_another_image_size_and_of_columns_that_it_drops(serve, connect, capsys):
+    server = serve(
+        "starvla", metadata=STARVLA_METADATA | {"training_obs_image_size": [96, 128]}, zero_columns=[3, 4, 5]
+    )
+    bridge = connect(server)
+    warnings = capsys.readouterr().err
+    assert "[96, 128], and is sent [224, 224]" in warnings and "[6] are not zero" in warnings
+    act(bridge)
+    bridge = connect(server, **advised(warnings, "size"), **advised(warnings, "action_columns"))
+    assert_same(act(bridge), chunk(3, 7)[:8, [0, 1, 2, 6]])
+    assert server.requests()[-1]["examples"][0]["image"][0].shape == (96, 128, 3)
+    act(connect(serve("starvla", zero_columns=[4, 5, 6])))
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("kind", "modalities", "settings"),
+    [
+        ("openpi", {}, {"state_key": "state"}),
+        ("groot-n1.7", {"state": modality("a", "b")}, {}),
+        ("groot-n1.7", {"video": modality("front", "b", "c")}, {}),
+    ],
+)
+def test_the_zeros_that_a_refusal_advises_are_accepted(serve, connect, kind, modalities, settings):
+    server = serve(kind, modalities=modalities)
+    with pytest.raises(UsageError) as refusal:
+        connect(server, **settings)
+    assert_same(act(connect(server, **advised(str(refusal.value), "zeros")))[0], chunk(1)[0])
+
+
+@pytest.mark.parametrize(
+    ("policy_timeout", "advice"),
+    [
+        ("0.2", "raise --policy-timeout, with no"),
+        ("300", 'raise "timeout" in --policy-args'),
+        ("", "raise the setting"),
+    ],
+)
+def test_a_timeout_names_the_limit_that_ran_out(connect, deaf_port, monkeypatch, policy_timeout, advice):
+    monkeypatch.setenv("SIMWIRE_POLICY_TIMEOUT", policy_timeout)
+    for symptom in ("accepted no connection", "did not answer"):
+        with pytest.raises(SimwireError, match=f"{symptom}.*{re.escape(advice)}"):
+            connect(f"openpi://127.0.0.1:{deaf_port.getsockname()[1]}", timeout=0.9 * 0.2)
+        deaf_port.listen()
+
+
 def test_groots_history_holds_the_steps_it_asks_for_and_only_this_episodes(serve, connect):
     server = serve("groot-n1.7", modalities={"video": modality("front", offsets=(-10, 0))})
     bridge = connect(server, MT50, warm_up=False, size=4)
@@ -369,6 +435,8 @@ TWO_DATASETS = STARVLA_METADATA | {"available_unnorm_keys": ["a", "b"], "default
         ("openpi", {}, MT50, {"action_columns": [0, 1]}, "must name 4 columns"),
         ("openpi", {}, MT50, {"save_inputs": __file__}, "save_inputs must be a folder"),
         ("openpi", {}, LEROBOT, {"zeros": {"observation/state": 4}}, "two inputs have the key"),
+        ("openpi", {}, LEROBOT, {"state_key": "state", "state": []}, "withholds it: leave that out"),
+        ("openpi", {}, MT50 | {"observation": MT50["observation"] | {"cameras": {}}}, {}, "out --state-only-smoke"),
         ("vla-eval", {}, MT50, {"state": ["agent_pos"]}, "no state field 'agent_pos'; it has none"),
         ("starvla", {}, MT50, {"unnorm_key": "libero"}, r"one of \['metaworld'\].*not 'libero'"),
         ("starvla", {"metadata": TWO_DATASETS}, MT50, {}, r"set unnorm_key to one of \['a', 'b'\]"),

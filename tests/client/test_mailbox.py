@@ -88,6 +88,9 @@ def test_each_worker_has_a_folder_and_silence_is_named(tmp_path):
     episodes = summary_of(tmp_path / "run")["episodes"]
     assert sorted(episode["end_reason"] for episode in episodes) == ["policy_error", "stop"]
     assert "no valid answer came" in json.dumps(episodes) and "exactly one of actions, stop" in json.dumps(episodes)
+    assert any(
+        'raise "timeout" in --policy-args' in episode["error"]["message"] for episode in episodes if episode["error"]
+    )
 
 
 def test_plus_gets_cameras_depth_calibration_and_state_and_is_graded_when_time_is_up(tmp_path):

@@ -9,6 +9,8 @@ import threading
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from simwire_bus._errors import UsageError
 from simwire_bus._messages import Array
 from simwire_client._bridges._links import ServerError, ServerRefusal
@@ -29,6 +31,7 @@ class Bridge:
         self._action_size = server.node["action"]["size"]
         self._episode_index = 0
         self._connected = False
+        self._watch_columns = server.assumes_columns
         self._saver: InputSaver | None = None
         columns = self._settings.action_columns
         if columns is not None and len(columns) != self._action_size:
@@ -53,6 +56,8 @@ class Bridge:
         self._link.start_clock()
         try:
             self._connect()
+            if self._server.warning:
+                self._warn(self._server.warning)
             if self._settings.warm_up:
                 self._warm_up()
         finally:
@@ -118,4 +123,15 @@ class Bridge:
                 f"{self._action_size}: set action_columns to the columns that hold dx, dy, dz and the gripper, "
                 f"counted from 0 (it is {list(columns) if columns else 'null'})"
             )
-        return actions[: self._settings.actions_per_call, list(columns or range(width))]
+        rows, kept = actions[: self._settings.actions_per_call], list(columns or range(width))
+        if self._watch_columns and (dropped := [i for i in np.flatnonzero(rows.any(0)).tolist() if i not in kept]):
+            self._watch_columns = False
+            self._warn(
+                f"sends actions of {width} values. Only columns {kept} are run, though {dropped} are not zero. "
+                "Set action_columns to those that hold dx, dy, dz and the gripper: "
+                f'"action_columns": {[*kept[:-1], width - 1]} if the gripper is last, or {kept} to confirm these.'
+            )
+        return rows[:, kept]
+
+    def _warn(self, what: str) -> None:
+        print(f"Warning: the model server at {self._link.address} {what}", file=sys.stderr, flush=True)

@@ -1,6 +1,11 @@
-"""Isaac GR00T's policy server, N1.5 to N1.7. Its modality configuration says what a request must hold."""
+"""Isaac GR00T's policy server, N1.5 to N1.7. Its modality configuration says what a request must hold.
 
+StarVLA has a server that takes N1.6's requests, and gives a summary of its own in place of that configuration.
+"""
+
+import json
 import os
+from itertools import accumulate, pairwise
 from typing import Any, Literal
 
 import msgspec
@@ -16,6 +21,7 @@ from simwire_client._bridges._server import Request, Server
 from simwire_client._bridges._settings import Index, Name, SettingsWithZeros, read_settings
 
 Version = Literal["auto", "n1.5", "n1.6", "n1.7"]
+_STARVLA_LANGUAGE_KEY = "annotation.human.task_description"
 
 
 class GrootSettings(SettingsWithZeros, kw_only=True):
@@ -32,6 +38,14 @@ class Modality(msgspec.Struct):
     modality_keys: list[str]
 
 
+class StarVlaSummary(msgspec.Struct):
+    """Keys have their modality in front, and a key with no length has one value. No video or language key is named."""
+
+    action_keys: list[str]
+    state_keys: list[str]
+    state_key_dims: dict[str, int]
+
+
 class Groot(Server[GrootSettings]):
     """The settings name an input as `video.KEY` or `state.KEY`, whatever the form of the request."""
 
@@ -43,14 +57,20 @@ class Groot(Server[GrootSettings]):
         self._token = os.environ.get(GROOT_TOKEN_VARIABLE, "").strip()
         self._modalities: dict[str, Modality] = {}
         self._history: dict[int, Inputs] = {}
+        self._frames_image = "crop" in given or "size" in given
 
     def greet(self) -> dict[str, Any]:
         reply = self._call("get_modality_config")
-        self._read_modalities(reply)
+        if isinstance(reply, dict) and "action_keys" in reply:
+            metadata = reply
+            self._read_summary(reply)
+        else:
+            self._read_modalities(reply)
+            metadata = {name: self._field(packed, "as_json") for name, packed in reply.items()}
         self._check_keys()
         self._check_state()
         self._check_history()
-        return {name: self._field(packed, "as_json") for name, packed in reply.items()}
+        return metadata
 
     def begin(self, instruction: str, episode_index: int) -> None:
         self._history.clear()
@@ -106,8 +126,28 @@ class Groot(Server[GrootSettings]):
             self._modalities = {name: read(self._field(reply, name, "as_json"), type=Modality) for name in reply}
         except msgspec.DecodeError as error:
             raise self.link.fault(f"sent a modality configuration that cannot be read ({error})") from None
-        if not self._keys("action"):
-            raise self.link.fault("names no action key in its modality configuration")
+
+    def _read_summary(self, reply: dict[str, Any]) -> None:
+        """It lists state keys even if it was started not to use them, so only a request shows whether it needs any."""
+        try:
+            summary = msgspec.convert(reply, StarVlaSummary)
+        except msgspec.ValidationError as error:
+            raise self.link.fault(f"sent a modality configuration that cannot be read ({error})") from None
+        settings, sends_state = self.settings, bool(self.preprocess.state)
+        settings.version = "n1.6" if settings.version == "auto" else settings.version
+        state = [key for key in summary.state_keys if sends_state or key in settings.zeros]
+        keys = {"video": ["image"], "state": state, "action": summary.action_keys, "language": [_STARVLA_LANGUAGE_KEY]}
+        self._modalities = {name: Modality([0], [key.removeprefix(f"{name}.") for key in keys[name]]) for name in keys}
+        lengths = {key: summary.state_key_dims.get(key, 1) for key in self._unfilled("state")}
+        if sum(lengths.values()) == self.preprocess.state_size and not settings.state_slices:
+            settings.state_slices = dict(zip(lengths, pairwise(accumulate(lengths.values(), initial=0)), strict=True))
+        self.advice = "" if sends_state else f"If it needs state, {self.preprocess.why_no_state}. "
+        self.advice += "For a checkpoint that was trained without state, start the server with --no_state."
+        if not self._frames_image:
+            self.warning = (
+                "is StarVLA's, and is sent the whole frame. For the image of StarVLA's Meta-World evaluator, put "
+                '"crop": [80, 400, 80, 400], "size": 224 in --policy-args, or "crop": null to confirm the whole frame.'
+            )
 
     def _keys(self, modality: str) -> list[str]:
         """N1.5 lists its keys with their modality in front, and later releases without."""
@@ -121,22 +161,24 @@ class Groot(Server[GrootSettings]):
         return [key for key in self._keys(modality) if key not in self.settings.zeros]
 
     def _check_keys(self) -> None:
+        if not self._keys("action"):
+            raise self.link.fault("names no action key in its modality configuration")
         state, video = self._keys("state"), self._keys("video")
         for setting, known in (("zeros", video + state), ("state_slices", self._unfilled("state"))):
             if unknown := [key for key in getattr(self.settings, setting) if key not in known]:
                 raise UsageError(f"{setting} names {unknown}, and for {self.link.address} it can name only {known}")
         if len(self._unfilled("video")) != 1:
+            others = json.dumps({key: [*self.preprocess.image_size, 3] for key in video[1:]})
             raise UsageError(
                 f"{self.link.address} wants the images {video}, and a bridge sends one. "
-                'Make each of the others black, as in "zeros": {"video.KEY": [480, 480, 3]}.'
+                f'Make all but one of them black, as in "zeros": {others}.'
             )
 
     def _check_state(self) -> None:
         keys, size, settings = self._unfilled("state"), self.preprocess.state_size, self.settings
         if keys:
-            self.preprocess.require_state(
-                f"the model at {self.link.address}", f'send zeros for {keys}, as in "zeros": {{"{keys[0]}": 4}}'
-            )
+            instead = f'send zeros of the lengths that it takes, as in "zeros": {json.dumps(dict.fromkeys(keys, 4))}'
+            self.preprocess.require_state(f"the model at {self.link.address}", instead)
         if len(keys) == 1:
             settings.state_slices.setdefault(keys[0], (0, size))
         for key in keys:
@@ -152,7 +194,9 @@ class Groot(Server[GrootSettings]):
         limits = (len(self._offsets("action")), self.settings.actions_per_call, self.node["limits"]["replan_interval"])
         stride = min(limit for limit in limits if limit)
         offsets = sorted({*self._offsets("video"), *self._offsets("state")})
-        if any(offset % stride or offset > 0 for offset in offsets):
+        if offsets[-1] > 0:
+            raise UsageError(f"the model at {self.link.address} wants the observations of future steps: {offsets}")
+        if any(offset % stride for offset in offsets):
             raise UsageError(
                 f"the model at {self.link.address} wants the observations of steps {offsets} from now, and is "
                 f"called every {stride} steps: set actions_per_call to a number that divides them all, such as 1"

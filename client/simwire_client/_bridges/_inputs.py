@@ -36,8 +36,11 @@ class Preprocessor:
         self._settings = settings
         self._track = node["track"]
         cameras, fields = node["observation"]["cameras"], node["observation"]["state"]
-        if not cameras or node["observation"]["images"] != "always":
+        if node["observation"]["images"] != "always":
             raise UsageError(f"a model server needs an image at each step, which the {self._track} track does not give")
+        if not cameras:
+            raise UsageError("a model server needs an image at each step: leave out --state-only-smoke")
+        self._has_state = bool(fields)
         if settings.camera is None and len(cameras) > 1:
             raise UsageError(f"the {self._track} track has several cameras: set camera to one of {', '.join(cameras)}")
         settings.camera = self._known("camera", settings.camera or next(iter(cameras)), list(cameras))
@@ -46,7 +49,9 @@ class Preprocessor:
         names = [self._known("state field", name, list(fields)) for name in (fields if state is None else state)]
         self.state = {name: fields[name] for name in names}
         self.state_size = sum(math.prod(shape) for shape in self.state.values())
-        self._check_crop()
+        cropped = self._cropped_size()
+        size = settings.size or cropped
+        self.image_size = (size, size) if isinstance(size, int) else size
 
     def __call__(self, observation: dict[str, Any], instruction: str, step: int) -> Inputs:
         values = [value for name in self.state for value in np.ravel(observation["state"][name])]
@@ -61,10 +66,13 @@ class Preprocessor:
 
     def require_state(self, needed_by: str, advice: str) -> None:
         if not self.state:
-            raise UsageError(
-                f"{needed_by} needs state, and none is sent on the {self._track} track with these settings: "
-                f"use --track lerobot, or {advice}"
-            )
+            raise UsageError(f"{needed_by} needs state, and {self.why_no_state}, or {advice}")
+
+    @property
+    def why_no_state(self) -> str:
+        if self._has_state:
+            return 'the setting "state": [] withholds it: leave that out'
+        return f"the {self._track} track has none: use --track lerobot"
 
     def _image(self, image: Array) -> Array:
         settings = self._settings
@@ -75,7 +83,7 @@ class Preprocessor:
             image = image[top:bottom, left:right]
         if settings.size is None:
             return image
-        height, width = (settings.size, settings.size) if isinstance(settings.size, int) else settings.size
+        height, width = self.image_size
         if settings.resize in _INTERPOLATIONS:
             return cv2.resize(image, (width, height), interpolation=_INTERPOLATIONS[settings.resize])
         return _letterbox(image, height, width)
@@ -85,7 +93,7 @@ class Preprocessor:
             raise UsageError(f"the {self._track} track has no {kind} {name!r}; it has {', '.join(names) or 'none'}")
         return name
 
-    def _check_crop(self) -> None:
+    def _cropped_size(self) -> tuple[int, int]:
         height, width = self.frame["height"], self.frame["width"]
         top, bottom, left, right = self._settings.crop or (0, height, 0, width)
         if not (top < bottom <= height and left < right <= width):
@@ -93,6 +101,7 @@ class Preprocessor:
                 f"crop is [top, bottom, left, right] = {[top, bottom, left, right]}, which is no part of the "
                 f"{self._track} track's frame of {height} rows and {width} columns; null turns cropping off"
             )
+        return bottom - top, right - left
 
 
 def zeros(shape: Shape) -> Array:

@@ -19,6 +19,7 @@ from simwire_bus._sockets import new_socket
 from simwire_client._bridges._address import Address
 from simwire_client._bridges._arrays import Encoding, unpack
 from simwire_client._bridges._settings import Settings
+from simwire_client._timeouts import how_to_wait_longer
 
 MAX_REPLY_BYTES = 64 * 1024 * 1024
 _QUOTED_CHARACTERS = 2000
@@ -85,15 +86,19 @@ class Link(ABC):
         return max(self._deadline - time.monotonic(), 0.001)
 
     def _absent(self, cause: object) -> ServerError:
+        longer = max(200, 2 * self._connect_timeout)
+        beyond = f" To wait over {self._timeout:g} s, also {how_to_wait_longer(self._timeout)}."
         return self.fault(
-            f"accepted no connection in {self._connect_timeout:g} s ({cause}). Start it and check the address, "
-            "or wait for it to load with --policy-args '{\"connect_timeout\": 200}'."
+            f"accepted no connection in {self._connect_timeout:g} s ({cause}). Start it and check the address, or "
+            f"wait for it to load with --policy-args '{{\"connect_timeout\": {longer:g}}}'."
+            + beyond
+            * (longer > self._timeout)
         )
 
     def _silent(self) -> ServerError:
         return self.fault(
             f"did not answer in {self._timeout:g} s. Check in its log that it is the kind of server that "
-            f"{self.address.scheme}:// names, or raise --policy-timeout."
+            f"{self.address.scheme}:// names, or {how_to_wait_longer(self._timeout)}."
         )
 
     def _gone(self, cause: object) -> ServerError:

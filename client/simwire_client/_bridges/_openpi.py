@@ -29,7 +29,8 @@ class OpenPi(Server[OpenPiSettings]):
         settings = read_settings(OpenPiSettings, given, address)
         super().__init__(WebSocketLink(address, settings), settings, settings.state, node)
         if settings.state_key:
-            self.preprocess.require_state("state_key", f'send zeros with "zeros": {{"{settings.state_key}": 4}}')
+            instead = f'put "zeros": {{"{settings.state_key}": 4}} in its place, with the length that the model takes'
+            self.preprocess.require_state("state_key", instead)
         elif self.preprocess.state:
             settings.state_key = "observation/state"
         keys = [settings.image_key, settings.prompt_key, settings.state_key, *settings.zeros]

@@ -19,6 +19,10 @@ class Server(ABC, Generic[S]):
 
     advice = ""
     """The settings to look at when the server refuses a request."""
+    warning = ""
+    """What the greeting showed that may spoil the score, though a run can go on."""
+    assumes_columns = False
+    """Whether `action_columns` is the scheme's default, and not the user's choice."""
 
     def __init__(self, link: Link, settings: S, state: Sequence[str] | None, node: Description) -> None:
         self.link = link

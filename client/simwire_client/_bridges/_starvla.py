@@ -28,6 +28,7 @@ class StarVla(Server[StarVlaSettings]):
     def __init__(self, address: Address, given: dict[str, Any], node: Description) -> None:
         settings = read_settings(StarVlaSettings, given, address)
         super().__init__(WebSocketLink(address, settings), settings, (), node)
+        self.assumes_columns = "action_columns" not in given
 
     def greet(self) -> dict[str, Any]:
         metadata = self.link.receive()
@@ -39,6 +40,7 @@ class StarVla(Server[StarVlaSettings]):
             )
         self.settings.actions_per_call = self.settings.actions_per_call or chunk_size
         self._check_unnorm_key(metadata.get("available_unnorm_keys") or [], metadata.get("default_unnorm_key"))
+        self._compare_size(metadata.get("training_obs_image_size"))
         return dict(metadata)
 
     def request(self, inputs: Inputs) -> Request:
@@ -52,6 +54,15 @@ class StarVla(Server[StarVlaSettings]):
         if isinstance(reply, dict) and reply.get("ok") is False:
             raise self.link.refusal(self._field(reply, "error", "message"))
         return self._rows(self._field(reply, "data", "actions"))
+
+    def _compare_size(self, trained: object) -> None:
+        """StarVLA's own client also only warns: some of its models resize what they are sent."""
+        sent = list(self.preprocess.image_size)
+        if isinstance(trained, list) and len(trained) == len(sent) and trained != sent:
+            self.warning = (
+                f"was trained on images of height and width {trained}, and is sent {sent}. "
+                f'To match it, put "size": {trained} in --policy-args.'
+            )
 
     def _check_unnorm_key(self, available: list[str], default: str | None) -> None:
         key = self.settings.unnorm_key or default
