@@ -1,17 +1,27 @@
 """What was stored in format 1 opens whole. The fixtures are never made again: a new format gets new ones.
 
 The run is `simwire eval --policy zero --tasks reach-v3 --renderer raster --max-steps 1 --profile fixture`. The journal
-is that of a node with no recorder. tests/node/test_bank.py opens the bank.
+is that of a node with no recorder. tests/node/test_bank.py opens the bank. In tracks-v1, `leaver.py` played a run on
+each track, and left most unfinished. That of starvla was begun with --geometry, and taken up without.
 """
 
 import shutil
 
 import pytest
 
+from tests.commands import invoke
 from tests.support import REPOSITORY, simwire, summary_of
 
 FIXTURES = REPOSITORY / "tests" / "fixtures"
 SCHEDULE = ["--tasks", "reach-v3", "--renderer", "raster", "--max-steps", 1]
+TRACKS = {
+    "mt50": "--tasks reach-v3,push-v3",
+    "starvla": "--tasks reach-v3,push-wall-v3 --episodes 2",
+    "lerobot": "--tasks reach-v3 --episodes 1",
+    "plus": "--tasks reach-v3,push-v3",
+    "plus-privileged": "--tasks reach-v3",
+    "adapt": "--tasks drawer-open-v3 --state-only-smoke",
+}
 
 
 @pytest.fixture
@@ -31,6 +41,30 @@ def test_a_stored_ledger_still_holds_its_attempt_and_its_run_is_taken_up(run, ho
     assert "Playing" not in simwire("eval", "--policy", "zero", *SCHEDULE, "--profile", "fixture", "--output-dir", run)
     (row,) = summary_of(run)["episodes"]
     assert row.items() >= {**stored, "retained": True}.items()
+
+
+@pytest.mark.parametrize("track", TRACKS)
+def test_a_stored_run_of_each_track_verifies_replays_reports_compares_and_is_taken_up(tmp_path, track):
+    stored = FIXTURES / "tracks-v1"
+    run = shutil.copytree(stored / track, tmp_path / "run")
+    played = [row for row in summary_of(run)["episodes"] if row["attempts"]]
+    assert f"Verified: {len(played)} episode" in invoke("verify", run)
+    assert f"Confirmed: {len(played)} outcome" in invoke("replay", run, "--workers", 1)
+    invoke("report", run)
+    invoke("verify", run)
+
+    shutil.copy(stored / "leaver.py", tmp_path)
+    options = ["--track", track, "--renderer", "raster", "--evidence", "video", *TRACKS[track].split()]
+    assert "Warning" not in simwire("eval", "--policy", "leaver:Policy", *options, "--output-dir", run, cwd=tmp_path)
+    summary = summary_of(run)
+    assert summary["complete"] and not summary["mixed"]
+    assert (run / "run.json").read_bytes() == (stored / track / "run.json").read_bytes()
+    assert all(new["wall_s"] == old["wall_s"] for old, new in zip(played, summary["episodes"], strict=False))
+    invoke("verify", run)
+    status = 0 if len(played) == len(summary["episodes"]) else 1
+    assert "0 gained, 0 lost" in invoke(
+        "compare", stored / track, run, "--output-dir", tmp_path / "both", status=status
+    )
 
 
 def test_a_stored_journal_becomes_evidence(tmp_path):

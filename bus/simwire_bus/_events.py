@@ -1,6 +1,6 @@
 """What a node tells its journal and its subscribers. Events are numbered from 0 within an episode."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from simwire_bus._records import Claim, Counters, Result
@@ -22,6 +22,10 @@ class EpisodeStart:
     provenance: dict[str, Any]
     frame_every_control: bool
     keep_images: bool
+    settings: dict[str, Any] | None = None
+    """Those of the command that played it. None in an episode of a format-1 run."""
+    overrides: list[str] = field(default_factory=list)
+    """The settings in which that command, taking a run up again, departed from run.json."""
 
 
 @dataclass
@@ -34,6 +38,8 @@ class Decision:
     proposed: int = 0
     clipped: int = 0
     usage: dict[str, float] | None = None
+    latency_known: bool = True
+    """If not, `latency_s` is only an upper bound: the call came while the node was drawing."""
 
 
 @dataclass

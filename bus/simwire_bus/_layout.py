@@ -6,6 +6,8 @@ from pathlib import Path
 MANIFEST = "manifest.json"
 EVENTS = "events.jsonl"
 GEOMETRY = "geometry.jsonl"
+RESULTS = ("summary.json", "report.html", "report", "hand-in", "episodes", "frames", "journal", "attempts")
+"""All that a run writes beside its run.json."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,5 @@ def entries(folder: Path) -> list[Path]:
 
 def owning_run(path: Path) -> Path | None:
     """The run that keeps its evidence or its report in `path`, or in a folder above it."""
-    owned = ("episodes", "frames", "journal", "attempts", "hand-in", "report")
-    runs = (folder.parent for folder in (path, *path.parents) if folder.name in owned)
+    runs = (folder.parent for folder in (path, *path.parents) if folder.name in RESULTS)
     return next((root for root in runs if RunDirectory(root).run_file.is_file()), None)

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 FORMAT_VERSION = 1
-"""Of the run directory (run.json, manifests, event logs, summary.json) and of the ledger."""
+"""Of every stored record that has no FORMAT of its own: manifests with their event logs, and the ledger."""
 
 EndReason = Literal[
     "success",
@@ -56,6 +56,7 @@ class Budgets:
 class Run:
     """The contents of run.json. `settings` are enough to set up the same conditions again."""
 
+    FORMAT: ClassVar[int] = 2
     format_version: int
     run_id: str
     created: str
@@ -70,12 +71,18 @@ class Run:
 
 @dataclass(frozen=True)
 class PolicyIdentity:
-    """Which policy played, as the evaluator named it."""
+    """Which policy played, as the evaluator named it. What is None was not looked at."""
 
     spec: str
     args: str = "{}"
     """The factory's keyword arguments, as JSON."""
     source_sha256: str | None = None
+    imports_sha256: str | None = None
+    """Of the modules that the source imports, apart from installed libraries."""
+    files: tuple[tuple[str, str], ...] | None = None
+    """Each argument that names a file or a folder, with a digest of what is there."""
+    seeded: bool = False
+    """Whether the host seeded the global random generators."""
 
 
 @dataclass(frozen=True)
@@ -154,6 +161,11 @@ class Attempt:
     result: Result | None
     output_dir: str | None = None
     """Where a scored attempt's evidence was recorded."""
+
+
+def overrides(stated: dict[str, Any], used: dict[str, Any]) -> list[str]:
+    """Of the settings that change no outcome, and so may vary within a run, those that differ."""
+    return [name for name in ("construction", "evidence", "geometry") if stated.get(name) != used.get(name)]
 
 
 def now() -> str:

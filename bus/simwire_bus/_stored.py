@@ -28,8 +28,8 @@ def read_record(path: Path, kind: type[T]) -> T:
             raise Unreadable(f"{path} is not a file of at most {MAX_RECORD_BYTES // 2**20} MiB")
         data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
         version = msgspec.json.decode(data, type=_Versioned).format_version
-        if version > FORMAT_VERSION:
-            raise Unreadable(f"{path} has format {version}, and this simwire reads up to {FORMAT_VERSION}: upgrade it")
+        if version > (newest := getattr(kind, "FORMAT", FORMAT_VERSION)):
+            raise Unreadable(f"{path} has format {version}, and this simwire reads up to {newest}: upgrade it")
         return msgspec.json.decode(data, type=kind)
     except OSError as error:
         raise Unreadable(f"cannot read {path}: {error.strerror}") from None

@@ -42,7 +42,7 @@ def store_image(directory: RunDirectory, array: NDArray[Any], scratch: Path) -> 
     data = encode_png(array if array.ndim == 3 else array.view(np.uint8).reshape(*array.shape, 4))
     digest = blake3(data).hexdigest()
     path = directory.image(digest)
-    if not path.exists():
+    if not path.is_file() or path.read_bytes() != data:  # a crash may have torn it
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = scratch / "image.tmp"
         draft.write_bytes(data)

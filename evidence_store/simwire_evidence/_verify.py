@@ -1,19 +1,22 @@
 """Checks stored evidence: every hash, every video, and the events against the counters. It changes nothing."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from simwire_bus._events import Frame
+from simwire_bus._events import Event, Frame
 from simwire_bus._layout import EVENTS, RunDirectory
 from simwire_bus._records import Run
 from simwire_bus._stored import Unreadable
+from simwire_evidence._agreement import episode_contradictions, result_contradictions, unkept_settings
 from simwire_evidence._audit import audit_events
 from simwire_evidence._images import ImageHashes, load_image
 from simwire_evidence._manifest import Manifest, file_hash, inside, read_events, read_manifest
-from simwire_evidence._video import decode_video
+from simwire_evidence._video import decode_video, shows, thumbnail
 
 
 @dataclass
@@ -23,6 +26,7 @@ class Verdict:
     folder: Path
     manifest: Manifest | None = None
     problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     images: int = 0
 
 
@@ -33,7 +37,7 @@ def verify_episode(directory: RunDirectory, run: Run, folder: Path, *, decode: b
         manifest = verdict.manifest = read_manifest(directory, folder)
         verdict.problems += changed_files(directory, folder, manifest)
         if not verdict.problems:
-            verdict.problems += _contradictions(run, folder, manifest)
+            _check_events(run, manifest, verdict)
             if decode:
                 _check_frames(directory, manifest, verdict)
     except (Unreadable, OSError, msgspec.ValidationError) as error:
@@ -56,33 +60,48 @@ def changed_files(directory: RunDirectory, folder: Path, manifest: Manifest) -> 
             yield f"{folder / name} does not match its hash in the manifest"
 
 
-def _contradictions(run: Run, folder: Path, manifest: Manifest) -> Iterator[str]:
+def _check_events(run: Run, manifest: Manifest, verdict: Verdict) -> None:
+    folder, problems = verdict.folder, verdict.problems
+
+    def events() -> Iterator[Event]:
+        return (event for _, event in read_events(folder / EVENTS))
+
     audit = audit_events(read_events(folder / EVENTS))
-    for name in ("start", "result", "counters"):
-        if getattr(audit, name) != getattr(manifest, name):
-            yield f"the manifest's {name} differs from the event log"
-    yield from (problem for problem in audit.problems if problem not in manifest.problems)
-    if start := audit.start:
-        claim = start.claim
-        played = (claim.run_id, start.protocol_id, claim.budgets, claim.folder)
-        scheduled = not run.schedule or (claim.slot in run.schedule and claim.seed == run.seed)
-        if played != (run.run_id, run.protocol_id, run.budgets, folder.name) or not scheduled:
-            yield "the episode does not belong here: its run, protocol, budgets, seed or slot differ from run.json"
+    stated = (name for name in ("start", "result", "counters") if getattr(audit, name) != getattr(manifest, name))
+    problems += (f"the manifest's {name} differs from the event log" for name in stated)
+    problems += (problem for problem in audit.problems if problem not in manifest.problems)
+    if (start := audit.start) is None:
+        return
+    problems += episode_contradictions(run, start)
+    if start.claim.folder != folder.name:
+        problems.append(f"the episode does not belong here: it is {start.claim.folder}")
+    if audit.result and manifest.has_outcome and not manifest.problems:
+        problems += result_contradictions(start, audit.result, events())
+        if unkept := unkept_settings(start.settings or run.settings, start, events()):
+            # Format 1 wrote the settings of whichever command came last into run.json.
+            (problems if start.settings else verdict.notes).append(f"it was not played with run.json's {unkept}")
 
 
 def _check_frames(directory: RunDirectory, manifest: Manifest, verdict: Verdict) -> None:
-    videos = set(manifest.videos)
-    checked: set[ImageHashes] = set()
+    videos = {name: decode_video(verdict.folder / name) for name in manifest.videos}
+    counts, strayed = Counter[str](), set[str]()
+    thumbnails: dict[ImageHashes, Any] = {}
     keeps_images = manifest.start is None or manifest.start.keep_images
     for frame in stored_frames(verdict.folder):
-        if not {f"{camera}.mp4" for camera in frame.images} <= videos:
-            raise Unreadable(f"a camera of frame {frame.index} has no video")
-        for hashes in {*frame.images.values(), *frame.depth.values()} - checked:
-            checked.add(hashes)
-            if hashes.png or keeps_images:
-                load_image(directory, hashes)
-                verdict.images += 1
-    for name in sorted(videos):
-        count = sum(1 for _ in decode_video(verdict.folder / name))
-        if count != manifest.counters.frames:
-            verdict.problems.append(f"{name} has {count} frames, and the events have {manifest.counters.frames}")
+        for hashes in {*frame.images.values(), *frame.depth.values()}:
+            if hashes not in thumbnails and (hashes.png or keeps_images):
+                image = load_image(directory, hashes)
+                thumbnails[hashes] = thumbnail(image) if image.ndim == 3 else None
+        for camera, hashes in frame.images.items():
+            if (name := f"{camera}.mp4") not in videos:
+                raise Unreadable(f"a camera of frame {frame.index} has no video")
+            picture, wanted = next(videos[name], None), thumbnails.get(hashes)
+            counts[name] += picture is not None
+            if picture and wanted is not None and name not in strayed and not shows(picture, wanted):
+                strayed.add(name)
+                verdict.problems.append(f"{name} does not show frame {frame.index}")
+    verdict.images = len(thumbnails)
+    for name, rest in videos.items():
+        count, stated = counts[name] + sum(1 for _ in rest), manifest.counters.frames
+        if count != stated or count != manifest.videos[name]:
+            verdict.problems.append(f"{name} has {count} frames, and the events have {stated}")

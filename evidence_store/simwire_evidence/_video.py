@@ -8,6 +8,7 @@ from pathlib import Path
 import av
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from simwire_bus._stored import Unreadable
 
@@ -16,6 +17,8 @@ _TICK = Fraction(1, FPS)
 _BT601 = 6
 _EVIDENCE = {"preset": "ultrafast", "crf": "21"}
 _FAST_START = {"movflags": "faststart"}
+_BLOCK = 8
+_MOST_LEVELS_APART = 12
 
 
 class VideoWriter:
@@ -61,6 +64,17 @@ def join_videos(pieces: Sequence[Path], path: Path) -> int:
                         joined.mux(packet)
                         count += 1
     return count
+
+
+def thumbnail(image: NDArray[np.uint8]) -> NDArray[np.int16]:
+    """The brightness of each block of an image, which lossy coding keeps."""
+    return np.asarray(Image.fromarray(image).reduce(_BLOCK).convert("L"), np.int16)
+
+
+def shows(frame: av.VideoFrame, wanted: NDArray[np.int16]) -> bool:
+    """Whether a frame of video is the image of this thumbnail, in every block."""
+    found = thumbnail(frame.to_ndarray(format="gray"))  # type: ignore[arg-type]
+    return found.shape == wanted.shape and bool(np.abs(found - wanted).max() <= _MOST_LEVELS_APART)
 
 
 def decode_video(path: Path) -> Iterator[av.VideoFrame]:

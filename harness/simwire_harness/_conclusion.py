@@ -6,15 +6,16 @@ from pathlib import Path
 
 from simwire_bus._errors import SimwireError, explain
 from simwire_bus._layout import RunDirectory
-from simwire_bus._records import Attempt, PolicyIdentity, Run
+from simwire_bus._records import Attempt, Run
 from simwire_bus._stored import write_record
 from simwire_evidence._ingest import ingest
 from simwire_harness._console import say, warn
 from simwire_harness._hand_in import hand_in
+from simwire_harness._players import players
 from simwire_harness._report._run import write_report
 from simwire_harness._rows import Row, build_rows
 from simwire_harness._summary import Summary, summarise
-from simwire_harness._table import policy_name, show_summary
+from simwire_harness._table import show_summary
 from simwire_node._tracks import find_track
 
 
@@ -30,7 +31,7 @@ def conclude(
     run: Run,
     attempts: Sequence[Attempt],
     retained: Collection[str],
-    policy: PolicyIdentity | None,
+    warnings: Sequence[str],
     recorded_in: Path,
     summary_in: Path,
 ) -> int:
@@ -38,7 +39,7 @@ def conclude(
     rows = build_rows(run, attempts, retained, recorded_in, summary_in)
     if find_track(run.track).hand_in:
         rows = hand_in(rows, RunDirectory(summary_in))
-    summary = summarise(run, rows, list(_warnings(rows, policy)))
+    summary = summarise(run, rows, [*warnings, *_warnings(rows)])
     show_summary(summary)
     write_record(RunDirectory(summary_in).summary_file, summary)
     say(f"Results: {summary_in}")
@@ -62,12 +63,9 @@ def _lacks_evidence(row: Row) -> bool:
     return row.success is not None and row.evidence_problem is not None
 
 
-def _warnings(rows: Sequence[Row], policy: PolicyIdentity | None) -> Iterator[str]:
-    players = dict.fromkeys(row.policy for row in rows if row.attempts)
-    if policy is None and len(players) > 1:
-        yield f"these results mix several policies: {'; '.join(map(policy_name, players))}"
-    for other in (player for player in players if policy and player != policy):
-        yield f"retained results were earned by {policy_name(other)}, and today's policy differs: {policy_name(policy)}"
+def _warnings(rows: Sequence[Row]) -> Iterator[str]:
+    if len(names := players(rows)) > 1:
+        yield f"these results mix several policies: {'; '.join(names)}"
     if lacking := [row for row in rows if _lacks_evidence(row)]:
         first = lacking[0]
         yield f"outcomes that lack evidence: {len(lacking)}. The first is {first.evidence}: {first.evidence_problem}"

@@ -7,13 +7,13 @@ from typing import Any
 import msgspec
 
 from simwire_bus._errors import SimwireError
-from simwire_bus._records import FORMAT_VERSION, Run, now
+from simwire_bus._records import Run, now
 from simwire_node._plan import Plan, Settings, resolve
 
 
 def new_run(plan: Plan) -> Run:
     return Run(
-        format_version=FORMAT_VERSION,
+        format_version=Run.FORMAT,
         run_id=secrets.token_hex(8),
         created=now(),
         track=plan.track.name,

@@ -22,10 +22,10 @@ from simwire_harness._processes import Children
 from simwire_harness._progress import Watcher
 from simwire_harness._rows import ended_ids
 from simwire_harness._run_directory import default_directory
-from simwire_harness._runner import failures, finish
+from simwire_harness._runner import checked_policy, failures, finish
 from simwire_harness._session import Supervisor
 from simwire_harness._station import Interrupted
-from simwire_node._plan import Settings, resolve
+from simwire_node._plan import Plan, Settings, resolve
 
 _RECORDER_SECONDS = 60.0
 _LEASE_SECONDS = 15.0
@@ -37,12 +37,16 @@ def evaluate_on(endpoint: str, policy: PolicySpec, asked: dict[str, Any], output
     with Evaluator(endpoint, token) as evaluator:
         view = evaluator.view()
         run, recorded_in = view["run"], Path(view["output_dir"] or "")
-        _check_settings(run, asked)
+        plan, advice = (
+            _checked_plan(run, asked),
+            "Start `simwire serve` anew, with another --output-dir or --overwrite.",
+        )
+        policy, warnings = checked_policy(policy, evaluator.attempts(), plan, recorded_in, advice)
         summary_in = _summary_folder(run, recorded_in, output_dir)
         retained = ended_ids(evaluator.attempts())
         watcher = Watcher(run.schedule, lambda _: evaluator.attempts(), retained)
         stopping = stop_flag()
-        with ThreadPoolExecutor(1) as pool:
+        with policy.files.noting_outputs(), ThreadPoolExecutor(1) as pool:
             workers = [pool.submit(_play, endpoint, token, policy, watcher, stopping)]
             try:
                 watcher.follow(workers)
@@ -53,7 +57,7 @@ def evaluate_on(endpoint: str, policy: PolicySpec, asked: dict[str, Any], output
     while entries(RunDirectory(recorded_in).journals) and time.monotonic() < deadline:
         time.sleep(0.05)
     summary_in.mkdir(parents=True, exist_ok=True)
-    return finish(run, attempts, retained, policy, failures(workers), recorded_in, summary_in)
+    return finish(run, attempts, retained, warnings, failures(workers), recorded_in, summary_in)
 
 
 def _play(endpoint: str, token: str, policy: PolicySpec, watcher: Watcher, stopping: threading.Event) -> None:
@@ -71,13 +75,14 @@ def _play(endpoint: str, token: str, policy: PolicySpec, watcher: Watcher, stopp
             raise
 
 
-def _check_settings(run: Run, asked: dict[str, Any]) -> None:
+def _checked_plan(run: Run, asked: dict[str, Any]) -> Plan:
     settings = msgspec.convert(run.settings, Settings)
     if settings.dev:
         raise UsageError("a development node has no schedule to evaluate: start `simwire serve` without --dev")
-    wanted = resolve(replace(settings, **asked)).settings
-    if different := differences(vars(settings), vars(wanted)):
+    plan = resolve(replace(settings, **asked))
+    if different := differences(vars(settings), vars(plan.settings)):
         raise UsageError(f"the node was started with {different}: give those options to `simwire serve`")
+    return plan
 
 
 def _summary_folder(run: Run, recorded_in: Path, output_dir: Path | None) -> Path:

@@ -5,10 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from simwire_bus._errors import SimwireError, explain
 from simwire_bus._layout import EVENTS, RunDirectory
-from simwire_bus._stored import Unreadable, read_record, write_record
-from simwire_evidence._manifest import read_events
+from simwire_bus._stored import read_record, write_record
+from simwire_evidence._manifest import inside, read_events
+from simwire_evidence._video import decode_video
 from simwire_harness._console import note
 from simwire_harness._grading import Entry, Grade, grade_all
 from simwire_harness._rows import Row
@@ -32,10 +36,14 @@ def hand_in(rows: Sequence[Row], directory: RunDirectory) -> list[Row]:
 
 def _save(row: Row, directory: RunDirectory) -> Entry:
     """What is graded is read back from the file, as `simwire grade` would read it."""
-    path, events = hand_in_file(directory, row.task, "npz"), directory.root / str(row.evidence) / EVENTS
+    path = hand_in_file(directory, row.task, "npz")
     directory.hand_ins.mkdir(exist_ok=True)
-    write_trajectory(path, row.task, last_trajectory(event for _, event in read_events(events)))
+    write_trajectory(path, row.task, _played(row, directory))
     return Entry(row.task, read_trajectory(path, row.task).tolist(), str(hand_in_file(directory, row.task, "mp4")))
+
+
+def _played(row: Row, directory: RunDirectory) -> NDArray[np.float64]:
+    return last_trajectory(event for _, event in read_events(directory.root / str(row.evidence) / EVENTS))
 
 
 def _with_hand_in(row: Row, directory: RunDirectory, trouble: str | None) -> Row:
@@ -45,13 +53,18 @@ def _with_hand_in(row: Row, directory: RunDirectory, trouble: str | None) -> Row
 
 
 def hand_in_problem(row: Row, directory: RunDirectory) -> str | None:
-    with suppress(Unreadable):
+    with suppress(SimwireError, OSError):
         grade = read_record(hand_in_file(directory, row.task, "json"), Grade)
         if (grade.success, grade.final_state_sha256) != (row.success, row.final_state_sha256):
             return grade.problem or "the replays end in another state than the episode did"
-        if all(hand_in_file(directory, row.task, kind).exists() for kind in ("npz", "mp4")):
+        handed_in = read_trajectory(inside(directory, hand_in_file(directory, row.task, "npz")), row.task)
+        if (grade.task, grade.actions) != (row.task, len(handed_in)) or not np.array_equal(
+            handed_in, _played(row, directory)
+        ):
+            return "its trajectory is not the one that the episode ended with"
+        if sum(1 for _ in decode_video(inside(directory, hand_in_file(directory, row.task, "mp4")))) > grade.actions:
             return None
-    return "its trajectory, grade or video is missing"
+    return "its trajectory, grade or video is missing or damaged"
 
 
 def hand_in_file(directory: RunDirectory, task: str, kind: str) -> Path:

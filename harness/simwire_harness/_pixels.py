@@ -13,7 +13,7 @@ from simwire_bus._events import Frame
 from simwire_bus._layout import RunDirectory
 from simwire_bus._stored import Unreadable
 from simwire_evidence._images import ImageHashes, load_image, pixel_hash
-from simwire_evidence._video import decode_video
+from simwire_evidence._video import decode_video, shows, thumbnail
 
 DEPTH_TOLERANCE_M = 0.005
 
@@ -25,6 +25,8 @@ class PixelTally:
     pictures: int = 0
     identical: int = 0
     first_difference: str | None = None
+    false_video: str | None = None
+    """The first frame whose video shows something else, where no PNG let `verify` see that."""
     images_measured: int = 0
     against_video: int = 0
     colour_sum: float = 0.0
@@ -36,7 +38,7 @@ class PixelTally:
 
 
 def add_up(tallies: Sequence[PixelTally]) -> PixelTally:
-    summed = vars(PixelTally()).keys() - {"first_difference", "colour_worst"}
+    summed = vars(PixelTally()).keys() - {"first_difference", "false_video", "colour_worst"}
     sums: dict[str, Any] = {name: sum(getattr(tally, name) for tally in tallies) for name in summed}
     return PixelTally(**sums, colour_worst=max(tally.colour_worst for tally in tallies))
 
@@ -58,6 +60,8 @@ class PixelJudge:
                 self.tally.pictures += 1
                 if pixel_hash(array) == stored[camera].pixels:
                     self.tally.identical += 1
+                    if kind == "images" and not (stored[camera].png or self._in_video(camera, recorded.index, array)):
+                        self.tally.false_video = self.tally.false_video or f"frame {recorded.index} of {camera}"
                     continue
                 self.tally.first_difference = self.tally.first_difference or f"frame {recorded.index} of {camera}"
                 self._measure(stored[camera], array, camera, recorded.index)
@@ -66,9 +70,10 @@ class PixelJudge:
         tally, is_depth = self.tally, drawn.ndim == 2
         if is_depth and hashes.png is None:
             return
-        stored = load_image(self._directory, hashes) if hashes.png else self._video_frame(camera, index)
-        if stored is None or stored.shape != drawn.shape:
-            raise Unreadable(f"frame {index} of {camera} is missing, or does not have the track's size")
+        lossy = None if hashes.png else self._video_frame(camera, index).to_ndarray(format="rgb24")
+        stored = load_image(self._directory, hashes) if lossy is None else lossy
+        if stored.shape != drawn.shape:
+            raise Unreadable(f"frame {index} of {camera} does not have the track's size")
         apart = np.abs(stored.astype(np.float32) - drawn)
         if is_depth:
             tally.depth_maps_measured += 1
@@ -79,6 +84,12 @@ class PixelJudge:
             tally.colour_sum += float(apart.mean())
             tally.colour_worst = max(tally.colour_worst, float(apart.mean()))
 
-    def _video_frame(self, camera: str, index: int) -> NDArray[Any] | None:
+    def _in_video(self, camera: str, index: int, image: NDArray[Any]) -> bool:
+        return shows(self._video_frame(camera, index), thumbnail(image))
+
+    def _video_frame(self, camera: str, index: int) -> Any:
         frames = self._videos.setdefault(camera, enumerate(decode_video(self._folder / f"{camera}.mp4")))
-        return next((frame.to_ndarray(format="rgb24") for number, frame in frames if number == index), None)
+        for number, frame in frames:
+            if number == index:
+                return frame
+        raise Unreadable(f"frame {index} of {camera} is missing from its video")

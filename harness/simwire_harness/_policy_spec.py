@@ -1,7 +1,6 @@
 """From `--policy` to the command that plays it, and to the identity that its results carry."""
 
 import difflib
-import hashlib
 import json
 import os
 import re
@@ -9,16 +8,17 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from simwire_bus._errors import UsageError
+from simwire_bus._errors import SimwireError, UsageError
 from simwire_bus._files import user_path
 from simwire_bus._limits import MAX_TEXT_LENGTH, TOKEN_VARIABLE
 from simwire_bus._records import PolicyIdentity
 from simwire_bus._spawn import python_command
+from simwire_harness import _source_finder
+from simwire_harness._policy_files import PolicyFiles, paths_in
 
 BUILT_IN = {
     "expert": "simwire_harness._builtin:Expert",
@@ -30,7 +30,6 @@ DEFAULT_TIMEOUT = 300.0
 _BRIDGE = "simwire_client._bridges:connect"
 _BRIDGE_SHARE_OF_TIMEOUT = 0.9
 """A bridge or a mailbox gives up before the harness does, so that the error names its server or its file."""
-_MAX_HASHED_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
@@ -38,41 +37,63 @@ class PolicySpec:
     identity: PolicyIdentity
     commands: tuple[list[str], ...]
     """Workers take these in turn. There are several only for several model servers."""
-    hosted: bool
     timeout: float
+    files: PolicyFiles
+    python: str | None = None
+    """The Python that hosts it, unless it is a program of its own."""
+    servers: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The URL of each model server, with its bridge's settings."""
 
     @property
     def needs_oracle(self) -> bool:
         return self.identity.spec == "expert"
 
+    def environment(self) -> dict[str, str]:
+        """Whatever else the host is told. An older host, in another Python, takes no further argument."""
+        told = {
+            "SIMWIRE_POLICY_TIMEOUT": repr(self.timeout),
+            "SIMWIRE_POLICY_PATHS": json.dumps(self.files.marks()),
+            "SIMWIRE_SEED_POLICY": "1" * self.identity.seeded,
+        }
+        return policy_environment() | told
+
 
 def parse_policy(
-    spec: str, arguments_json: str | None = None, python: str | None = None, timeout: float = DEFAULT_TIMEOUT
+    spec: str,
+    arguments_json: str | None = None,
+    python: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    *,
+    seeded: bool = False,
 ) -> PolicySpec:
     spec, arguments = spec.strip(), _arguments(arguments_json)
+    if seeded and ("://" in spec or spec.lower().startswith("exec:")):
+        raise UsageError("--seed-policy reaches only a Python policy: seed a program or a server yourself")
     if spec.lower().startswith("exec:"):
         if arguments or python:
             raise UsageError("--policy-args and --policy-python are for Python policies: put them in the command")
         command = _exec_command(spec[len("exec:") :])
-        return PolicySpec(PolicyIdentity(spec, "{}", _hash_of(map(Path, command))), (command,), False, timeout)
-    source = None
+        files = PolicyFiles(spec, tuple(Path(word).absolute() for word in command), named=paths_in(command))
+        return PolicySpec(files.identify(PolicyIdentity(spec)), (command,), timeout, files)
+    if python and spec.lower() in BUILT_IN:
+        raise UsageError("a built-in policy runs in simwire's own Python: leave out --policy-python")
+    python = _checked_python(python, seeded) if python else sys.executable
+    files, servers, patience = PolicyFiles(), {}, {"timeout": timeout * _BRIDGE_SHARE_OF_TIMEOUT}
     if spec.lower() in BUILT_IN:
-        if python:
-            raise UsageError("a built-in policy runs in simwire's own Python: leave out --policy-python")
         spec = spec.lower()
-        defaults = {"timeout": timeout * _BRIDGE_SHARE_OF_TIMEOUT} if spec == "mailbox" else {}
-        calls = [(BUILT_IN[spec], defaults | arguments)]
+        calls = [(BUILT_IN[spec], patience | arguments if spec == "mailbox" else arguments)]
     elif "://" in spec:
-        calls = [(_BRIDGE, {"timeout": timeout * _BRIDGE_SHARE_OF_TIMEOUT, **arguments, "url": u}) for u in _urls(spec)]
+        servers = dict.fromkeys(urls := _urls(spec), patience | arguments)
+        calls = [(_BRIDGE, {**servers[url], "url": url}) for url in urls]
     else:
         spec = re.sub(r"\s*:\s*", ":", spec)
-        calls, source = [(spec, arguments)], _hash_of(_module_files(spec))
-    host_python = _checked_python(python) if python else sys.executable
+        calls, files = [(spec, arguments)], PolicyFiles(spec, *_sources(_module_of(spec), python), paths_in(arguments))
     commands = tuple(
-        python_command("simwire_client._host:main", factory, json.dumps(keywords), python=host_python)
+        python_command("simwire_client._host:main", factory, json.dumps(keywords), python=python)
         for factory, keywords in calls
     )
-    return PolicySpec(PolicyIdentity(spec, json.dumps(arguments, sort_keys=True), source), commands, True, timeout)
+    identity = files.identify(PolicyIdentity(spec, json.dumps(arguments, sort_keys=True), seeded=seeded))
+    return PolicySpec(identity, commands, timeout, files, python, servers)
 
 
 def policy_environment() -> dict[str, str]:
@@ -95,7 +116,7 @@ def _arguments(text: str | None) -> dict[str, Any]:
 
 def _exec_command(text: str) -> list[str]:
     try:
-        command = shlex.split(text)
+        command = [str(user_path(word)) if word.startswith("~/") else word for word in shlex.split(text)]
     except ValueError as error:
         raise UsageError(f"cannot read the command after exec: ({error})") from None
     if not command or shutil.which(command[0]) is None:
@@ -112,8 +133,7 @@ def _urls(spec: str) -> list[str]:
     return urls
 
 
-def _module_files(spec: str) -> list[Path]:
-    """Where the module would be, if it is in the working directory. Nothing of it is imported here."""
+def _module_of(spec: str) -> str:
     module, _, factory = spec.partition(":")
     if module.endswith(".py") or "/" in module:
         name = module.removesuffix(".py").replace("/", ".").strip(".") or "my_policy"
@@ -124,30 +144,32 @@ def _module_files(spec: str) -> list[Path]:
             f"unknown policy {spec!r}. {f'Did you mean {nearest[0]}? ' if nearest else ''}Give module:factory, "
             f"exec:COMMAND, a model server's URL, or one of {', '.join(BUILT_IN)}."
         )
-    stem = Path(*module.split("."))
-    return [stem.with_suffix(".py"), stem / "__init__.py"]
+    return module
 
 
-def _hash_of(paths: Iterable[Path]) -> str | None:
-    contents = []
-    for path in paths:
-        try:
-            if path.is_file() and path.stat().st_size <= _MAX_HASHED_BYTES:
-                contents.append(path.read_bytes())
-        except OSError:
-            continue  # a word of a command need not be a possible path
-    return hashlib.sha256(b"".join(contents)).hexdigest() if contents else None
+def _sources(module: str, python: str) -> tuple[tuple[Path, ...], tuple[Path, ...]]:
+    """The module's file, and those of the user's own modules that it imports. None of them is run."""
+    command = [python, _source_finder.__file__, module]
+    finder = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=policy_environment())
+    if finder.returncode:
+        raise SimwireError(f"cannot look for the source of {module}: {_last_line(finder.stderr)}")
+    found = sorted(json.loads(_last_line(finder.stdout)).items())
+    return tuple(Path(f) for name, f in found if name == module), tuple(Path(f) for name, f in found if name != module)
 
 
-def _checked_python(python: str) -> str:
+def _last_line(printed: bytes) -> str:
+    return (printed.decode(errors="replace").strip().splitlines() or ["it failed"])[-1]
+
+
+def _checked_python(python: str, seeded: bool) -> str:
     path = user_path(python)
     found = shutil.which(str(path / "bin" / "python" if path.is_dir() else path))
     if found is None:
         raise UsageError(f"--policy-python must name a Python program or its environment, and {python} is neither")
-    command = [found, "-c", "import simwire_client"]
+    command = [found, "-c", "import simwire_client" + "._seeding" * seeded]
     probe = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=policy_environment())
     if probe.returncode:
-        cause = (probe.stderr.decode(errors="replace").strip().splitlines() or ["it failed"])[-1]
+        cause = _last_line(probe.stderr)
         raise UsageError(
             f"{found} cannot import simwire's client ({cause}). In simwire's checkout, run: {found} -m pip install ."
         )

@@ -8,13 +8,10 @@ from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-
-from simwire_bus._errors import SimwireError
 from simwire_bus._events import EpisodeStart, Event, Frame
 from simwire_bus._layout import EVENTS, RunDirectory
 from simwire_bus._records import Result
-from simwire_evidence._manifest import inside, read_events, read_manifest, read_run
+from simwire_evidence._manifest import read_events, read_manifest, read_run
 from simwire_harness._conditions import plan_of
 from simwire_harness._film import Film, filmed, find_camera
 from simwire_harness._fresh import answer_jobs
@@ -22,9 +19,8 @@ from simwire_harness._pixels import PixelJudge, PixelTally
 from simwire_harness._restoring import Restoration
 from simwire_node._comparison import Comparison
 from simwire_node._plan import Plan
-from simwire_node._replay import Move, last_trajectory, recorded_calls, with_moves
+from simwire_node._replay import Move, recorded_calls, with_moves
 from simwire_node._runtime import Runtime
-from simwire_node._trajectory import read_trajectory
 
 if TYPE_CHECKING:
     from simwire_node._player import Player
@@ -81,8 +77,6 @@ class _Replayer:
                 replayed.pixel_problem = self._pixel_problem(manifest.start, judge.tally)
             if restoration and not (replayed.problem or replayed.pixel_problem):
                 restoration.commit()
-        if self._plan.track.hand_in and manifest.has_outcome:
-            replayed.problem = replayed.problem or self._hand_in_problem(folder, manifest.start.claim.slot.task)
         return replayed
 
     def _play(
@@ -116,7 +110,7 @@ class _Replayer:
 
     def _pixel_problem(self, start: EpisodeStart, tally: PixelTally) -> str | None:
         if tally.first_difference is None:
-            return None
+            return tally.false_video and f"the video does not show {tally.false_video}"
         differ = f"{tally.pictures - tally.identical} pictures differ from the record, first {tally.first_difference}"
         recorded, ours = _driver(start.provenance.get("renderer")), _driver(self._runtime.prepare_renderer())
         if self._renderer == self._recorded_with and (self._renderer == "raster" or recorded == ours):
@@ -124,15 +118,6 @@ class _Replayer:
         if self._order.mode == "restore":
             return f"{differ}: restore them with the GL driver that drew them ({recorded:.200}), not {ours}"
         return None
-
-    def _hand_in_problem(self, folder: Path, task: str) -> str | None:
-        path = self._directory.hand_ins / f"{task}.npz"
-        try:
-            handed_in = read_trajectory(inside(self._directory, path), task)
-        except SimwireError as error:
-            return str(error)
-        same = np.array_equal(handed_in, last_trajectory(_events(folder)))
-        return None if same else f"{path} is not the episode's last trajectory"
 
 
 def new_player(plan: Plan, runtime: Runtime, *, pixels: bool) -> "Player":

@@ -57,15 +57,13 @@ def replay(order: Order, selection: Selection, workers: int) -> int:
     if not chosen:
         among = "" if selection == Selection() else " among those that --tasks and --episode select"
         raise UsageError(f"{directory.root} has no episode to replay{among}")
+    everything = selection == Selection()
     if order.mode == "restore":
-        _begin_copy(order, chosen)
+        _begin_copy(order, chosen, everything)
     answers = dict(_replay_each(order, chosen, workers))
     _show(order, chosen, answers)
     if findings.problems or any(answer.problem or answer.pixel_problem for answer in answers.values()):
         return 1
-    everything = selection == Selection()
-    if order.mode == "restore" and order.output and everything:
-        mark_restored(RunDirectory(Path(order.output)))
     for line in score_lines(findings.summary) if findings.summary and everything else ():
         say(line)
     return 0
@@ -83,11 +81,13 @@ def _check_output(directory: RunDirectory, output: Path) -> None:
         raise UsageError(f"{output} is not empty: choose a new --output-dir")
 
 
-def _begin_copy(order: Order, chosen: dict[str, Manifest]) -> None:
+def _begin_copy(order: Order, chosen: dict[str, Manifest], everything: bool) -> None:
     if all(manifest.start and manifest.start.keep_images for manifest in chosen.values()):
         raise UsageError("these episodes have their PNGs already: only a run with --evidence video drops them")
     assert order.output is not None
-    copy_run(RunDirectory(Path(order.root)), RunDirectory(Path(order.output)))
+    copy_run(RunDirectory(Path(order.root)), copy := RunDirectory(Path(order.output)))
+    if everything:
+        mark_restored(copy)
 
 
 def _replay_each(order: Order, chosen: dict[str, Manifest], workers: int) -> Iterator[tuple[str, Replayed]]:

@@ -4,12 +4,14 @@ import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from simwire_bus._events import Frame
 from simwire_bus._files import write_whole
 from simwire_bus._layout import EVENTS, MANIFEST, RunDirectory
+from simwire_bus._records import overrides
 from simwire_bus._stored import write_record
 from simwire_evidence._images import store_image
 from simwire_evidence._manifest import file_hash, read_manifest, read_run
@@ -40,6 +42,7 @@ class Restoration:
     def __init__(self, copy: RunDirectory, folder: str) -> None:
         self._copy, self._folder = copy, copy.episodes / folder
         self._scratch = tempfile.TemporaryDirectory(dir=copy.root, prefix=".")
+        self._stated = read_run(copy).settings
         self._png_of: dict[str, str | None] = {}
 
     def add(self, frame: Frame) -> None:
@@ -49,19 +52,24 @@ class Restoration:
 
     def commit(self) -> None:
         events, manifest = self._folder / EVENTS, read_manifest(self._copy, self._folder)
+        assert manifest.start is not None
+        restored: dict[str, Any] = {"keep_images": True}
+        if manifest.start.settings:
+            settings = manifest.start.settings | {"evidence": "frames"}
+            restored |= {"settings": settings, "overrides": overrides(self._stated, settings)}
         with events.open("rb") as lines:
-            write_whole(events, b"".join(map(self._with_pngs, lines)))
-        start = manifest.start and replace(manifest.start, keep_images=True)
+            write_whole(events, b"".join(self._with_pngs(line, restored) for line in lines))
+        start = replace(manifest.start, **restored)
         files = {**manifest.files, EVENTS: file_hash(events)}
         write_record(self._folder / MANIFEST, replace(manifest, start=start, files=files))
 
     def close(self) -> None:
         self._scratch.cleanup()
 
-    def _with_pngs(self, line: bytes) -> bytes:
+    def _with_pngs(self, line: bytes, start: dict[str, Any]) -> bytes:
         event = msgspec.json.decode(line)
         if event["kind"] == "episode_start":
-            event["keep_images"] = True
+            event |= start
         elif event["kind"] == "frame":
             for hashes in (*event["images"].values(), *event["depth"].values()):
                 hashes["png"] = self._png_of[hashes["pixels"]]

@@ -3,17 +3,17 @@
 import fcntl
 import hashlib
 import os
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from simwire_bus._errors import SimwireError, UsageError
-from simwire_bus._layout import RunDirectory, entries
-from simwire_bus._records import Attempt, PolicyIdentity, Run
+from simwire_bus._layout import RESULTS, RunDirectory, entries
+from simwire_bus._records import Attempt, Run
 from simwire_bus._stored import write_record
 from simwire_evidence._manifest import read_run
 from simwire_harness._conditions import conditions, differences, new_run
@@ -21,6 +21,7 @@ from simwire_node._ledger import Ledger
 from simwire_node._plan import Plan
 
 _ANOTHER = "Choose another --output-dir."
+OR_OVERWRITE = "Choose another --output-dir, or discard that run with --overwrite."
 
 
 def default_directory(run: Run) -> Path:
@@ -33,8 +34,13 @@ def default_directory(run: Run) -> Path:
 
 
 @contextmanager
-def open_run(plan: Plan, root: Path | None, policy: PolicyIdentity | None) -> Iterator[tuple[RunDirectory, Run]]:
-    """Begin a run or take it up again, and keep other commands out of its directory meanwhile."""
+def open_run(plan: Plan, root: Path | None, *, overwrite: bool = False) -> Iterator[tuple[RunDirectory, Run]]:
+    """Begin a run or take it up again, and keep other commands out of its directory meanwhile.
+
+    Once a run has a result, its run.json is never written again.
+    """
+    if overwrite and plan.settings.profile:
+        raise UsageError("a scored attempt is never played again: leave out --overwrite, or choose another --profile")
     run = new_run(plan)
     directory = RunDirectory(root or default_directory(run))
     ledger = Ledger.of(plan, directory)
@@ -42,11 +48,14 @@ def open_run(plan: Plan, root: Path | None, policy: PolicyIdentity | None) -> It
     if plan.settings.profile:
         _check_budgets(run, attempts)
     with _occupied(directory.root):
+        if overwrite and _holds_results(directory):
+            _discard(directory)
         if _holds_results(directory):
-            run = replace(_same_run(directory, run, attempts, policy), settings=run.settings)
-        elif directory.run_file.exists():
-            _stored_run(directory)
-        write_record(directory.run_file, run)
+            run = _same_run(directory, run, attempts)
+        else:
+            if directory.run_file.exists():
+                _stored_run(directory)
+            write_record(directory.run_file, run)
         yield directory, run
         ledger.tidy()
 
@@ -83,19 +92,33 @@ def _stored_run(directory: RunDirectory) -> Run:
         raise UsageError(f"{directory.root} holds files that a run would overwrite{cause}. {_ANOTHER}") from None
 
 
-def _same_run(directory: RunDirectory, wanted: Run, attempts: list[Attempt], policy: PolicyIdentity | None) -> Run:
+def _discard(directory: RunDirectory) -> None:
+    """Only what a run writes. Its run.json stays until it is replaced, so that a second try can finish the job."""
+    if profile := _stored_run(directory).profile:
+        raise UsageError(f"{directory.root} holds the scored run of {profile}, which is never overwritten. {_ANOTHER}")
+    for path in (directory.root / name for name in RESULTS):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+
+
+def _same_run(directory: RunDirectory, wanted: Run, attempts: list[Attempt]) -> Run:
     root, stored = directory.root, _stored_run(directory)
+    advice = _ANOTHER if stored.profile or wanted.profile else OR_OVERWRITE
     if not stored.schedule:
-        raise UsageError(f"{root} holds a development node's episodes, and such a run is never continued. {_ANOTHER}")
-    if different := differences(conditions(stored), conditions(wanted)):
-        raise UsageError(f"{root} holds another run ({different}). {_ANOTHER}")
-    others = {attempt.claim.policy for attempt in attempts} - {policy, None}
-    if policy and others and wanted.profile is None:
-        raise UsageError(f"{root} holds a run of another policy, or of other code or arguments. {_ANOTHER}")
+        raise UsageError(f"{root} holds a development node's episodes, and such a run is never continued. {advice}")
+    old, new = (conditions(run) | {"geometry for the policy": _shows_geometry(run)} for run in (stored, wanted))
+    if different := differences(old, new):
+        raise UsageError(f"{root} holds another run ({different}). {advice}")
     known = {attempt.claim.folder for attempt in attempts}
     if any(path.name not in known for folder in (directory.episodes, directory.journals) for path in entries(folder)):
         raise UsageError(f"{root} holds episodes that the ledger does not know: is SIMWIRE_HOME the same? {_ANOTHER}")
     return stored
+
+
+def _shows_geometry(run: Run) -> bool:
+    return bool(run.settings.get("oracle") and run.settings.get("geometry"))
 
 
 def _check_budgets(run: Run, attempts: list[Attempt]) -> None:

@@ -31,20 +31,20 @@ class Listener(NamedTuple):
     key_file: Path | None
 
 
-def serve(plan: Plan, output_dir: Path | None, listener: Listener, *, record: bool) -> int:
+def serve(plan: Plan, output_dir: Path | None, listener: Listener, *, record: bool, overwrite: bool) -> int:
     """Returns 0 after a clean close, however much of the schedule was played."""
     if listener.port and listener.ipc:
         raise UsageError("give --port or --ipc, not both")
     if plan.settings.dev and output_dir is None:
         return _run_node(plan, new_run(plan), None, listener, record)
-    with open_run(plan, output_dir, None) as (directory, run):
+    with open_run(plan, output_dir, overwrite=overwrite) as (directory, run):
         store_journals(directory)
         ledger = Ledger.of(plan, directory)
         retained = ended_ids(ledger.attempts(plan.slots))
         status = _run_node(plan, run, directory.root, listener, record)
         store_journals(directory)
         if attempts := ledger.attempts(plan.slots):
-            conclude(run, attempts, retained, None, directory.root, directory.root)
+            conclude(run, attempts, retained, (), directory.root, directory.root)
         return status
 
 

@@ -8,15 +8,22 @@ from dataclasses import dataclass
 from simwire_bus._errors import Refusal, SimwireError, UsageError
 from simwire_bus._limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE
 from simwire_bus._messages import Status
+from simwire_bus._records import PolicyIdentity
 from simwire_client._host import EXIT_CANNOT_LOAD
 from simwire_harness._console import warn
 from simwire_harness._evaluator import Evaluator
-from simwire_harness._policy_spec import DEFAULT_TIMEOUT, PolicySpec, policy_environment
+from simwire_harness._players import changes
+from simwire_harness._policy_files import with_outputs_of
+from simwire_harness._policy_spec import DEFAULT_TIMEOUT, PolicySpec
 from simwire_harness._processes import Children, Process, Role, how_it_ended
 
 ERRORS_IN_A_ROW = 3
 _POLL_SECONDS = 0.1
 _LONGEST_POLL_SECONDS = 0.5
+
+
+class PolicyChanged(SimwireError):
+    """The run cannot be taken up again, since the policy that began it is gone."""
 
 
 @dataclass(frozen=True)
@@ -37,16 +44,17 @@ class Supervisor:
     def play_schedule(self) -> None:
         """Start fresh policy processes until nothing is left: after a crash, and for each group of episodes."""
         fruitless = 0
-        grouped = any(slot.group for slot in self.evaluator.view()["run"].schedule)
+        run, absent = self.evaluator.view()["run"], self.policy.files.absent()
+        grouped = any(slot.group for slot in run.schedule)
         while self.evaluator.status()["remaining"]:
             if fruitless == ERRORS_IN_A_ROW:
                 raise SimwireError(f"stopped after {fruitless} errors in a row, to spend no more attempts")
-            process = self._start_policy()
+            process = self._start_policy(self._identity(absent, scored=run.profile is not None))
             status = self._supervise(process)
             if status["problem"]:
                 raise SimwireError(status["problem"])
             if not status["started"] and (status["remaining"] or process.returncode):
-                cannot_load = self.policy.hosted and process.returncode == EXIT_CANNOT_LOAD
+                cannot_load = self.policy.python and process.returncode == EXIT_CANNOT_LOAD
                 raise (UsageError if cannot_load else SimwireError)(
                     f"the policy {self.policy.identity.spec} {how_it_ended(process)} before starting an episode, "
                     "so it spent no attempt"
@@ -54,9 +62,20 @@ class Supervisor:
             lost_its_group = grouped and (process.returncode or status["started"] > status["outcomes"])
             fruitless = 0 if status["outcomes"] and not lost_its_group else fruitless + 1
 
-    def _start_policy(self) -> Process:
-        key = self.evaluator.open(self.policy.identity, ERRORS_IN_A_ROW, self.lease_s)
-        environment = policy_environment() | {ENDPOINT_VARIABLE: self.evaluator.endpoint, ACTOR_KEY_VARIABLE: key}
+    def _identity(self, absent: set[str], *, scored: bool) -> PolicyIdentity:
+        """Each process loads the policy anew, and training may have overwritten its weights since the last."""
+        first, files = self.policy.identity, self.policy.files
+        present = with_outputs_of(first, files.identify(first), files.marked() | absent)
+        if (different := changes(first, present)) and not scored:
+            raise PolicyChanged(
+                f"the policy changed during the run ({'; '.join(different)}). Evaluate a copy that stays as it is, "
+                "in another --output-dir or with --overwrite."
+            )
+        return present
+
+    def _start_policy(self, identity: PolicyIdentity) -> Process:
+        key = self.evaluator.open(identity, ERRORS_IN_A_ROW, self.lease_s)
+        environment = self.policy.environment() | {ENDPOINT_VARIABLE: self.evaluator.endpoint, ACTOR_KEY_VARIABLE: key}
         commands = self.policy.commands
         return self.children.start(Role.POLICY, commands[self.worker % len(commands)], environment)
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from rich import box
 from rich.table import Table
 
-from simwire_bus._records import PolicyIdentity
-from simwire_harness._console import counted, results, say, some_of
+from simwire_harness._console import counted, milliseconds, results, say, some_of
+from simwire_harness._players import players, policy_name
 from simwire_harness._rows import NOT_ATTEMPTED, Row
 from simwire_harness._statistics import Rate
 from simwire_harness._summary import Summary, Tally
@@ -30,11 +30,9 @@ def show_summary(summary: Summary) -> None:
     totals, latency = summary.totals, summary.latency
     extras = {"clipped action": totals.clipped_actions, "retried attempt": summary.retried}
     counts = "".join(f", {counted(count, name)}" for name, count in extras.items() if count)
-    timing = (
-        f"; median inference {latency.median_s * 1000:,.1f} ms, longest {latency.max_s * 1000:,.1f} ms"
-        if latency
-        else ""
-    )
+    timing = "; inference time unknown: the policy sent no latency_s" * (summary.complete and totals.policy_calls > 0)
+    if latency:
+        timing = f"; median inference {milliseconds(latency.median_s)}, longest {milliseconds(latency.max_s)}"
     say(f"Totals: {counted(totals.controls, 'control')}, {counted(totals.policy_calls, 'policy call')}{counts}{timing}")
     for line in score_lines(summary):
         say(line, "bold")
@@ -43,14 +41,20 @@ def show_summary(summary: Summary) -> None:
 def score_lines(summary: Summary) -> list[str]:
     """The result in words, with all that must be said beside it."""
     overall = summary.overall
-    solved = f"{overall.successes}/{overall.scheduled}"
+    name, headline = summary.figure_name, summary.headline
     if not summary.complete:
-        lines = [f"INCOMPLETE, so there is no score. Lower bound: {solved} of the scheduled episodes succeeded."]
+        bound = f"Lower bound: {summary.lower_bound:.1%}, the {headline} if no other episode succeeds"
+        figure = f"INCOMPLETE, so there is no {name}. {bound}"
     elif summary.score is None or summary.interval is None:
-        lines = [f"No score: only a run of the whole protocol, with images, has one. {solved} episodes succeeded."]
+        figure = f"No {name}: only a run of the whole protocol, with images, has one"
+    elif overall.scheduled == 1:
+        figure = f"{name.capitalize()}: {summary.score:.1%}"
     else:
-        score = f"{summary.score:.1%} [{summary.interval[0]:.1%}, {summary.interval[1]:.1%}]"
-        lines = [f"Score: {score}, the {summary.headline} with its 95% interval. {solved} episodes succeeded."]
+        interval = f"[{summary.interval[0]:.1%}, {summary.interval[1]:.1%}]"
+        figure = f"{name.capitalize()}: {summary.score:.1%} {interval}, the {headline} with its 95% interval"
+    lines = [f"{figure}. {overall.successes}/{overall.scheduled} episodes succeeded."]
+    if summary.mixed:
+        lines.append(f"MIXED: more than one policy played: {'; '.join(players(summary.episodes))}")
     lines.append(f"Protocol: {summary.protocol_id}")
     lines.append(f"Schedule: {summary.label}" + ("; a control, not a score" if summary.control_only else ""))
     if summary.oracle:
@@ -63,13 +67,6 @@ def score_lines(summary: Summary) -> list[str]:
 def retained_lines(summary: Summary) -> Iterator[str]:
     for policy, count in Counter(row.policy for row in summary.episodes if row.retained).items():
         yield f"Retained from an earlier command, and not played again: {count}, by {policy_name(policy)}"
-
-
-def policy_name(policy: PolicyIdentity | None) -> str:
-    if policy is None:
-        return "an unnamed policy"
-    source = f" (source {policy.source_sha256[:8]})" if policy.source_sha256 else ""
-    return f"{policy.spec}{'' if policy.args == '{}' else ' ' + policy.args}{source}"
 
 
 def _table(summary: Summary) -> Table:
@@ -94,11 +91,13 @@ def _table(summary: Summary) -> Table:
 
 
 def _cells(tally: Tally) -> list[str]:
-    return [f"{tally.successes}/{tally.scheduled}", str(tally.errors or ""), *_rate_cells(tally.rate)]
+    return [f"{tally.successes}/{tally.scheduled}", str(tally.all_errors or ""), *_rate_cells(tally.rate)]
 
 
 def _rate_cells(rate: Rate | None) -> list[str]:
-    return [f"{rate.rate:.1%}", f"{rate.low:.1%} to {rate.high:.1%}"] if rate else ["-", "-"]
+    if rate is None:
+        return ["-", "-"]
+    return [f"{rate.rate:.1%}", f"{rate.low:.1%} to {rate.high:.1%}" if rate.episodes > 1 else ""]
 
 
 def _show_unfinished(rows: Sequence[Row]) -> None:

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from rich.progress import track
 
 from simwire_bus._layout import RunDirectory, entries
-from simwire_bus._records import Result, Run
-from simwire_bus._stored import Unreadable
+from simwire_bus._records import Attempt, Result, Run
+from simwire_bus._stored import Unreadable, read_record
+from simwire_evidence._agreement import run_contradictions
 from simwire_evidence._manifest import episode_folders, read_run
 from simwire_evidence._verify import Verdict, verify_episode
 from simwire_harness._console import messages
 from simwire_harness._hand_in import hand_in_file, hand_in_problem
+from simwire_harness._published import published_problems
 from simwire_harness._rows import Row, result_row
 from simwire_harness._summary import Summary, read_summary, summarise
 from simwire_node._tracks import find_track
@@ -37,7 +39,9 @@ def verify_run(directory: RunDirectory, *, decode: bool = True) -> Findings:
         verdicts = pool.map(partial(verify_episode, directory, run, decode=decode), folders)
         shown = {"console": messages, "transient": True, "disable": not messages.is_terminal}
         findings = Findings(list(track(verdicts, "Verifying", len(folders), **shown)))  # type: ignore[arg-type]
+    findings.problems += run_contradictions(run)
     for verdict in findings.verdicts:
+        findings.notes += (f"{verdict.folder.name}: {note}" for note in verdict.notes)
         findings.problems += (f"{verdict.folder.name}: {problem}" for problem in verdict.problems)
         admitted = verdict.manifest.problems if verdict.manifest else []
         gaps = findings.problems if verdict.manifest and verdict.manifest.has_outcome else findings.notes
@@ -48,6 +52,9 @@ def verify_run(directory: RunDirectory, *, decode: bool = True) -> Findings:
         try:
             findings.summary = read_summary(directory)
             findings.problems += _summary_problems(directory, run, findings.summary, findings.verdicts)
+            findings.problems += _ledger_problems(directory, run, findings.summary, findings.verdicts)
+            if not findings.problems:
+                findings.problems += published_problems(directory, findings.summary)
         except Unreadable as error:
             findings.problems.append(str(error))
     return findings
@@ -60,7 +67,9 @@ def _summary_problems(
     if not slots or [(row.name, row.bucket, row.group, row.phase) for row in summary.episodes] != slots:
         yield "summary.json does not list the episodes that run.json schedules"
         return
-    recomputed = summarise(run, summary.episodes, summary.warnings)
+    if summary.format_version < run.format_version:
+        yield "summary.json is of an older format than its run"
+    recomputed = replace(summarise(run, summary.episodes, summary.warnings), format_version=summary.format_version)
     if wrong := [name for name, value in vars(summary).items() if value != getattr(recomputed, name)]:
         yield f"summary.json's {', '.join(wrong)} do not follow from its episodes"
     unclaimed = {f"episodes/{verdict.folder.name}": verdict for verdict in verdicts}
@@ -82,6 +91,28 @@ def _summary_problems(
             yield f"{name} holds a result that summary.json leaves out"
 
 
+def _ledger_problems(directory: RunDirectory, run: Run, summary: Summary, verdicts: Sequence[Verdict]) -> Iterator[str]:
+    """An unscored run keeps its ledger with it. A copy that was sent without it is still whole."""
+    attempts = [read_record(path, Attempt) for path in entries(directory.ledger) if path.suffix == ".json"]
+    if attempts and run.profile is not None:
+        yield "run.json has a profile, and the attempts folder is an unscored run's"
+    manifests = {v.folder.name: v.manifest for v in verdicts if v.manifest and v.manifest.start}
+    rows = {row.name: row for row in summary.episodes}
+    for attempt in attempts:
+        claim, result = attempt.claim, attempt.result
+        manifest, row = manifests.get(claim.folder), rows.get(claim.slot.name)
+        if row is None or claim.slot not in run.schedule:
+            yield f"the attempts folder has {claim.folder}, which run.json does not schedule"
+        elif manifest and manifest.start and claim != manifest.start.claim:
+            yield f"{claim.folder}: its claim in the attempts folder differs from the evidence"
+        elif result and result != ((manifest and manifest.result) or result):
+            yield f"{claim.folder}: its result in the attempts folder differs from the evidence"
+        elif result and result.end_reason not in ("infrastructure_error", row.end_reason):
+            yield f"{claim.folder}: its result in the attempts folder differs from summary.json"
+    if attempts and (unclaimed := manifests.keys() - {attempt.claim.folder for attempt in attempts}):
+        yield f"the attempts folder has no claim of {min(unclaimed)}"
+
+
 def _attempt_problem(directory: RunDirectory, run: Run, row: Row, verdict: Verdict) -> str | None:
     assert verdict.manifest is not None
     assert verdict.manifest.start is not None
@@ -92,6 +123,9 @@ def _attempt_problem(directory: RunDirectory, run: Run, row: Row, verdict: Verdi
         videos.append(str(hand_in_file(directory, row.task, "mp4").relative_to(directory.root)))
     if row.video not in videos or row.attempts != verdict.manifest.start.claim.attempt:
         return "summary.json states another video or number of attempts than the evidence"
+    for number in range(1, row.attempts if run.profile is None and entries(directory.ledger) else 0):
+        if not (directory.ledger / f"{row.name}.{number}.json").exists():
+            return f"the attempts folder has no attempt {number}"
     return None
 
 

@@ -23,7 +23,7 @@ from simwire_node._plan import Plan
 from simwire_node._runtime import Runtime
 from simwire_node._simulator import TICKS_PER_CONTROL, Placement, Simulator
 from simwire_node._studio import Studio
-from simwire_node._tally import Tally
+from simwire_node._tally import Tally, Wait
 from simwire_node._track import ACTION_HIGH, ACTION_LOW, ACTION_SIZE
 
 _TRANSFORMS = {"rot180": "image[::-1, ::-1]", "native": "none"}
@@ -42,6 +42,8 @@ class Stage:
     runtime: Runtime
     studio: Studio
     log: EventLog
+    overrides: tuple[str, ...] = ()
+    """The plan's settings that are not run.json's."""
 
 
 class Turn(NamedTuple):
@@ -81,13 +83,15 @@ class Episode:
             self._began = time.monotonic()
             return observation
 
-    def play(self, call: Call, waited_s: float) -> Turn:
+    def play(self, call: Call, wait: Wait) -> Turn:
         """Run a policy call that is in sequence."""
         self._tally.check(call)
         self.next_seq += 1
         self.counters.policy_calls += 1
-        latency_s = self._tally.add(call, waited_s)
-        decision = Decision(VERB_OF[type(call)], call.seq, latency_s, usage=call.usage)
+        latency = self._tally.add(call, wait)
+        decision = Decision(
+            VERB_OF[type(call)], call.seq, latency.seconds, usage=call.usage, latency_known=latency.known
+        )
         chunk = self._read_actions(call, decision) if isinstance(call, Step) else None
         with self._poisoned_by_errors():
             self._log.emit(decision)
@@ -151,7 +155,7 @@ class Episode:
             self.fail(Failure("policy", refusal.code, refusal.message))
             raise
         decision.proposed = len(chunk)
-        decision.clipped = call.clipped + (int((chunk != proposed).any(axis=1).sum()) if clip == "node" else 0)
+        decision.clipped = min(call.clipped + int((chunk != proposed).any(axis=1).sum()), len(chunk))
         self.counters.action_decisions += 1
         self.counters.clipped_actions += decision.clipped
         return chunk[: self._plan.budgets.replan_interval].astype(self._plan.track.action_dtype)
@@ -253,7 +257,8 @@ class Episode:
         }
         task_spec = dict(plan.task_spec(self.claim.slot.task))
         keep_images = plan.settings.evidence == "frames"
-        return EpisodeStart(self.claim, plan.protocol_id, task_spec, provenance, plan.frame_every_control, keep_images)
+        conditions = (plan.frame_every_control, keep_images, vars(plan.settings), list(self._stage.overrides))
+        return EpisodeStart(self.claim, plan.protocol_id, task_spec, provenance, *conditions)
 
 
 def _problem_in(work: Callable[[], object]) -> str | None:

@@ -14,7 +14,7 @@ from simwire_bus._errors import SimwireError, UsageError, explain
 from simwire_bus._layout import RunDirectory
 from simwire_bus._limits import TOKEN_VARIABLE
 from simwire_bus._messages import EvaluatorView
-from simwire_bus._records import Run
+from simwire_bus._records import Run, overrides
 from simwire_bus._signals import stop_flag
 from simwire_node._event_log import EventLog
 from simwire_node._gate import Gate
@@ -72,7 +72,8 @@ def _serve(config: NodeConfig, cleanup: ExitStack) -> int:
 
     stopping = stop_flag()
     log = EventLog(server.publisher, directory.journals if directory else None, stopping)
-    stage = Stage(plan, runtime, Studio(plan.cameras, plan.orientation, runtime.new_renderer), log)
+    studio = Studio(plan.cameras, plan.orientation, runtime.new_renderer)
+    stage = Stage(plan, runtime, studio, log, tuple(overrides(config.run.settings, vars(plan.settings))))
     schedule: Schedule = FreePlay(config.run, plan)
     if directory and not plan.settings.dev:
         schedule = FixedSchedule(config.run, Ledger.of(plan, directory))

@@ -31,6 +31,9 @@ from simwire_node._gate import Admitted, Gate
 from simwire_node._lease import Lease
 from simwire_node._runtime import check_pins
 from simwire_node._schedule import Schedule
+from simwire_node._tally import Wait
+
+_LATENCY_RESOLUTION_S = 0.005
 
 
 class Node:
@@ -46,9 +49,13 @@ class Node:
         self._clean = True
         self._problem: str | None = None
         """Why a request was last answered with `unavailable`."""
+        self._replied = self._asked = time.monotonic()
+        self.catch_up_unheard = 0.0
+        """Seconds spent on waiting frames, in which the policy's next call may have come unnoticed."""
         self._begin_session(Open())
 
     def answer(self, parts: Sequence[Part]) -> list[Part]:
+        self._asked = time.monotonic()
         try:
             admitted = self._gate.admit(decode_request(parts))
         except Refusal as refusal:
@@ -69,15 +76,22 @@ class Node:
             reply = _error_reply(Refusal(Code.UNAVAILABLE, f"the node cannot do that now: {cause}"))
         if self._position() != position:
             self._last = (payload, reply)
-            self._idle_since = time.monotonic()
+            self._idle_since = self._replied = time.monotonic()
+            self.catch_up_unheard = 0.0
         return reply
 
     def catch_up(self) -> None:
         """The work that waits for no request. Physics never moves here."""
         if self._lease.has_lapsed() and (episode := self._active):
             episode.fail(Failure("infrastructure", "interrupted", "the evaluator went silent"))
+        began = time.monotonic()
         if self._episode and self._episode.catch_up():
             self._idle_since = time.monotonic()
+            self.catch_up_unheard += self._idle_since - began
+
+    def heard_silence(self) -> None:
+        """No request is waiting, so the moment of the next is known."""
+        self.catch_up_unheard = 0.0
 
     def close(self, why: str) -> bool:
         """End what is running and free the renderer. True if every clean-up of this launch went well."""
@@ -200,7 +214,8 @@ class Node:
             episode.next_seq += 1
             episode.fail(Failure("infrastructure", "interrupted", call.reason[:MAX_TEXT_LENGTH]))
             return self._progress(episode, Turn(), evaluator)
-        return self._progress(episode, episode.play(call, time.monotonic() - self._idle_since), evaluator)
+        wait = Wait(self._asked - self._replied, known=self.catch_up_unheard < _LATENCY_RESOLUTION_S)
+        return self._progress(episode, episode.play(call, wait), evaluator)
 
     def _progress(self, episode: Episode, turn: Turn, evaluator: bool) -> Progress:
         result = episode.result

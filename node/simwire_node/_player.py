@@ -14,6 +14,7 @@ from simwire_node._plan import Plan
 from simwire_node._runtime import Runtime
 from simwire_node._simulator import Simulator
 from simwire_node._studio import Snapshot, Studio, View
+from simwire_node._tally import Wait
 
 
 class Player:
@@ -33,7 +34,7 @@ class Player:
         with suppress(Refusal):  # it has ended the episode, and the result has its cause
             episode.begin()
             for call in calls:
-                episode.play(call, 0.0)
+                episode.play(call, Wait(0.0))
                 if episode.result:
                     break
         if not episode.result:

@@ -3,6 +3,7 @@
 import math
 import statistics
 from array import array
+from typing import NamedTuple
 
 from simwire_bus._errors import Code, Refusal
 from simwire_bus._limits import MAX_CHUNK, MAX_MAP_LENGTH, MAX_SAFE_INTEGER, MAX_TEXT_LENGTH
@@ -12,6 +13,13 @@ from simwire_bus._records import Latency
 _MAX_NAME_LENGTH = 100
 
 
+class Wait(NamedTuple):
+    """From a reply to the next call. Unless it is `known`, the call came at some earlier moment."""
+
+    seconds: float
+    known: bool = True
+
+
 class Tally:
     """Usage and provider stay None unless the policy reports them: unknown is not zero."""
 
@@ -19,6 +27,7 @@ class Tally:
         self.usage: dict[str, float] | None = None
         self.provider: str | None = None
         self._seconds = array("d")
+        self._all_known = True
 
     def check(self, call: Call) -> None:
         usage = call.usage or {}
@@ -33,7 +42,7 @@ class Tally:
         if isinstance(call, Step) and not 0 <= call.clipped <= MAX_CHUNK:
             raise Refusal(Code.BAD_REQUEST, f"clipped must be from 0 to {MAX_CHUNK}")
 
-    def add(self, call: Call, waited_s: float) -> float:
+    def add(self, call: Call, wait: Wait) -> Wait:
         """Count a call, and return its latency: the policy's own figure, or else how long the node waited."""
         if call.usage is not None:
             self.usage = self.usage or {}
@@ -41,9 +50,12 @@ class Tally:
                 self.usage[name] = self.usage.get(name, 0) + amount
         if call.provider is not None:
             self.provider = call.provider[:MAX_TEXT_LENGTH]
-        self._seconds.append(waited_s if call.latency_s is None else call.latency_s)
-        return self._seconds[-1]
+        latency = wait if call.latency_s is None else Wait(call.latency_s)
+        self._seconds.append(latency.seconds)
+        self._all_known &= latency.known
+        return latency
 
     def latency(self) -> Latency | None:
-        seconds = self._seconds
+        """None unless every call's is known: the known ones alone would be the slow ones."""
+        seconds = self._seconds if self._all_known else ()
         return Latency(len(seconds), math.fsum(seconds), statistics.median(seconds), max(seconds)) if seconds else None

@@ -1,7 +1,9 @@
 """The recorder's output, and what `verify` makes of it when it is changed."""
 
 import json
+import re
 import shutil
+from contextlib import closing
 
 import av
 import numpy as np
@@ -15,8 +17,10 @@ from simwire_bus._errors import SimwireError
 from simwire_bus._layout import RunDirectory
 from simwire_evidence._images import load_image, store_image
 from simwire_evidence._ingest import ingest
+from simwire_evidence._video import VideoWriter
 from simwire_harness._verification import verify_run
-from tests.support import TOKEN, events_of, simwire, summary_of
+from tests.commands import invoke
+from tests.support import QUICK, TOKEN, events_of, simwire, summary_of
 
 EPISODE = "episodes/reach-v3-0"
 
@@ -106,6 +110,14 @@ def test_an_image_is_stored_once_and_depth_without_loss(tmp_path):
     assert np.array_equal(load_image(directory, hashes), depth)
 
 
+@pytest.mark.parametrize("tear", [lambda data: data[:100], lambda data: bytes(len(data))])
+def test_a_png_that_a_crash_tore_is_stored_again(tmp_path, tear):
+    directory, image = RunDirectory(tmp_path), np.random.default_rng(0).integers(256, size=(24, 32, 3), dtype=np.uint8)
+    path = directory.image(store_image(directory, image, tmp_path).png)
+    path.write_bytes(tear(path.read_bytes()))
+    assert np.array_equal(load_image(directory, store_image(directory, image, tmp_path)), image)
+
+
 @pytest.mark.parametrize("name", ["png", "corner2.mp4", "events.jsonl", "manifest.json"])
 @pytest.mark.parametrize("harm", ["flip", "cut", "delete"])
 def test_a_harmed_file_is_named(run, name, harm):
@@ -139,6 +151,17 @@ def test_a_dropped_control_is_noticed_even_with_the_hash_recomputed(run):
         ("summary.json", lambda s: s["episodes"][0].update(attempts=0), "number of attempts"),
         ("run.json", lambda r: r.update(schedule=[]), "does not list the episodes"),
         ("run.json", lambda r: r.update(protocol_id="another"), "does not belong here"),
+        ("run.json", lambda r: r["settings"].update(tasks="reach-v3,push-v3"), "settings (tasks) contradict"),
+        ("run.json", lambda r: r["settings"].update(episodes=2, seed=1), "settings (seed, episodes) contradict"),
+        ("run.json", lambda r: r["settings"].update(renderer="native"), "settings (renderer) contradict"),
+        ("run.json", lambda r: r["settings"].update(construction="literal", geometry=True), "(construction, geometry)"),
+        ("run.json", lambda r: r["settings"].update(image_orientation="native"), "turned otherwise"),
+        ("run.json", lambda r: r.update(profile="p") or r["settings"].update(profile="p"), "other settings (profile)"),
+        ("summary.json", lambda s: s.update(format_version=1), "older format"),
+        ("attempts/reach-v3-0.1.json", lambda a: a["claim"].update(policy=None), "claim in the attempts folder"),
+        ("attempts/reach-v3-0.1.json", lambda a: a["result"].update(success=True), "result in the attempts folder"),
+        ("attempts/reach-v3-0.1.json", lambda a: a["claim"]["slot"].update(task="push-v3"), "does not schedule"),
+        (f"{EPISODE}/manifest.json", lambda m: m["videos"].update({"corner2.mp4": 3}), "corner2.mp4 has"),
         (f"{EPISODE}/manifest.json", lambda m: m["result"].update(success=True), "result differs from the event log"),
         (f"{EPISODE}/manifest.json", lambda m: m["files"].update({"../../run.json": "0" * 64}), "is damaged"),
         (f"{EPISODE}/manifest.json", lambda m: m.update(format_version=99), "upgrade"),
@@ -147,6 +170,49 @@ def test_a_dropped_control_is_noticed_even_with_the_hash_recomputed(run):
 def test_an_edited_record_is_noticed(run, name, change, message):
     rewrite(run / name, change)
     assert message in problems_in(run)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("report.html", "<b>0.0%", "<b>100.0%"),
+        ("report.html", 'class="flag unscored"', ""),
+        ("report.html", "&#34;failure&#34;", "&#34;success&#34;"),
+        ("report/tasks.csv", "easy,0,1", "easy,1,1"),
+        ("report/episodes.csv", "failure", "success"),
+        ("report/tasks.md", "0.0%", "100.0%"),
+        ("report/tasks.md", "UNSCORED. ", ""),
+        ("report/tasks.tex", "pooled & all & 0", "pooled & all & 1"),
+    ],
+)
+def test_an_edited_page_or_table_is_noticed_and_the_advice_mends_it(run, name, old, new):
+    (run / name).write_text((run / name).read_text().replace(old, new))
+    assert problems_in(run).startswith(f"{name} does not show")
+    invoke("report", run)
+    assert problems_in(run) == ""
+
+
+def test_a_video_of_other_frames_is_noticed_even_with_the_hash_recomputed(run):
+    video = run / EPISODE / "corner2.mp4"
+    with closing(VideoWriter(video, 480, 480)) as writer:
+        for frame in reversed(events_of(run, kind="frame")):
+            writer.add(np.asarray(Image.open(png_of(run, frame))))
+    digest = blake3(video.read_bytes()).hexdigest()
+    rewrite(run / EPISODE / "manifest.json", lambda m: m["files"].update({video.name: digest}))
+    assert "corner2.mp4 does not show frame 0" in problems_in(run)
+
+
+def test_an_experts_run_cannot_pass_for_a_scored_one_however_thoroughly_it_is_relabelled(tmp_path):
+    simwire("eval", "--policy", "expert", *QUICK, "--evidence", "video", "--output-dir", tmp_path)
+    shutil.rmtree(tmp_path / "attempts")
+    for path in (tmp_path / "run.json", tmp_path / "summary.json", *(tmp_path / EPISODE).glob("*.json*")):
+        text = re.sub(r'"oracle": ?true', '"oracle": false', path.read_text().replace("+oracle", ""))
+        path.write_text(
+            re.sub(r'"profile": ?null', '"profile": "p"', text).replace('"scored": false', '"scored": true')
+        )
+    digest = blake3((tmp_path / EPISODE / "events.jsonl").read_bytes()).hexdigest()
+    rewrite(tmp_path / EPISODE / "manifest.json", lambda m: m["files"].update({"events.jsonl": digest}))
+    assert problems_in(tmp_path).startswith("reach-v3-0: the expert played it")
 
 
 def test_what_editors_and_file_browsers_leave_changes_nothing(run):

@@ -35,7 +35,7 @@ def test_the_demo_solves_its_tasks_with_no_gl_and_is_never_scored(tmp_path):
     (run,) = (tmp_path / "simwire-runs").iterdir()
     summary = summary_of(run)
     assert str(run) in output and "ORACLE" in output and "fast schedule of 4 tasks with one episode each" in output
-    assert (summary["score"], summary["complete"], summary["scored"], summary["format_version"]) == (1, True, False, 1)
+    assert (summary["score"], summary["complete"], summary["scored"], summary["format_version"]) == (1, True, False, 2)
     assert summary["protocol_id"].endswith("fast-v2+raster-v1+oracle")
     assert all(row.keys() >= REQUIRED and (run / row["video"]).exists() for row in summary["episodes"])
     assert {row["bucket"] for row in summary["episodes"]} == {"easy", "medium", "hard", "very_hard"}
@@ -112,7 +112,7 @@ def test_each_way_to_misbehave_is_an_error_of_its_episode_and_never_a_failure(tm
         "--clip-actions",
         "status 9",
         "--policy-timeout",
-        "Lower bound: 0/8",
+        "0/8 episodes succeeded",
     ):
         assert cause in output
     simwire("verify", tmp_path / "run")
@@ -188,8 +188,12 @@ def test_ctrl_c_keeps_the_evidence_and_the_attempt_stays_spent(tmp_path):
     command = interrupt(tmp_path, *options, "--profile", "mine")
     assert endings(tmp_path / "run") == [(None, "infrastructure_error"), (None, "not_attempted")]
     assert len(events_of(tmp_path / "run", kind="frame")) == 3
-    simwire(*command, "--evidence", "video", cwd=tmp_path, status=1)
-    assert json.loads((tmp_path / "run/run.json").read_text())["settings"]["evidence"] == "video"
+    begun = (tmp_path / "run/run.json").read_bytes()
+    others = ["--evidence", "video", "--geometry"]
+    assert "began with other --evidence and --geometry" in simwire(*command, *others, cwd=tmp_path, status=1)
+    assert (tmp_path / "run/run.json").read_bytes() == begun
+    assert events_of(tmp_path / "run", "push-v3-0")[0]["overrides"] == ["evidence", "geometry"]
+    assert "3 PNGs, 2 videos" in simwire("verify", tmp_path / "run")
     assert endings(tmp_path / "run") == [(None, "infrastructure_error"), (False, "horizon")]
     assert "stays spent" in simwire(*command, "--retry-interrupted", cwd=tmp_path, status=2)
 

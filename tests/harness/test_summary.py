@@ -6,9 +6,11 @@ from scipy.stats import binomtest
 
 from simwire_bus._records import Attempt, Claim, Counters, Failure, Result
 from simwire_harness._conditions import new_run
+from simwire_harness._report._run import published_tables
 from simwire_harness._rows import Row, build_rows
 from simwire_harness._statistics import Trial, mean_rate
 from simwire_harness._summary import summarise
+from simwire_harness._table import score_lines
 from simwire_node._plan import Settings, resolve
 
 RUN = new_run(resolve(Settings(track="starvla", profile="p")))
@@ -35,8 +37,41 @@ def test_one_episode_with_no_outcome_leaves_no_score(change):
     rows = published_rows()
     rows[-1] = replace(rows[-1], success=None, **change)
     summary = summarise(RUN, rows)
-    assert (summary.complete, summary.score, summary.interval, summary.lower_bound) == (False, None, None, 0.712)
+    assert (summary.complete, summary.score, summary.interval, summary.lower_bound) == (
+        False,
+        None,
+        None,
+        pytest.approx(0.591, abs=5e-4),
+    )
     assert (summary.overall.failures, summary.overall.errors + summary.overall.missing) == (143, 1)
+
+
+def test_the_lower_bound_bounds_the_mean_of_the_buckets():
+    run = new_run(
+        resolve(Settings(track="starvla", tasks="reach-v3,door-close-v3,drawer-close-v3,stick-push-v3", episodes=1))
+    )
+    rows = [Row(**vars(slot), success=True, end_reason="success") for slot in run.schedule]
+    rows[-1] = replace(rows[-1], success=None, end_reason="policy_error", error=Failure("policy", "aborted", "why"))
+    summary = summarise(run, rows)
+    assert summary.lower_bound == summarise(run, [*rows[:3], replace(rows[3], success=False)]).score == 0.5
+    assert "Lower bound: 50.0%, the mean of the bucket rates" in score_lines(summary)[0]
+
+
+def test_errors_in_practice_are_counted():
+    run = new_run(resolve(Settings(track="adapt", tasks="reach-v3")))
+    crashed = {"end_reason": "policy_error", "error": Failure("policy", "aborted", "why")}
+    summary = summarise(run, [Row(**vars(slot), **({} if slot.episode % 15 else crashed)) for slot in run.schedule])
+    for tally in (summary.overall, summary.tasks["reach-v3"], summary.buckets["easy"]):
+        assert (tally.all_errors, tally.scheduled, tally.missing) == (3, 15, 15)
+    assert "reach-v3,easy,0,15,3,15" in published_tables(summary)["tasks.csv"]
+
+
+@pytest.mark.parametrize(("profile", "word"), [("p", "Score"), (None, "Success rate")])
+def test_only_a_scored_run_has_a_score_and_one_episode_has_no_interval(profile, word):
+    run = new_run(resolve(Settings(tasks="reach-v3", profile=profile)))
+    summary = summarise(run, [Row(**vars(run.schedule[0]), success=True, end_reason="success")])
+    assert score_lines(summary)[0] == f"{word}: 100.0%. 1/1 episodes succeeded."
+    assert "reach-v3,easy,1,1,0,0,1.0,,," in published_tables(summary)["tasks.csv"]
 
 
 def test_two_outcomes_for_one_episode_count_as_none(tmp_path):

@@ -1,6 +1,7 @@
 """The state machine with the real simulator, in process: under random requests, and with parts that fail."""
 
 import threading
+import time
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -210,6 +211,32 @@ def test_200_calls_of_5_stop_at_400_controls(rig):
     while not node.ask("step", episode=episode, seq=seq, actions=[STILL] * 5)["done"]:
         seq += 1
     assert (seq, node.result().counters.controls, node.result().end_reason) == (80, 400, "horizon")
+
+
+def test_no_more_actions_count_as_clipped_than_were_sent(rig):
+    node = rig()
+    episode = node.ask("reset")["episode"]
+    node.ask("step", episode=episode, seq=1, actions=[[1, 0, 0, 0]] * 2, clipped=900)
+    node.ask("stop", episode=episode, seq=2)
+    assert node.result().counters.clipped_actions == 2
+
+
+@pytest.mark.parametrize("waiting", [False, True])
+def test_a_policys_time_includes_the_drawing_that_it_overlapped_or_is_unknown(rig, waiting):
+    class Slow(Flat):
+        def draw(self, scene, camera):
+            time.sleep(0.02)
+            return super().draw(scene, camera)
+
+    node = rig(renderer=Slow())
+    episode = node.ask("reset")["episode"]
+    node.ask("step", episode=episode, seq=1, actions=[STILL] * 5, latency_s=0)
+    node.node.catch_up()
+    if not waiting:
+        node.node.heard_silence()
+    node.ask("stop", episode=episode, seq=2)
+    latency = node.result().latency
+    assert latency is None if waiting else latency.max_s >= 4 * 0.02
 
 
 def test_actions_run_as_float32(rig):

@@ -6,7 +6,7 @@ import click
 
 from simwire_bus._errors import UsageError
 from simwire_harness._extras import require_extra
-from simwire_harness._options import RUN, SECONDS, given, schedule_options
+from simwire_harness._options import RUN, SECONDS, given, overwrite_option, schedule_options
 
 if TYPE_CHECKING:
     from simwire_node._plan import Plan
@@ -30,7 +30,9 @@ Examples:
 @click.option("--policy-args", metavar="JSON", help="The factory's keyword arguments. They are recorded.")
 @click.option("--policy-python", metavar="PATH", help="Run the policy in this Python, which has the base install.")
 @click.option("--policy-timeout", type=SECONDS, default=300.0, metavar="S", help="For one decision.  [default: 300]")
+@click.option("--seed-policy", is_flag=True, help="Seed random, NumPy and torch from each episode's policy seed.")
 @schedule_options
+@overwrite_option
 @click.option("--workers", type=click.IntRange(1, 1024), default=1, metavar="N", help="Nodes that play at once.")
 @click.option("--retry-interrupted", is_flag=True, help="On starvla and lerobot, replay infrastructure errors.")
 @click.option("--ray", metavar="ADDRESS", help="Run the workers on this Ray cluster, which shares the storage.")
@@ -42,7 +44,9 @@ def command(
     policy_args: str | None,
     policy_python: str | None,
     policy_timeout: float,
+    seed_policy: bool,
     output_dir: Path | None,
+    overwrite: bool,
     workers: int,
     retry_interrupted: bool,
     ray: str | None,
@@ -61,16 +65,16 @@ def command(
     from simwire_harness._runner import Evaluation, evaluate
     from simwire_node._plan import Settings, resolve
 
-    spec, asked = parse_policy(policy, policy_args, policy_python, policy_timeout), given(schedule)
+    spec, asked = parse_policy(policy, policy_args, policy_python, policy_timeout, seeded=seed_policy), given(schedule)
     if spec.needs_oracle:
         asked["oracle"] = True
         if asked.pop("profile", None):
             warn("the expert reads privileged state, so this run is not scored and --profile is ignored")
     if connect:
-        if workers > 1 or retry_interrupted or ray or manifest or view:
+        if workers > 1 or retry_interrupted or ray or manifest or view or overwrite:
             raise UsageError(
-                "--connect uses the one node as it is: leave out --workers, --retry-interrupted, --ray, --manifest "
-                "and --view"
+                "--connect uses the one node as it is: leave out --workers, --retry-interrupted, --ray, --manifest, "
+                "--view and --overwrite"
             )
         raise SystemExit(evaluate_on(connect, spec, asked, output_dir))
     if view and ray:
@@ -78,7 +82,7 @@ def command(
     if view:
         require_extra("view", "pygame")
     plan = _plan_from(manifest, asked) if manifest else resolve(Settings(**asked))
-    evaluation = Evaluation(plan, spec, output_dir, workers, retry_interrupted, view)
+    evaluation = Evaluation(plan, spec, output_dir, workers, retry_interrupted, view, overwrite)
     if ray:
         require_extra("ray", "ray")
         from simwire_harness._cluster import on_cluster

@@ -5,7 +5,7 @@ import click
 
 from simwire_bus._errors import UsageError
 from simwire_harness._extras import require_extra
-from simwire_harness._options import given, schedule_options
+from simwire_harness._options import given, overwrite_option, schedule_options
 
 _POLICY = "simwire_harness._teleop:Keyboard"
 _PATIENCE_SECONDS = 1e9
@@ -18,7 +18,8 @@ Examples:
 
 @click.command("teleop", epilog=_EXAMPLES)
 @schedule_options
-def command(output_dir: Path | None, **schedule: Any) -> None:
+@overwrite_option
+def command(output_dir: Path | None, overwrite: bool, **schedule: Any) -> None:
     """Drive the arm by keyboard. The run is recorded like any other, and is never scored.
 
     The window lists the keys. The simulator moves only while a key is held.
@@ -33,4 +34,5 @@ def command(output_dir: Path | None, **schedule: Any) -> None:
         raise UsageError("a run by keyboard is never scored: leave out --profile")
     plan = resolve(Settings(**given(schedule)))
     require_display()
-    raise SystemExit(evaluate(Evaluation(plan, parse_policy(_POLICY, timeout=_PATIENCE_SECONDS), output_dir)))
+    policy = parse_policy(_POLICY, timeout=_PATIENCE_SECONDS)
+    raise SystemExit(evaluate(Evaluation(plan, policy, output_dir, overwrite=overwrite)))

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from simwire_bus._layout import RunDirectory
-from simwire_bus._stored import Unreadable, read_record
+from simwire_bus._stored import Unreadable
 from simwire_harness._report import _standing
 from simwire_harness._report._curves import curves_of
 from simwire_harness._report._episodes import Chip, add_episode, verdict
 from simwire_harness._report._site import Site
-from simwire_harness._report._tables import Cell, Table, add_table, as_csv
+from simwire_harness._report._tables import Cell, Table, as_csv, in_all_forms
 from simwire_harness._rows import Row
 from simwire_harness._statistics import Rate
-from simwire_harness._summary import Summary, Tally, read_summary
+from simwire_harness._summary import Summary, Tally, read_summary, read_summary_file
 
 _EPISODE_COLUMNS = (
     *("task", "episode", "bucket", "group", "phase", "phase_index", "end_reason", "controls", "policy_calls"),
@@ -35,7 +35,7 @@ def load_summary(root: Path) -> Summary:
     """Also from a folder that `eval --connect` wrote, which has a summary and no run.json."""
     directory = RunDirectory(root)
     apart = directory.summary_file.is_file() and not directory.run_file.exists()
-    summary = read_record(directory.summary_file, Summary) if apart else read_summary(directory)
+    summary = read_summary_file(directory.summary_file) if apart else read_summary(directory)
     counted = {row.task for row in summary.episodes if row.phase != "practice"}
     if not counted or counted != set(summary.tasks):
         raise Unreadable(f"{directory.summary_file} is damaged: its tasks are not those of its episodes")
@@ -47,9 +47,8 @@ def write_report(summary: Summary, summary_in: Path, output_dir: Path | None = N
     site = Site(output_dir or summary_in, "report")
     chips = [add_episode(site, row, summary_in) for row in summary.episodes]
     tasks = list(_tasks(summary, chips))
-    constant = {"standing": _standing.in_short(summary), "protocol_id": summary.protocol_id}
-    downloads = add_table(site, "tasks", _task_table(summary, tasks), **constant)
-    downloads["episodes as CSV"] = site.add_file("episodes.csv", as_csv(_episode_table(summary, constant)))
+    links = (site.add_file(*file) for file in published_tables(summary).items())
+    downloads = dict(zip(("CSV", "Markdown", "LaTeX", "episodes as CSV"), links, strict=True))
     return site.write_page(
         summary=summary,
         title=_standing.title(summary),
@@ -61,6 +60,13 @@ def write_report(summary: Summary, summary_in: Path, output_dir: Path | None = N
         curves=curves_of(summary.episodes),
         downloads=downloads,
     )
+
+
+def published_tables(summary: Summary) -> dict[str, str]:
+    """The text of each table's file."""
+    constant = {"standing": _standing.in_short(summary), "protocol_id": summary.protocol_id}
+    episodes = as_csv(_episode_table(summary, constant))
+    return in_all_forms("tasks", _task_table(summary), **constant) | {"episodes.csv": episodes}
 
 
 def _tasks(summary: Summary, chips: list[Chip]) -> Iterator[_Task]:
@@ -87,14 +93,17 @@ def _repeats(summary: Summary) -> str | None:
     return f"Goals repeat: a task has {' or '.join(map(str, distinct))} distinct goals, and the interval allows for it."
 
 
-def _task_table(summary: Summary, tasks: list[_Task]) -> Table:
+def _task_table(summary: Summary) -> Table:
     def rate_cells(rate: Rate | None) -> list[Cell]:
-        return [rate.rate, rate.low, rate.high] if rate else [None] * 3
+        if rate is None:
+            return [None] * 3
+        return [rate.rate, rate.low, rate.high] if rate.episodes > 1 else [rate.rate, None, None]
 
     def cells(tally: Tally) -> list[Cell]:
-        return [tally.successes, tally.scheduled, tally.errors, tally.missing, *rate_cells(tally.rate)]
+        return [tally.successes, tally.scheduled, tally.all_errors, tally.missing, *rate_cells(tally.rate)]
 
-    rows: list[list[Cell]] = [[task.name, task.bucket, *cells(task.tally)] for task in tasks]
+    buckets = {row.task: row.bucket for row in summary.episodes}
+    rows: list[list[Cell]] = [[task, buckets[task], *cells(tally)] for task, tally in summary.tasks.items()]
     rows += [["bucket", bucket, *cells(tally)] for bucket, tally in summary.buckets.items()]
     rows.append(["mean of buckets", "all", *[None] * 4, *rate_cells(summary.bucket_mean)])
     rows.append(["pooled", "all", *cells(summary.overall)])

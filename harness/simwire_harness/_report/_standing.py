@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from simwire_harness._players import players
 from simwire_harness._summary import Summary
-from simwire_harness._table import policy_name, retained_lines
+from simwire_harness._table import retained_lines
 
 
 class Flag(NamedTuple):
@@ -16,7 +17,10 @@ def flags(summary: Summary) -> Iterator[Flag]:
     """Each reason why the result is not a score of the whole protocol, the gravest first."""
     if not summary.complete:
         lacking = sum(row.success is None for row in summary.episodes)
-        yield Flag("incomplete", f"No outcome for {lacking} of {len(summary.episodes)} episodes, so there is no score.")
+        count = f"{lacking} of {len(summary.episodes)} episodes"
+        yield Flag("incomplete", f"No outcome for {count}, so there is no {summary.figure_name}.")
+    if summary.mixed:
+        yield Flag("mixed", "More than one policy played these episodes, so the result is that of none of them.")
     if summary.control_only:
         yield Flag("control", "This track is a control. Report it apart from scores.")
     if summary.oracle:
@@ -52,8 +56,7 @@ def title(summary: Summary) -> str:
 
 
 def policies(summary: Summary) -> str:
-    names = dict.fromkeys(policy_name(row.policy) for row in summary.episodes if row.attempts)
-    return "; ".join(names) or "none"
+    return "; ".join(players(summary.episodes)) or "none"
 
 
 def remarks(summary: Summary) -> Iterator[str]:

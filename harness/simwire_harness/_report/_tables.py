@@ -34,13 +34,15 @@ class Table(NamedTuple):
 
 
 def add_table(site: Site, name: str, table: Table, **constant: str) -> dict[str, str]:
-    """Write the three forms, and return their links. CSV has no caption, so it repeats `constant` in each row."""
+    """Write the three forms, and return their links."""
+    links = (site.add_file(*file) for file in in_all_forms(name, table, **constant).items())
+    return dict(zip(("CSV", "Markdown", "LaTeX"), links, strict=True))
+
+
+def in_all_forms(name: str, table: Table, **constant: str) -> dict[str, str]:
+    """Each file's text. CSV has no caption, so it repeats `constant` in each row."""
     wide = Table("", [*table.headings, *constant], [[*row, *constant.values()] for row in table.rows])
-    return {
-        "CSV": site.add_file(f"{name}.csv", as_csv(wide)),
-        "Markdown": site.add_file(f"{name}.md", as_markdown(table)),
-        "LaTeX": site.add_file(f"{name}.tex", as_latex(table)),
-    }
+    return {f"{name}.csv": as_csv(wide), f"{name}.md": as_markdown(table), f"{name}.tex": as_latex(table)}
 
 
 def as_csv(table: Table) -> str:
