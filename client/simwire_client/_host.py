@@ -3,6 +3,7 @@
 Its arguments are `module:factory` and the factory's keyword arguments as JSON. It needs only the base install.
 """
 
+import importlib
 import json
 import pkgutil
 import sys
@@ -31,18 +32,31 @@ def load_policy(spec: str, arguments: dict[str, Any]) -> Any:
     """Call the factory that `spec` names, looking in the working directory first."""
     sys.path.insert(0, str(Path.cwd()))
     seed_if_asked(LOADING_SEED)
-    try:
-        factory = pkgutil.resolve_name(spec)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UsageError(
-            f"cannot import the policy {spec} with {sys.executable}: {explain(error)}. Run simwire in the folder that "
-            "holds the module, and name the environment that has its packages with --policy-python."
-        ) from error
+    factory = _import_factory(spec)
     seed_if_asked(LOADING_SEED)  # again, since the import may have loaded torch
     policy = factory(**arguments)
     if not callable(getattr(policy, "act", None)):
         raise UsageError(f"{spec} returned a {type(policy).__name__}, which has no act(observation, info) method")
     return policy
+
+
+def _import_factory(spec: str) -> Any:
+    """Any other error than a failed import is a fault in the module, and keeps its traceback."""
+    try:
+        importlib.import_module(spec.partition(":")[0])
+    except ImportError as error:
+        raise UsageError(
+            f"cannot import the policy {spec} with {sys.executable}: {explain(error)}. Run simwire in the folder that "
+            "holds the module, and name the environment that has its packages with --policy-python."
+        ) from error
+    advice = "After the colon, name the class or function that makes the policy"
+    try:
+        factory = pkgutil.resolve_name(spec)
+    except AttributeError as error:
+        raise UsageError(f"cannot import the policy {spec}: {explain(error)}. {advice}.") from error
+    if not callable(factory):
+        raise UsageError(f"{spec} is a {type(factory).__name__}, which cannot be called. {advice}.")
+    return factory
 
 
 class Host:

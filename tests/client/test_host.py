@@ -15,6 +15,7 @@ from simwire_bus._errors import UsageError
 from simwire_bus._spawn import python_command
 from simwire_client import Refusal
 from simwire_client._hooks import Hooks
+from simwire_client._host import load_policy
 from simwire_client._outputs import PATHS_VARIABLE
 from simwire_client._seeding import SEED_VARIABLE
 from tests.support import environment, serve, simwire, write_policy
@@ -98,6 +99,16 @@ def test_a_methods_own_type_error_does_not_run_it_twice():
     with pytest.raises(TypeError, match="unsupported operand"):
         hooks_of("reset", method).call("reset", **RESET)
     assert calls == [1]
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [("json:Policy", "After the colon"), ("json:__name__", "is a str, which cannot"), ("absent:Policy", "the folder")],
+)
+def test_a_factory_that_cannot_be_had_gets_the_advice_that_fits(monkeypatch, spec, message):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    with pytest.raises(UsageError, match=message):
+        load_policy(spec, {})
 
 
 HABITS = """

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import click
 
+from simwire_bus._install import install_command
+
 
 @click.command("doctor")
 def command() -> None:
@@ -49,9 +51,8 @@ def _video() -> str:
             writer.close()
             (_,) = decode_video(Path(folder, "check.mp4"))
     except (ImportError, ValueError, SimwireError) as error:
-        raise SimwireError(
-            f"H.264 does not work ({error}): pip install --force-reinstall --only-binary av av"
-        ) from None
+        fix = install_command("--force-reinstall", "--only-binary", "av", "av")
+        raise SimwireError(f"H.264 does not work ({error}). Run: {fix}") from None
     return "H.264 encodes and decodes"
 
 
