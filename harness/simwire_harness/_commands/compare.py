@@ -29,7 +29,7 @@ def command(first: Path, second: Path, output_dir: Path | None) -> None:
     a, b = Side(load_summary(first), first), Side(load_summary(second), second)
     comparison = compare(a.summary, b.summary)
     for name, (summary, root) in (("A", a), ("B", b)):
-        rate = "no score" if summary.score is None else f"{summary.score:.1%}"
+        rate = f"no {summary.figure_name}" if summary.score is None else f"{summary.figure_name} {summary.score:.1%}"
         say(f"{name}: {rate}, {_standing.policies(summary)}, in {root}")
     say(f"Protocol: {comparison.protocol_id}")
     _show(comparison)
@@ -59,6 +59,9 @@ def _show(comparison: "Comparison") -> None:
         say(f"Left out for want of an outcome in both runs: {some_of(unpaired, 10)}", "red")
     changed = f"{overall.gained} gained, {overall.lost} lost"
     say(f"Pairs: {overall.pairs}, in {overall.clusters} independent samples; {changed}")
-    points = f"{100 * overall.difference:+.1f} points [{100 * overall.low:+.1f}, {100 * overall.high:+.1f}]"
-    say(f"B minus A: {points}, in the {comparison.headline}, with its 95% interval", "bold")
+    points, measure = f"{100 * overall.difference:+.1f} points", f"in the {comparison.headline}"
+    if overall.pairs > 1:
+        points += f" [{100 * overall.low:+.1f}, {100 * overall.high:+.1f}]"
+        measure += ", with its 95% interval"
+    say(f"B minus A: {points}, {measure}", "bold")
     say(f"Exact paired test: p = {overall.p_value:.2g}. {finding(comparison)}", "bold")

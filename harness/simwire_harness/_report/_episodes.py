@@ -7,17 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from blake3 import blake3
 
 from simwire_bus._layout import RunDirectory
 from simwire_bus._stored import Unreadable
-from simwire_evidence._manifest import Manifest, read_manifest
+from simwire_evidence._manifest import Manifest, inside, read_manifest
 from simwire_evidence._trace import Trace, read_trace
 from simwire_evidence._video import FPS
+from simwire_harness._players import policy_name
 from simwire_harness._report._site import Site
 from simwire_harness._rows import NOT_ATTEMPTED, Row
-from simwire_harness._table import policy_name
 
-_DECIMALS = 4
+_DECIMALS = 3
+"""As many as plots.js shows, so that a value is rounded once."""
 _ENDINGS = {
     "success": "the success check passed",
     "terminated": "Meta-World terminated the episode",
@@ -32,7 +34,7 @@ Facts = list[tuple[str, str]]
 
 @dataclass(frozen=True)
 class Chip:
-    """What a page holds of an episode before it loads `source`."""
+    """What a page holds of an episode before it loads `source`, which must then state the same `key`."""
 
     name: str
     title: str
@@ -40,6 +42,7 @@ class Chip:
     ending: str
     practice: bool
     source: str
+    key: str
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class _Video:
 
     name: str
     url: str
+    integrity: str
+    frames: int | None
     follows: bool
 
 
@@ -67,12 +72,12 @@ def add_episode(site: Site, row: Row, summary_in: Path) -> Chip:
     if row.evidence is not None:
         try:
             _add_evidence(details, site, row, summary_in / row.evidence)
+            if row.video is not None and Path(row.video).parent != Path(row.evidence):
+                details.videos.insert(0, _demo(site, RunDirectory(summary_in), summary_in / row.video))
         except (Unreadable, OSError, ValueError) as error:
             details.problem = row.evidence_problem or str(error)
-    if row.video is not None and Path(row.video).parent != Path(row.evidence or ""):
-        details.videos.insert(0, _Video("demo", site.link(summary_in / row.video), follows=False))
     place = f"{row.group}, {row.phase} {row.phase_index}" if row.group else f"{row.task}, episode {row.episode}"
-    return Chip(row.name, place, verdict(row), _ending(row), row.phase == "practice", site.add_episode(details))
+    return Chip(row.name, place, verdict(row), _ending(row), row.phase == "practice", *site.add_episode(details))
 
 
 def verdict(row: Row) -> str:
@@ -99,13 +104,24 @@ def _add_evidence(details: _Details, site: Site, row: Row, folder: Path) -> None
         details.instruction, cameras = spec.instruction, [f"{name}.mp4" for name in spec.observation.cameras]
         details.provenance = [("episode ID", start.claim.episode_id), ("claimed", start.claim.claimed)]
         details.provenance += [*_flattened(start.provenance), *_flattened({"BLAKE3": manifest.files})]
-    for name in dict.fromkeys([*cameras, *manifest.videos]):
-        if name in manifest.videos:
-            follows = manifest.videos[name] == manifest.counters.frames
-            details.videos.append(_Video(Path(name).stem, site.link(folder / name), follows))
     trace = details.trace = read_trace(directory, folder)
     trace.actions = [[round(value, _DECIMALS) for value in action] for action in trace.actions]
     trace.rewards = [round(reward, _DECIMALS) for reward in trace.rewards]
+    for name in dict.fromkeys([*cameras, *manifest.videos]):
+        if name in manifest.videos:
+            details.videos.append(_recorded_video(site, directory, folder / name, manifest))
+
+
+def _recorded_video(site: Site, directory: RunDirectory, path: Path, manifest: Manifest) -> _Video:
+    data, frames = inside(directory, path).read_bytes(), manifest.videos[path.name]
+    if blake3(data).hexdigest() != manifest.files.get(path.name):
+        raise Unreadable(f"{path.name} is not the video that was recorded")
+    return _Video(path.stem, *site.add_video(path, data, directory), frames, frames == manifest.counters.frames)
+
+
+def _demo(site: Site, directory: RunDirectory, path: Path) -> _Video:
+    data = inside(directory, path).read_bytes()
+    return _Video("demo", *site.add_video(path, data, directory), frames=None, follows=False)
 
 
 class _Cameras(msgspec.Struct):
@@ -120,7 +136,9 @@ class _Spec(msgspec.Struct):
 def _is_of(row: Row, manifest: Manifest) -> bool:
     """A retained row names a folder of an earlier run, which may since have been used again."""
     result = manifest.result
-    if result is None or row.final_state_sha256 is None:
+    if "another episode" in (row.evidence_problem or ""):
+        return False
+    if result is None or not row.wall_s:
         return True
     return (result.final_state_sha256, result.wall_s) == (row.final_state_sha256, row.wall_s)
 

@@ -39,7 +39,7 @@ class _Task(NamedTuple):
 
 
 def write_comparison(comparison: Comparison, a: Side, b: Side, output_dir: Path) -> Path:
-    """Write the page, its tables and its JSON, and return the page's path. The videos stay in the runs."""
+    """Write the page, its tables and its JSON, and return the page's path. The videos are copied beside it."""
     site, pairs = Site(output_dir, "compare"), defaultdict(list)
     for first, second in counted_pairs(a.summary, b.summary):
         chips = add_episode(site, first, a.root), add_episode(site, second, b.root)

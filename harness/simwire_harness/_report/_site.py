@@ -1,15 +1,20 @@
-"""A page and the folder beside it. Both work from a file, with no server and no network."""
+"""A page and the folder beside it. Both work from a file, with no server and no network.
+
+A browser may hold a page, or a cached file, long after both were written again. So a page knows all that it loads by
+a key, which is a hash of the content.
+"""
 
 import base64
 import hashlib
 import os
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import jinja2
 import msgspec
+from blake3 import blake3
 
 from simwire_bus._errors import SimwireError
 from simwire_bus._files import write_whole
@@ -17,6 +22,14 @@ from simwire_bus._layout import RunDirectory
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _SCRIPTS = ("plots.js", "player.js", "table.js")
+_KEY_LENGTH = 24
+
+
+class Source(NamedTuple):
+    """Where a page finds something, and what it checks to know that this is the thing it was written for."""
+
+    url: str
+    check: str
 
 
 class Site:
@@ -33,31 +46,56 @@ class Site:
         if RunDirectory(self._folder).run_file.exists():
             raise SimwireError(f"{self._folder} is a run, and the page needs that name: choose another --output-dir")
         self._episodes.mkdir(parents=True, exist_ok=True)
-        for script in self._episodes.glob("[0-9]*.js"):
-            script.unlink()
+        for pattern in ("[0-9]*.js", "[0-9a-f]" * _KEY_LENGTH + ".mp4"):
+            for earlier in self._episodes.glob(pattern):
+                earlier.unlink()
 
-    def link(self, path: Path) -> str:
+    def _link(self, path: Path) -> str:
         """A relative URL, so that the run can be moved, and so that no stored path can name a host or a scheme."""
         return quote(os.fsencode(os.path.relpath(path, self._root)))
 
-    def add_episode(self, record: object) -> str:
+    def add_episode(self, record: object) -> Source:
         """Store a record for the page to load when it is asked for. A page on file: may load scripts, but not JSON."""
         path = self._episodes / f"{self._count}.js"
         self._count += 1
-        path.write_bytes(b"document.currentScript.episode = " + msgspec.json.encode(record) + b";\n")
-        return self.link(path)
+        data = msgspec.json.encode(record)
+        key = _key(data)
+        path.write_bytes(b'Object.assign(document.currentScript, {key: "%b", episode: %b});\n' % (key.encode(), data))
+        return Source(self._link(path), key)
+
+    def add_video(self, path: Path, data: bytes, run: RunDirectory) -> Source:
+        """A run's own page links to its video. Any other outlives the run, so it gets a copy.
+
+        A page on file: cannot read a video to check it, and a hard link would change when `cp` writes over the run.
+        """
+        key = _key(data)
+        if run.root.resolve() != self._root:
+            path = self._episodes / f"{key}.mp4"
+            try:
+                path.write_bytes(data)
+            except OSError as error:
+                raise SimwireError(f"cannot write {path} ({error.strerror}): choose another --output-dir") from None
+        return Source(f"{self._link(path.resolve())}?{key}", _integrity(data))
 
     def add_file(self, name: str, text: str) -> str:
         write_whole(self._folder / name, text.encode())
-        return self.link(self._folder / name)
+        return f"{self._link(self._folder / name)}?{_key(text.encode())}"
 
     def write_page(self, **context: Any) -> Path:
         script = "\n".join((_TEMPLATES / name).read_text("utf-8") for name in _SCRIPTS)
-        digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
         template = _environment().get_template(f"{self._name}.html")
         page = self._root / f"{self._name}.html"
-        write_whole(page, template.render(script=script, script_sha256=digest, **context).encode())
+        write_whole(page, template.render(script=script, script_hash=_integrity(script.encode()), **context).encode())
         return page
+
+
+def _key(data: bytes) -> str:
+    return blake3(data).hexdigest()[:_KEY_LENGTH]
+
+
+def _integrity(data: bytes) -> str:
+    """A hash in the form that a browser can check."""
+    return f"sha256-{base64.b64encode(hashlib.sha256(data).digest()).decode()}"
 
 
 @cache

@@ -32,12 +32,14 @@ def shown_frames(page):
     return videos.evaluate_all("all => all.map(video => Math.floor(video.currentTime * 80))")
 
 
-def shown_picture(page):
-    """The first video's pixels at their own size, from a screenshot: a page may not read a file's pixels."""
+def shown_picture(page, index=0):
+    """A video's pixels at their own size, from a screenshot: a page may not read a file's pixels."""
     shown_frames(page)
-    video = page.locator("video").first
+    video = page.locator("video").nth(index)
     video.evaluate("v => v.style = 'position: fixed; inset: 0; z-index: 9; width: 480px; border-radius: 0'")
-    return np.asarray(Image.open(io.BytesIO(video.screenshot())).convert("RGB"))
+    picture = np.asarray(Image.open(io.BytesIO(video.screenshot())).convert("RGB"))
+    video.evaluate("v => v.style = ''")
+    return picture
 
 
 def recorded_pictures(run, folder, camera="corner2"):

@@ -1,6 +1,8 @@
 import itertools
 import json
 import math
+import os
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -11,8 +13,18 @@ from simwire_bus._errors import UsageError
 from simwire_bus._records import Budgets
 from simwire_harness._comparison import compare
 from simwire_harness._paired import Pair, mean_difference
+from simwire_harness._report._pairs import Side, write_comparison
 from simwire_harness._report._run import load_summary
-from tests.harness.results.helpers import fingerprint, read_csv, resummarise, shown_frames, texts
+from tests.harness.results.helpers import (
+    fingerprint,
+    nearest,
+    read_csv,
+    recorded_pictures,
+    resummarise,
+    shown_frames,
+    shown_picture,
+    texts,
+)
 from tests.support import simwire, wait_until
 
 
@@ -78,12 +90,37 @@ def test_command_names_the_changes_and_plays_both_videos(solved, half_solved, tm
     (path,) = tmp_path.glob("simwire-runs/compare-*/compare.html")
     assert json.loads((path.parent / "compare/compare.json").read_text())["overall"]["lost"] == 2
     assert [row["lost"] for row in read_csv(path.parent / "compare/tasks.csv")] == ["2", "0"]
+    assert "A: success rate 100.0%" in output
     page = visit(path)
+    assert page.title().startswith("ORACLE PARTIAL ")
     assert texts(page, "#episode-title, .verdict") == ["push-v3, episode 0", "success", "failure"]
     page.fill("#scrubber", "5")
     wait_until(lambda: shown_frames(page) == [5, 5])
     page.fill("#scrubber", "30")
     wait_until(lambda: shown_frames(page) == [30, 8])
+
+
+def test_each_verdict_keeps_its_video_when_page_or_run_is_replaced(solved, half_solved, tmp_path, origin, visit):
+    def write(*runs):
+        a, b = (Side(load_summary(run), run) for run in runs)
+        return write_comparison(compare(a.summary, b.summary), a, b, tmp_path / "pages")
+
+    def shown():
+        page.fill("#scrubber", "30")
+        frames = [nearest(shown_picture(page, side), pictures) for side in range(2)]
+        return list(zip(texts(page, ".verdict"), frames, strict=True))
+
+    run, pictures = shutil.copytree(solved, tmp_path / "run"), recorded_pictures(solved, "push-v3-0")
+    for path in write(run, half_solved).parent.rglob("*"):
+        os.utime(path, (1e9, 1e9))  # a browser keeps an old file for long
+    page = visit(f"{origin}/pages/compare.html", "push-v3-0")
+    assert shown() == [("success", 30), ("failure", 8)]
+    table = page.get_attribute(".downloads a", "href")
+    write(half_solved, run)
+    shutil.copytree(half_solved, run, dirs_exist_ok=True)
+    page.reload()
+    assert shown() == [("failure", 8), ("success", 30)]
+    assert page.get_attribute(".downloads a", "href") != table
 
 
 def test_difference_is_that_of_the_headline_scores(solved, half_solved):
@@ -110,7 +147,9 @@ def test_an_error_is_left_out_and_is_no_loss(solved):
 
 def test_a_group_is_one_sample_and_practice_does_not_count(solved, half_solved):
     def grouped(rows):
-        return [replace(row, group=row.task, phase="exam" if row.task == "push-v3" else "practice") for row in rows]
+        phases = {"reach-v3": "practice", "push-v3": "exam"}
+        one = {"task": "push-v3", "bucket": "hard", "group": "g"}
+        return [replace(row, **one, episode=i, phase=phases[row.task]) for i, row in enumerate(rows)]
 
     result = compare(resummarise(solved, grouped), resummarise(half_solved, grouped)).overall
     assert (result.pairs, result.lost, result.clusters, result.p_value) == (2, 2, 1, 1)

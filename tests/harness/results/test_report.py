@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import replace
+from urllib.parse import quote
 
 import pytest
 
@@ -8,6 +9,7 @@ from simwire_bus._errors import SimwireError
 from simwire_harness._report._curves import curves_of
 from simwire_harness._report._run import load_summary, write_report
 from simwire_harness._report._tables import Table, as_csv, as_latex, as_markdown
+from simwire_harness._rows import Row
 from simwire_pins._catalog import TASKS
 from tests.harness.results.helpers import (
     choose,
@@ -34,15 +36,15 @@ def test_page_states_the_score_its_interval_and_protocol(half_solved, visit):
     assert texts(page, "#protocol") == [summary["protocol_id"]]
     assert texts(page, ".bars") == ["easy 100.0% 2/2 hard 0.0% 0/2"]
     assert texts(page, ".flag b") == ["ORACLE", "PARTIAL"]
-    assert texts(page, "#result h2") == ["Success rate, not a score"]
+    assert texts(page, "#result h2") == ["Success rate"]
     assert texts(page, "#episode-title, .outcome") == [
         "push-v3, episode 0",
         "failure the policy stopped after 8 controls",
     ]
 
 
-def test_video_and_plots_follow_the_scrubber_after_the_run_is_moved(solved, copy, visit):
-    page = visit(copy(solved) / "report.html", "reach-v3-1")
+def test_video_and_plots_follow_the_scrubber_after_the_run_is_moved(solved, copy, origin, visit):
+    page = visit(f"{origin}/{quote(copy(solved).name)}/report.html", "reach-v3-1")
     page.fill("#scrubber", "17")
     action, reward = (
         controls_of(solved, "reach-v3-1")[16]["action"],
@@ -55,13 +57,47 @@ def test_video_and_plots_follow_the_scrubber_after_the_run_is_moved(solved, copy
     assert summary_of(solved)["episodes"][1]["final_state_sha256"] in page.text_content(".facts")
     assert "raster-v1" in page.text_content(".provenance")
     assert nearest(shown_picture(page), recorded_pictures(solved, "reach-v3-1")) == 18
-
-
-def test_playing_ends_on_the_last_frame(solved, visit):
-    page, controls = visit(solved / "report.html"), summary_of(solved)["episodes"][0]["controls"]
+    controls = summary_of(solved)["episodes"][1]["controls"]
     page.click("#play")
     wait_until(lambda: texts(page, "#position") == [f"control {controls} of {controls}"])
     wait_until(lambda: shown_frames(page) == [controls])
+
+
+def test_a_value_is_rounded_once(broken, copy, visit):
+    run = copy(broken)
+    events = run / "episodes/reach-v3-0/events.jsonl"
+    events.write_text(events.read_text().replace("[0.5,-0.25,", "[0.048494,-0.00001,"))
+    page = visit(write_report(load_summary(run), run), "reach-v3-0")
+    page.fill("#scrubber", "1")
+    assert texts(page, ".plot output")[:2] == ["0.048", "0.000"]
+
+
+def test_a_link_to_no_episode_shows_none(half_solved, visit):
+    page = visit(half_solved / "report.html")
+    page.evaluate("location.hash = 'reach-v3-7'")
+    for _ in range(2):
+        page.wait_for_selector("#absent >> text=no episode named reach-v3-7")
+        page.keyboard.press("k")
+        page.keyboard.press("ArrowRight")
+        assert page.locator(".pane, [aria-current], .transport:visible").count() == 0
+        page.reload()
+    page.keyboard.press("n")
+    page.wait_for_selector(".pane")
+    assert texts(page, "#episode-title, #absent:visible") == ["reach-v3, episode 0"]
+
+
+def test_an_open_page_shows_no_video_of_a_run_that_replaced_its_own(solved, half_solved, tmp_path, origin, visit):
+    run = shutil.copytree(solved, tmp_path / "run")
+    page = visit(f"{origin}/run/report.html", "push-v3-0")
+    assert shown_frames(page) == [0]
+    shutil.copytree(half_solved / "episodes", run / "episodes", dirs_exist_ok=True)
+    choose(page, "push-v3-1")
+    wait_until(lambda: "has been replaced" in page.inner_text(".problem"))
+    assert page.locator("video").count() == 0
+    shutil.copytree(half_solved, run, dirs_exist_ok=True)
+    choose(page, "push-v3-0")
+    assert "out of date" in page.inner_text(".problem")
+    assert page.locator("video").count() == 0
 
 
 def test_table_sorts_and_filters(half_solved, visit):
@@ -83,10 +119,37 @@ def test_incomplete_run_shows_no_score_and_an_error_is_no_failure(broken, visit)
     page = visit(broken / "report.html")
     assert page.title().startswith("INCOMPLETE")
     assert texts(page, ".flag b") == ["INCOMPLETE", "PARTIAL"]
-    assert "%" not in page.inner_text("#result") + page.inner_text("#buckets")
+    assert texts(page, "#result h2, .figure") == ["No score", "≥ 0.0% a lower bound"]
+    assert "%" not in page.inner_text("#buckets")
     assert "Failures: 1. Errors: 1." in page.inner_text("#result")
     pooled = read_csv(broken / "report/tasks.csv")[-1]
     assert (pooled["rate"], pooled["errors"], pooled["standing"]) == ("", "1", "incomplete partial")
+
+
+def test_lower_bound_is_that_of_the_headline(solved, tmp_path, visit):
+    def one_hard_error(rows):
+        return [*rows[:2], replace(rows[0], episode=2), replace(rows[2], success=None)]
+
+    page = visit(write_report(resummarise(solved, one_hard_error), solved, tmp_path))
+    assert texts(page, ".figure b") == ["≥ 50.0%"]
+    assert "mean of the bucket rates" in page.inner_text("#result")
+
+
+def test_an_error_in_practice_is_counted_and_shown_first(broken, tmp_path, visit):
+    def crashed(rows):
+        practice = [replace(row, group="g", phase="practice", phase_index=row.episode) for row in rows]
+        return [*practice, Row(task="reach-v3", episode=2, bucket="easy", group="g", phase="exam")]
+
+    page = visit(write_report(resummarise(broken, crashed), broken, tmp_path))
+    assert "Errors: 1 (1 in practice)" in page.inner_text("#result")
+    assert texts(page, "#episode-title, .verdict") == ["g, practice 1", "error"]
+
+
+def test_one_episode_has_no_interval(solved, tmp_path, visit):
+    page = visit(write_report(resummarise(solved, lambda rows: rows[:1]), solved, tmp_path))
+    assert texts(page, ".figure") == ["100.0%"]
+    assert "interval" not in page.inner_html(".overview") + page.inner_html("tbody")
+    assert page.locator(".bar u").count() == 0
 
 
 def test_a_policys_text_stays_text(broken, visit):
@@ -126,7 +189,7 @@ def test_tables_hold_the_summarys_numbers_and_say_what_they_are(half_solved):
 def test_a_control_with_sparse_frames_and_a_restart(searched, visit):
     page = visit(searched / "report.html")
     assert texts(page, ".flag b") == ["CONTROL", "UNSCORED", "PARTIAL"]
-    assert texts(page, "#result h2") == ["Control, not a score"]
+    assert texts(page, "#result h2") == ["Success rate"]
     assert texts(page, ".unseen figcaption") == ["front", "left", "right", "topview"]
     assert page.get_attribute(".reward .restarts", "d") == "M3 0V100"
     page.fill("#scrubber", "4")
@@ -187,6 +250,7 @@ def test_missing_or_replaced_evidence_is_named(solved, copy, visit):
     shutil.rmtree(run / "episodes/reach-v3-0")
     (run / "episodes/push-v3-0").rename(run / "episodes/reach-v3-0")
     (run / "episodes/reach-v3-1/corner2.mp4").unlink()
+    shutil.copy(run / "episodes/reach-v3-0/corner2.mp4", run / "episodes/push-v3-1")
     page = visit(write_report(load_summary(run), run))
     assert "holds another episode" in page.inner_text(".problem")
     assert page.locator("video").count() == 0
@@ -194,8 +258,10 @@ def test_missing_or_replaced_evidence_is_named(solved, copy, visit):
     assert "manifest.json is missing" in page.inner_text(".problem")
     choose(page, "reach-v3-1")
     wait_until(lambda: "corner2.mp4 is missing" in page.inner_text(".problem"))
-    shutil.rmtree(run / "report")
     choose(page, "push-v3-1")
+    assert "not the video that was recorded" in page.inner_text(".problem")
+    shutil.rmtree(run / "report")
+    choose(page, "reach-v3-0")
     assert "is not beside this page" in page.inner_text(".problem")
 
 
@@ -213,7 +279,7 @@ def test_command_writes_the_same_report_and_changes_no_evidence(solved, copy):
         (lambda run, summary: [path.unlink() for path in run.glob("*.json")], "is not a simwire run"),
         (lambda run, summary: summary.unlink(), "cut short"),
         (lambda run, summary: summary.write_bytes(summary.read_bytes()[:900]), "damaged or cut short"),
-        (lambda run, summary: summary.write_text('{"format_version": 2}'), "upgrade it"),
+        (lambda run, summary: summary.write_text('{"format_version": 99}'), "upgrade it"),
         (lambda run, summary: summary.write_text(json.dumps(summary_of(run) | {"episodes": []})), "is damaged"),
     ],
 )
@@ -252,5 +318,5 @@ def test_report_beside_a_summary_finds_evidence_elsewhere_and_never_costs_the_su
     assert (node / "report.html").exists()
     (apart / "report").unlink()
     page = visit(write_report(load_summary(apart), apart))
-    assert texts(page, "#result h2, #position, .problem:visible") == ["No score", "control 0 of 3"]
+    assert texts(page, "#result h2, #position, .problem:visible") == ["No success rate", "control 0 of 3"]
     assert (page.locator("video").count(), page.locator(".plot").count()) == (0, 5)

@@ -1,14 +1,20 @@
 // The episode player: one pane for a report, two for a comparison, and one clock for all their videos and plots.
 
 const DRIFT_SECONDS = 0.25;
+const OUTDATED = "This page is out of date: its files have been written again. Reload it with Shift held.";
+// A page may not fetch from file:, nor from a server that sandboxes it.
+const MAY_FETCH = location.protocol.startsWith("http") && origin !== "null";
 
-function load(source) {
+// Never from a cache: the file on disk is what tells an open page that its run has been replaced.
+function load({ source, key }) {
   return new Promise((resolve) => {
-    const script = element("script", { src: source });
-    script.onload = script.onerror = () => {
+    const script = element("script", { src: `${source}?${key}-${Math.random()}` });
+    const finish = (loaded) => {
       script.remove();
-      resolve(script.episode);
+      resolve(loaded);
     };
+    script.onload = () => finish(script.key === key ? { episode: script.episode } : { problem: OUTDATED });
+    script.onerror = () => finish({ problem: `${source} is not beside this page. Reload it, or copy its whole folder.` });
     document.head.append(script);
   });
 }
@@ -24,12 +30,13 @@ function momentsOf({ actions, frames }) {
 }
 
 class Pane {
-  constructor(chip, episode, side) {
+  constructor(chip, { episode, problem }, side) {
     this.element = $("#pane").content.firstElementChild.cloneNode(true);
     this.episode = episode;
     this.moments = episode ? momentsOf(episode.trace) : [{ control: 0, frame: -1 }];
     this.videos = [];
     this.plots = [];
+    this.closing = new AbortController();
     $(".side", this.element).textContent = side;
     $(".verdict", this.element).textContent = chip.verdict;
     $(".verdict", this.element).classList.add(chip.verdict);
@@ -39,7 +46,7 @@ class Pane {
       $(`.${name}`, this.element).hidden = !facts.length;
       $(`.${name} dl`, this.element).append(...facts.flatMap(([key, value]) => [element("dt", {}, key), element("dd", {}, value)]));
     }
-    if (!episode) this.complain(`${chip.source} is not beside this page. Copy the run's whole folder.`);
+    if (!episode) this.complain(problem);
     else if (episode.problem) this.complain(`The evidence is incomplete: ${episode.problem}`);
     for (const video of episode?.videos ?? []) this.addVideo(video);
   }
@@ -48,12 +55,36 @@ class Pane {
     Object.assign($(".problem", this.element), { textContent: text, hidden: false });
   }
 
-  addVideo({ name, url, follows }) {
-    const video = element("video", { src: url, muted: true, playsInline: true, preload: "auto", controls: !follows });
-    video.onerror = () => this.complain(`${url} is missing, or this browser cannot play H.264.`);
-    video.onloadedmetadata = video.onseeked = () => follows && !player.playing && player.refresh();
-    $(".videos", this.element).append(element("figure", { className: follows ? "" : "apart" }, video, element("figcaption", {}, name)));
+  addVideo({ name, url, integrity, frames, follows }) {
+    const video = element("video", { muted: true, playsInline: true, preload: "auto", controls: !follows });
+    const figure = element("figure", { className: follows ? "" : "apart" }, video, element("figcaption", {}, name));
+    const drop = (reason) => {
+      this.videos = this.videos.filter((other) => other !== video);
+      figure.remove();
+      this.complain(`${url.split("?")[0]} ${reason}`);
+    };
+    const replaced = "has been replaced since this page was written.";
+    video.onerror = () => drop("is missing, or this browser cannot play H.264.");
+    video.onseeked = () => follows && !player.playing && player.refresh();
+    video.onloadedmetadata = () => {
+      if (frames && Math.abs(video.duration * this.episode.fps - frames) > 1.5) return drop(replaced);
+      if (follows && !(video.seekable.length && video.seekable.end(0))) return drop("cannot be sought on this server. Open the page from its file.");
+      video.onseeked();
+    };
+    $(".videos", this.element).append(figure);
     if (follows) this.videos.push(video);
+    if (MAY_FETCH) this.download(video, url, integrity).catch(() => drop(`is missing, or ${replaced}`));
+    else video.src = url;
+  }
+
+  // Whole, because a browser cannot seek on a server that has no range requests.
+  async download(video, url, integrity) {
+    const { signal } = this.closing;
+    const response = await fetch(url, { integrity, signal, cache: "no-store" });
+    const blob = await response.blob();
+    signal.throwIfAborted();
+    const address = (video.src = URL.createObjectURL(blob));
+    signal.addEventListener("abort", () => URL.revokeObjectURL(address));
   }
 
   get controls() {
@@ -92,6 +123,7 @@ class Pane {
       video.removeAttribute("src");
       video.load();
     }
+    this.closing.abort();
   }
 }
 
@@ -103,21 +135,31 @@ const player = {
   async open(link) {
     this.link = link;
     const chips = JSON.parse(link.dataset.episodes);
-    const episodes = await Promise.all(chips.map((chip) => load(chip.source)));
+    const loaded = await Promise.all(chips.map(load));
     if (this.link !== link) return;
     const unfolded = $$("#panes details").map((details) => details.open);
     for (const pane of this.panes) pane.close();
-    this.panes = chips.map((chip, i) => new Pane(chip, episodes[i], chips.length > 1 ? "AB"[i] : ""));
+    this.panes = chips.map((chip, i) => new Pane(chip, loaded[i], chips.length > 1 ? "AB"[i] : ""));
     this.longest = this.panes.reduce((a, b) => (b.controls > a.controls ? b : a));
     this.fps = this.longest.episode?.fps ?? 1;
     for (const pane of this.panes) pane.addPlots(this.longest.controls);
     $("#panes").replaceChildren(...this.panes.map((pane) => pane.element));
     $$("#panes details").forEach((details, i) => (details.open = unfolded[i]));
     $("#episode-title").textContent = link.dataset.title;
-    $("#instruction").textContent = episodes.find((episode) => episode?.instruction)?.instruction ?? "";
+    $("#instruction").textContent = loaded.map(({ episode }) => episode?.instruction).find(Boolean) ?? "";
+    $("#absent").hidden = true;
     $("#scrubber").max = this.last = this.longest.moments.length - 1;
     $(".transport").hidden = this.last === 0;
     this.seek(0);
+  },
+
+  refuse(reason) {
+    for (const pane of this.panes) pane.close();
+    Object.assign(this, { link: null, panes: [], playing: false });
+    for (const part of $$("#panes, #instruction")) part.replaceChildren();
+    $("#episode-title").textContent = "No such episode";
+    $(".transport").hidden = true;
+    Object.assign($("#absent"), { textContent: reason, hidden: false });
   },
 
   seek(index) {
@@ -127,6 +169,7 @@ const player = {
   },
 
   toggle() {
+    if (!this.panes.length) return;
     if (this.playing) return this.seek(Math.floor(this.at));
     if (this.at >= this.last) this.seek(0);
     const run = (this.playing = {});
@@ -143,6 +186,7 @@ const player = {
   },
 
   refresh() {
+    if (!this.panes.length) return;
     const index = Math.floor(this.at);
     const { control, frame } = this.longest.moments[index];
     const shown = frame >= 0 && frame !== control ? `frame ${frame}, ` : "";

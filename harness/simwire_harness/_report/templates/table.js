@@ -2,7 +2,7 @@
 
 const body = $("tbody");
 const visibleChips = () => $$("tr:not([hidden]) a.chip", body);
-const mostTelling = (root) => $("a.lost, a.gained, a.failure:not(.practice), a.error", root) ?? $("a.chip", root);
+const mostTelling = (root) => ["a.lost, a.gained", "a.error", "a.failure:not(.practice)", "a.chip"].map((kind) => $(kind, root)).find(Boolean);
 
 function sortBy(heading) {
   const ascending = heading.ariaSort !== "ascending";
@@ -24,8 +24,9 @@ function filter() {
 }
 
 function showChosen() {
-  const link = $$("a.chip", body).find((chip) => chip.hash === location.hash) ?? mostTelling(body);
+  const link = location.hash ? $$("a.chip", body).find((chip) => chip.hash === location.hash) : mostTelling(body);
   $("[aria-current]")?.removeAttribute("aria-current");
+  if (!link) return player.refuse(`This page has no episode named ${location.hash.slice(1)}. Choose one in the table.`);
   link.ariaCurrent = "true";
   const [box, row] = [$(".scroll"), link.closest("tr")].map((part) => part.getBoundingClientRect());
   if (row.top < box.top + 30 || row.bottom > box.bottom) $(".scroll").scrollTop += row.top - box.top - box.height / 2;
