@@ -52,17 +52,19 @@ soak *arguments:
 install-check:
     {{ sweep }} tests/test_install.py
 
-# Load an export with the real lerobot, and play its example policy; makes an environment of several GB
+# Load and merge an export with the real lerobot, and play its example policy; makes an environment of several GB
 check-export environment=".tools/lerobot":
     #!/bin/sh
     set -eu
     python="$(realpath -m "{{ environment }}")/bin/python" scratch="$(mktemp -d)"
     trap 'rm -r "$scratch"' EXIT
     [ -x "$python" ] || uv venv --python 3.12 "{{ environment }}"
-    uv pip install --quiet --python "$python" 'lerobot[dataset]==0.7.1' .
-    simwire eval --track lerobot --policy expert --tasks reach-v3,push-v3 --episodes 2 --renderer raster --output-dir "$scratch/run"
+    # LeRobot's Meta-World cannot build an env on the newest MuJoCo.
+    uv pip install --quiet --python "$python" --reinstall-package simwire 'lerobot[dataset,metaworld]==0.7.1' mujoco==3.3.0 .
+    simwire eval --track lerobot --seed 2000 --policy expert --tasks reach-v3,push-v3 --episodes 2 --renderer raster --output-dir "$scratch/run"
     simwire export "$scratch/run" --format lerobot --privileged --output-dir "$scratch/dataset"
-    "$python" tests/check_lerobot_export.py "$scratch/run" "$scratch/dataset"
+    simwire export "$scratch/run" --format lerobot --image-key observation.images.image --output-dir "$scratch/for-merging"
+    MUJOCO_GL="${MUJOCO_GL:-egl}" "$python" tests/check_lerobot_export.py "$scratch/run" "$scratch/dataset" "$scratch/for-merging"
     LEROBOT_PYTHON="$python" {{ sweep }} tests/client/test_bridges_eval.py -k lerobot
 
 # Run every exhaustive test

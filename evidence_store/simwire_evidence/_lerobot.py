@@ -22,7 +22,10 @@ _DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 _VIDEO_PATH = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
 _ENCODING = {"preset": "veryfast", "crf": "14", "g": "2", "bf": "0"}
 """Training reads frames at random, so every second one is a key frame, as in LeRobot's own datasets."""
-_ACTION_NAMES = ("dx", "dy", "dz", "gripper")
+# LeRobot merges only datasets that agree in these, so they are those of its own Meta-World simulator.
+_ROBOT_TYPE = "sawyer"
+_ACTION_NAMES = ("eef.delta.x", "eef.delta.y", "eef.delta.z", "gripper.command")
+HAND_NAMES = ("eef.x", "eef.y", "eef.z", "gripper.opening")
 
 
 class Column(NamedTuple):
@@ -33,10 +36,14 @@ class Column(NamedTuple):
 
 
 class LeRobotWriter:
-    """`add` each episode, all with the same cameras and columns, and then `finish`."""
+    """`add` each episode, all with the same cameras and columns, and then `finish`.
 
-    def __init__(self, root: Path) -> None:
+    `image_key` names a lone camera. The default is the key that LeRobot's evaluator gives it.
+    """
+
+    def __init__(self, root: Path, image_key: str | None = None) -> None:
         self._root = root
+        self._image_key = image_key or "observation.image"
         self._features: dict[str, dict[str, Any]] = {}
         self._tasks: dict[str, int] = {}
         self._episodes: list[dict[str, Any]] = []
@@ -82,8 +89,8 @@ class LeRobotWriter:
             self._path(f"meta/{name}.json").write_text(json.dumps(record, indent=2) + "\n")
 
     def _add_video(self, demonstration: Demonstration, camera: str) -> dict[str, Any]:
-        """Returns the episode's fields for it. A lone camera has the key that LeRobot's own environments give it."""
-        key = "observation.image" if len(demonstration.cameras) == 1 else f"observation.images.{camera}"
+        """Returns the episode's fields for it."""
+        key = self._image_key if len(demonstration.cameras) == 1 else f"observation.images.{camera}"
         chunk, file = divmod(len(self._episodes), _FILES_A_CHUNK)
         path = self._path(_VIDEO_PATH.format(video_key=key, chunk_index=chunk, file_index=file))
         images = demonstration.images(camera)
@@ -105,7 +112,7 @@ class LeRobotWriter:
     def _info(self) -> dict[str, Any]:
         return {
             "codebase_version": "v3.0",
-            "robot_type": "metaworld",
+            "robot_type": _ROBOT_TYPE,
             "total_episodes": len(self._episodes),
             "total_frames": self.frames,
             "total_tasks": len(self._tasks),

@@ -1,8 +1,9 @@
 """From a run to a training dataset: which episodes go in, and what of each."""
 
+import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,32 +17,37 @@ from simwire_bus._layout import EVENTS, RunDirectory
 from simwire_bus._records import FORMAT_VERSION, Run
 from simwire_bus._stored import Unreadable
 from simwire_evidence._demonstration import Demonstration, Unsuitable, read_demonstration
-from simwire_evidence._lerobot import Column, LeRobotWriter
+from simwire_evidence._lerobot import HAND_NAMES, Column, LeRobotWriter
 from simwire_evidence._manifest import episode_folders, read_events, read_run
 from simwire_harness._conditions import plan_of
-from simwire_harness._console import messages
+from simwire_harness._console import counted, messages
 from simwire_harness._summary import read_summary
 from simwire_node._replay import native_observations
+from simwire_node._track import Track
 from simwire_node._tracks import find_track
 
-_HAND = ("hand_x", "hand_y", "hand_z", "gripper_opening")
+_TRAINING_SEED = 2000
+_STATE_NAMES = {"agent_pos": HAND_NAMES}
 
 
 @dataclass
 class Export:
-    """`left_out` has the names of episodes by the reason."""
+    """`left_out` has the names of episodes by the reason. `warnings` are for whoever trains on the dataset."""
 
     successes_only: bool
     privileged: bool
+    image_key: str | None = None
+    warnings: list[str] = field(default_factory=list)
     episodes: list[dict[str, Any]] = field(default_factory=list)
     frames: int = 0
     left_out: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def write(self, directory: RunDirectory, output_dir: Path) -> None:
         run = read_run(directory)
+        self._check_image_key(run)
         folders = list(self._folders(directory, run))
         with _whole_or_nothing(output_dir) as draft:
-            writer = LeRobotWriter(draft)
+            writer = LeRobotWriter(draft, self.image_key)
             for folder in track(
                 folders, "Exporting", console=messages, transient=True, disable=not messages.is_terminal
             ):
@@ -55,6 +61,15 @@ class Export:
             chosen = {"successes_only": self.successes_only, "privileged": self.privileged, "episodes": self.episodes}
             writer.finish({"format_version": FORMAT_VERSION, **about, **chosen})
         self.frames = writer.frames
+        self.warnings += _own_goals(find_track(run.track), self.episodes)
+
+    def _check_image_key(self, run: Run) -> None:
+        if self.image_key is None:
+            return
+        if not re.fullmatch(r"observation\.(image|images\.\w{1,60})", self.image_key, re.ASCII):
+            raise UsageError("--image-key is observation.image or observation.images.NAME, with letters, digits or _")
+        if len(find_track(run.track).cameras) > 1:
+            raise UsageError(f"the {run.track} track has several cameras, each with its own key: leave out --image-key")
 
     def _folders(self, directory: RunDirectory, run: Run) -> Iterator[Path]:
         if not run.schedule:  # a development node's run has no summary
@@ -89,9 +104,24 @@ class Export:
         fields = {name: demonstration.state(name) for name, spec in shown.items() if -1 not in spec.shape}
         columns = {}
         if fields:
-            names = [f"{name}_{i}" for name, values in fields.items() for i in range(values.shape[1])]
+            names = [label for name, values in fields.items() for label in _labels(name, values.shape[1])]
             columns["observation.state"] = Column(np.hstack(list(fields.values())), names)
         return _privileged_columns(demonstration, run) | columns if self.privileged else columns
+
+
+def _labels(name: str, size: int) -> Sequence[str]:
+    return _STATE_NAMES.get(name) or [f"{name}_{i}" for i in range(size)]
+
+
+def _own_goals(played: Track, episodes: list[dict[str, Any]]) -> Iterator[str]:
+    if count := sum(played.draws_own_goal(episode["seed"], episode["episode"]) for episode in episodes):
+        advice = (
+            f"Record training data with --seed {_TRAINING_SEED}." if played.any_seed else "The track has no others."
+        )
+        yield (
+            f"the {played.name} track evaluates on the goals of {counted(count, 'exported episode')}, so a policy that "
+            f"is trained on this dataset has seen that test. {advice}"
+        )
 
 
 def _privileged_columns(demonstration: Demonstration, run: Run) -> dict[str, Column]:
@@ -99,7 +129,7 @@ def _privileged_columns(demonstration: Demonstration, run: Run) -> dict[str, Col
     events = (event for _, event in read_events(demonstration.folder / EVENTS))
     native = np.array(list(native_observations(plan_of(run), events)), np.float32)[demonstration.controls]
     return {
-        "observation.state": Column(native[:, : len(_HAND)], _HAND),
+        "observation.state": Column(native[:, : len(HAND_NAMES)], HAND_NAMES),
         "observation.environment_state": Column(native),
         "next.reward": Column(np.array(demonstration.trace.rewards[demonstration.controls], np.float32)),
         "next.success": Column(np.array(demonstration.trace.successes[demonstration.controls])),
@@ -111,6 +141,7 @@ def _origin(demonstration: Demonstration) -> dict[str, Any]:
     return {
         "task": claim.slot.task,
         "episode": claim.slot.episode,
+        "seed": claim.seed,
         "success": demonstration.result.success,
         "policy": claim.policy and claim.policy.spec,
         "final_state_sha256": demonstration.result.final_state_sha256,

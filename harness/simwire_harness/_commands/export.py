@@ -19,19 +19,24 @@ _EXAMPLE = "Example: simwire export simwire-runs/RUN --format lerobot --successe
 )
 @click.option("--successes-only", is_flag=True, help="Leave out the episodes that did not succeed.")
 @click.option("--privileged", is_flag=True, help="Add Meta-World's whole observation, the reward and the success flag.")
+@click.option("--image-key", metavar="KEY", help="The feature for a track's only camera.  [default: observation.image]")
 @click.option("--output-dir", type=FOLDER, metavar="DIR", help="A new or empty folder.  [default: DIR-lerobot]")
-def command(directory: Path, successes_only: bool, privileged: bool, output_dir: Path | None) -> None:
+def command(
+    directory: Path, successes_only: bool, privileged: bool, image_key: str | None, output_dir: Path | None
+) -> None:
     """Write a run's episodes as training data.
 
     The dataset holds the actions, the instruction, and what the track lets a policy see.
     """
     require_extra("export", "pandas", "pyarrow")
     from simwire_bus._layout import RunDirectory
-    from simwire_harness._console import counted, say, some_of
+    from simwire_harness._console import counted, say, some_of, warn
     from simwire_harness._export import Export
 
-    export, folder = Export(successes_only, privileged), output_dir or Path(f"{directory}-lerobot")
+    export, folder = Export(successes_only, privileged, image_key), output_dir or Path(f"{directory}-lerobot")
     export.write(RunDirectory(directory), folder)
     for reason, names in export.left_out.items():
         say(f"Left out, because {reason}: {some_of(names, 5)}", "yellow")
+    for warning in export.warnings:
+        warn(warning)
     say(f"Exported {counted(len(export.episodes), 'episode')}, {counted(export.frames, 'frame')}: {folder}")

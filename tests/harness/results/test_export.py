@@ -16,8 +16,8 @@ from tests.support import events_of, simwire, summary_of
 BOOKKEEPING = {"timestamp", "frame_index", "episode_index", "index", "task_index"}
 
 
-def export(run, folder, successes_only=False, privileged=False):
-    job = Export(successes_only, privileged)
+def export(run, folder, successes_only=False, privileged=False, image_key=None):
+    job = Export(successes_only, privileged, image_key)
     job.write(RunDirectory(run), folder)
     return job
 
@@ -38,7 +38,8 @@ def video_of(dataset, episode, key="observation.image"):
 @pytest.fixture(scope="module")
 def dataset(half_solved, tmp_path_factory):
     folder, before = tmp_path_factory.mktemp("export") / "dataset", fingerprint(half_solved)
-    assert "Exported 4 episodes" in simwire("export", half_solved, "--format", "LeRobot", "--output-dir", folder)
+    said = simwire("export", half_solved, "--format", "LeRobot", "--output-dir", folder)
+    assert "Exported 4 episodes" in said and "the goals of 4 exported episodes" in said and "--seed 2000" in said
     assert fingerprint(half_solved) == before
     return folder
 
@@ -90,6 +91,27 @@ def test_a_tracks_state_and_statistics_are_exported_and_an_error_is_not(broken, 
     for name in ("mean", "std"):
         expected = getattr(pixels, name)((0, 1, 2)).reshape(3, 1, 1)
         assert np.array(stats["observation.image"][name]) == pytest.approx(expected, abs=0.005)
+
+
+def test_the_recipe_has_other_goals_than_the_evaluation_and_the_names_of_lerobots_simulator(broken, tmp_path):
+    run, key = tmp_path / "run", "observation.images.image"
+    recipe = ["--track", "lerobot", "--seed", 2000, "--policy", "expert", "--tasks", "reach-v3", "--episodes", 1]
+    simwire("eval", *recipe, "--renderer", "raster", "--max-steps", 3, "--output-dir", run)
+    assert not export(run, tmp_path / "new", privileged=True, image_key=key).warnings
+    assert export(broken, tmp_path / "own", privileged=True).warnings
+    new, own = (rows_of(tmp_path / name)["observation.environment_state"][0][-3:] for name in ("new", "own"))
+    assert not np.array_equal(new, own)
+    info = meta(tmp_path / "new", "info")
+    assert (info["robot_type"], info["fps"], len(video_of(tmp_path / "new", 0, key))) == ("sawyer", 80, 3)
+    assert info["features"]["action"]["names"] == ["eef.delta.x", "eef.delta.y", "eef.delta.z", "gripper.command"]
+    assert info["features"]["observation.state"]["names"] == ["eef.x", "eef.y", "eef.z", "gripper.opening"]
+    assert meta(tmp_path / "new", "simwire")["protocol_id"].endswith("+seed2000")
+
+
+def test_an_image_key_must_be_one_and_have_one_camera_to_name(broken, searched, tmp_path):
+    for run, key in ((broken, "../image"), (searched, "observation.image")):
+        with pytest.raises(UsageError, match="--image-key"):
+            export(run, tmp_path, image_key=key)
 
 
 def test_only_the_trajectory_after_a_restart_is_exported_without_a_controls_state(searched, tmp_path):
