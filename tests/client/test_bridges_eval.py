@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 
@@ -33,7 +34,8 @@ def recorded_frame(output, camera, control, episode=0):
 def test_starvla_sees_opencvs_image_of_the_recorded_frame_and_its_chunks_end_with_their_episode(tmp_path):
     output, inputs = tmp_path / "out", tmp_path / "inputs"
     with ModelServer("starvla", tmp_path) as server:
-        evaluate(server.url, output, "--track", "starvla", "--episodes", 2, save_inputs=str(inputs))
+        said = evaluate(server.url, output, "--track", "starvla", "--episodes", 2, save_inputs=str(inputs))
+    assert said.count("[4, 5, 6] are not zero") == 1
     sent = [request["examples"][0]["image"][0] for request in server.requests()[1:]]
     for image, (episode, control) in zip(sent, [(0, 0), (0, 8), (1, 0), (1, 8)], strict=True):
         crop = recorded_frame(output, "corner2", control, episode)[80:400, 80:400]
@@ -81,6 +83,7 @@ def test_a_late_reply_is_an_error_that_names_the_server_and_is_never_executed(tm
     late, following = summary_of(output)["episodes"]
     assert (late["success"], late["error"]["source"], following["success"]) == (None, "policy", False)
     assert f"{server.url} did not answer" in late["error"]["message"]
+    assert 'raise "timeout" in --policy-args' in late["error"]["message"]
     np.testing.assert_array_equal(executed(output, 0), chunk(1)[:5])
     np.testing.assert_array_equal(executed(output, 1), np.vstack([chunk(3)[:5], chunk(4)[:5]]))
 
@@ -107,18 +110,20 @@ def test_a_first_inference_of_a_minute_survives_within_an_episode(tmp_path):
 
 
 SAVE_SMALL_ACT = """
-import sys, torch
+import json, sys, torch
 from lerobot.configs import FeatureType, PolicyFeature
 from lerobot.policies import get_policy_class, make_policy_config, make_pre_post_processors
 
+key, use_amp = json.loads(sys.argv[2])
 image, state = PolicyFeature(FeatureType.VISUAL, (3, 480, 480)), PolicyFeature(FeatureType.STATE, (4,))
+torch.manual_seed(0)
 config = make_policy_config(
     "act", device="cpu", pretrained_backbone_weights=None, chunk_size=7, n_action_steps=7, dim_model=32, n_heads=2,
-    input_features={"observation.image": image, "observation.state": state},
+    input_features={key: image, "observation.state": state}, use_amp=use_amp,
     output_features={"action": PolicyFeature(FeatureType.ACTION, (4,))},
 )
 stats = {
-    "observation.image": {"mean": torch.full((3, 1, 1), 0.5), "std": torch.full((3, 1, 1), 0.25)},
+    key: {"mean": torch.full((3, 1, 1), 0.5), "std": torch.full((3, 1, 1), 0.25)},
     "observation.state": {"mean": torch.zeros(4), "std": torch.ones(4)},
     "action": {"mean": torch.full((4,), 0.5), "std": torch.full((4,), 0.01)},
 }
@@ -127,17 +132,41 @@ for part in (get_policy_class("act")(config), *make_pre_post_processors(config, 
 """
 
 
-@pytest.mark.sweep
-@pytest.mark.skipif(
+needs_lerobot = pytest.mark.skipif(
     "LEROBOT_PYTHON" not in os.environ, reason="set LEROBOT_PYTHON to a Python with lerobot and simwire"
 )
+
+
+def small_act(folder, key="observation.image", use_amp=False):
+    subprocess.run([os.environ["LEROBOT_PYTHON"], "-c", SAVE_SMALL_ACT, folder, json.dumps([key, use_amp])], check=True)
+    return str(folder)
+
+
+def evaluate_lerobot(output, *options, status=0, **arguments):
+    python = ["--policy-python", os.environ["LEROBOT_PYTHON"], "--policy-args", json.dumps(arguments)]
+    policy = ["--policy", "examples.lerobot_policy:LeRobotPolicy", *python, "--track", "lerobot", "--episodes", 2]
+    return simwire("eval", *QUICK, *policy, "--output-dir", output, *options, status=status, cwd=REPOSITORY)
+
+
+@pytest.mark.sweep
+@needs_lerobot
+def test_the_lerobot_example_refuses_inputs_that_the_track_lacks_and_autocasts_when_asked(tmp_path):
+    top, scored = "observation.images.top", ["--profile", "top"]
+    full, mixed = small_act(tmp_path / "full", top), small_act(tmp_path / "mixed", top, use_amp=True)
+    refusal = evaluate_lerobot(tmp_path / "refused", *scored, status=1, checkpoint=full)
+    advised = json.loads("{" + re.search(r'"rename_map": {.*?}', refusal)[0] + "}")
+    evaluate_lerobot(tmp_path / "a", *scored, checkpoint=full, **advised)
+    assert [(row["attempts"], row["success"]) for row in summary_of(tmp_path / "a")["episodes"]] == [(1, False)] * 2
+    evaluate_lerobot(tmp_path / "b", checkpoint=mixed, **advised)
+    assert 0 < np.abs(executed(tmp_path / "a") - executed(tmp_path / "b")).max() < 0.01
+
+
+@pytest.mark.sweep
+@needs_lerobot
 def test_the_lerobot_example_unnormalises_actions_and_empties_its_queue_between_episodes(tmp_path):
-    python, checkpoint = os.environ["LEROBOT_PYTHON"], tmp_path / "checkpoint"
-    subprocess.run([python, "-c", SAVE_SMALL_ACT, checkpoint], check=True)
-    policy = ["--policy", "examples.lerobot_policy:LeRobotPolicy", "--policy-python", python]
-    policy += ["--policy-args", json.dumps({"checkpoint": str(checkpoint)}), "--track", "lerobot", "--episodes", 2]
+    checkpoint = small_act(tmp_path / "checkpoint")
     for name, tasks in {"alone": "reach-v3", "second": "push-v3,reach-v3"}.items():
-        simwire("eval", *QUICK, "--tasks", tasks, *policy, "--output-dir", tmp_path / name, cwd=REPOSITORY)
+        evaluate_lerobot(tmp_path / name, "--tasks", tasks, checkpoint=checkpoint)
     actions = executed(tmp_path / "alone")
     assert actions.shape == (10, 4)
     np.testing.assert_allclose(actions, 0.5, atol=0.1)
