@@ -34,7 +34,7 @@ bench *names="node raster runs replay clients plus adapt viewer":
 
 # Compare states and frames with plain Meta-World on all 50 tasks
 parity:
-    {{ sweep }} -n 2 tests/node/test_parity.py
+    {{ sweep }} -n 2 tests/node/families/metaworld/test_parity.py
 
 # Compare the rasteriser with OpenGL on all 50 tasks
 fidelity:
@@ -65,7 +65,7 @@ check-export environment=".tools/lerobot":
     simwire export "$scratch/run" --format lerobot --privileged --output-dir "$scratch/dataset"
     simwire export "$scratch/run" --format lerobot --image-key observation.images.image --output-dir "$scratch/for-merging"
     MUJOCO_GL="${MUJOCO_GL:-egl}" "$python" tests/check_lerobot_export.py "$scratch/run" "$scratch/dataset" "$scratch/for-merging"
-    LEROBOT_PYTHON="$python" {{ sweep }} tests/client/test_bridges_eval.py -k lerobot
+    LEROBOT_PYTHON="$python" {{ sweep }} tests/client/bridges/test_bridges_eval.py -k lerobot
 
 # Run every exhaustive test
 sweeps:

@@ -10,7 +10,7 @@ import numpy as np
 from metaworld.env_dict import MT50_V3
 from metaworld.policies import ENV_POLICY_MAP
 
-from simwire_node._camera import Camera, Orbit, Picture
+from simwire_node.spec.camera import Camera, Orbit, Picture
 
 TASKS = list(MT50_V3)
 CORNER2 = Camera("corner2", 480, 480)

@@ -26,12 +26,11 @@ from scipy.stats import binomtest
 
 from benchmarks.reporting import Scorecard, duration
 from examples.adaptive_policy import Policy
-from simwire_node._bank import shipped_bank
-from simwire_node._bank_env import hide, new_env, start, steered
-from simwire_node._tracks import find_track
-from simwire_node._tracks.adapt import STRATA
+from simwire_node.families.metaworld.bank.env import hide, new_env, start, steered
+from simwire_node.families.metaworld.bank.record import STRATA, shipped_bank
+from simwire_node.spec.family import find_track
 
-HORIZON = find_track("adapt").horizon
+HORIZON = find_track("adapt")[1].clock.horizon
 SMOKE_SECONDS = 300
 SIGNIFICANCE = 0.01
 OTHER_SEEDS = 200

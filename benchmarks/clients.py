@@ -14,7 +14,7 @@ import numpy as np
 import zmq
 
 from benchmarks.reporting import Scorecard
-from simwire_bus._codec import encode
+from simwire_bus.wire.codec import encode
 from tests.client.builds import build_cpp, build_js
 from tests.support import environment
 

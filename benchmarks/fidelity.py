@@ -30,7 +30,7 @@ from benchmarks._scenes import (
     psnr,
     worst_geom_error,
 )
-from simwire_node._raster import RasterRenderer, warm_up
+from simwire_node.render.raster import RasterRenderer, warm_up
 
 MEDIAN_PSNR, WORST_PSNR, GEOM_ERROR, DEPTH_ERROR = 40, 36, 12, 0.001
 CAMERAS = (CORNER2, CORNER4, WRIST, *PLUS)

@@ -18,8 +18,8 @@ from typing import Any
 import click
 
 from benchmarks._scenes import CORNER2, CORNER4, PLUS, TASKS, WRIST, capture, expert_episode, make_env, native
-from simwire_node._camera import Camera
-from simwire_node._raster import RasterRenderer, warm_up
+from simwire_node.render.raster import RasterRenderer, warm_up
+from simwire_node.spec.camera import Camera
 
 
 @dataclass

@@ -8,12 +8,12 @@ import msgpack
 import msgspec
 import numpy as np
 
-from simwire_bus import _limits
-from simwire_bus._codec import _DTYPE_NAMES, PART_KEY, encode
-from simwire_bus._errors import Code, Refusal
-from simwire_bus._events import EVENT_KINDS
-from simwire_bus._limits import MAX_ARRAY_DIMENSIONS, MAX_CHUNK, WIRE_VERSION
-from simwire_bus._messages import VERB_OF, VERBS, Abort, Describe, ErrorBody, Observe, Reset, Restart, Step, Stop
+from simwire_bus.errors import Code, Refusal
+from simwire_bus.stored.events import EVENT_KINDS
+from simwire_bus.wire import limits
+from simwire_bus.wire.codec import _DTYPE_NAMES, PART_KEY, encode
+from simwire_bus.wire.limits import MAX_ARRAY_DIMENSIONS, MAX_CHUNK, WIRE_VERSION
+from simwire_bus.wire.messages import VERB_OF, VERBS, Abort, Describe, ErrorBody, Observe, Reset, Restart, Step, Stop
 
 Json = dict[str, Any]
 _INTEGER, _STRING, _NUMBER = ({"type": name} for name in ("integer", "string", "number"))
@@ -51,10 +51,10 @@ def schema() -> Json:
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": f"simwire's wire, version {WIRE_VERSION}",
-        "description": "The first part of each message, read as JSON. See docs/protocol.md.",
+        "description": "The first part of each message, read as JSON. See docs/reference/protocol.md.",
         "anyOf": [_ref(name) for name in definitions if name.islower()],
         "x-errors": {code.value: {"moved": Refusal(code, "").moved, "ended": Refusal(code, "").ended} for code in Code},
-        "x-limits": {name.lower(): value for name, value in vars(_limits).items() if name.startswith("MAX_")},
+        "x-limits": {name.lower(): value for name, value in vars(limits).items() if name.startswith("MAX_")},
         "$defs": definitions,
     }
 

@@ -3,7 +3,7 @@
     simwire eval --track lerobot --policy examples.lerobot_policy:LeRobotPolicy \
         --policy-python /path/to/lerobot-env/bin/python --policy-args '{"checkpoint": "/path/to/pretrained_model"}'
 
-docs/model-servers.md says how to set that environment up.
+docs/guides/model-servers.md says how to set that environment up.
 """
 
 import json

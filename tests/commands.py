@@ -2,7 +2,7 @@
 
 from click.testing import CliRunner
 
-from simwire_harness._cli import cli
+from simwire_harness.cli.main import cli
 
 
 def invoke(*arguments, status=0):

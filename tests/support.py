@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 from simwire_client import Client
-from simwire_harness._evaluator import Evaluator
+from simwire_harness.process.evaluator import Evaluator
 
 REPOSITORY = Path(__file__).parent.parent
 SIMWIRE = [sys.executable, "-m", "simwire_harness"]

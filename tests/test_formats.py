@@ -1,8 +1,9 @@
 """What was stored in format 1 opens whole. The fixtures are never made again: a new format gets new ones.
 
 The run is `simwire eval --policy zero --tasks reach-v3 --renderer raster --max-steps 1 --profile fixture`. The journal
-is that of a node with no recorder. tests/node/test_bank.py opens the bank. In tracks-v1, `leaver.py` played a run on
-each track, and left most unfinished. That of starvla was begun with --geometry, and taken up without.
+is that of a node with no recorder. tests/node/families/metaworld/test_bank.py opens the bank.
+In tracks-v1.tar.gz, `leaver.py` played a run on each track, and left most unfinished.
+That of starvla was begun with --geometry, and taken up without.
 """
 
 import shutil
@@ -45,7 +46,8 @@ def test_a_stored_ledger_still_holds_its_attempt_and_its_run_is_taken_up(run, ho
 
 @pytest.mark.parametrize("track", TRACKS)
 def test_a_stored_run_of_each_track_verifies_replays_reports_compares_and_is_taken_up(tmp_path, track):
-    stored = FIXTURES / "tracks-v1"
+    shutil.unpack_archive(FIXTURES / "tracks-v1.tar.gz", tmp_path)
+    stored = tmp_path / "tracks-v1"
     run = shutil.copytree(stored / track, tmp_path / "run")
     played = [row for row in summary_of(run)["episodes"] if row["attempts"]]
     assert f"Verified: {len(played)} episode" in invoke("verify", run)

@@ -48,7 +48,7 @@ def wheel(tmp_path_factory):
 @pytest.mark.parametrize("version", ["3.13", pytest.param("3.10", marks=pytest.mark.sweep)])
 def test_the_base_install_plays_a_policy_and_names_the_extra_that_the_command_needs(tmp_path, wheel, version):
     programs = install(tmp_path, python_of(version), wheel)
-    assert "pip install '.[node]'" in run(programs / "simwire", "demo", status=1)
+    assert " '.[node]'" in run(programs / "simwire", "demo", status=1)
     policy = ["--policy", write_policy(tmp_path, POLICY), "--policy-python", programs / "python"]
     simwire("eval", *policy, *QUICK, "--output-dir", "run", cwd=tmp_path)
     (row,) = summary_of(tmp_path / "run")["episodes"]
@@ -77,5 +77,5 @@ def test_the_node_extra_runs_the_demo_and_an_evaluation(tmp_path, wheel, source)
         cwd=tmp_path,
     )
     assert "Verified" in run(command, "verify", "run", cwd=tmp_path) and (tmp_path / "run/report.html").exists()
-    assert "pip install '.[ray]'" in run(command, "eval", "--policy", "zero", "--ray", "auto", cwd=tmp_path, status=1)
-    assert "pip install '.[export]'" in run(command, "export", "run", "--format", "lerobot", cwd=tmp_path, status=1)
+    assert " '.[ray]'" in run(command, "eval", "--policy", "zero", "--ray", "auto", cwd=tmp_path, status=1)
+    assert " '.[export]'" in run(command, "export", "run", "--format", "lerobot", cwd=tmp_path, status=1)

@@ -1,1 +1,1 @@
-"""Messages, codec, sockets and the journal. The wire is public (docs/protocol.md); these modules are private."""
+"""What the other packages agree on: the wire, and what is stored. The formats are public; the modules are not."""

@@ -1,4 +1,4 @@
-// The C++17 client of a simwire node, for little-endian machines. docs/protocol.md defines the wire.
+// The C++17 client of a simwire node, for little-endian machines. docs/reference/protocol.md defines the wire.
 #pragma once
 
 #include <algorithm>

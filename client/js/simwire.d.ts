@@ -1,4 +1,4 @@
-// Field names are those of the wire, which docs/protocol.md explains.
+// Field names are those of the wire, which docs/reference/protocol.md explains.
 
 /** Row-major. `bool` comes as a Uint8Array, and `float16` as a Uint16Array of its bits. */
 export interface NdArray<Data> {

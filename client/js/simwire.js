@@ -1,4 +1,4 @@
-// The JavaScript client of a simwire node. docs/protocol.md defines the wire, and simwire.d.ts documents this module.
+// The JavaScript client of a simwire node. docs/reference/protocol.md defines the wire, and simwire.d.ts documents this module.
 
 import { decode as unpack, encode as pack } from "@msgpack/msgpack";
 import { Request } from "zeromq";

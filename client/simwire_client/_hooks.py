@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from inspect import Parameter
 from typing import Any
 
-from simwire_bus._errors import UsageError
+from simwire_bus.errors import UsageError
 
 _BY_POSITION = ("act", "set_action_dim")
 _VARIADIC = {Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD}

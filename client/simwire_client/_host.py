@@ -1,6 +1,7 @@
 """The policy host: loads a Python policy, and plays a node's schedule with it as any other client would.
 
 Its arguments are `module:factory` and the factory's keyword arguments as JSON. It needs only the base install.
+A harness of another release may start it, so this module and `main` keep their names.
 """
 
 import importlib
@@ -14,17 +15,16 @@ from typing import Any
 
 import numpy as np
 
-from simwire_bus._actions import read_chunk, unbatched
-from simwire_bus._errors import Code, Refusal, SimwireError, UsageError, explain
-from simwire_bus._limits import MAX_TEXT_LENGTH
-from simwire_bus._messages import Call, Description, Observation, Observe, Progress, Restart, Started, Step, Stop
-from simwire_client._client import Client
+from simwire_bus.errors import Code, Refusal, SimwireError, UsageError, explain
+from simwire_bus.wire.actions import read_chunk, unbatched
+from simwire_bus.wire.limits import EXIT_CANNOT_LOAD, MAX_TEXT_LENGTH
+from simwire_bus.wire.messages import Call, Description, Observation, Observe, Progress, Restart, Started, Step, Stop
 from simwire_client._hooks import Hooks
 from simwire_client._outputs import watch_outputs
-from simwire_client._policy import OBSERVE, RESTART
 from simwire_client._seeding import LOADING_SEED, seed_if_asked
+from simwire_client.client import Client
+from simwire_client.policy import OBSERVE, RESTART
 
-EXIT_CANNOT_LOAD = 2
 _REQUESTS: dict[str | None, type[Call]] = {None: Stop, OBSERVE: Observe, RESTART: Restart}
 
 
@@ -72,7 +72,8 @@ class Host:
                 "run it with --oracle --geometry and without --profile"
             )
         self._hooks.check("set_action_dim", ["n"])
-        self._hooks.call("set_action_dim", n=self._node["action"]["size"])
+        self._contract = self._node["action"]
+        self._hooks.call("set_action_dim", n=self._contract["size"])
         self._hooks.check("reset", ["seed", "task_spec"])
         self._hooks.check("begin_episode", ["phase", "episode_index", "seed", "task_spec"])
         self._hooks.check("act", ["observation", "info"])
@@ -96,7 +97,9 @@ class Host:
             return None
 
     def _run_episode(self, started: Started) -> dict[str, Any]:
-        self._provider = None
+        self._provider, earlier, self._contract = None, self._contract, started["task_spec"]["action"]
+        if self._contract["size"] != earlier["size"]:
+            self._hooks.call("set_action_dim", n=self._contract["size"])
         known = {"seed": started["seed"], "task_spec": started["task_spec"]}
         seed_if_asked(started["seed"])
         self._hooks.call("reset", **known)
@@ -113,7 +116,7 @@ class Host:
         answer = self._hooks.call("act", observation=seen, info=info)
         if answer is None or (isinstance(answer, str) and answer in _REQUESTS):
             return self._client._call(_REQUESTS[answer], **self._report(began))
-        contract = self._node["action"]
+        contract = self._contract
         chunk = read_chunk(unbatched(answer), contract["size"])
         report = self._report(began)  # only now: a GPU may still have been computing the answer
         sent = np.clip(chunk, contract["low"], contract["high"]) if contract["clip"] == "host" else chunk

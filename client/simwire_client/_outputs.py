@@ -7,8 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-PATHS_VARIABLE = "SIMWIRE_POLICY_PATHS"
-"""A JSON object from each resolved path to its marker: a file that exists if the path is an output."""
+from simwire_bus.wire.limits import PATHS_VARIABLE
 
 
 def watch_outputs() -> None:

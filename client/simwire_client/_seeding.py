@@ -6,7 +6,8 @@ import sys
 
 import numpy as np
 
-SEED_VARIABLE = "SIMWIRE_SEED_POLICY"
+from simwire_bus.wire.limits import SEED_VARIABLE
+
 LOADING_SEED = 0
 
 

@@ -3,15 +3,17 @@
 import sys
 from importlib.util import find_spec
 
+from simwire_bus.errors import install_command
+
 
 def main() -> None:
-    missing = [name for name in ("click", "msgspec", "rich", "metaworld") if find_spec(name) is None]
+    missing = [name for name in ("click", "msgspec", "rich") if find_spec(name) is None]
     if missing:
         sys.exit(
             f"Error: the simwire command needs the [node] extra, and {missing[0]} is not installed. "
-            "With Python 3.10 or 3.11, run in simwire's checkout: pip install '.[node]'"
+            f"With Python 3.10 or 3.11, run in simwire's checkout: {install_command('.[node]')}"
         )
-    from simwire_harness._cli import cli
+    from simwire_harness.cli.main import cli
 
     cli(prog_name="simwire")
 

@@ -1,1 +1,1 @@
-"""The Meta-World package pin and the task catalog. Private."""
+"""What each family's scores are defined on, as data: one folder a family. Private."""

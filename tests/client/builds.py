@@ -1,4 +1,4 @@
-"""Building programs on the JavaScript and C++ clients, as docs/clients.md tells a user to."""
+"""Building programs on the JavaScript and C++ clients, as docs/guides/clients.md tells a user to."""
 
 import shutil
 import subprocess

@@ -11,13 +11,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from simwire_bus._errors import UsageError
-from simwire_bus._spawn import python_command
+from simwire_bus.errors import UsageError
+from simwire_bus.processes import python_command
+from simwire_bus.wire.limits import PATHS_VARIABLE, SEED_VARIABLE
 from simwire_client import Refusal
 from simwire_client._hooks import Hooks
 from simwire_client._host import load_policy
-from simwire_client._outputs import PATHS_VARIABLE
-from simwire_client._seeding import SEED_VARIABLE
 from tests.support import environment, serve, simwire, write_policy
 
 RESET = {"seed": 7, "task_spec": "spec"}

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import zmq
 
-from simwire_bus import _messages
+from simwire_bus.wire import messages
 from tests.client.builds import CLIENTS, build_cpp, build_js, run
 from tests.support import REPOSITORY, environment, serve, simwire, summary_of
 
@@ -100,7 +100,7 @@ def test_the_types_fit_the_example_and_the_declarations(js_project):
     interfaces = dict(re.findall(r"export interface (\w+) \{\n(.*?)\n\}", text, re.DOTALL))
     assert {"Description", "Started", "Progress", "Observation"} <= interfaces.keys()
     for name, body in interfaces.items():
-        declared = typing.get_type_hints(getattr(_messages, name))
+        declared = typing.get_type_hints(getattr(messages, name))
         assert set(re.findall(r"^  (\w+)\??:", body, re.MULTILINE)) == set(declared), name
 
 

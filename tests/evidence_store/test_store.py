@@ -13,12 +13,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from simwire_bus._errors import SimwireError
-from simwire_bus._layout import RunDirectory
-from simwire_evidence._images import load_image, store_image
-from simwire_evidence._ingest import ingest
-from simwire_evidence._video import VideoWriter
-from simwire_harness._verification import verify_run
+from simwire_bus.errors import SimwireError
+from simwire_bus.stored.layout import RunDirectory
+from simwire_evidence.images import load_image, store_image
+from simwire_evidence.record.ingest import ingest
+from simwire_evidence.video import VideoWriter
+from simwire_harness.check.verify import verify_run
 from tests.commands import invoke
 from tests.support import QUICK, TOKEN, events_of, simwire, summary_of
 
@@ -157,6 +157,8 @@ def test_a_dropped_control_is_noticed_even_with_the_hash_recomputed(run):
         ("run.json", lambda r: r["settings"].update(construction="literal", geometry=True), "(construction, geometry)"),
         ("run.json", lambda r: r["settings"].update(image_orientation="native"), "turned otherwise"),
         ("run.json", lambda r: r.update(profile="p") or r["settings"].update(profile="p"), "other settings (profile)"),
+        ("run.json", lambda r: r["scoring"].update(whole=[1, 1]), "another scoring rule"),
+        ("run.json", lambda r: r["actions"].update(hz=40), "another size or rate"),
         ("summary.json", lambda s: s.update(format_version=1), "older format"),
         ("attempts/reach-v3-0.1.json", lambda a: a["claim"].update(policy=None), "claim in the attempts folder"),
         ("attempts/reach-v3-0.1.json", lambda a: a["result"].update(success=True), "result in the attempts folder"),
@@ -194,7 +196,7 @@ def test_an_edited_page_or_table_is_noticed_and_the_advice_mends_it(run, name, o
 
 def test_a_video_of_other_frames_is_noticed_even_with_the_hash_recomputed(run):
     video = run / EPISODE / "corner2.mp4"
-    with closing(VideoWriter(video, 480, 480)) as writer:
+    with closing(VideoWriter(video, 480, 480, 80)) as writer:
         for frame in reversed(events_of(run, kind="frame")):
             writer.add(np.asarray(Image.open(png_of(run, frame))))
     digest = blake3(video.read_bytes()).hexdigest()

@@ -14,11 +14,15 @@ from pathlib import Path
 import psutil
 import pytest
 
-from simwire_bus._sockets import subscribe
+from simwire_bus.wire.sockets import subscribe
 from tests.support import descendants, events_of, start, summary_of, wait_until
 
 EPISODES, CONTROLS, FAULTS_A_RUN = 8, 55, 6
-MARKS = {"node": "simwire_node._launch", "recorder": "simwire_evidence._recorder", "policy": "unlucky_policy"}
+MARKS = {
+    "node": "simwire_node.serve.launch",
+    "recorder": "simwire_evidence.record.recorder",
+    "policy": "unlucky_policy",
+}
 FAULTS = [
     *(("send", target, name) for target in (*MARKS, "harness") for name in ("SIGKILL", "SIGTERM", "SIGSTOP")),
     *(

@@ -10,7 +10,7 @@ import pytest
 import zmq
 
 from simwire_client import NoReply, Refusal
-from simwire_node._event_log import BACKLOG_BYTES
+from simwire_node.episode.event_log import BACKLOG_BYTES
 from tests.support import SIMWIRE, descendants, environment, finish, serve, simwire, start, summary_of, write_policy
 
 STILL = [0, 0, 0, 0]

@@ -1,0 +1,39 @@
+"""Starting a Python process, and stopping one between two steps of its work."""
+
+import signal
+import sys
+import threading
+import time
+
+_INSISTING_SECONDS = 1.0
+
+
+def stop_flag() -> threading.Event:
+    """SIGTERM and SIGINT set the flag. Ctrl-C, pressed again a little later, ends the process at once."""
+    flag, first_asked = threading.Event(), 0.0
+
+    def ask_to_stop(number: int, _frame: object) -> None:
+        nonlocal first_asked
+        if not first_asked:
+            first_asked = time.monotonic()
+            flag.set()
+        elif number == signal.SIGINT and time.monotonic() > first_asked + _INSISTING_SECONDS:
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup means it
+            signal.signal(number, ask_to_stop)
+    return flag
+
+
+# Unlike `python -m`, this keeps the working directory off the path, where a user's files could shadow any module.
+_BOOTSTRAP = (
+    "import sys; sys.path[:] = filter(None, sys.path); "
+    "import pkgutil; sys.exit(pkgutil.resolve_name(sys.argv.pop(1))())"
+)
+
+
+def python_command(function: str, *arguments: str, python: str = sys.executable) -> list[str]:
+    """Call `module:function`, which finds `arguments` in sys.argv and returns the exit status."""
+    return [python, "-c", _BOOTSTRAP, function, *arguments]

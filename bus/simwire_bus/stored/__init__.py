@@ -1,0 +1,1 @@
+"""What is kept on disk: records, events, the journal and a run's layout."""

@@ -1,0 +1,67 @@
+"""What an episode states before it begins: the contracts that its policy is given, and what it ran on."""
+
+from typing import Literal, TypedDict
+
+
+class CameraContract(TypedDict):
+    width: int
+    height: int
+    depth: bool
+    orientation: Literal["native", "rot180"]
+
+
+class ObservationContract(TypedDict):
+    """`state` gives each field's shape, with -1 for a length that varies."""
+
+    cameras: dict[str, CameraContract]
+    images: Literal["always", "on_request"]
+    state: dict[str, list[int]]
+
+
+class ActionContract(TypedDict):
+    """`clip` says who brings values into range: nobody, so that they are refused, the policy's host, or the node."""
+
+    size: int
+    dtype: Literal["float32", "float64"]
+    low: float
+    high: float
+    clip: Literal["none", "host", "node"]
+    max_chunk: int
+    control_hz: int
+
+
+class TaskSpec(TypedDict):
+    """`varying` names the physical properties that change between episodes, never their values."""
+
+    instruction: str
+    observation: ObservationContract
+    action: ActionContract
+    varying: list[str]
+
+
+class PinReceipt(TypedDict):
+    """What was checked of the simulator, and found to match."""
+
+    versions: dict[str, str]
+    inventory_sha256: str
+    files: int
+
+
+class RuntimeReceipt(TypedDict):
+    simwire: str
+    node_source_sha256: str
+    python: str
+    platform: str
+
+
+class RendererReceipt(TypedDict, total=False):
+    name: str
+    gl: dict[str, str | int | bool | None]
+
+
+class Provenance(TypedDict):
+    source: PinReceipt
+    runtime: RuntimeReceipt
+    renderer: RendererReceipt | None
+    construction: str
+    orientation: dict[str, str]

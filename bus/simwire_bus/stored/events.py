@@ -1,0 +1,113 @@
+"""What a node tells its journal and its subscribers. Events are numbered from 0 within an episode."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from simwire_bus.stored.contracts import Provenance, TaskSpec
+from simwire_bus.stored.records import Claim, Counters, Result
+from simwire_bus.stored.run import Scoring, Settings
+
+EVENT_TOPIC = b"event"
+FRAME_TOPIC = b"frame"
+"""Frames have a topic of their own, so that they are sent only to subscribers that want pixels."""
+
+NativeCall = Literal["build", "reset", "setup", "control", "render", "close"]
+
+
+@dataclass
+class EpisodeStart:
+    """The first event."""
+
+    claim: Claim
+    protocol_id: str
+    task_spec: TaskSpec
+    provenance: Provenance
+    frame_every_control: bool
+    keep_images: bool
+    scoring: Scoring | None = None
+    settings: Settings | None = None
+    """Those of the command that played it. An episode of format 1 has neither these nor the scoring."""
+    overrides: list[str] = field(default_factory=list)
+    """The settings in which that command, taking a run up again, departed from run.json."""
+
+    @property
+    def hz(self) -> int:
+        """Controls a second, which is the rate of the episode's videos too."""
+        return self.task_spec["action"]["control_hz"]
+
+
+@dataclass
+class Decision:
+    """A policy call. `proposed` is the length of its chunk."""
+
+    verb: str
+    seq: int
+    latency_s: float
+    proposed: int = 0
+    clipped: int = 0
+    usage: dict[str, float] | None = None
+    latency_known: bool = True
+    """If not, `latency_s` is only an upper bound: the call came while the node was drawing."""
+
+
+@dataclass
+class NativeStart:
+    """Written before a call into the simulator. `control` counts the policy's controls from 1, and 0 is setup."""
+
+    call: NativeCall
+    control: int
+    action: list[float] | None = None
+
+
+@dataclass
+class NativeEnd:
+    """Written after the call. A start with no end is uncertain."""
+
+    call: NativeCall
+    control: int
+    reward: float | None = None
+    success: bool | None = None
+    ticks: int = 0
+    details: dict[str, Any] | None = None
+    error: str | None = None
+
+
+@dataclass
+class Frame:
+    """The view after `control` controls. In stored evidence, each image and depth map is replaced by its hashes."""
+
+    index: int
+    control: int
+    instruction: str
+    task: str
+    counters: Counters
+    images: dict[str, Any]
+    depth: dict[str, Any]
+    state: dict[str, Any]
+    calibration: dict[str, Any]
+
+
+@dataclass
+class Geometry:
+    """The true geometry after `control` controls."""
+
+    control: int
+    geometry: dict[str, Any]
+
+
+@dataclass
+class EpisodeEnd:
+    result: Result
+
+
+Event = EpisodeStart | Decision | NativeStart | NativeEnd | Frame | Geometry | EpisodeEnd
+EVENT_KINDS: dict[str, type[Event]] = {
+    "episode_start": EpisodeStart,
+    "decision": Decision,
+    "native_start": NativeStart,
+    "native_end": NativeEnd,
+    "frame": Frame,
+    "geometry": Geometry,
+    "episode_end": EpisodeEnd,
+}
+KIND_OF = {event: kind for kind, event in EVENT_KINDS.items()}

@@ -1,0 +1,44 @@
+"""Where things are: in a run directory, and in SIMWIRE_HOME, which outlives a run."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+from simwire_bus.stored.files import user_path
+
+MANIFEST = "manifest.json"
+EVENTS = "events.jsonl"
+GEOMETRY = "geometry.jsonl"
+RESULTS = ("summary.json", "report.html", "report", "hand-in", "episodes", "frames", "journal", "attempts")
+"""All that a run writes beside its run.json."""
+
+
+class RunDirectory:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.run_file, self.summary_file = root / "run.json", root / "summary.json"
+        self.journals, self.episodes = root / "journal", root / "episodes"
+        self.ledger = root / "attempts"
+        """The attempts of an unscored run. A scored run's are under SIMWIRE_HOME."""
+        self.hand_ins = root / "hand-in"
+        """On a track that hands in trajectories: each task's trajectory, grade and demo video."""
+
+    def image(self, digest: str) -> Path:
+        """The PNG whose bytes have this BLAKE3 hash."""
+        return self.root / "frames" / digest[:2] / f"{digest}.png"
+
+
+def entries(folder: Path) -> list[Path]:
+    """What a folder of a run holds, in order, without the hidden files that file browsers and notebooks leave."""
+    return sorted(folder.glob("[!.]*"))
+
+
+def owning_run(path: Path) -> Path | None:
+    """The run that keeps its evidence or its report in `path`, or in a folder above it."""
+    runs = (folder.parent for folder in (path, *path.parents) if folder.name in RESULTS)
+    return next((root for root in runs if RunDirectory(root).run_file.is_file()), None)
+
+
+def simwire_home() -> Path:
+    return user_path(os.environ.get("SIMWIRE_HOME", "").strip() or platformdirs.user_data_dir("simwire")).resolve()

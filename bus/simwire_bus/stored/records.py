@@ -1,0 +1,158 @@
+"""Records that are both stored and sent: attempts and their results."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from typing import Any, Literal
+
+FORMAT_VERSION = 1
+"""Of every stored record that has no FORMAT of its own: manifests with their event logs, and the ledger."""
+
+EndReason = Literal[
+    "success",
+    "terminated",
+    "truncated",
+    "horizon",
+    "call_cap",
+    "stop",
+    "wall_clock",
+    "policy_error",
+    "infrastructure_error",
+]
+Source = Literal["policy", "infrastructure"]
+
+
+@dataclass
+class Slot:
+    """One scheduled episode. `episode` counts from 0 within the task.
+
+    The slots of one `group` are played in order by one fresh policy process. `notes` are the evaluator's alone.
+    """
+
+    task: str
+    episode: int
+    bucket: str
+    group: str | None = None
+    phase: str = "evaluation"
+    phase_index: int = 0
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return f"{self.task}-{self.episode}"
+
+
+@dataclass(frozen=True)
+class Budgets:
+    """The limits of an episode; None is no limit. Results under different budgets are never merged."""
+
+    max_steps: int | None
+    max_policy_calls: int | None
+    replan_interval: int | None
+    episode_seconds: float | None = None
+    task_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class PolicyIdentity:
+    """Which policy played, as the evaluator named it. What is None was not looked at."""
+
+    spec: str
+    args: str = "{}"
+    """The factory's keyword arguments, as JSON."""
+    source_sha256: str | None = None
+    imports_sha256: str | None = None
+    """Of the modules that the source imports, apart from installed libraries."""
+    files: tuple[tuple[str, str], ...] | None = None
+    """Each argument that names a file or a folder, with a digest of what is there."""
+    seeded: bool = False
+    """Whether the host seeded the global random generators."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The permission to play one slot, taken before its reset. `attempt` counts from 1."""
+
+    slot: Slot
+    attempt: int
+    seed: int
+    budgets: Budgets
+    episode_id: str
+    run_id: str
+    claimed: str
+    policy: PolicyIdentity | None
+
+    @property
+    def folder(self) -> str:
+        """The name of the attempt's journal and of its evidence."""
+        return self.slot.name if self.attempt == 1 else f"{self.slot.name}-attempt{self.attempt}"
+
+
+@dataclass
+class Counters:
+    policy_calls: int = 0
+    action_decisions: int = 0
+    controls: int = 0
+    setup_controls: int = 0
+    physics_ticks: int = 0
+    """Of the policy's controls alone."""
+    frames: int = 0
+    clipped_actions: int = 0
+    restarts: int = 0
+
+
+@dataclass(frozen=True)
+class Failure:
+    source: Source
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Latency:
+    """Seconds that the policy took for its calls."""
+
+    calls: int
+    total_s: float
+    median_s: float
+    max_s: float
+
+
+@dataclass(kw_only=True)
+class Measurements:
+    """What a result and a row of the summary both state of an attempt. Whatever is unknown is None."""
+
+    points: float | None = None
+    error: Failure | None = None
+    goal: list[float] | None = None
+    initial_state_sha256: str | None = None
+    final_state_sha256: str | None = None
+    cleanup_error: str | None = None
+    wall_s: float | None = None
+    latency: Latency | None = None
+    usage: dict[str, float] | None = None
+    provider: str | None = None
+
+
+@dataclass
+class Result(Measurements):
+    """How an attempt ended: in an outcome, or in an error with `success` None."""
+
+    success: bool | None
+    end_reason: EndReason
+    counters: Counters
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A ledger entry. It has no result while it is being played."""
+
+    format_version: int
+    claim: Claim
+    result: Result | None
+    output_dir: str | None = None
+    """Where a scored attempt's evidence was recorded."""
+
+
+def now() -> str:
+    """The time as records state it: UTC, in ISO 8601."""
+    return datetime.now(timezone.utc).isoformat(timespec="seconds")

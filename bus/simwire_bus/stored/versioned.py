@@ -1,0 +1,38 @@
+"""Reading and writing versioned JSON records. Needs msgspec, so the base install never imports this."""
+
+import codecs
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from simwire_bus.errors import SimwireError
+from simwire_bus.stored.files import write_whole
+from simwire_bus.stored.format1 import completed
+from simwire_bus.stored.records import FORMAT_VERSION
+
+MAX_RECORD_BYTES = 128 * 2**20
+T = TypeVar("T")
+
+
+class Unreadable(SimwireError):
+    """A stored record is missing, damaged or of a newer format."""
+
+
+def read_record(path: Path, kind: type[T]) -> T:
+    try:
+        if path.stat().st_size > MAX_RECORD_BYTES or not path.is_file():
+            raise Unreadable(f"{path} is not a file of at most {MAX_RECORD_BYTES // 2**20} MiB")
+        fields = msgspec.json.decode(path.read_bytes().removeprefix(codecs.BOM_UTF8), type=dict)
+        version = msgspec.convert(fields.get("format_version"), int)
+        if version > (newest := getattr(kind, "FORMAT", FORMAT_VERSION)):
+            raise Unreadable(f"{path} has format {version}, and this simwire reads up to {newest}: upgrade it")
+        return msgspec.convert(completed(fields), kind)
+    except OSError as error:
+        raise Unreadable(f"cannot read {path}: {error.strerror}") from None
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        raise Unreadable(f"{path} is damaged or cut short: {str(error)[:200]}") from None
+
+
+def write_record(path: Path, record: object, *, exclusive: bool = False) -> None:
+    write_whole(path, msgspec.json.format(msgspec.json.encode(record)) + b"\n", exclusive=exclusive)

@@ -1,0 +1,1 @@
+"""What crosses a socket: messages, their codec and their limits."""

@@ -1,0 +1,84 @@
+"""What counts as a chunk of actions. The node and the policy host share this one rule."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simwire_bus.errors import Code, Refusal
+from simwire_bus.wire.limits import MAX_ARRAY_DIMENSIONS, MAX_CHUNK
+
+
+def read_chunk(value: Any, size: int) -> NDArray[np.float64]:
+    """Read one action, or a list of them, as a (k, size) array of finite numbers. The range is not checked."""
+    shape = _shape(value)
+    if len(shape) > 2 or max(getattr(value, "shape", ()), default=0) > MAX_CHUNK:
+        batch = ": send one chunk, not a batch of them" if len(shape) == 3 else ""
+        raise _invalid(f"actions must have shape ({size},) or (k, {size}) with k up to {MAX_CHUNK}, not {shape}{batch}")
+    rows = _plain(value)
+    if not isinstance(rows, (list, tuple)):
+        raise _invalid(f"actions must be {size} numbers or a list of such actions, not {_kind(rows)}")
+    if not rows or len(rows) > MAX_CHUNK:
+        raise _invalid(f"a chunk must hold 1 to {MAX_CHUNK} actions, not {len(rows)}")
+    if not isinstance(_plain(rows[0]), (list, tuple)):
+        rows = [rows]
+    return np.array([_read_action(_plain(row), index, size) for index, row in enumerate(rows)], dtype=np.float64)
+
+
+def unbatched(value: Any) -> Any:
+    """The chunk in a batch of one, as models return it. Anything else comes back as it is."""
+    shape = _shape(value)
+    return value[0] if len(shape) == 3 and shape[0] == 1 else value
+
+
+def as_lists(value: Any, depth: int = 3) -> Any:
+    """Arrays and tensors as Python's own lists and numbers, also inside the lists of a chunk or a batch."""
+    if depth and isinstance(value, (list, tuple)):
+        return [as_lists(item, depth - 1) for item in value]
+    return _plain(value)
+
+
+def check_range(chunk: NDArray[np.float64], low: float, high: float, advice: str) -> None:
+    """Refuse a chunk with any value outside [low, high]; `advice` ends the message."""
+    if chunk.min() < low or chunk.max() > high:
+        row, column = np.argwhere((chunk < low) | (chunk > high))[0]
+        raise _invalid(
+            f"value {column} of action {row} is {float(chunk[row, column])}, outside [{low}, {high}]{advice}"
+        )
+
+
+def _shape(value: Any) -> tuple[int, ...]:
+    """An array's shape, or that of nested lists, judged by the first item of each."""
+    lengths: list[int] = []
+    while isinstance(value, (list, tuple)) and value and len(lengths) < MAX_ARRAY_DIMENSIONS:
+        lengths.append(len(value))
+        value = value[0]
+    return (*lengths, *getattr(value, "shape", ()))
+
+
+def _read_action(row: Any, index: int, size: int) -> list[float]:
+    if not isinstance(row, (list, tuple)):
+        raise _invalid(f"action {index} must be {size} numbers, not {_kind(row)}")
+    if len(row) != size:
+        raise _invalid(f"action {index} has {len(row)} values, and must have {size}")
+    values = [_plain(value) for value in row]
+    for column, value in enumerate(values):
+        if type(value) not in (int, float):
+            raise _invalid(f"value {column} of action {index} must be a number, not {_kind(value)}")
+        if not abs(value) < math.inf or abs(value) > 1e300:
+            raise _invalid(f"value {column} of action {index} is not a finite number")
+    return values
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's and other frameworks' arrays and scalars as Python's own."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _kind(value: object) -> str:
+    return "nothing" if value is None else f"a {type(value).__name__}"
+
+
+def _invalid(message: str) -> Refusal:
+    return Refusal(Code.INVALID_ACTION, message)

@@ -1,0 +1,114 @@
+"""Messages as ZeroMQ parts: one msgpack map, then the raw bytes of each array that the map refers to."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgpack
+import msgpack_numpy
+import numpy as np
+from numpy.typing import NDArray
+
+from simwire_bus.errors import Code, Refusal
+from simwire_bus.wire import limits
+
+Part = bytes | memoryview
+PART_KEY = "$part"
+
+_DTYPE_NAMES = ["bool", "float16", "float32", "float64"] + [f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)]
+_DTYPES = {name: np.dtype(name).newbyteorder("<") for name in _DTYPE_NAMES}
+_NAME_OF = {np.dtype(name): name for name in _DTYPE_NAMES}
+_INLINE_DTYPES = {(d := dtype.newbyteorder(order)).str: d for dtype in _DTYPES.values() for order in ("<", ">")}
+
+
+def encode(message: Mapping[str, Any], *, inline: bool = False) -> list[Part]:
+    """Turn a message into parts. Contiguous arrays are not copied, so they must never be written again.
+
+    With `inline`, arrays travel inside the map in msgpack-numpy's form, and there is one part.
+    """
+    buffers: list[Part] = []
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray) and value.dtype in _NAME_OF:
+            if inline:
+                return msgpack_numpy.encode(np.array(value, order="C"))
+            buffers.append(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
+            return {PART_KEY: len(buffers), "dtype": _NAME_OF[value.dtype], "shape": value.shape}
+        if isinstance(value, np.generic):
+            return value.item()
+        if dataclasses.is_dataclass(value):
+            return vars(value)
+        raise TypeError(f"a message cannot hold a {type(value).__name__}")
+
+    return [msgpack.packb(message, default=plain, unicode_errors="replace"), *buffers]
+
+
+def decode(parts: Sequence[Part], **bounds: int) -> dict[str, Any]:
+    """Turn parts into a message whose arrays are views of the parts. Anything malformed is a `bad_message`."""
+
+    def revive(fields: dict[Any, Any]) -> Any:
+        if PART_KEY in fields:
+            return _array_in_part(fields, parts)
+        return _inline_array(fields) if b"nd" in fields else fields
+
+    try:
+        message = msgpack.unpackb(parts[0], object_hook=revive, **bounds) if parts else None
+    except (ValueError, msgpack.UnpackException):
+        raise _bad(
+            f"the first part is not one msgpack value, or holds a list of over {limits.MAX_LIST_LENGTH} items, "
+            f"a map of over {limits.MAX_MAP_LENGTH} keys, or a key that is not a string"
+        ) from None
+    if not isinstance(message, dict) or not all(isinstance(key, str) for key in message):
+        raise _bad("the first part must be a msgpack map with string keys")
+    return message
+
+
+def decode_request(parts: Sequence[Part]) -> dict[str, Any]:
+    """Decode what anyone may have sent, within the limits of a request."""
+    check_size(parts)
+    return decode(parts, max_array_len=limits.MAX_LIST_LENGTH, max_map_len=limits.MAX_MAP_LENGTH, max_ext_len=0)
+
+
+def check_size(request: Sequence[Part]) -> None:
+    if len(request) > limits.MAX_REQUEST_PARTS:
+        raise Refusal(Code.TOO_LARGE, f"the request has more parts than the limit of {limits.MAX_REQUEST_PARTS}")
+    if (size := sum(map(len, request))) > limits.MAX_REQUEST_BYTES:
+        raise Refusal(Code.TOO_LARGE, f"the request has {size} bytes, and the limit is {limits.MAX_REQUEST_BYTES}")
+
+
+def _array_in_part(fields: dict[Any, Any], parts: Sequence[Part]) -> NDArray[Any]:
+    index = fields[PART_KEY]
+    if type(index) is not int or not 0 < index < len(parts):
+        raise _bad(f"an array's {PART_KEY} must name one of the {len(parts) - 1} parts after the map, counted from 1")
+    return _array(parts[index], _DTYPES, fields.get("dtype"), fields.get("shape"))
+
+
+def _inline_array(fields: dict[Any, Any]) -> Any:
+    """Read msgpack-numpy's form ourselves: its own decoder unpickles whatever asks for it."""
+    data = fields.get(b"data")
+    if not isinstance(data, bytes) or fields.get(b"kind", b"") != b"":
+        raise _bad("an inline array must hold plain numbers, as bytes under `data`")
+    if fields[b"nd"] is False:
+        return _array(data, _INLINE_DTYPES, fields.get(b"type"), []).item()
+    return _array(data, _INLINE_DTYPES, fields.get(b"type"), fields.get(b"shape"))
+
+
+def _array(data: Part, dtypes: Mapping[str, np.dtype[Any]], name: object, shape: object) -> NDArray[Any]:
+    if not isinstance(name, str) or name not in dtypes:
+        raise _bad(f"an array's dtype must be one of {', '.join(dtypes)}")
+    if not (
+        isinstance(shape, list)
+        and len(shape) <= limits.MAX_ARRAY_DIMENSIONS
+        and all(type(length) is int and 0 <= length < 2**31 for length in shape)
+        and math.prod(length or 1 for length in shape) < 2**40
+    ):
+        raise _bad(f"an array's shape must be a list of at most {limits.MAX_ARRAY_DIMENSIONS} lengths")
+    expected = math.prod(shape) * dtypes[name].itemsize
+    if expected != len(data):
+        raise _bad(f"an array's shape and dtype need {expected} bytes, and its data has {len(data)}")
+    return np.frombuffer(data, dtypes[name]).reshape(shape)
+
+
+def _bad(message: str) -> Refusal:
+    return Refusal(Code.BAD_MESSAGE, message)

@@ -1,0 +1,59 @@
+"""Bridges: Python policies that ask a model server for their actions. Importing this needs no optional package."""
+
+import json
+import pkgutil
+import sys
+from typing import TYPE_CHECKING, Any
+
+from simwire_bus.errors import SimwireError, UsageError, install_command
+from simwire_bus.wire.messages import Description
+from simwire_client.bridges._address import SCHEMES, parse_address
+from simwire_client.client import Client
+
+if TYPE_CHECKING:
+    from simwire_client.bridges._bridge import Bridge
+
+
+def check_url(url: str) -> None:
+    """Raise UsageError unless `url` is the address of one model server. Nothing is contacted."""
+    parse_address(url)
+
+
+def connect(url: str, **settings: Any) -> "Bridge":
+    """The factory that the policy host loads: a bridge for its node's track, to a server that has just answered."""
+    with Client() as client:
+        node = client.describe()
+    return open_bridge(url, settings, node)
+
+
+def introduce() -> int:
+    """A process that prints a bridge's provider text, having only greeted the server.
+
+    Its arguments are the URL, the settings as JSON, and as JSON a node's `track`, `observation`, `action` and `limits`.
+    """
+    url, settings, node = sys.argv[1:]
+    try:
+        print(_unconnected(url, json.loads(settings), json.loads(node)).introduce())
+    except SimwireError as error:
+        print(error, file=sys.stderr)
+        return 1
+    return 0
+
+
+def open_bridge(url: str, settings: dict[str, Any], node: Description) -> "Bridge":
+    bridge = _unconnected(url, settings, node)
+    bridge.check()
+    return bridge
+
+
+def _unconnected(url: str, settings: dict[str, Any], node: Description) -> "Bridge":
+    address = parse_address(url)
+    try:
+        from simwire_client.bridges._bridge import Bridge
+
+        server = pkgutil.resolve_name(f"{__name__}.{SCHEMES[address.scheme].server}")
+    except ModuleNotFoundError as error:
+        raise UsageError(
+            f"{address} needs the package {error.name}: in simwire's checkout, run {install_command('.[bridges]')}"
+        ) from error
+    return Bridge(server(address, settings, node))

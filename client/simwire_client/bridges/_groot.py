@@ -1,0 +1,216 @@
+"""Isaac GR00T's policy server, N1.5 to N1.7. Its modality configuration says what a request must hold.
+
+StarVLA has a server that takes N1.6's requests, and gives a summary of its own in place of that configuration.
+"""
+
+import json
+import os
+from itertools import accumulate, pairwise
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+
+from simwire_bus.errors import UsageError
+from simwire_bus.wire.messages import Array, Description
+from simwire_client.bridges._address import GROOT_TOKEN_VARIABLE, Address
+from simwire_client.bridges._arrays import msgpack_numpy_map, npy_file
+from simwire_client.bridges._dialect import Dialect, Request
+from simwire_client.bridges._inputs import Inputs, zeros
+from simwire_client.bridges._links import ZmqLink
+from simwire_client.bridges._settings import Index, Name, SettingsWithZeros, read_settings
+
+Version = Literal["auto", "n1.5", "n1.6", "n1.7"]
+_STARVLA_LANGUAGE_KEY = "annotation.human.task_description"
+
+
+class GrootSettings(SettingsWithZeros, kw_only=True):
+    version: Version = "auto"
+    flat_keys: bool = False
+    state: tuple[Name, ...] | None = None
+    state_slices: dict[Name, tuple[Index, Index]] = msgspec.field(default_factory=dict)
+
+
+class Modality(msgspec.Struct):
+    """`delta_indices` are control steps, counted from the present one."""
+
+    delta_indices: list[int]
+    modality_keys: list[str]
+
+
+class StarVlaSummary(msgspec.Struct):
+    """Keys have their modality in front, and a key with no length has one value. No video or language key is named."""
+
+    action_keys: list[str]
+    state_keys: list[str]
+    state_key_dims: dict[str, int]
+
+
+class Groot(Dialect[GrootSettings]):
+    """The settings name an input as `video.KEY` or `state.KEY`, whatever the form of the request."""
+
+    advice = 'A server that was started with the simulation wrapper needs "flat_keys": true.'
+
+    def __init__(self, address: Address, given: dict[str, Any], node: Description) -> None:
+        settings = read_settings(GrootSettings, given, address)
+        super().__init__(ZmqLink(address, settings), settings, settings.state, node)
+        self._token = os.environ.get(GROOT_TOKEN_VARIABLE, "").strip()
+        self._modalities: dict[str, Modality] = {}
+        self._history: dict[int, Inputs] = {}
+        self._frames_image = "crop" in given or "size" in given
+
+    def greet(self) -> dict[str, Any]:
+        reply = self._call("get_modality_config")
+        if isinstance(reply, dict) and "action_keys" in reply:
+            metadata = reply
+            self._read_summary(reply)
+        else:
+            self._read_modalities(reply)
+            metadata = {name: self._field(packed, "as_json") for name, packed in reply.items()}
+        self._check_keys()
+        self._check_state()
+        self._check_history()
+        return metadata
+
+    def begin(self, instruction: str, episode_index: int) -> None:
+        self._history.clear()
+        if self.settings.version != "n1.5":
+            self._call("reset", {"options": None})
+
+    def request(self, inputs: Inputs) -> Request:
+        reach = min(self._offsets("video") + self._offsets("state"))
+        self._history = {step: seen for step, seen in self._history.items() if step >= inputs.step + reach}
+        self._history[inputs.step] = inputs
+        arrays = {key: self._batch(key, inputs.step) for key in self._keys("video") + self._keys("state")}
+        prompts = self._modalities.get("language", Modality([], [])).modality_keys
+        if self.settings.flat_keys:
+            return {**arrays, **{key: [inputs.instruction] for key in prompts}}
+        nested: Request = {"video": {}, "state": {}, "language": {key: [[inputs.instruction]] for key in prompts}}
+        for key, array in arrays.items():
+            modality, name = key.split(".", 1)
+            nested[modality][name] = array
+        return nested
+
+    def infer(self, request: Request) -> Array:
+        if self.settings.version == "n1.5":
+            reply = self._call("get_action", request)
+        else:
+            reply = self._call("get_action", {"observation": request, "options": None})
+            reply = reply[0] if isinstance(reply, list) and reply else reply
+        keys = [key if self.settings.flat_keys else key.removeprefix("action.") for key in self._keys("action")]
+        parts = [self._rows(self._field(reply, key)) for key in keys]
+        if len({len(part) for part in parts}) > 1:
+            raise self.link.fault(f"sent {keys} with unequal numbers of steps: {[len(part) for part in parts]}")
+        return np.hstack(parts)
+
+    def _call(self, endpoint: str, data: dict[str, Any] | None = None) -> Any:
+        message = {"endpoint": endpoint, "data": data, "api_token": self._token}
+        encoding = msgpack_numpy_map if self.settings.version == "n1.7" else npy_file
+        self.link.send({key: value for key, value in message.items() if value}, encoding)
+        reply = self.link.receive()
+        if isinstance(reply, dict) and "error" in reply:
+            error = str(reply["error"])
+            if error.startswith("Unauthorized"):
+                raise UsageError(f"{self.link.address} refused the API token: set it in {GROOT_TOKEN_VARIABLE}")
+            raise self.link.refusal(error)
+        return reply
+
+    def _read_modalities(self, reply: Any) -> None:
+        """Each release wraps its configuration differently, which tells the form that its requests take."""
+        in_text = isinstance(self._field(reply, "action", "as_json"), str)
+        if self.settings.version == "auto":
+            self.settings.version = "n1.5" if in_text else "n1.7" if "__ModalityConfig__" in reply["action"] else "n1.6"
+        self.settings.flat_keys |= self.settings.version == "n1.5"
+        read: Any = msgspec.json.decode if in_text else msgspec.convert
+        try:
+            self._modalities = {name: read(self._field(reply, name, "as_json"), type=Modality) for name in reply}
+        except msgspec.DecodeError as error:
+            raise self.link.fault(f"sent a modality configuration that cannot be read ({error})") from None
+
+    def _read_summary(self, reply: dict[str, Any]) -> None:
+        """It lists state keys even if it was started not to use them, so only a request shows whether it needs any."""
+        try:
+            summary = msgspec.convert(reply, StarVlaSummary)
+        except msgspec.ValidationError as error:
+            raise self.link.fault(f"sent a modality configuration that cannot be read ({error})") from None
+        settings, sends_state = self.settings, bool(self.preprocess.state)
+        settings.version = "n1.6" if settings.version == "auto" else settings.version
+        state = [key for key in summary.state_keys if sends_state or key in settings.zeros]
+        keys = {"video": ["image"], "state": state, "action": summary.action_keys, "language": [_STARVLA_LANGUAGE_KEY]}
+        self._modalities = {name: Modality([0], [key.removeprefix(f"{name}.") for key in keys[name]]) for name in keys}
+        lengths = {key: summary.state_key_dims.get(key, 1) for key in self._unfilled("state")}
+        if sum(lengths.values()) == self.preprocess.state_size and not settings.state_slices:
+            settings.state_slices = dict(zip(lengths, pairwise(accumulate(lengths.values(), initial=0)), strict=True))
+        self.advice = "" if sends_state else f"If it needs state, {self.preprocess.why_no_state}. "
+        self.advice += "For a checkpoint that was trained without state, start the server with --no_state."
+        if not self._frames_image:
+            self.warning = (
+                "is StarVLA's, and is sent the whole frame. For the image of StarVLA's Meta-World evaluator, put "
+                '"crop": [80, 400, 80, 400], "size": 224 in --policy-args, or "crop": null to confirm the whole frame.'
+            )
+
+    def _keys(self, modality: str) -> list[str]:
+        """N1.5 lists its keys with their modality in front, and later releases without."""
+        names = self._modalities[modality].modality_keys if modality in self._modalities else []
+        return [name if self.settings.version == "n1.5" else f"{modality}.{name}" for name in names]
+
+    def _offsets(self, modality: str) -> list[int]:
+        return (self._modalities[modality].delta_indices if self._keys(modality) else []) or [0]
+
+    def _unfilled(self, modality: str) -> list[str]:
+        return [key for key in self._keys(modality) if key not in self.settings.zeros]
+
+    def _check_keys(self) -> None:
+        if not self._keys("action"):
+            raise self.link.fault("names no action key in its modality configuration")
+        state, video = self._keys("state"), self._keys("video")
+        for setting, known in (("zeros", video + state), ("state_slices", self._unfilled("state"))):
+            if unknown := [key for key in getattr(self.settings, setting) if key not in known]:
+                raise UsageError(f"{setting} names {unknown}, and for {self.link.address} it can name only {known}")
+        if len(self._unfilled("video")) != 1:
+            others = json.dumps({key: [*self.preprocess.image_size, 3] for key in video[1:]})
+            raise UsageError(
+                f"{self.link.address} wants the images {video}, and a bridge sends one. "
+                f'Make all but one of them black, as in "zeros": {others}.'
+            )
+
+    def _check_state(self) -> None:
+        keys, size, settings = self._unfilled("state"), self.preprocess.state_size, self.settings
+        if keys:
+            instead = f'send zeros of the lengths that it takes, as in "zeros": {json.dumps(dict.fromkeys(keys, 4))}'
+            self.preprocess.require_state(f"the model at {self.link.address}", instead)
+        if len(keys) == 1:
+            settings.state_slices.setdefault(keys[0], (0, size))
+        for key in keys:
+            start, stop = settings.state_slices.get(key, (0, 0))
+            if not start < stop <= size:
+                raise UsageError(
+                    f"{self.link.address} wants the state as {keys}. Give {key} its part of the track's {size} values "
+                    f'as [start, stop], as in "state_slices": {{"{key}": [0, {size}]}}.'
+                )
+
+    def _check_history(self) -> None:
+        """A bridge sees only the steps at which it is called, so the model may look back only to those."""
+        limits = (len(self._offsets("action")), self.settings.actions_per_call, self.node["limits"]["replan_interval"])
+        stride = min(limit for limit in limits if limit)
+        offsets = sorted({*self._offsets("video"), *self._offsets("state")})
+        if offsets[-1] > 0:
+            raise UsageError(f"the model at {self.link.address} wants the observations of future steps: {offsets}")
+        if any(offset % stride for offset in offsets):
+            raise UsageError(
+                f"the model at {self.link.address} wants the observations of steps {offsets} from now, and is "
+                f"called every {stride} steps: set actions_per_call to a number that divides them all, such as 1"
+            )
+
+    def _batch(self, key: str, step: int) -> Array:
+        """One input with the axes (batch, time) in front. The first observation stands for times before it."""
+        offsets = self._offsets(key.partition(".")[0])
+        return np.stack([self._value(key, max(step + offset, 0)) for offset in offsets])[np.newaxis]
+
+    def _value(self, key: str, step: int) -> Array:
+        if key in self.settings.zeros:
+            return zeros(self.settings.zeros[key])
+        if step not in self._history:
+            raise self.link.fault(f"wants the observation of step {step}, which its own chunks stepped over")
+        seen = self._history[step]
+        return seen.state[slice(*self.settings.state_slices[key])] if key.startswith("state.") else seen.image

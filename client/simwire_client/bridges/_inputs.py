@@ -1,0 +1,121 @@
+"""From a track's observation to a model's inputs: one image, flipped, cropped and resized in that order, and state."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+import PIL
+from PIL import Image
+
+from simwire_bus.errors import UsageError
+from simwire_bus.wire.messages import Array, Description
+from simwire_client.bridges._settings import BridgeSettings, Shape
+
+RESIZER_VERSIONS = {"opencv": cv2.__version__, "pillow": PIL.__version__}
+_FLIP_CODES = {"vertical": 0, "horizontal": 1, "both": -1}
+_INTERPOLATIONS = {"opencv-linear": cv2.INTER_LINEAR, "opencv-area": cv2.INTER_AREA}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`image` is (height, width, 3) RGB uint8, and `state` a float32 vector that may be empty."""
+
+    image: Array
+    state: Array
+    instruction: str
+    step: int
+
+
+class Preprocessor:
+    """Building one checks the settings against the track. `state` names the fields to join, or is None for all."""
+
+    def __init__(self, settings: BridgeSettings, state: Sequence[str] | None, node: Description) -> None:
+        self._settings = settings
+        self._track = node["track"]
+        cameras, fields = node["observation"]["cameras"], node["observation"]["state"]
+        if node["observation"]["images"] != "always":
+            raise UsageError(f"a model server needs an image at each step, which the {self._track} track does not give")
+        if not cameras:
+            raise UsageError("a model server needs an image at each step: leave out --state-only-smoke")
+        self._has_state = bool(fields)
+        if settings.camera is None and len(cameras) > 1:
+            raise UsageError(f"the {self._track} track has several cameras: set camera to one of {', '.join(cameras)}")
+        settings.camera = self._known("camera", settings.camera or next(iter(cameras)), list(cameras))
+        self.camera = settings.camera
+        self.frame = cameras[self.camera]
+        names = [self._known("state field", name, list(fields)) for name in (fields if state is None else state)]
+        self.state = {name: fields[name] for name in names}
+        self.state_size = sum(math.prod(shape) for shape in self.state.values())
+        cropped = self._cropped_size()
+        size = settings.size or cropped
+        self.image_size = (size, size) if isinstance(size, int) else size
+
+    def __call__(self, observation: dict[str, Any], instruction: str, step: int) -> Inputs:
+        values = [value for name in self.state for value in np.ravel(observation["state"][name])]
+        return Inputs(self._image(observation["images"][self.camera]), np.array(values, np.float32), instruction, step)
+
+    def blank_observation(self) -> dict[str, Any]:
+        """An observation of the track's shapes that shows nothing."""
+        return {
+            "images": {self.camera: zeros((self.frame["height"], self.frame["width"], 3))},
+            "state": {name: np.zeros(shape) for name, shape in self.state.items()},
+        }
+
+    def require_state(self, needed_by: str, advice: str) -> None:
+        if not self.state:
+            raise UsageError(f"{needed_by} needs state, and {self.why_no_state}, or {advice}")
+
+    @property
+    def why_no_state(self) -> str:
+        if self._has_state:
+            return 'the setting "state": [] withholds it: leave that out'
+        return f"the {self._track} track has none: use --track lerobot"
+
+    def _image(self, image: Array) -> Array:
+        settings = self._settings
+        if settings.flip != "none":
+            image = cv2.flip(image, _FLIP_CODES[settings.flip])
+        if settings.crop:
+            top, bottom, left, right = settings.crop
+            image = image[top:bottom, left:right]
+        if settings.size is None:
+            return image
+        height, width = self.image_size
+        if settings.resize in _INTERPOLATIONS:
+            return cv2.resize(image, (width, height), interpolation=_INTERPOLATIONS[settings.resize])
+        return _letterbox(image, height, width)
+
+    def _known(self, kind: str, name: str, names: list[str]) -> str:
+        if name not in names:
+            raise UsageError(f"the {self._track} track has no {kind} {name!r}; it has {', '.join(names) or 'none'}")
+        return name
+
+    def _cropped_size(self) -> tuple[int, int]:
+        height, width = self.frame["height"], self.frame["width"]
+        top, bottom, left, right = self._settings.crop or (0, height, 0, width)
+        if not (top < bottom <= height and left < right <= width):
+            raise UsageError(
+                f"crop is [top, bottom, left, right] = {[top, bottom, left, right]}, which is no part of the "
+                f"{self._track} track's frame of {height} rows and {width} columns; null turns cropping off"
+            )
+        return bottom - top, right - left
+
+
+def zeros(shape: Shape) -> Array:
+    """A black image, or a state vector of zeros."""
+    return np.zeros(shape, np.float32 if isinstance(shape, int) else np.uint8)
+
+
+def _letterbox(image: Array, height: int, width: int) -> Array:
+    """Fit the image in the middle of a black one. Lengths and margins round down, as in openpi's client."""
+    shrink = max(image.shape[0] / height, image.shape[1] / width)
+    rows, columns = (max(int(length / shrink), 1) for length in image.shape[:2])
+    top, left = (height - rows) // 2, (width - columns) // 2
+    canvas = zeros((height, width, 3))
+    canvas[top : top + rows, left : left + columns] = Image.fromarray(image).resize(
+        (columns, rows), Image.Resampling.BILINEAR
+    )
+    return canvas

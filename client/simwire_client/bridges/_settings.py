@@ -1,0 +1,74 @@
+"""The settings that every bridge takes from --policy-args. docs/guides/model-servers.md explains each."""
+
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+
+import msgspec
+
+from simwire_bus.errors import UsageError
+from simwire_client.bridges._address import GROOT_TOKEN_VARIABLE, Address
+
+Seconds = Annotated[float, msgspec.Meta(gt=0)]
+Count = Annotated[int, msgspec.Meta(gt=0)]
+Index = Annotated[int, msgspec.Meta(ge=0)]
+Length = Annotated[int, msgspec.Meta(gt=0, le=2048)]
+Name = Annotated[str, msgspec.Meta(min_length=1)]
+# msgspec 0.23 crashes on a union of a constrained int and a tuple of fixed length, so these constrain the length.
+Size = Length | Annotated[tuple[Length, ...], msgspec.Meta(min_length=2, max_length=2)]
+"""The side of a square, or height and width."""
+Shape = Length | Annotated[tuple[Length, ...], msgspec.Meta(min_length=3, max_length=3)]
+"""The length of a state vector, or the shape of an image."""
+Resize = Literal["opencv-linear", "opencv-area", "pillow-bilinear-pad"]
+Flip = Literal["none", "vertical", "horizontal", "both"]
+
+OPERATIONAL = frozenset({"timeout", "connect_timeout", "save_inputs", "save_calls"})
+"""The settings that change nothing of what the model is sent, or of what is done with its answer."""
+
+
+class BridgeSettings(msgspec.Struct, kw_only=True):
+    """A bridge replaces a None with what the track or the server implies, so that the record shows what was used."""
+
+    camera: Name | None = None
+    flip: Flip = "none"
+    crop: tuple[Index, Index, Index, Index] | None = None
+    """Top, bottom, left and right, as in `frame[top:bottom, left:right]`."""
+    size: Size | None = None
+    resize: Resize = "opencv-linear"
+    actions_per_call: Count | None = None
+    action_columns: tuple[Index, ...] | None = None
+    warm_up: bool = True
+    timeout: Seconds = 300.0
+    connect_timeout: Seconds = 10.0
+    save_inputs: Name | None = None
+    save_calls: Count | None = 1
+
+
+class SettingsWithZeros(BridgeSettings, kw_only=True):
+    """For a server whose inputs have keys: `zeros` fills those that the track has nothing for."""
+
+    zeros: dict[Name, Shape] = msgspec.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if any(not isinstance(shape, int) and shape[-1] != 3 for shape in self.zeros.values()):
+            raise ValueError("each shape in zeros is a vector's length, or an image's [height, width, 3]")
+
+
+S = TypeVar("S", bound=BridgeSettings)
+
+
+def read_settings(kind: type[S], given: dict[str, Any], address: Address) -> S:
+    fields = {field.name: field.type for field in msgspec.structs.fields(kind)}
+    if unknown := sorted(given.keys() - fields.keys()):
+        advice = f" GR00T's token is read from {GROOT_TOKEN_VARIABLE}." if "api_token" in unknown else ""
+        raise UsageError(
+            f"{address.scheme}:// has no setting {', '.join(unknown)}. "
+            f"Its settings are {', '.join(sorted(fields))}.{advice}"
+        )
+    for name, value in given.items():
+        if get_origin(fields[name]) is Literal and value not in (choices := get_args(fields[name])):
+            raise UsageError(f"the setting {name} must be one of {', '.join(choices)}, not {value!r}")
+    try:
+        return msgspec.convert(given, kind)
+    except msgspec.ValidationError as error:
+        raise UsageError(
+            f"a setting of {address.scheme}:// is wrong: {error}. See docs/guides/model-servers.md."
+        ) from None

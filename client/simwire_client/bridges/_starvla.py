@@ -1,0 +1,73 @@
+"""StarVLA's policy server, with the image and the sampling options of StarVLA's own Meta-World evaluator."""
+
+from typing import Any
+
+from simwire_bus.errors import UsageError
+from simwire_bus.wire.messages import Array, Description
+from simwire_client.bridges._address import Address
+from simwire_client.bridges._arrays import binary_keys
+from simwire_client.bridges._dialect import Dialect, Request
+from simwire_client.bridges._inputs import Inputs
+from simwire_client.bridges._links import WebSocketLink
+from simwire_client.bridges._settings import BridgeSettings, Count, Index, Name, Size, read_settings
+
+
+class StarVlaSettings(BridgeSettings, kw_only=True):
+    crop: tuple[Index, Index, Index, Index] | None = (80, 400, 80, 400)
+    size: Size | None = 224
+    action_columns: tuple[Index, ...] | None = (0, 1, 2, 3)
+    unnorm_key: Name | None = None
+    do_sample: bool = False
+    use_ddim: bool = True
+    num_ddim_steps: Count = 10
+
+
+class StarVla(Dialect[StarVlaSettings]):
+    advice = "The checkpoint must take one image and no state."
+
+    def __init__(self, address: Address, given: dict[str, Any], node: Description) -> None:
+        settings = read_settings(StarVlaSettings, given, address)
+        super().__init__(WebSocketLink(address, settings), settings, (), node)
+        self.assumes_columns = "action_columns" not in given
+
+    def greet(self) -> dict[str, Any]:
+        metadata = self.link.receive()
+        chunk_size = metadata.get("action_chunk_size") if isinstance(metadata, dict) else None
+        if type(chunk_size) is not int or chunk_size < 1:
+            raise self.link.fault(
+                "gave no action_chunk_size in its metadata. Either it is not StarVLA's server, "
+                "or it is an older one that leaves actions normalised: update StarVLA."
+            )
+        self.settings.actions_per_call = self.settings.actions_per_call or chunk_size
+        self._check_unnorm_key(metadata.get("available_unnorm_keys") or [], metadata.get("default_unnorm_key"))
+        self._compare_size(metadata.get("training_obs_image_size"))
+        return dict(metadata)
+
+    def request(self, inputs: Inputs) -> Request:
+        options = ("unnorm_key", "do_sample", "use_ddim", "num_ddim_steps")
+        examples = [{"image": [inputs.image], "lang": inputs.instruction}]
+        return {"examples": examples, **{name: getattr(self.settings, name) for name in options}}
+
+    def infer(self, request: Request) -> Array:
+        self.link.send(request, binary_keys)
+        reply = self.link.receive()
+        if isinstance(reply, dict) and reply.get("ok") is False:
+            raise self.link.refusal(self._field(reply, "error", "message"))
+        return self._rows(self._field(reply, "data", "actions"))
+
+    def _compare_size(self, trained: object) -> None:
+        """StarVLA's own client also only warns: some of its models resize what they are sent."""
+        sent = list(self.preprocess.image_size)
+        if isinstance(trained, list) and len(trained) == len(sent) and trained != sent:
+            self.warning = (
+                f"was trained on images of height and width {trained}, and is sent {sent}. "
+                f'To match it, put "size": {trained} in --policy-args.'
+            )
+
+    def _check_unnorm_key(self, available: list[str], default: str | None) -> None:
+        key = self.settings.unnorm_key or default
+        if available and key not in available and (key or len(available) > 1):
+            raise UsageError(
+                f"set unnorm_key to one of {available}, the datasets whose action statistics {self.link.address} has"
+                + (f", not {key!r}" if key else "")
+            )

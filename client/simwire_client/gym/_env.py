@@ -1,0 +1,143 @@
+"""One development node as a Gymnasium env."""
+
+import os
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from simwire_bus.errors import Code, Refusal, SimwireError, UsageError
+from simwire_bus.stored.contracts import ObservationContract
+from simwire_bus.wire.actions import read_chunk
+from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, TOKEN_VARIABLE
+from simwire_bus.wire.messages import Array, Observation, Progress, Step
+from simwire_client.client import Client
+
+_FIRST_CONTACT_SECONDS = 10.0
+_OUT_OF_BUDGET = ("truncated", "horizon", "call_cap", "wall_clock")
+
+
+class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
+    """An env on a node that `simwire serve --dev` started. It needs that node to itself.
+
+    `key` defaults to RSI_SIM_SERVER_TOKEN, and then to SIMWIRE_ACTOR_KEY. Only the token gets reward and success.
+    Each reset draws one of the first `episodes` episodes of `task` under `simulator_seed`.
+    """
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012 - Gymnasium reads it before it makes an env
+
+    def __init__(
+        self,
+        endpoint: str | None = None,
+        key: str | None = None,
+        *,
+        task: str | None = None,
+        simulator_seed: int | None = None,
+        episodes: int = 1000,
+        render_mode: str | None = None,
+    ) -> None:
+        key = key or os.environ.get(TOKEN_VARIABLE, "").strip() or os.environ.get(ACTOR_KEY_VARIABLE)
+        with Client(endpoint, key, timeout=_FIRST_CONTACT_SECONDS) as client:
+            self._node = node = client.describe()
+        if not node["dev"]:
+            raise UsageError("a Gymnasium env resets freely, which a schedule forbids: use `simwire serve --dev`")
+        if episodes < 1:
+            raise UsageError(f"episodes is {episodes}, and must be at least 1")
+        contract, action = node["observation"], node["action"]
+        self._cameras = contract["cameras"] if contract["images"] == "always" else {}
+        self.metadata = {"render_modes": ["rgb_array"] if self._cameras else [], "render_fps": action["control_hz"]}
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise UsageError("render_mode must be None, or rgb_array on a track that sends images with each step")
+        self.render_mode = render_mode
+        self.has_reward = "evaluator" in node
+        self.observation_space = self._spaces = _observation_space({**contract, "cameras": self._cameras})
+        self.action_space = spaces.Box(action["low"], action["high"], (action["size"],), np.dtype(action["dtype"]).type)
+        self._choice = {"task": task, "simulator_seed": simulator_seed}
+        self._episodes = episodes
+        self._latest: Observation | None = None
+        self._running = False
+        self._client = Client(endpoint, key)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """`seed` seeds the draw of episodes. `options` may name this one's `task`, `simulator_seed` and `index`."""
+        super().reset(seed=seed)
+        choice: dict[str, Any] = {**self._choice, "index": int(self.np_random.integers(self._episodes))}
+        if unknown := set(options or ()) - set(choice):
+            raise UsageError(f"reset has no option {min(unknown)!r}: its options are {', '.join(choice)}")
+        choice |= options or {}
+        started = self._client.reset(task=choice["task"], seed=choice["simulator_seed"], index=choice["index"])
+        self._running = True
+        observation, info = self._split(started["observation"])
+        return observation, {**info, "index": choice["index"]}
+
+    def step(self, action: Array) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
+        """One control. The action is clipped to its space, as Meta-World's own env does."""
+        if not self._running:
+            raise gymnasium.error.ResetNeeded("no episode is running: call reset")
+        progress = self._send(action)
+        self._running = not progress["done"]
+        observation, info = self._split(progress["observation"])
+        if self.has_reward:
+            info["success"] = progress["feedback"]["success"]
+        truncated = progress["done"] and self._out_of_budget(progress)
+        reward = float(progress["feedback"].get("reward", 0))
+        return observation, reward, progress["done"] and not truncated, truncated, info
+
+    def render(self) -> Any:
+        """The first camera's latest image."""
+        if self.render_mode is None or self._latest is None:
+            return None
+        return self._latest["images"][next(iter(self._cameras))].copy()
+
+    def close(self) -> None:
+        """Drop the connection. The node goes on."""
+        self._client.close()
+
+    def _send(self, action: Array) -> Progress:
+        contract = self._node["action"]
+        proposed = read_chunk(action, contract["size"])
+        if len(proposed) != 1:
+            raise UsageError(f"an env's step takes one action, not {len(proposed)}")
+        sent = np.clip(proposed, contract["low"], contract["high"])
+        try:
+            return self._client._call(Step, actions=sent.tolist(), clipped=int((sent != proposed).any()))
+        except Refusal as refusal:
+            self._running = False
+            if refusal.code == Code.OUT_OF_SEQUENCE:
+                raise SimwireError("another client has used this node: each env needs a node of its own") from None
+            raise
+
+    def _out_of_budget(self, progress: Progress) -> bool:
+        """Without the token the node does not say why an episode ended, so the counts must tell."""
+        if self.has_reward:
+            return progress["feedback"]["end_reason"] in _OUT_OF_BUDGET
+        limits = self._node["limits"]
+        return progress["step"] == limits["max_steps"] or progress["next_seq"] - 1 == limits["max_policy_calls"]
+
+    def _split(self, seen: Observation) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What has a fixed shape is the observation, and the rest is info."""
+        self._latest = seen
+        rest: dict[str, Any] = {name: dict(part) if isinstance(part, dict) else part for name, part in seen.items()}
+        observation = {
+            group: {name: rest[group].pop(name).copy() for name in fields.keys()}  # noqa: SIM118 - a space
+            for group, fields in self._spaces.items()
+            if isinstance(fields, spaces.Dict)
+        }
+        return observation, {**{name: part for name, part in rest.items() if part}, "has_reward": self.has_reward}
+
+
+def _observation_space(contract: ObservationContract) -> spaces.Dict:
+    sizes = {name: (camera["height"], camera["width"]) for name, camera in contract["cameras"].items()}
+    deep = [name for name, camera in contract["cameras"].items() if camera["depth"]]
+    fixed = {name: shape for name, shape in contract["state"].items() if -1 not in shape}
+    groups: dict[str, dict[str, spaces.Space[Any]]] = {
+        "images": {name: spaces.Box(0, 255, (*size, 3), np.uint8) for name, size in sizes.items()},
+        "depth": {name: spaces.Box(0, np.inf, sizes[name], np.float32) for name in deep},
+        "state": {name: spaces.Box(-np.inf, np.inf, shape, np.float64) for name, shape in fixed.items()},
+    }
+    if not any(groups.values()):
+        raise UsageError("this node shows neither images nor state: start it without --state-only-smoke")
+    return spaces.Dict({group: spaces.Dict(fields) for group, fields in groups.items() if fields})

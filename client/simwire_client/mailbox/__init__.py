@@ -1,0 +1,1 @@
+"""A policy that asks through files."""

@@ -1,0 +1,17 @@
+"""Which limit to raise when the `timeout` of a bridge or a mailbox runs out."""
+
+import math
+import os
+
+from simwire_bus.wire.limits import POLICY_TIMEOUT_VARIABLE, SHARE_OF_POLICY_TIMEOUT
+
+
+def how_to_wait_longer(timeout: float) -> str:
+    """A user's own `timeout` may happen to equal the default, so the advice for the default also holds for that."""
+    try:
+        outer = float(os.environ[POLICY_TIMEOUT_VARIABLE])
+    except (KeyError, ValueError):
+        return 'raise the setting "timeout"'
+    if math.isclose(timeout, outer * SHARE_OF_POLICY_TIMEOUT):
+        return 'raise --policy-timeout, with no "timeout" in --policy-args'
+    return f'raise "timeout" in --policy-args, keeping --policy-timeout (now {outer:g} s) above it'

@@ -1,0 +1,1 @@
+"""Checking stored evidence against itself."""

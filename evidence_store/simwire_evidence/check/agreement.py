@@ -1,0 +1,88 @@
+"""What run.json states twice, and what it and an episode's events both state."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+from simwire_bus.stored.events import Decision, EpisodeStart, Event, Frame, Geometry, NativeEnd
+from simwire_bus.stored.records import Result
+from simwire_bus.stored.run import Run, Settings
+
+_MODIFIERS = {"oracle": "oracle", "clip_actions": "clip", "state_only_smoke": "state-only"}
+
+
+def run_contradictions(run: Run) -> Iterator[str]:
+    """A run's settings against its protocol ID, its profile, its budgets and its schedule."""
+    settings, modifiers = run.settings, run.protocol_id.split("+")[1:]
+    implied: dict[str, object] = {"track": run.track, "seed": run.seed, **vars(run.budgets)}
+    implied |= {name: modifier in modifiers for name, modifier in _MODIFIERS.items()}
+    if not settings.state_only_smoke:
+        implied["renderer"] = "raster" if "raster-v1" in modifiers else "native"
+    if any(modifier.startswith("steps") and modifier != f"steps{run.budgets.max_steps}" for modifier in modifiers):
+        yield "run.json's protocol ID states another horizon than its budgets"
+    per_task = Counter(slot.task for slot in run.schedule)
+    implied["dev"] = not per_task
+    if per_task:
+        episodes = max(per_task.values())
+        implied |= {"tasks": ",".join(per_task), "episodes": episodes}
+        if [slot.name for slot in run.schedule] != [f"{task}-{n}" for task in per_task for n in range(episodes)]:
+            yield "run.json's schedule lacks some episodes of a task"
+    if wrong := _differing(settings, implied | {"profile": run.profile}):
+        yield f"run.json's settings ({wrong}) contradict its protocol ID, profile, budgets or schedule"
+    if run.profile is not None and (settings.oracle or settings.dev or settings.state_only_smoke):
+        yield "run.json has a profile, and such a run is never scored"
+
+
+def episode_contradictions(run: Run, start: EpisodeStart) -> Iterator[str]:
+    claim, actions = start.claim, run.actions_of(start.claim.slot.task)
+    played = (claim.run_id, start.protocol_id, claim.budgets)
+    scheduled = not run.schedule or (claim.slot in run.schedule and claim.seed == run.seed)
+    if played != (run.run_id, run.protocol_id, run.budgets) or not scheduled:
+        yield "the episode does not belong here: its run, protocol, budgets, seed or slot differ from run.json"
+    if claim.policy and claim.policy.spec == "expert" and not run.settings.oracle:
+        yield "the expert played it, which reads privileged state, and run.json does not say so"
+    if start.provenance["orientation"].get("name") != run.settings.image_orientation:
+        yield "its images were turned otherwise than run.json states"
+    if (start.hz, start.task_spec["action"]["size"]) != (actions.hz, len(actions.columns)):
+        yield "its actions have another size or rate than run.json states"
+    if start.settings is None:
+        yield from ["it does not state its settings, as every episode of this format does"] * (run.format_version > 1)
+        return
+    if start.scoring != run.scoring:
+        yield "it was played under another scoring rule than run.json states"
+    excused = start.overrides if start.overrides == start.settings.overrides(run.settings) else []
+    if wrong := _differing(run.settings, {k: v for k, v in vars(start.settings).items() if k not in excused}):
+        yield f"it was played with other settings ({wrong}) than run.json states"
+
+
+def unkept_settings(settings: Settings, start: EpisodeStart, events: Iterable[Event]) -> str:
+    """The names of the settings that the events of an outcome belie."""
+    kinds, evidence = {type(event) for event in events}, "frames" if start.keep_images else "video"
+    shown = {"construction": start.provenance["construction"], "evidence": evidence, "geometry": Geometry in kinds}
+    return _differing(settings, shown)
+
+
+def result_contradictions(start: EpisodeStart, result: Result, events: Iterable[Event]) -> Iterator[str]:
+    """What a result adds up from its events, apart from the counters."""
+    goal, usage, seconds = None, Counter[str](), []
+    for event in events:
+        if isinstance(event, Decision):
+            usage.update(event.usage or {})
+            seconds.append(event.latency_s)
+        elif isinstance(event, NativeEnd) and event.details:
+            goal = event.details.get("goal")
+        elif isinstance(event, Frame) and event.task != start.claim.slot.task:
+            yield f"frame {event.index} is of another task"
+            return
+    latency = result.latency
+    agrees = {
+        "goal": result.goal == goal,
+        "usage": (result.usage or {}) == dict(usage),
+        "latency": latency is None or (latency.calls, latency.max_s) == (len(seconds), max(seconds, default=None)),
+    }
+    yield from (f"the result's {name} differs from its events" for name, holds in agrees.items() if not holds)
+
+
+def _differing(stated: Settings, found: Mapping[str, object]) -> str:
+    """A profile is the same in any letter case."""
+    same_profile = str(stated.profile).casefold() == str(found.get("profile")).casefold()
+    return ", ".join(k for k, v in found.items() if not (same_profile if k == "profile" else vars(stated)[k] == v))

@@ -1,0 +1,104 @@
+"""Checks stored evidence: every hash, every video, and the events against the counters. It changes nothing."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from simwire_bus.stored.events import Frame
+from simwire_bus.stored.layout import EVENTS, RunDirectory
+from simwire_bus.stored.run import Run
+from simwire_bus.stored.versioned import Unreadable
+from simwire_evidence.audit import audit_events
+from simwire_evidence.check.agreement import episode_contradictions, result_contradictions, unkept_settings
+from simwire_evidence.images import ImageHashes, load_image
+from simwire_evidence.manifest import Manifest, events_in, file_hash, inside, read_events, read_manifest
+from simwire_evidence.video import decode_video, shows, thumbnail
+
+
+@dataclass
+class EpisodeFindings:
+    """`problems` are differences from the manifest. What the manifest itself admits is in `manifest.problems`."""
+
+    folder: Path
+    manifest: Manifest | None = None
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    images: int = 0
+
+
+def verify_episode(directory: RunDirectory, run: Run, folder: Path, *, decode: bool = True) -> EpisodeFindings:
+    """Without `decode`, no PNG is opened, and videos are only hashed."""
+    found = EpisodeFindings(folder)
+    try:
+        manifest = found.manifest = read_manifest(directory, folder)
+        found.problems += changed_files(directory, folder, manifest)
+        if not found.problems:
+            _check_events(run, manifest, found)
+            if decode:
+                _check_frames(directory, manifest, found)
+    except (Unreadable, OSError, msgspec.ValidationError) as error:
+        found.problems.append(str(error))
+    return found
+
+
+def stored_frames(folder: Path) -> Iterator[Frame]:
+    """An episode's frame events, with ImageHashes in place of each image and depth map."""
+    for event in events_in(folder):
+        if isinstance(event, Frame):
+            event.images = msgspec.convert(event.images, dict[str, ImageHashes])
+            event.depth = msgspec.convert(event.depth, dict[str, ImageHashes])
+            yield event
+
+
+def changed_files(directory: RunDirectory, folder: Path, manifest: Manifest) -> Iterator[str]:
+    for name in sorted({EVENTS, *manifest.videos, *manifest.files}):
+        if file_hash(inside(directory, folder / name)) != manifest.files.get(name):
+            yield f"{folder / name} does not match its hash in the manifest"
+
+
+def _check_events(run: Run, manifest: Manifest, found: EpisodeFindings) -> None:
+    folder, problems = found.folder, found.problems
+    audit = audit_events(read_events(folder / EVENTS))
+    stated = (name for name in ("start", "result", "counters") if getattr(audit, name) != getattr(manifest, name))
+    problems += (f"the manifest's {name} differs from the event log" for name in stated)
+    problems += (problem for problem in audit.problems if problem not in manifest.problems)
+    if (start := audit.start) is None:
+        return
+    problems += episode_contradictions(run, start)
+    if start.claim.folder != folder.name:
+        problems.append(f"the episode does not belong here: it is {start.claim.folder}")
+    if audit.result and manifest.has_outcome and not manifest.problems:
+        problems += result_contradictions(start, audit.result, events_in(folder))
+        if unkept := unkept_settings(start.settings or run.settings, start, events_in(folder)):
+            # Format 1 wrote the settings of whichever command came last into run.json.
+            (problems if start.settings else found.notes).append(f"it was not played with run.json's {unkept}")
+
+
+def _check_frames(directory: RunDirectory, manifest: Manifest, found: EpisodeFindings) -> None:
+    if manifest.start is None:  # which the manifest admits, and then its videos have no known rate
+        return
+    videos = {name: decode_video(found.folder / name, manifest.start.hz) for name in manifest.videos}
+    counts, strayed = Counter[str](), set[str]()
+    thumbnails: dict[ImageHashes, Any] = {}
+    for frame in stored_frames(found.folder):
+        for hashes in {*frame.images.values(), *frame.depth.values()}:
+            if hashes not in thumbnails and (hashes.png or manifest.start.keep_images):
+                image = load_image(directory, hashes)
+                thumbnails[hashes] = thumbnail(image) if image.ndim == 3 else None
+        for camera, hashes in frame.images.items():
+            if (name := f"{camera}.mp4") not in videos:
+                raise Unreadable(f"a camera of frame {frame.index} has no video")
+            picture, wanted = next(videos[name], None), thumbnails.get(hashes)
+            counts[name] += picture is not None
+            if picture and wanted is not None and name not in strayed and not shows(picture, wanted):
+                strayed.add(name)
+                found.problems.append(f"{name} does not show frame {frame.index}")
+    found.images = len(thumbnails)
+    for name, rest in videos.items():
+        count, stated = counts[name] + sum(1 for _ in rest), manifest.counters.frames
+        if count != stated or count != manifest.videos[name]:
+            found.problems.append(f"{name} has {count} frames, and the events have {stated}")

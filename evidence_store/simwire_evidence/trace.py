@@ -1,0 +1,62 @@
+"""The controls of a stored episode, without the rest of its events."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from simwire_bus.stored.layout import EVENTS, RunDirectory
+from simwire_bus.stored.versioned import Unreadable
+from simwire_evidence.manifest import MAX_EVENT_BYTES, inside
+
+
+@dataclass
+class Trace:
+    """Item i of the first three lists is of the policy's control i + 1. A control that failed is left out."""
+
+    actions: list[list[float]] = field(default_factory=list)
+    rewards: list[float] = field(default_factory=list)
+    successes: list[bool] = field(default_factory=list)
+    frames: list[int] = field(default_factory=list)
+    """For each frame, the number of controls that had run."""
+    restarts: list[int] = field(default_factory=list)
+    """For each restart, the number of controls that had run."""
+
+    @property
+    def last_start(self) -> int:
+        """Where the trajectory begins that the episode ended with."""
+        return max(self.restarts, default=0)
+
+
+class _Line(msgspec.Struct):
+    """Only the fields that a trace needs: a report reads up to a million events at the end of a run."""
+
+    kind: str
+    call: str = ""
+    verb: str = ""
+    control: int = 0
+    action: list[float] | None = None
+    reward: float | None = None
+    success: bool | None = None
+    error: str | None = None
+
+
+def read_trace(directory: RunDirectory, folder: Path) -> Trace:
+    trace, decode, action = Trace(), msgspec.json.Decoder(_Line).decode, None
+    with inside(directory, folder / EVENTS).open("rb") as file:
+        for number, text in enumerate(iter(lambda: file.readline(MAX_EVENT_BYTES), b""), 1):
+            try:
+                line = decode(text)
+            except (msgspec.DecodeError, RecursionError, UnicodeDecodeError):
+                raise Unreadable(f"line {number} of {folder / EVENTS} is not an event") from None
+            if line.call == "control" and line.kind == "native_start":
+                action = line.action
+            elif line.call == "control" and action and line.reward is not None and line.error is None:
+                trace.actions.append(action)
+                trace.rewards.append(line.reward)
+                trace.successes.append(bool(line.success))
+            elif line.kind == "frame":
+                trace.frames.append(line.control)
+            elif line.verb == "restart":
+                trace.restarts.append(len(trace.actions))
+    return trace

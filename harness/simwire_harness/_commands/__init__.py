@@ -1,1 +1,0 @@
-"""One module for each command, holding a click command named `command`."""

@@ -1,1 +1,0 @@
-"""Checking a node, or a client, against docs/protocol.md."""

@@ -1,0 +1,1 @@
+"""The commands that check something: a run, a trajectory, a client or this machine."""

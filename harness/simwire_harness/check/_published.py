@@ -1,0 +1,95 @@
+"""Holding a run's page and tables against its summary. Only figures and flags are read, so wording may change."""
+
+import csv
+import html
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.versioned import MAX_RECORD_BYTES, Unreadable
+from simwire_evidence.manifest import inside
+from simwire_harness.report import standing
+from simwire_harness.report.run_page import published_tables
+from simwire_harness.results.summary import Summary, Tally
+
+_FLAGS = ("incomplete", "mixed", "control", "oracle", "unscored", "partial")
+
+
+def published_problems(directory: RunDirectory, summary: Summary) -> Iterator[str]:
+    """A file that is not there states nothing. Format 1's tables knew of no practice error and of no mix."""
+    versions = [summary, _as_format_1(summary)] if summary.format_version == 1 else [summary]
+    tables = [published_tables(version) for version in versions]
+    for name in ("report.html", *(f"report/{name}" for name in tables[0])):
+        if not (path := directory.root / name).exists():
+            continue
+        text = _read(directory, path)
+        if path.suffix == ".html":
+            agrees = any(_page_agrees(text, version) for version in versions)
+        else:
+            agrees = any(_table_agrees(text, each[path.name], path.suffix) for each in tables)
+        if not agrees:
+            yield f"{name} does not show what summary.json states: `simwire report DIR` writes it anew"
+
+
+def _as_format_1(summary: Summary) -> Summary:
+    def cleared(tallies: dict[str, Tally]) -> dict[str, Tally]:
+        return {name: replace(tally, practice_errors=0) for name, tally in tallies.items()}
+
+    overall = replace(summary.overall, practice_errors=0)
+    return replace(
+        summary, mixed=False, overall=overall, tasks=cleared(summary.tasks), buckets=cleared(summary.buckets)
+    )
+
+
+def _read(directory: RunDirectory, path: Path) -> str:
+    if inside(directory, path).stat().st_size > MAX_RECORD_BYTES:
+        raise Unreadable(f"{path} is larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB")
+    return path.read_text("utf-8-sig", errors="replace")
+
+
+def _page_agrees(page: str, summary: Summary) -> bool:
+    try:
+        chips = [json.loads(html.unescape(text))[0] for text in re.findall(r'data-episodes="([^"]*)"', page)]
+        verdicts = {chip["name"]: chip["verdict"] for chip in chips}
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return False
+    figure = re.search(r'<p class="figure[^>]*><b>([^<]*)', page)
+    return (
+        verdicts == {row.name: row.verdict for row in summary.episodes}
+        and f'id="protocol">{html.escape(summary.protocol_id)}<' in page
+        and re.findall(r'<p class="flag (\w+)"', page) == [flag.name for flag in standing.flags(summary)]
+        and (summary.score is None or (figure is not None and figure[1] == f"{summary.score:.1%}"))
+    )
+
+
+def _table_agrees(found: str, wanted: str, suffix: str) -> bool:
+    try:
+        rows, wanted_rows = _rows(found, suffix), _rows(wanted, suffix)
+    except csv.Error:
+        return False
+    same_rows = len(rows) == len(wanted_rows) and all(map(_row_agrees, rows, wanted_rows))
+    return same_rows and (suffix == ".csv" or _caption_facts(found) == _caption_facts(wanted))
+
+
+def _rows(text: str, suffix: str) -> list[dict[str, str]]:
+    """Each row's cells by their headings."""
+    lines = text.splitlines()
+    if suffix == ".csv":
+        cells: Sequence[Sequence[str]] = list(filter(None, csv.reader(lines)))
+    else:
+        mark = " | " if suffix == ".md" else " & "
+        cells = [line.strip("|\\ ").split(mark) for line in lines if mark in line and "---" not in line]
+    return [dict(zip(cells[0], row, strict=False)) for row in cells[1:]]
+
+
+def _row_agrees(found: dict[str, str], wanted: dict[str, str]) -> bool:
+    """Format 1 gave a row of one episode an interval."""
+    spare = ("low", "high") if wanted.get("rate", "-") not in "-" and wanted.get("low", "") in "-" else ()
+    return all(found.get(name) == cell for name, cell in wanted.items() if name not in spare)
+
+
+def _caption_facts(text: str) -> list[str]:
+    return re.findall(rf"\b(?:{'|'.join(_FLAGS).upper()})\.|seed \d+, protocol \S+", text)

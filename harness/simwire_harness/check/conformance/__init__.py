@@ -1,0 +1,1 @@
+"""Checking a node, or a client, against docs/reference/protocol.md."""

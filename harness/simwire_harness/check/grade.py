@@ -1,0 +1,92 @@
+"""Grading handed-in trajectories: two fresh processes replay each, and must agree on its last state."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.stored.records import FORMAT_VERSION, Result
+from simwire_bus.stored.run import Settings
+from simwire_bus.stored.trajectory import Form, read_trajectory
+from simwire_bus.wire.messages import Step
+from simwire_harness.check.hand_in import Grade
+from simwire_harness.check.replay.film import Film
+from simwire_harness.process.job_pool import answer_jobs, in_fresh_processes
+from simwire_node.replay.replayer import Replayer, filmed
+from simwire_node.spec.family import all_tracks, find_track
+from simwire_node.spec.plan import Plan
+from simwire_node.spec.resolve import resolve
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A trajectory to grade, and where its demo video goes."""
+
+    track: str
+    task: str
+    actions: list[list[float]]
+    video: str | None = None
+
+
+def form_of(track_name: str, task: str) -> Form:
+    family, track = find_track(track_name)
+    task = family.catalog.canonical_name(task)
+    assert track.hand_in is not None
+    return Form(task, track.schedule.tasks[task].actions, track.clock.horizon, track.hand_in.instances)
+
+
+def grade_file(file: Path, task: str, video: Path | None) -> Grade:
+    """On the track that takes hand-ins."""
+    track = next(name for name, (_, track) in all_tracks().items() if track.hand_in)
+    form = form_of(track, task)
+    actions = read_trajectory(file, form)
+    if video and video.exists():
+        raise UsageError(f"{video} exists: name a new file with --video")
+    (grade,) = grade_all([Entry(track, form.task, actions.tolist(), str(video) if video else None)])
+    if grade.problem:
+        raise SimwireError(f"there is no grade, since {grade.problem}")
+    return grade
+
+
+def grade_all(entries: Sequence[Entry]) -> list[Grade]:
+    """The two processes take the entries in opposite orders, so that nothing left by an earlier one goes unseen."""
+    first = [entry if index % 2 else replace(entry, video=None) for index, entry in enumerate(entries)]
+    second = [replace(entry, video=None) if index % 2 else entry for index, entry in enumerate(entries)]
+    with ThreadPoolExecutor(2) as pool:
+        forwards, backwards = pool.map(_replay_all, [first, second[::-1]])
+    return list(map(judge, entries, forwards, reversed(backwards)))
+
+
+def judge(entry: Entry, first: Result, second: Result) -> Grade:
+    problem = None
+    if error := first.error or second.error:
+        problem = f"a replay failed: {error.message}"
+    elif (first.success, first.final_state_sha256) != (second.success, second.final_state_sha256):
+        problem = f"the two replays disagree: they end in {first.final_state_sha256} and {second.final_state_sha256}"
+    success, state = (None, None) if problem else (first.success, first.final_state_sha256)
+    protocol_id, instance = _plan(entry).protocol_id, form_of(entry.track, entry.task).instances[entry.task]
+    return Grade(FORMAT_VERSION, protocol_id, entry.task, instance, len(entry.actions), success, state, problem)
+
+
+def _replay_all(entries: Sequence[Entry]) -> list[Result]:
+    return list(in_fresh_processes(f"{__name__}:main", entries, Result, 1))
+
+
+def _plan(entry: Entry) -> Plan:
+    plan = resolve(Settings(track=entry.track, tasks=entry.task))
+    return filmed(plan, plan.track.hand_in.camera) if entry.video and plan.track.hand_in else plan
+
+
+def _replay(entry: Entry) -> Result:
+    """Demo videos are drawn by the rasteriser, which needs no GL."""
+    plan, calls = _plan(entry), (Step(episode="", seq=0, actions=action) for action in entry.actions)
+    with ExitStack() as cleanup:
+        player = cleanup.enter_context(closing(Replayer(plan, pixels=entry.video is not None, renderer="raster")))
+        film = cleanup.enter_context(closing(Film(Path(entry.video), plan, entry.task))) if entry.video else None
+        return player.play(None, calls, film.on_event if film else lambda _: None)
+
+
+def main() -> int:
+    return answer_jobs(Entry, _replay)

@@ -1,0 +1,32 @@
+"""Filming a replay from a camera of one's choice. A film is an illustration, and never evidence."""
+
+from pathlib import Path
+
+from simwire_bus.stored.events import Event, Frame
+from simwire_evidence.images import encode_png
+from simwire_evidence.video import VideoWriter
+from simwire_node.spec.plan import Plan
+
+
+class Film:
+    """Writes the frames of a `filmed` plan to a video and, if `stills` is a folder, as numbered PNGs."""
+
+    def __init__(self, video: Path, plan: Plan, task: str, stills: Path | None = None) -> None:
+        self.frames = 0
+        self._stills = stills
+        self._moment: tuple[int, int] | None = None
+        (stills or video.parent).mkdir(parents=True, exist_ok=True)
+        self._writer = VideoWriter(video, plan.cameras[0].width, plan.cameras[0].height, plan.actions_of(task).hz)
+
+    def on_event(self, event: Event) -> None:
+        if not isinstance(event, Frame) or self._moment == (event.control, event.counters.restarts):
+            return  # `observe` gives a second frame of the same moment
+        self._moment = (event.control, event.counters.restarts)
+        (image,) = event.images.values()
+        self._writer.add(image)
+        if self._stills:
+            (self._stills / f"{self.frames:05}.png").write_bytes(encode_png(image))
+        self.frames += 1
+
+    def close(self) -> None:
+        self._writer.close()

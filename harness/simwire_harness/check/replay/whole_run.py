@@ -1,0 +1,136 @@
+"""`simwire replay`: check that a run's files agree, play its episodes again, and say what was confirmed."""
+
+import platform
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from simwire_bus.errors import UsageError
+from simwire_bus.stored.layout import RunDirectory
+from simwire_evidence.manifest import Manifest, read_run
+from simwire_evidence.record.restore import copy_run, mark_restored
+from simwire_harness.check.replay._pixels import DEPTH_TOLERANCE_M, PixelTally, add_up
+from simwire_harness.check.replay.process import Order, Replayed
+from simwire_harness.check.verify import verify_run
+from simwire_harness.console import counted, say, with_progress
+from simwire_harness.process.job_pool import in_fresh_processes
+from simwire_harness.report.terminal import score_lines
+from simwire_node.replay.replayer import filmed
+from simwire_node.spec.resolve import plan_of
+from simwire_node.spec.tasks import Catalog
+
+
+@dataclass(frozen=True)
+class Selection:
+    tasks: str | None = None
+    episode: int | None = None
+
+    def apply(self, manifests: dict[str, Manifest], catalog: Catalog) -> dict[str, Manifest]:
+        tasks = catalog.select("all" if self.tasks is None else self.tasks, catalog.tasks)
+        slots = {name: manifest.start.claim.slot for name, manifest in manifests.items() if manifest.start}
+        return {
+            name: manifests[name]
+            for name, slot in slots.items()
+            if (self.tasks is None or slot.task in tasks) and self.episode in (None, slot.episode)
+        }
+
+
+def replay(order: Order, selection: Selection, workers: int) -> int:
+    """Returns the exit status: 0 if all that was asked for is confirmed."""
+    directory = RunDirectory(Path(order.root))
+    plan = plan_of(read_run(directory))
+    if order.camera is not None:
+        name = filmed(plan, order.camera).cameras[0].name
+        order = replace(order, camera=name, output=order.output or f"{order.root}-{name}")
+    if order.output:
+        _check_output(directory, Path(order.output))
+    findings = verify_run(directory, decode=order.mode in ("pixels", "restore"))
+    sound = {v.folder.name: v.manifest for v in findings.episodes if v.manifest and not v.problems}
+    # An attempt that broke down before its first frame and control left nothing to confirm.
+    sound = {name: m for name, m in sound.items() if m.has_outcome or m.counters.controls or m.counters.frames}
+    chosen = selection.apply(sound, plan.family.catalog)
+    findings.show()
+    if findings.problems and (order.output or not chosen):
+        return 1
+    if not chosen:
+        among = "" if selection == Selection() else " among those that --tasks and --episode select"
+        raise UsageError(f"{directory.root} has no episode to replay{among}")
+    everything = selection == Selection()
+    if order.mode == "restore":
+        _begin_copy(order, chosen, everything)
+    answers = dict(_replay_each(order, chosen, workers))
+    _show(order, chosen, answers)
+    if findings.problems or any(answer.problem or answer.pixel_problem for answer in answers.values()):
+        return 1
+    for line in score_lines(findings.summary) if findings.summary and everything else ():
+        say(line)
+    return 0
+
+
+def _check_output(directory: RunDirectory, output: Path) -> None:
+    if any(RunDirectory(folder).run_file.exists() for folder in output.parents):
+        raise UsageError(f"{output} is inside a run, which is never changed: choose another --output-dir")
+    if output == directory.root or any(output.glob("*")):
+        raise UsageError(f"{output} is not empty: choose a new --output-dir")
+
+
+def _begin_copy(order: Order, chosen: dict[str, Manifest], everything: bool) -> None:
+    if all(manifest.start and manifest.start.keep_images for manifest in chosen.values()):
+        raise UsageError("these episodes have their PNGs already: only a run with --evidence video drops them")
+    assert order.output is not None
+    copy_run(RunDirectory(Path(order.root)), copy := RunDirectory(Path(order.output)))
+    if everything:
+        mark_restored(copy)
+
+
+def _replay_each(order: Order, chosen: dict[str, Manifest], workers: int) -> Iterator[tuple[str, Replayed]]:
+    jobs = [(order, name) for name in chosen]
+    answers = in_fresh_processes("simwire_harness.check.replay.process:main", jobs, Replayed, workers)
+    shown = with_progress(answers, "Replaying", len(jobs))
+    for name, answer in zip(chosen, shown, strict=True):
+        if problem := answer.problem or answer.pixel_problem:
+            say(f"FAILED: {name}: {problem}", "red")
+        yield name, answer
+
+
+def _show(order: Order, chosen: dict[str, Manifest], answers: dict[str, Replayed]) -> None:
+    confirmed = {name: answer for name, answer in answers.items() if not answer.problem}
+    outcomes = sum(chosen[name].has_outcome for name in confirmed)
+    controls = sum(answer.controls for answer in confirmed.values())
+    errors = f"; attempts that ended in an error, as far as they ran: {len(confirmed) - outcomes}"
+    counts = f"{counted(outcomes, 'outcome')} with the exact final state, in {counted(controls, 'control')}"
+    failed = len(answers) - len(confirmed)
+    say(f"Confirmed: {counts}{errors * (len(confirmed) > outcomes)}", None if failed else "green")
+    if failed:
+        say(f"NOT CONFIRMED: {failed} of {len(answers)}.{_other_platform(chosen)}", "red")
+    tallies = [answer.pixels for answer in confirmed.values() if answer.pixels]
+    if order.mode == "physics":
+        say("Pixels: not compared. --pixels draws every frame again.")
+    elif tallies:
+        say(f"Pixels: {_describe_pixels(tallies)}")
+    if order.output:
+        done = sum(not answer.pixel_problem for answer in confirmed.values())
+        verb = "Filmed" if order.mode == "film" else "Restored the PNGs of"
+        say(f"{verb} {done} of {len(answers)} episodes in {order.output}")
+
+
+def _other_platform(chosen: dict[str, Manifest]) -> str:
+    recorded = next((m.start.provenance["runtime"]["platform"] for m in chosen.values() if m.start), None)
+    if recorded == platform.platform():
+        return ""
+    return f" The run states the platform {recorded!s:.100}; another kind of CPU or system can change the physics."
+
+
+def _describe_pixels(tallies: Sequence[PixelTally]) -> str:
+    total = add_up(tallies)
+    text = f"{total.identical:,} of {total.pictures:,} pictures are identical."
+    if total.images_measured:
+        text += (
+            f" The other images differ from the {'lossy video' if total.against_video else 'stored PNGs'} by "
+            f"{total.colour_sum / total.images_measured:.2f} of 255 levels on average, and the worst by "
+            f"{total.colour_worst:.2f}."
+        )
+    if total.depth_maps_measured:
+        share = total.depth_sum / total.depth_maps_measured
+        text += f" In the other depth maps, {share:.2%} of the pixels differ by over {DEPTH_TOLERANCE_M * 1000:g} mm."
+    return text

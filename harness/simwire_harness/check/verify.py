@@ -1,0 +1,158 @@
+"""Checking a whole run: each episode's evidence, and that the summary says what the evidence does."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from simwire_bus.stored.layout import RunDirectory, entries
+from simwire_bus.stored.records import Attempt, Claim
+from simwire_bus.stored.run import Run
+from simwire_bus.stored.versioned import Unreadable, read_record
+from simwire_evidence.check.agreement import run_contradictions
+from simwire_evidence.check.episode import EpisodeFindings, verify_episode
+from simwire_evidence.manifest import Manifest, episode_folders, read_run
+from simwire_harness.check._published import published_problems
+from simwire_harness.check.hand_in import hand_in_file, hand_in_problem
+from simwire_harness.console import counted, say, with_progress
+from simwire_harness.report.terminal import score_lines
+from simwire_harness.results.rows import Row, result_row
+from simwire_harness.results.summary import Summary, read_summary, summarise
+
+_THREADS = 4
+Manifests = dict[str, Manifest]
+
+
+@dataclass
+class Findings:
+    """`problems` fail the check. `notes` are gaps that the run itself admits, in attempts that have no outcome."""
+
+    episodes: list[EpisodeFindings]
+    summary: Summary | None = None
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def manifests(self) -> Manifests:
+        return {found.folder.name: found.manifest for found in self.episodes if found.manifest}
+
+    def show(self) -> None:
+        for line in self.notes:
+            say(f"Note: {line}", "yellow")
+        for line in self.problems:
+            say(f"FAILED: {line}", "red")
+
+
+def verify(directory: RunDirectory) -> int:
+    """Say what was found, and return the exit status."""
+    findings = verify_run(directory)
+    findings.show()
+    if findings.problems:
+        return 1
+    manifests = findings.manifests.values()
+    counts = {
+        "episode": len(manifests),
+        "control": sum(manifest.counters.controls for manifest in manifests),
+        "PNG": sum(found.images for found in findings.episodes),
+        "video": sum(len(manifest.videos) for manifest in manifests),
+    }
+    say("Verified: " + ", ".join(counted(count, name) for name, count in counts.items()), "green")
+    for line in score_lines(findings.summary) if findings.summary else ():
+        say(line)
+    return 0
+
+
+def verify_run(directory: RunDirectory, *, decode: bool = True) -> Findings:
+    run, folders = read_run(directory), episode_folders(directory)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        episodes = pool.map(partial(verify_episode, directory, run, decode=decode), folders)
+        findings = Findings(list(with_progress(episodes, "Verifying", len(folders))))
+    findings.problems += run_contradictions(run)
+    for found in findings.episodes:
+        findings.notes += (f"{found.folder.name}: {note}" for note in found.notes)
+        findings.problems += (f"{found.folder.name}: {problem}" for problem in found.problems)
+        admitted = found.manifest.problems if found.manifest else []
+        gaps = findings.problems if found.manifest and found.manifest.has_outcome else findings.notes
+        gaps += (f"{found.folder.name} is incomplete: {problem}" for problem in admitted)
+    for journal in entries(directory.journals):
+        findings.problems.append(f"{journal.name} is still in the journal: `simwire record DIR` stores it")
+    if run.schedule or directory.summary_file.exists():
+        try:
+            findings.summary = read_summary(directory)
+            findings.problems += _summary_problems(directory, run, findings.summary, findings.manifests)
+            findings.problems += _ledger_problems(directory, run, findings.summary, findings.manifests)
+            if not findings.problems:
+                findings.problems += published_problems(directory, findings.summary)
+        except Unreadable as error:
+            findings.problems.append(str(error))
+    return findings
+
+
+def _summary_problems(directory: RunDirectory, run: Run, summary: Summary, manifests: Manifests) -> Iterator[str]:
+    slots = [(slot.name, slot.bucket, slot.group, slot.phase) for slot in run.schedule]
+    if not slots or [(row.name, row.bucket, row.group, row.phase) for row in summary.episodes] != slots:
+        yield "summary.json does not list the episodes that run.json schedules"
+        return
+    if summary.format_version < run.format_version:
+        yield "summary.json is of an older format than its run"
+    recomputed = replace(summarise(run, summary.episodes, summary.warnings), format_version=summary.format_version)
+    if wrong := [name for name, value in vars(summary).items() if value != getattr(recomputed, name)]:
+        yield f"summary.json's {', '.join(wrong)} do not follow from its episodes"
+    unclaimed = {f"episodes/{name}": manifest for name, manifest in manifests.items()}
+    for slot, row in zip(run.schedule, summary.episodes, strict=True):
+        manifest = unclaimed.pop(row.evidence or "", None)
+        if manifest and manifest.start and manifest.start.claim.slot == slot and manifest.result:
+            claim, stated = manifest.start.claim, _stated(result_row(slot, manifest.result))
+            if (stated, claim.policy) != (_stated(row), row.policy):
+                yield f"{row.name}: summary.json differs from the evidence"
+            elif problem := _attempt_problem(directory, run, row, claim, manifest):
+                yield f"{row.name}: {problem}"
+        elif row.success is not None:
+            elsewhere = f"not in this directory: verify the run that holds {row.evidence}"
+            yield f"{row.name}: the evidence of its outcome is {'missing' if row.recorded_here else elsewhere}"
+    for name, manifest in unclaimed.items():
+        if manifest.result and manifest.result.end_reason != "infrastructure_error":
+            yield f"{name} holds a result that summary.json leaves out"
+
+
+def _ledger_problems(directory: RunDirectory, run: Run, summary: Summary, manifests: Manifests) -> Iterator[str]:
+    """An unscored run keeps its ledger with it. A copy that was sent without it is still whole."""
+    attempts = [read_record(path, Attempt) for path in entries(directory.ledger) if path.suffix == ".json"]
+    if attempts and run.profile is not None:
+        yield "run.json has a profile, and the attempts folder is an unscored run's"
+    rows = {row.name: row for row in summary.episodes}
+    for attempt in attempts:
+        claim, result = attempt.claim, attempt.result
+        manifest, row = manifests.get(claim.folder), rows.get(claim.slot.name)
+        if row is None or claim.slot not in run.schedule:
+            yield f"the attempts folder has {claim.folder}, which run.json does not schedule"
+        elif manifest and manifest.start and claim != manifest.start.claim:
+            yield f"{claim.folder}: its claim in the attempts folder differs from the evidence"
+        elif result and result != ((manifest and manifest.result) or result):
+            yield f"{claim.folder}: its result in the attempts folder differs from the evidence"
+        elif result and result.end_reason not in ("infrastructure_error", row.end_reason):
+            yield f"{claim.folder}: its result in the attempts folder differs from summary.json"
+    if attempts and (
+        unclaimed := {name for name, m in manifests.items() if m.start} - {attempt.claim.folder for attempt in attempts}
+    ):
+        yield f"the attempts folder has no claim of {min(unclaimed)}"
+
+
+def _attempt_problem(directory: RunDirectory, run: Run, row: Row, claim: Claim, manifest: Manifest) -> str | None:
+    videos = [None, *(f"{row.evidence}/{name}" for name in manifest.videos)]
+    if run.scoring.hand_in and row.success is not None:
+        if problem := hand_in_problem(row, directory, run):
+            return f"its hand-in is not confirmed: {problem}"
+        videos.append(str(hand_in_file(directory, row.task, "mp4").relative_to(directory.root)))
+    if row.video not in videos or row.attempts != claim.attempt:
+        return "summary.json states another video or number of attempts than the evidence"
+    for number in range(1, row.attempts if run.profile is None and entries(directory.ledger) else 0):
+        if not (directory.ledger / f"{row.name}.{number}.json").exists():
+            return f"the attempts folder has no attempt {number}"
+    return None
+
+
+def _stated(row: Row) -> list[object]:
+    """The fields of a row that come from the episode's result."""
+    about_the_attempt = ("policy", "attempts", "retained", "evidence", "evidence_problem", "video")
+    return [value for name, value in vars(row).items() if name not in about_the_attempt]

@@ -1,0 +1,1 @@
+"""Commands and options. They import what is heavy only when they run, so that `--help` is quick."""

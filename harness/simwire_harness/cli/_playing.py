@@ -1,0 +1,218 @@
+"""Commands that play episodes, or attend a node that does."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from simwire_bus.errors import UsageError, require_extra
+from simwire_bus.processes import stop_flag
+from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.run import Settings
+from simwire_harness.cli._options import FOLDER, NEW_FILE, RUN, SECONDS, given, overwrite_option, schedule_options
+
+_EVAL_EXAMPLES = """\b
+Examples:
+  simwire eval --policy random --tasks reach-v3 --renderer raster
+  simwire eval --policy my_policy:Policy --policy-args '{"checkpoint": "last.pt"}' --profile my-checkpoint
+  simwire eval --policy 'exec:node my_policy.js' --tasks easy
+  simwire eval --track starvla --policy starvla://127.0.0.1:10095 --profile my-checkpoint --workers 8
+"""
+_SERVE_EXAMPLES = """\b
+Examples:
+  simwire serve --parameters examples/reach.json --port 5555
+  simwire serve --dev --renderer raster
+"""
+_NODE = "The node's request endpoint. Needs its token."
+_TELEOP_EXAMPLES = """\b
+Examples:
+  simwire teleop --tasks pick-place-v3 --renderer raster
+  simwire teleop --track lerobot --tasks drawer-open-v3 --episodes 20 --output-dir demonstrations
+"""
+_RECORD_EXAMPLES = """\b
+Examples:
+  simwire record --connect tcp://127.0.0.1:5555    beside `simwire serve --no-recorder`, until Ctrl-C
+  simwire record simwire-runs/RUN                  store what a killed run left in its journal
+"""
+_VIEW_EXAMPLES = """\b
+Examples:
+  simwire view --connect tcp://127.0.0.1:5555    beside `simwire serve --port 5555`
+  simwire eval --policy expert --view            a viewer that comes and goes with the run
+"""
+
+
+@click.command("eval", epilog=_EVAL_EXAMPLES)
+@click.option(
+    "--policy",
+    required=True,
+    metavar="SPEC",
+    help="module:factory, expert, random, zero, mailbox, exec:COMMAND, or model servers' URLs with commas between.",
+)
+@click.option("--policy-args", metavar="JSON", help="The factory's keyword arguments. They are recorded.")
+@click.option("--policy-python", metavar="PATH", help="Run the policy in this Python, which has the base install.")
+@click.option("--policy-timeout", type=SECONDS, default=300.0, metavar="S", help="For one decision.  [default: 300]")
+@click.option("--seed-policy", is_flag=True, help="Seed random, NumPy and torch from each episode's policy seed.")
+@schedule_options
+@overwrite_option
+@click.option("--workers", type=click.IntRange(1, 1024), default=1, metavar="N", help="Nodes that play at once.")
+@click.option("--retry-interrupted", is_flag=True, help="On starvla and lerobot, replay infrastructure errors.")
+@click.option("--ray", metavar="ADDRESS", help="Run the workers on this Ray cluster, which shares the storage.")
+@click.option("--manifest", type=RUN, metavar="RUN.JSON", help="Play the schedule of an earlier run again.")
+@click.option("--view", is_flag=True, help="Watch the first worker in a window.")
+@click.option("--connect", metavar="ENDPOINT", help="Use a node that `simwire serve` started.")
+def eval_command(
+    policy: str,
+    policy_args: str | None,
+    policy_python: str | None,
+    policy_timeout: float,
+    seed_policy: bool,
+    output_dir: Path | None,
+    overwrite: bool,
+    workers: int,
+    retry_interrupted: bool,
+    ray: str | None,
+    manifest: Path | None,
+    view: bool,
+    connect: str | None,
+    **schedule: Any,
+) -> None:
+    """Evaluate a policy, and record the evidence.
+
+    Exits with 0 if every scheduled episode has an outcome, whatever the score; with 2 for bad usage; otherwise with 1.
+    """
+    from simwire_harness.console import warn
+    from simwire_harness.policy.spec import parse_policy
+    from simwire_harness.run.connect import evaluate_on
+    from simwire_harness.run.evaluate import Evaluation, evaluate, plan_from
+    from simwire_node.spec.resolve import resolve
+
+    spec, asked = parse_policy(policy, policy_args, policy_python, policy_timeout, seeded=seed_policy), given(schedule)
+    if spec.needs_oracle:
+        asked["oracle"] = True
+        if asked.pop("profile", None):
+            warn("the expert reads privileged state, so this run is not scored and --profile is ignored")
+    if connect:
+        if workers > 1 or retry_interrupted or ray or manifest or view or overwrite:
+            raise UsageError(
+                "--connect uses the one node as it is: leave out --workers, --retry-interrupted, --ray, --manifest, "
+                "--view and --overwrite"
+            )
+        raise SystemExit(evaluate_on(connect, spec, asked, output_dir))
+    if view and ray:
+        raise UsageError("--view shows a worker on this machine: leave out --ray")
+    if view:
+        require_extra("view", "pygame")
+    plan = plan_from(manifest, asked) if manifest else resolve(Settings(**asked))
+    evaluation = Evaluation(plan, spec, output_dir, workers, retry_interrupted, view, overwrite)
+    if ray:
+        require_extra("ray", "ray")
+        from simwire_harness.run.cluster import on_cluster
+
+        with on_cluster(ray) as work:
+            raise SystemExit(evaluate(replace(evaluation, work=work))[0])
+    raise SystemExit(evaluate(evaluation)[0])
+
+
+@click.command("demo")
+@click.option("--output-dir", type=FOLDER, metavar="DIR", help="Where the results go.")
+@overwrite_option
+def demo_command(output_dir: Path | None, overwrite: bool) -> None:
+    """Record the scripted expert on one task of each bucket."""
+    from simwire_harness.console import say
+    from simwire_harness.policy.spec import parse_policy
+    from simwire_harness.run.evaluate import Evaluation, evaluate
+    from simwire_node.spec.family import find_track
+    from simwire_node.spec.resolve import resolve
+
+    plan = resolve(Settings(tasks=",".join(find_track(Settings.track)[0].demo), oracle=True, renderer="raster"))
+    status, root = evaluate(Evaluation(plan, parse_policy("expert"), output_dir, overwrite=overwrite))
+    say(f"Check the evidence with: simwire verify {shlex.quote(str(root))}")
+    raise SystemExit(status)
+
+
+@click.command("serve", epilog=_SERVE_EXAMPLES)
+@schedule_options
+@overwrite_option
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1.  [default: any free one]")
+@click.option("--ipc", type=FOLDER, metavar="DIR", help="Listen on sockets in this private folder, not on TCP.")
+@click.option("--dev", is_flag=True, help="No schedule and no score: reset to any task and seed, at any time.")
+@click.option("--no-recorder", is_flag=True, help="Start no recorder, since `simwire record` is run apart.")
+@click.option("--key-file", type=NEW_FILE, help="Where the actor key goes, with mode 0600.  [default: a temporary one]")
+def serve_command(**options: Any) -> None:
+    """Run a node and its recorder, for policies that you start yourself.
+
+    It runs until Ctrl-C or the evaluator's `close`. The token is RSI_SIM_SERVER_TOKEN, or else a new one in a file.
+    """
+    from simwire_harness.run.serve import serve
+    from simwire_node.spec.resolve import resolve
+
+    schedule = {name: options.pop(name) for name in vars(Settings())}
+    raise SystemExit(serve(resolve(Settings(**given(schedule))), **options))
+
+
+@click.command("teleop", epilog=_TELEOP_EXAMPLES)
+@schedule_options
+@overwrite_option
+def teleop_command(output_dir: Path | None, overwrite: bool, **schedule: Any) -> None:
+    """Drive the arm by keyboard. The run is recorded like any other, and is never scored.
+
+    The window lists the keys. The simulator moves only while a key is held.
+    """
+    require_extra("view", "pygame")
+    from simwire_harness.live.window import require_display
+    from simwire_harness.policy.spec import parse_policy
+    from simwire_harness.run.evaluate import Evaluation, evaluate
+    from simwire_node.spec.resolve import resolve
+
+    if schedule["profile"] is not None:
+        raise UsageError("a run by keyboard is never scored: leave out --profile")
+    plan = resolve(Settings(**given(schedule)))
+    require_display()
+    policy = parse_policy("simwire_harness.live.teleop:Keyboard", timeout=1e9)
+    raise SystemExit(evaluate(Evaluation(plan, policy, output_dir, overwrite=overwrite))[0])
+
+
+@click.command("record", epilog=_RECORD_EXAMPLES)
+@click.argument("directory", type=RUN, metavar="[DIR]", required=False)
+@click.option("--connect", metavar="ENDPOINT", help=_NODE)
+def record_command(directory: Path | None, connect: str | None) -> None:
+    """Run a recorder on its own: it turns a journal into evidence."""
+    from simwire_evidence.manifest import episode_folders, read_run
+    from simwire_evidence.record.ingest import ingest
+    from simwire_evidence.record.recorder import record
+    from simwire_harness.console import say
+    from simwire_harness.process.evaluator import look_at
+
+    if connect:
+        view, token = look_at(connect)
+        if view["output_dir"] is None:
+            raise UsageError("that node keeps no journal: start it with --output-dir")
+        run = RunDirectory(directory or Path(view["output_dir"]))
+        if read_run(run).run_id != view["run"].run_id:
+            raise UsageError(f"{run.root} holds another run than the node's")
+        stopping = stop_flag()
+        say(f"Recording into {run.root}")
+        record(run, view["events_endpoint"], token, stopping)
+    elif directory:
+        read_run(run := RunDirectory(directory))
+        ingest(run)
+    else:
+        raise UsageError("name a run's directory, or a node with --connect")
+    say(f"Episodes stored in {run.root}: {len(episode_folders(run))}")
+
+
+@click.command("view", epilog=_VIEW_EXAMPLES)
+@click.option("--connect", required=True, envvar="SIMWIRE_ENDPOINT", show_envvar=True, metavar="ENDPOINT", help=_NODE)
+def view_command(connect: str) -> None:
+    """Watch a node live: the policy's images, the instruction and the counters.
+
+    The node never waits for a viewer. Esc closes the window.
+    """
+    require_extra("view", "pygame")
+    from simwire_harness.live.viewer import watch
+    from simwire_harness.process.evaluator import look_at
+
+    view, token = look_at(connect)
+    watch(view["events_endpoint"], token, stop_flag())

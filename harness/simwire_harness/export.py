@@ -1,0 +1,168 @@
+"""From a run to a training dataset: which episodes go in, and what of each."""
+
+import math
+import re
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.records import FORMAT_VERSION
+from simwire_bus.stored.run import Run
+from simwire_bus.stored.versioned import Unreadable
+from simwire_evidence.export.demonstration import Demonstration, Unsuitable, read_demonstration
+from simwire_evidence.export.lerobot import Column, LeRobotWriter
+from simwire_evidence.manifest import episode_folders, events_in, read_run
+from simwire_harness.console import counted, with_progress
+from simwire_harness.results.summary import read_summary
+from simwire_node.replay.replayer import Replayer
+from simwire_node.spec.plan import Plan
+from simwire_node.spec.resolve import plan_of
+from simwire_node.spec.track import Track
+
+_TRAINING_SEED = 2000
+
+
+@dataclass
+class Export:
+    """`left_out` has the names of episodes by the reason. `warnings` are for whoever trains on the dataset."""
+
+    successes_only: bool
+    privileged: bool
+    image_key: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    episodes: list[dict[str, Any]] = field(default_factory=list)
+    frames: int = 0
+    left_out: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def write(self, directory: RunDirectory, output_dir: Path) -> None:
+        run = read_run(directory)
+        plan = plan_of(run, construction="cached", geometry=False)
+        self._check_image_key(plan)
+        if len({run.actions_of(task) for task in plan.tasks}) > 1:
+            raise UsageError("a dataset has one kind of action, and this run's tasks have several: record them apart")
+        folders = list(self._folders(directory, run))
+        with _whole_or_nothing(output_dir) as draft:
+            writer = LeRobotWriter(draft, plan.family.dataset.robot_type, run.actions.hz, self.image_key)
+            for folder in with_progress(folders, "Exporting", len(folders)):
+                if demonstration := self._choose(folder, run):
+                    writer.add(demonstration, self._columns(demonstration, plan))
+                    self.episodes.append(_origin(demonstration))
+            if not self.episodes:
+                reasons = [f"{len(names)} because {reason}" for reason, names in self.left_out.items()]
+                raise SimwireError(f"there is nothing to export. Episodes left out: {'; '.join(reasons) or 'none'}.")
+            about = {"run_id": run.run_id, "protocol_id": run.protocol_id, "seed": run.seed}
+            chosen = {"successes_only": self.successes_only, "privileged": self.privileged, "episodes": self.episodes}
+            writer.finish({"format_version": FORMAT_VERSION, **about, **chosen})
+        self.frames = writer.frames
+        self.warnings += _own_goals(plan.track, self.episodes)
+
+    def _check_image_key(self, plan: Plan) -> None:
+        if self.image_key is None:
+            return
+        if not re.fullmatch(r"observation\.(image|images\.\w{1,60})", self.image_key, re.ASCII):
+            raise UsageError("--image-key is observation.image or observation.images.NAME, with letters, digits or _")
+        if len(plan.track.observation.cameras) > 1:
+            raise UsageError(
+                f"the {plan.track.name} track has several cameras, each with its own key: leave out --image-key"
+            )
+
+    def _folders(self, directory: RunDirectory, run: Run) -> Iterator[Path]:
+        if not run.schedule:  # a development node's run has no summary
+            yield from episode_folders(directory)
+            return
+        for row in read_summary(directory).episodes:
+            if row.success is None or row.evidence is None:
+                self.left_out["they have no outcome"].append(row.name)
+            elif self.successes_only and not row.success:
+                self.left_out["they did not succeed"].append(row.name)
+            elif not row.recorded_here:
+                self.left_out["another run holds their evidence"].append(row.name)
+            else:
+                yield directory.root / row.evidence
+
+    def _choose(self, folder: Path, run: Run) -> Demonstration | None:
+        try:
+            demonstration = read_demonstration(folder)
+            if self.successes_only and not demonstration.result.success:
+                raise Unsuitable("they did not succeed")
+        except Unsuitable as reason:
+            self.left_out[str(reason)].append(folder.name)
+            return None
+        if demonstration.start.claim.run_id != run.run_id:
+            raise Unreadable(f"{folder} holds an episode of another run")
+        return demonstration
+
+    def _columns(self, demonstration: Demonstration, plan: Plan) -> dict[str, Column]:
+        """The state is what the track shows a policy, unless that is itself privileged."""
+        sight, columns = plan.track.observation, _privileged_columns(demonstration, plan) if self.privileged else {}
+        fields = {name: field for name, field in sight.state.items() if -1 not in field.shape and not sight.privileged}
+        if fields:
+            names = [n for k, f in fields.items() for n in f.names or [f"{k}_{i}" for i in range(math.prod(f.shape))]]
+            columns["observation.state"] = Column(np.hstack([demonstration.state(name) for name in fields]), names)
+        names = [plan.family.dataset.actions.get(name, name) for name in plan.actions_of(plan.tasks[0]).columns]
+        return columns | {"action": Column(demonstration.actions, names)}
+
+
+def _own_goals(played: Track, episodes: list[dict[str, Any]]) -> Iterator[str]:
+    if count := sum(played.schedule.draws_own_goal(episode["seed"], episode["episode"]) for episode in episodes):
+        advice = (
+            f"Record training data with --seed {_TRAINING_SEED}."
+            if played.schedule.any_seed
+            else "The track has no others."
+        )
+        yield (
+            f"the {played.name} track evaluates on the goals of {counted(count, 'exported episode')}, so a policy that "
+            f"is trained on this dataset has seen that test. {advice}"
+        )
+
+
+def _privileged_columns(demonstration: Demonstration, plan: Plan) -> dict[str, Column]:
+    """Evidence holds no object's pose, so the episode is played again to get them."""
+    events, own = partial(events_in, demonstration.folder), plan.family.dataset.own_state
+    seen = Replayer(plan, pixels=False).native_observations(demonstration.start, demonstration.result, events)
+    native = np.array(seen, np.float32)[demonstration.controls]
+    return {
+        "observation.state": Column(native[:, : len(own)], own),
+        "observation.environment_state": Column(native),
+        "next.reward": Column(np.array(demonstration.trace.rewards[demonstration.controls], np.float32)),
+        "next.success": Column(np.array(demonstration.trace.successes[demonstration.controls])),
+    }
+
+
+def _origin(demonstration: Demonstration) -> dict[str, Any]:
+    claim = demonstration.start.claim
+    return {
+        "task": claim.slot.task,
+        "episode": claim.slot.episode,
+        "seed": claim.seed,
+        "success": demonstration.result.success,
+        "policy": claim.policy and claim.policy.spec,
+        "final_state_sha256": demonstration.result.final_state_sha256,
+    }
+
+
+@contextmanager
+def _whole_or_nothing(folder: Path) -> Iterator[Path]:
+    """The folder itself stays, since it may be a mount or someone's working directory. `meta` arrives last."""
+    existed = folder.exists()
+    if existed and any(folder.iterdir()):
+        raise UsageError(f"{folder} is not empty: remove it, or choose another --output-dir")
+    draft = folder / ".partial"
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        for part in sorted(draft.iterdir(), key=lambda part: part.name == "meta"):
+            part.rename(folder / part.name)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        if not (existed or any(folder.iterdir())):
+            folder.rmdir()

@@ -1,0 +1,1 @@
+"""What `--policy` names: how it is started, and what its identity is."""

@@ -1,0 +1,53 @@
+"""Whether today's policy is the one that played a run's earlier attempts."""
+
+import json
+import subprocess
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from simwire_bus.processes import python_command
+from simwire_bus.stored.records import Attempt
+from simwire_harness.console import warn
+from simwire_harness.policy.files import with_outputs_of
+from simwire_harness.policy.spec import PolicySpec, policy_environment
+from simwire_harness.results.players import changes, model_of
+from simwire_node.spec.plan import Plan
+
+_GLANCE_SECONDS = 2.0
+"""How long a server is waited for when the run has no use for it."""
+
+
+def compare_with_earlier(policy: PolicySpec, attempts: Sequence[Attempt], plan: Plan) -> tuple[PolicySpec, list[str]]:
+    """The policy, with its outputs left out of its identity, and how it differs from those of the attempts."""
+    earlier = [identity for identity in dict.fromkeys(a.claim.policy for a in attempts) if identity]
+    outputs = policy.files.outputs()
+    today = next(
+        (with_outputs_of(old, policy.identity, outputs) for old in reversed(earlier) if old.files is not None),
+        policy.identity,
+    )
+    found = [change for old in earlier for change in changes(old, today)]
+    return replace(policy, identity=today), list(dict.fromkeys([*found, *_server_changes(policy, attempts, plan)]))
+
+
+def _server_changes(policy: PolicySpec, attempts: Sequence[Attempt], plan: Plan) -> Iterator[str]:
+    models = dict.fromkeys(model_of(a.result.provider) for a in attempts if a.result and a.result.provider)
+    if not any(model.server for model in models):
+        return
+    finished = len({attempt.claim.slot.name for attempt in attempts}) == len(plan.slots)
+    node = {
+        "track": plan.track.name,
+        "observation": plan.observation_contract,
+        "action": plan.action_contract(plan.tasks[0]),
+    }
+    for url, settings in policy.servers.items():
+        asked = settings | {"connect_timeout": _GLANCE_SECONDS} if finished else settings
+        arguments = (url, json.dumps(asked), json.dumps({**node, "limits": vars(plan.budgets)}))
+        command = python_command("simwire_client._bridges:introduce", *arguments, python=str(policy.python))
+        reply = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=policy_environment())
+        if reply.returncode:
+            warn(f"could not ask {url} whether it serves the model that played this run's earlier episodes")
+            continue
+        today = model_of(reply.stdout.decode().splitlines()[-1])
+        for model in models:
+            if model.server == today.server and model != today:
+                yield f"{today.server} gave the {model.name}, and now gives the {today.name}"

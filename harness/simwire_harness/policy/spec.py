@@ -1,0 +1,177 @@
+"""From `--policy` to the command that plays it, and to the identity that its results carry."""
+
+import difflib
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.processes import python_command
+from simwire_bus.stored.files import user_path
+from simwire_bus.stored.records import PolicyIdentity
+from simwire_bus.wire import limits
+from simwire_harness.policy import _source_finder
+from simwire_harness.policy.files import PolicyFiles, paths_in
+
+BUILT_IN = {
+    "expert": "simwire_harness.policy.builtin:expert",
+    "random": "simwire_harness.policy.builtin:Random",
+    "zero": "simwire_harness.policy.builtin:Zero",
+    "mailbox": "simwire_client.mailbox.policy:Mailbox",
+}
+DEFAULT_TIMEOUT = 300.0
+_BRIDGE = "simwire_client._bridges:connect"
+
+
+@dataclass(frozen=True)
+class PolicySpec:
+    identity: PolicyIdentity
+    commands: tuple[list[str], ...]
+    """Workers take these in turn. There are several only for several model servers."""
+    timeout: float
+    files: PolicyFiles
+    python: str | None = None
+    """The Python that hosts it, unless it is a program of its own."""
+    servers: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The URL of each model server, with its bridge's settings."""
+
+    @property
+    def needs_oracle(self) -> bool:
+        return self.identity.spec == "expert"
+
+    def environment(self) -> dict[str, str]:
+        """Whatever else the host is told. An older host, in another Python, takes no further argument."""
+        told = {
+            limits.POLICY_TIMEOUT_VARIABLE: repr(self.timeout),
+            limits.PATHS_VARIABLE: json.dumps(self.files.marks()),
+            limits.SEED_VARIABLE: "1" * self.identity.seeded,
+        }
+        return policy_environment() | told
+
+
+def parse_policy(
+    spec: str,
+    arguments_json: str | None = None,
+    python: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    *,
+    seeded: bool = False,
+) -> PolicySpec:
+    spec, arguments = spec.strip(), _arguments(arguments_json)
+    if seeded and ("://" in spec or spec.lower().startswith("exec:")):
+        raise UsageError("--seed-policy reaches only a Python policy: seed a program or a server yourself")
+    if spec.lower().startswith("exec:"):
+        if arguments or python:
+            raise UsageError("--policy-args and --policy-python are for Python policies: put them in the command")
+        command = _exec_command(spec[len("exec:") :])
+        files = PolicyFiles(spec, tuple(Path(word).absolute() for word in command), named=paths_in(command))
+        return PolicySpec(files.identify(PolicyIdentity(spec)), (command,), timeout, files)
+    if python and spec.lower() in BUILT_IN:
+        raise UsageError("a built-in policy runs in simwire's own Python: leave out --policy-python")
+    python = _checked_python(python, seeded) if python else sys.executable
+    files, servers, patience = PolicyFiles(), {}, {"timeout": timeout * limits.SHARE_OF_POLICY_TIMEOUT}
+    if spec.lower() in BUILT_IN:
+        spec = spec.lower()
+        calls = [(BUILT_IN[spec], patience | arguments if spec == "mailbox" else arguments)]
+    elif "://" in spec:
+        servers = dict.fromkeys(urls := _urls(spec), patience | arguments)
+        calls = [(_BRIDGE, {**servers[url], "url": url}) for url in urls]
+    else:
+        spec = re.sub(r"\s*:\s*", ":", spec)
+        calls, files = [(spec, arguments)], PolicyFiles(spec, *_sources(_module_of(spec), python), paths_in(arguments))
+    commands = tuple(
+        python_command("simwire_client._host:main", factory, json.dumps(keywords), python=python)
+        for factory, keywords in calls
+    )
+    identity = files.identify(PolicyIdentity(spec, json.dumps(arguments, sort_keys=True), seeded=seeded))
+    return PolicySpec(identity, commands, timeout, files, python, servers)
+
+
+def policy_environment() -> dict[str, str]:
+    """The environment of any process that runs a policy's code: ours, without the token."""
+    return {name: value for name, value in os.environ.items() if name != limits.TOKEN_VARIABLE}
+
+
+def _arguments(text: str | None) -> dict[str, Any]:
+    example = """such as '{"checkpoint": "run/last.pt"}'"""
+    if len(text or "") > limits.MAX_TEXT_LENGTH:
+        raise UsageError(
+            f"--policy-args is longer than {limits.MAX_TEXT_LENGTH} characters: pass the path of a file in it"
+        )
+    try:
+        arguments = json.loads(text or "{}")
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"--policy-args is not valid JSON ({error}): give an object, {example}") from None
+    if not isinstance(arguments, dict):
+        raise UsageError(f"--policy-args must be a JSON object, {example}")
+    return arguments
+
+
+def _exec_command(text: str) -> list[str]:
+    try:
+        command = [str(user_path(word)) if word.startswith("~/") else word for word in shlex.split(text)]
+    except ValueError as error:
+        raise UsageError(f"cannot read the command after exec: ({error})") from None
+    if not command or shutil.which(command[0]) is None:
+        raise UsageError(f"exec: needs a program that exists and may be run, and {''.join(command[:1])!r} is none")
+    return command
+
+
+def _urls(spec: str) -> list[str]:
+    from simwire_client.bridges import check_url
+
+    urls = [url.strip() for url in spec.split(",") if url.strip()]
+    for url in urls:
+        check_url(url)
+    return urls
+
+
+def _module_of(spec: str) -> str:
+    module, _, factory = spec.partition(":")
+    if module.endswith(".py") or "/" in module:
+        name = module.removesuffix(".py").replace("/", ".").strip(".") or "my_policy"
+        raise UsageError(f"--policy takes a module, not a file: write {name}:{factory or 'Policy'}")
+    if not all(name.isidentifier() for name in (*module.split("."), *factory.split("."))):
+        nearest = difflib.get_close_matches(spec.lower(), BUILT_IN, n=1)
+        raise UsageError(
+            f"unknown policy {spec!r}. {f'Did you mean {nearest[0]}? ' if nearest else ''}Give module:factory, "
+            f"exec:COMMAND, a model server's URL, or one of {', '.join(BUILT_IN)}."
+        )
+    return module
+
+
+def _sources(module: str, python: str) -> tuple[tuple[Path, ...], tuple[Path, ...]]:
+    """The module's file, and those of the user's own modules that it imports. None of them is run."""
+    command = [python, _source_finder.__file__, module]
+    finder = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=policy_environment())
+    if finder.returncode:
+        raise SimwireError(f"cannot look for the source of {module}: {_last_line(finder.stderr)}")
+    found = sorted(json.loads(_last_line(finder.stdout)).items())
+    return tuple(Path(f) for name, f in found if name == module), tuple(Path(f) for name, f in found if name != module)
+
+
+def _last_line(printed: bytes) -> str:
+    return (printed.decode(errors="replace").strip().splitlines() or ["it failed"])[-1]
+
+
+def _checked_python(python: str, seeded: bool) -> str:
+    path = user_path(python)
+    found = shutil.which(str(path / "bin" / "python" if path.is_dir() else path))
+    if found is None:
+        raise UsageError(f"--policy-python must name a Python program or its environment, and {python} is neither")
+    command = [found, "-c", "import simwire_client" + "._seeding" * seeded]
+    probe = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=policy_environment())
+    if probe.returncode:
+        cause = _last_line(probe.stderr)
+        raise UsageError(
+            f"{found} cannot import simwire's client ({cause}). In simwire's checkout, run: {found} -m pip install . "
+            f"(or, if it has no pip: uv pip install --python {found} .)"
+        )
+    return str(Path(found).absolute())

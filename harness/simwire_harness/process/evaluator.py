@@ -1,0 +1,74 @@
+"""The evaluator's side of the wire: the client, holding the token."""
+
+import os
+from collections.abc import Callable
+from typing import Any, cast
+
+import msgspec
+
+from simwire_bus.errors import UsageError
+from simwire_bus.stored.format1 import completed
+from simwire_bus.stored.records import Attempt, PolicyIdentity, Source
+from simwire_bus.wire.limits import TOKEN_VARIABLE
+from simwire_bus.wire.messages import Abort, Close, EvaluatorView, Open, Outcome, Playing, Status
+from simwire_client import Client
+
+_MAX_TOKEN_BYTES = 255
+_FIRST_CONTACT_SECONDS = 10.0
+
+
+class Evaluator(Client):
+    """`watch` is called while a reply is awaited, and may raise to give up."""
+
+    def __init__(self, endpoint: str, token: str, watch: Callable[[], None] = lambda: None) -> None:
+        super().__init__(endpoint, token)
+        self.endpoint = endpoint.strip()
+        self._watch = watch
+
+    def view(self) -> EvaluatorView:
+        """What only the token may know. As the first request to a node, it gives up soon."""
+        patience, self._timeout = self._timeout, _FIRST_CONTACT_SECONDS
+        try:
+            description = self.describe()
+        finally:
+            self._timeout = patience
+        if "evaluator" not in description:
+            raise UsageError(f"{TOKEN_VARIABLE} holds an actor key, and this needs the evaluator's token")
+        view: Any = description["evaluator"]
+        return msgspec.convert(view | {"run": completed(view["run"])}, EvaluatorView)  # the node may be an older one
+
+    def open(
+        self, policy: PolicyIdentity | None = None, halt_after_errors: int | None = None, lease_s: float | None = None
+    ) -> str:
+        """Begin a policy's session, and return its actor key."""
+        return str(self._request(Open(policy, halt_after_errors, lease_s))["actor_key"])
+
+    def status(self) -> Status:
+        return cast(Status, self._request(Outcome()))
+
+    def attempts(self) -> list[Attempt]:
+        return msgspec.convert(self._request(Outcome(attempts=True))["attempts"], list[Attempt])
+
+    def end_episode(self, playing: Playing, reason: str, source: Source) -> None:
+        self._request(Abort(episode=playing["episode"], seq=playing["next_seq"], reason=reason, source=source))
+
+    def close_node(self) -> bool:
+        """Shut the node down. True if the close was clean."""
+        return bool(self._request(Close())["clean"])
+
+    def _while_waiting(self) -> None:
+        self._watch()
+
+
+def look_at(endpoint: str) -> tuple[EvaluatorView, str]:
+    with Evaluator(endpoint, token := token_from_environment()) as evaluator:
+        return evaluator.view(), token
+
+
+def token_from_environment(default: str = "") -> str:
+    token = os.environ.get(TOKEN_VARIABLE, "").strip() or default
+    if not token:
+        raise UsageError(f"{TOKEN_VARIABLE} is not set: set it to the node's token, as `simwire serve` prints")
+    if len(token.encode()) > _MAX_TOKEN_BYTES:
+        raise UsageError(f"{TOKEN_VARIABLE} is longer than the limit of {_MAX_TOKEN_BYTES} bytes")
+    return token

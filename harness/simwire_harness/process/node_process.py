@@ -1,0 +1,94 @@
+"""A node and its recorder, started and kept running."""
+
+import os
+import select
+import subprocess
+import threading
+import time
+from contextlib import suppress
+
+import msgspec
+
+from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.processes import python_command
+from simwire_bus.wire.limits import TOKEN_VARIABLE
+from simwire_harness.console import note, warn
+from simwire_harness.process.children import Children, Process, Role, how_it_ended
+from simwire_node.serve.launch import Announcement, NodeConfig
+
+_LAUNCH_SECONDS = 900.0
+_RECORDER_PAUSE_SECONDS = 1.0
+_RECORDER_FAILURES = 5
+
+
+class Interrupted(SimwireError):
+    def __init__(self) -> None:
+        super().__init__("interrupted")
+
+
+class NodeProcess:
+    def __init__(
+        self, children: Children, config: NodeConfig, token: str, stopping: threading.Event, *, record: bool = True
+    ) -> None:
+        self._children = children
+        self._stopping = stopping
+        self._output_dir = config.output_dir
+        self._environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, TOKEN_VARIABLE: token}
+        command = python_command("simwire_node.serve.launch:main")
+        self.process = children.start(
+            Role.NODE, command, self._environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        self.announcement = self._launch(config)
+        if config.worker == 0 and (gl := (self.announcement.renderer or {}).get("gl")) and gl["software"]:
+            note(
+                f"Rendering in software ({gl['renderer']}), where drawing takes nearly all of a run's time. "
+                "--renderer raster is over 10 times as fast, under a protocol ID of its own."
+            )
+        self._recorder_failures = 0
+        self._recorder = self._start_recorder() if record and config.output_dir else None
+
+    def watch(self) -> None:
+        """Raise if the run cannot go on. A recorder that died is started again, and finds its work in the journal."""
+        if self._stopping.is_set():
+            raise Interrupted
+        if self.process.poll() is not None:
+            raise SimwireError(f"the node {how_it_ended(self.process)}")
+        recorder = self._recorder
+        if recorder and recorder.poll() is not None and time.monotonic() > self._recorder_may_restart:
+            self._recorder_failures += recorder.returncode > 0
+            if self._recorder_failures == _RECORDER_FAILURES:
+                raise SimwireError("the recorder keeps failing, as it says above; its journal is kept")
+            warn(f"the recorder {how_it_ended(recorder)}; starting another")
+            self._children.stop(recorder)
+            self._recorder = self._start_recorder()
+
+    def open_viewer(self) -> None:
+        """A window on the events socket. Nothing waits for it, and it may be closed at any time."""
+        command = python_command("simwire_harness.live.viewer:main", self.announcement.events_endpoint)
+        self._children.start(Role.VIEWER, command, self._environment)
+
+    def _launch(self, config: NodeConfig) -> Announcement:
+        assert self.process.stdin is not None and self.process.stdout is not None
+        with suppress(BrokenPipeError), self.process.stdin as pipe:
+            pipe.write(msgspec.json.encode(config, enc_hook=str))
+        deadline = time.monotonic() + _LAUNCH_SECONDS
+        with self.process.stdout as pipe:
+            while not select.select([pipe], [], [], 0.1)[0]:
+                if self._stopping.is_set():
+                    raise Interrupted
+                if time.monotonic() > deadline:
+                    raise SimwireError(f"the node did not start in {_LAUNCH_SECONDS:g} s")
+            line = pipe.readline()
+        if not line:
+            self.process.wait()
+            raise SimwireError(f"the node {how_it_ended(self.process)} while starting")
+        announcement = msgspec.json.decode(line, type=Announcement)
+        if announcement.error:
+            raise (UsageError if announcement.bad_usage else SimwireError)(announcement.error)
+        return announcement
+
+    def _start_recorder(self) -> Process:
+        self._recorder_may_restart = time.monotonic() + _RECORDER_PAUSE_SECONDS
+        arguments = (str(self._output_dir), self.announcement.events_endpoint)
+        command = python_command("simwire_evidence.record.recorder:main", *arguments)
+        return self._children.start(Role.RECORDER, command, self._environment)

@@ -1,0 +1,116 @@
+"""A page and the folder beside it. Both work from a file, with no server and no network.
+
+A browser may hold a page, or a cached file, long after both were written again. So a page knows all that it loads by
+a key, which is a hash of the content. Adding an episode or a video gives its URL, and the key or hash to check.
+"""
+
+import base64
+import hashlib
+import os
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+import msgspec
+from blake3 import blake3
+
+from simwire_bus.errors import SimwireError
+from simwire_bus.stored.files import write_whole
+from simwire_bus.stored.layout import RunDirectory
+from simwire_evidence.manifest import read_run
+from simwire_harness.console import milliseconds
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_SCRIPTS = ("plots.js", "player.js", "table.js")
+_KEY_LENGTH = 24
+
+
+class Site:
+    """Writes `NAME.html`, and in the folder `NAME` whatever the page loads later or offers to download."""
+
+    def __init__(self, root: Path, name: str) -> None:
+        self._root = root.resolve()
+        self._name = name
+        self._folder = self._root / name
+        self._episodes = self._folder / "episodes"
+        self._count = 0
+        self.run_in = cache(read_run)
+        if self._folder.is_symlink() or self._episodes.is_symlink():
+            raise SimwireError(f"{self._folder} holds or is a link: remove it, or choose another --output-dir")
+        if RunDirectory(self._folder).run_file.exists():
+            raise SimwireError(f"{self._folder} is a run, and the page needs that name: choose another --output-dir")
+        self._episodes.mkdir(parents=True, exist_ok=True)
+        for pattern in ("[0-9]*.js", "[0-9a-f]" * _KEY_LENGTH + ".mp4"):
+            for earlier in self._episodes.glob(pattern):
+                earlier.unlink()
+
+    def _link(self, path: Path) -> str:
+        """A relative URL, so that the run can be moved, and so that no stored path can name a host or a scheme."""
+        return quote(os.fsencode(os.path.relpath(path, self._root)))
+
+    def add_episode(self, record: object) -> tuple[str, str]:
+        """Store a record for the page to load when it is asked for. A page on file: may load scripts, but not JSON."""
+        path = self._episodes / f"{self._count}.js"
+        self._count += 1
+        data = msgspec.json.encode(record)
+        key = _key(data)
+        path.write_bytes(b'Object.assign(document.currentScript, {key: "%b", episode: %b});\n' % (key.encode(), data))
+        return self._link(path), key
+
+    def add_video(self, path: Path, data: bytes, run: RunDirectory) -> tuple[str, str]:
+        """A run's own page links to its video. Any other outlives the run, so it gets a copy.
+
+        A page on file: cannot read a video to check it, and a hard link would change when `cp` writes over the run.
+        """
+        key = _key(data)
+        if run.root.resolve() != self._root:
+            path = self._episodes / f"{key}.mp4"
+            try:
+                path.write_bytes(data)
+            except OSError as error:
+                raise SimwireError(f"cannot write {path} ({error.strerror}): choose another --output-dir") from None
+        return f"{self._link(path.resolve())}?{key}", _integrity(data)
+
+    def add_files(self, texts: Mapping[str, str], *titles: str) -> dict[str, str]:
+        """Write downloads, and return the link for each title."""
+        for name, text in texts.items():
+            write_whole(self._folder / name, text.encode())
+        links = (f"{self._link(self._folder / name)}?{_key(text.encode())}" for name, text in texts.items())
+        return dict(zip(titles, links, strict=True))
+
+    def write_page(self, **context: Any) -> Path:
+        script = "\n".join((_TEMPLATES / name).read_text("utf-8") for name in _SCRIPTS)
+        template = _environment().get_template(f"{self._name}.html")
+        page = self._root / f"{self._name}.html"
+        write_whole(page, template.render(script=script, script_hash=_integrity(script.encode()), **context).encode())
+        return page
+
+
+def _key(data: bytes) -> str:
+    return blake3(data).hexdigest()[:_KEY_LENGTH]
+
+
+def _integrity(data: bytes) -> str:
+    """A hash in the form that a browser can check."""
+    return f"sha256-{base64.b64encode(hashlib.sha256(data).digest()).decode()}"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": "{:.1%}".format,
+        "points": lambda difference: f"{100 * difference:+.1f}".replace("-", "\N{MINUS SIGN}"),
+        "milliseconds": milliseconds,
+        "words": lambda name: name.replace("_", " "),
+    }
+    return environment

@@ -1,0 +1,76 @@
+"""What must be said beside a run's numbers, wherever they are shown."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from simwire_harness.results.players import players, policy_name
+from simwire_harness.results.summary import Summary
+
+
+class Flag(NamedTuple):
+    name: str
+    meaning: str
+
+
+def flags(summary: Summary) -> Iterator[Flag]:
+    """Each reason why the result is not a score of the whole protocol, the gravest first."""
+    if not summary.complete:
+        lacking = sum(row.success is None for row in summary.episodes)
+        count = f"{lacking} of {len(summary.episodes)} episodes"
+        yield Flag("incomplete", f"No outcome for {count}, so there is no {summary.figure_name}.")
+    if summary.mixed:
+        yield Flag("mixed", "More than one policy played these episodes, so the result is that of none of them.")
+    if summary.control_only:
+        yield Flag("control", "This track is a control. Report it apart from scores.")
+    if summary.oracle:
+        yield Flag("oracle", "The policy saw privileged state, so the run is never scored.")
+    elif not summary.scored:
+        yield Flag("unscored", "A development run, which may have been repeated at will.")
+    if summary.partial:
+        yield Flag("partial", "The schedule is less than the track's own.")
+
+
+def joint_flags(a: Summary, b: Summary) -> list[Flag]:
+    """The flags of two runs. One that only A or only B has says so."""
+    of_a, of_b = list(flags(a)), list(flags(b))
+    return [
+        flag if flag in of_a and flag in of_b else Flag(flag.name, f"{'A' if flag in of_a else 'B'}: {flag.meaning}")
+        for flag in dict.fromkeys(of_a + of_b)
+    ]
+
+
+def in_short(summary: Summary) -> str:
+    return " ".join(flag.name for flag in flags(summary)) or "scored"
+
+
+def caption(summary: Summary) -> str:
+    """One line that keeps a table's meaning when it is copied elsewhere."""
+    marks = "".join(f"{flag.name.upper()}. " for flag in flags(summary))
+    return f"{marks}{title(summary)}: {summary.label}, seed {summary.seed}, protocol {summary.protocol_id}."
+
+
+def title(summary: Summary) -> str:
+    specs = dict.fromkeys(row.policy.spec for row in summary.episodes if row.policy)
+    return summary.profile or ", ".join(specs) or "an unnamed policy"
+
+
+def policies(summary: Summary) -> str:
+    return "; ".join(players(summary.episodes)) or "none"
+
+
+def remarks(summary: Summary) -> Iterator[str]:
+    yield from (f"Warning: {warning}" for warning in summary.warnings)
+    for policy, count in Counter(row.policy for row in summary.episodes if row.retained).items():
+        yield f"Retained from an earlier command, and not played again: {count}, by {policy_name(policy)}"
+
+
+def repeats(summary: Summary) -> str | None:
+    """Says so if the interval rests on fewer samples than there are episodes."""
+    rate = summary.overall.rate
+    if rate is None or rate.clusters == rate.episodes:
+        return None
+    if summary.scoring.cluster == "group":
+        return f"Episodes of one group share a memory, so the interval counts {rate.clusters} groups as its samples."
+    distinct = sorted({tally.rate.clusters for tally in summary.tasks.values() if tally.rate})
+    return f"Goals repeat: a task has {' or '.join(map(str, distinct))} distinct goals, and the interval allows for it."

@@ -1,0 +1,202 @@
+// The episode player: one pane for a report, two for a comparison, and one clock for all their videos and plots.
+
+const DRIFT_SECONDS = 0.25;
+const OUTDATED = "This page is out of date: its files have been written again. Reload it with Shift held.";
+// A page may not fetch from file:, nor from a server that sandboxes it.
+const MAY_FETCH = location.protocol.startsWith("http") && origin !== "null";
+
+// Never from a cache: the file on disk is what tells an open page that its run has been replaced.
+function load({ source, key }) {
+  return new Promise((resolve) => {
+    const script = element("script", { src: `${source}?${key}-${Math.random()}` });
+    const finish = (loaded) => {
+      script.remove();
+      resolve(loaded);
+    };
+    script.onload = () => finish(script.key === key ? { episode: script.episode } : { problem: OUTDATED });
+    script.onerror = () => finish({ problem: `${source} is not beside this page. Reload it, or copy its whole folder.` });
+    document.head.append(script);
+  });
+}
+
+// The scrubber's stops: each frame, and each control that has none. Such a control keeps the last frame, or -1.
+function momentsOf({ actions, frames }) {
+  const moments = [];
+  for (let control = 0, frame = -1; control <= actions.length; control++) {
+    if (frames[frame + 1] !== control) moments.push({ control, frame });
+    while (frames[frame + 1] === control) moments.push({ control, frame: ++frame });
+  }
+  return moments;
+}
+
+class Pane {
+  constructor(chip, { episode, problem }, side) {
+    this.element = $("#pane").content.firstElementChild.cloneNode(true);
+    this.episode = episode;
+    this.moments = episode ? momentsOf(episode.trace) : [{ control: 0, frame: -1 }];
+    this.videos = [];
+    this.plots = [];
+    this.closing = new AbortController();
+    $(".side", this.element).textContent = side;
+    $(".verdict", this.element).textContent = chip.verdict;
+    $(".verdict", this.element).classList.add(chip.verdict);
+    $(".ending", this.element).textContent = chip.ending;
+    for (const name of ["facts", "provenance"]) {
+      const facts = episode?.[name] ?? [];
+      $(`.${name}`, this.element).hidden = !facts.length;
+      $(`.${name} dl`, this.element).append(...facts.flatMap(([key, value]) => [element("dt", {}, key), element("dd", {}, value)]));
+    }
+    if (!episode) this.complain(problem);
+    else if (episode.problem) this.complain(`The evidence is incomplete: ${episode.problem}`);
+    for (const video of episode?.videos ?? []) this.addVideo(video);
+  }
+
+  complain(text) {
+    Object.assign($(".problem", this.element), { textContent: text, hidden: false });
+  }
+
+  addVideo({ name, url, integrity, frames, follows }) {
+    const video = element("video", { muted: true, playsInline: true, preload: "auto", controls: !follows });
+    const figure = element("figure", { className: follows ? "" : "apart" }, video, element("figcaption", {}, name));
+    const drop = (reason) => {
+      this.videos = this.videos.filter((other) => other !== video);
+      figure.remove();
+      this.complain(`${url.split("?")[0]} ${reason}`);
+    };
+    const replaced = "has been replaced since this page was written.";
+    video.onerror = () => drop("is missing, or this browser cannot play H.264.");
+    video.onseeked = () => follows && !player.playing && player.refresh();
+    video.onloadedmetadata = () => {
+      if (frames && Math.abs(video.duration * this.episode.actions.hz - frames) > 1.5) return drop(replaced);
+      if (follows && !(video.seekable.length && video.seekable.end(0))) return drop("cannot be sought on this server. Open the page from its file.");
+      video.onseeked();
+    };
+    $(".videos", this.element).append(figure);
+    if (follows) this.videos.push(video);
+    if (MAY_FETCH) this.download(video, url, integrity).catch(() => drop(`is missing, or ${replaced}`));
+    else video.src = url;
+  }
+
+  // Whole, because a browser cannot seek on a server that has no range requests.
+  async download(video, url, integrity) {
+    const { signal } = this.closing;
+    const response = await fetch(url, { integrity, signal, cache: "no-store" });
+    const blob = await response.blob();
+    signal.throwIfAborted();
+    const address = (video.src = URL.createObjectURL(blob));
+    signal.addEventListener("abort", () => URL.revokeObjectURL(address));
+  }
+
+  get controls() {
+    return this.moments.at(-1).control;
+  }
+
+  stopAt(control) {
+    return Math.max(this.moments.findLastIndex((moment) => moment.control <= control), 0);
+  }
+
+  addPlots(span) {
+    const pick = (control) => player.seek(player.longest.stopAt(control));
+    this.plots = this.episode ? plotsOf(this.episode.trace, this.episode.actions, span, pick) : [];
+    $(".plots", this.element).append(...this.plots.map((plot) => plot.element));
+  }
+
+  // With a frame at every stop, a video can run by itself at `speed`. Otherwise it is sent to each frame.
+  show(index, speed) {
+    const last = this.moments.length - 1;
+    const { control, frame } = this.moments[index];
+    const runs = speed > 0 && index < last && this.moments[last].frame === last;
+    for (const plot of this.plots) plot.follow(control);
+    for (const video of this.videos) {
+      const time = (Math.max(frame, 0) + 0.5) / this.episode.actions.hz;
+      const tolerance = runs && !video.paused ? DRIFT_SECONDS * speed : 0.1 / this.episode.actions.hz;
+      video.parentElement.classList.toggle("unseen", frame < 0);
+      if (!runs) video.pause();
+      if (video.readyState && !video.seeking && Math.abs(video.currentTime - time) > tolerance) video.currentTime = time;
+      if (runs) video.playbackRate = speed;
+      if (runs && video.paused && !video.ended) video.play().catch(() => {}); // a pause may overtake it
+    }
+  }
+
+  close() {
+    for (const video of $$("video", this.element)) {
+      video.removeAttribute("src");
+      video.load();
+    }
+    this.closing.abort();
+  }
+}
+
+const player = {
+  panes: [],
+  at: 0,
+  playing: false,
+
+  async open(link) {
+    this.link = link;
+    const chips = JSON.parse(link.dataset.episodes);
+    const loaded = await Promise.all(chips.map(load));
+    if (this.link !== link) return;
+    const unfolded = $$("#panes details").map((details) => details.open);
+    for (const pane of this.panes) pane.close();
+    this.panes = chips.map((chip, i) => new Pane(chip, loaded[i], chips.length > 1 ? "AB"[i] : ""));
+    this.longest = this.panes.reduce((a, b) => (b.controls > a.controls ? b : a));
+    this.fps = this.longest.episode?.actions?.hz ?? 1;
+    for (const pane of this.panes) pane.addPlots(this.longest.controls);
+    $("#panes").replaceChildren(...this.panes.map((pane) => pane.element));
+    $$("#panes details").forEach((details, i) => (details.open = unfolded[i]));
+    $("#episode-title").textContent = link.dataset.title;
+    $("#instruction").textContent = loaded.map(({ episode }) => episode?.instruction).find(Boolean) ?? "";
+    $("#absent").hidden = true;
+    $("#scrubber").max = this.last = this.longest.moments.length - 1;
+    $(".transport").hidden = this.last === 0;
+    this.seek(0);
+  },
+
+  refuse(reason) {
+    for (const pane of this.panes) pane.close();
+    Object.assign(this, { link: null, panes: [], playing: false });
+    for (const part of $$("#panes, #instruction")) part.replaceChildren();
+    $("#episode-title").textContent = "No such episode";
+    $(".transport").hidden = true;
+    Object.assign($("#absent"), { textContent: reason, hidden: false });
+  },
+
+  seek(index) {
+    this.playing = false;
+    this.at = clamp(index, 0, this.last);
+    this.refresh();
+  },
+
+  toggle() {
+    if (!this.panes.length) return;
+    if (this.playing) return this.seek(Math.floor(this.at));
+    if (this.at >= this.last) this.seek(0);
+    const run = (this.playing = {});
+    let before;
+    const tick = (now) => {
+      if (this.playing !== run) return;
+      this.at += ((now - (before ?? now)) / 1000) * this.fps * $("#speed").value;
+      before = now;
+      if (this.at >= this.last) return this.seek(this.last);
+      this.refresh();
+      requestAnimationFrame(tick);
+    };
+    requestAnimationFrame(tick);
+  },
+
+  refresh() {
+    if (!this.panes.length) return;
+    const index = Math.floor(this.at);
+    const { control, frame } = this.longest.moments[index];
+    const shown = frame >= 0 && frame !== control ? `frame ${frame}, ` : "";
+    $("#scrubber").value = index;
+    $("#position").value = `${shown}control ${control} of ${this.longest.controls}`;
+    $("#play").textContent = this.playing ? "Pause" : "Play";
+    const speed = this.playing ? Number($("#speed").value) : 0;
+    for (const pane of this.panes) pane.show(pane === this.longest ? index : pane.stopAt(control), speed);
+  },
+};
+
+$("#play").onclick = () => player.toggle();
+$("#scrubber").oninput = (event) => player.seek(Number(event.target.value));

@@ -1,0 +1,57 @@
+"use strict";
+// Text from a run is only ever assigned as text, and never parsed as HTML.
+
+const $ = (selector, root = document) => root.querySelector(selector);
+const $$ = (selector, root = document) => [...root.querySelectorAll(selector)];
+const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
+
+function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function drawing(tag, attributes) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  return made;
+}
+
+// One series over `span` controls. Value i belongs to control i + 1, which runs from x = i to x = i + 1.
+class Plot {
+  constructor(name, values, [low, high], span, { solved = [], restarts, onPick }) {
+    const y = (value) => (94 - (88 * (value - low)) / (high - low)).toFixed(1);
+    const steps = values.map((value, i) => `V${y(value)}H${i + 1}`).join("");
+    const svg = drawing("svg", { viewBox: `0 0 ${span} 100`, preserveAspectRatio: "none", role: "img", "aria-label": name });
+    const paths = {
+      zero: `M0 ${y(0)}H${span}`,
+      solved: solved.map((yes, i) => (yes ? `M${i} 0h1V100h-1Z` : "")).join(""),
+      area: `M0 ${y(0)}${steps}V${y(0)}Z`,
+      values: `M0 ${y(values[0])}${steps}`,
+      restarts: restarts.map((control) => `M${control} 0V100`).join(""),
+      cursor: "",
+    };
+    svg.append(...Object.entries(paths).map(([kind, d]) => drawing("path", { class: kind, d })));
+    svg.onpointerdown = svg.onpointermove = (event) => {
+      const box = svg.getBoundingClientRect();
+      if (event.buttons === 1) onPick(Math.round((span * (event.clientX - box.left)) / box.width));
+    };
+    this.values = values;
+    this.element = element("div", { className: "plot" }, element("p", {}, name, element("output")), svg);
+  }
+
+  // Shows the control that led to the present state.
+  follow(control) {
+    $(".cursor", this.element).setAttribute("d", `M${control} 0V100`);
+    $("output", this.element).value = this.values[control - 1]?.toFixed(3) ?? "";
+  }
+}
+
+function plotsOf({ actions, rewards, successes, restarts }, space, span, onPick) {
+  if (!actions.length || !space) return [];
+  const range = rewards.reduce(([low, high], value) => [Math.min(low, value), Math.max(high, value)], [0, 10]);
+  const reward = new Plot("reward", rewards, range, span, { solved: successes, restarts, onPick });
+  reward.element.classList.add("reward");
+  const axes = space.columns.map((name, i) => new Plot(name, actions.map((action) => action[i]), [space.low, space.high], span, { restarts, onPick }));
+  return [...axes, reward];
+}

@@ -1,0 +1,134 @@
+"""A summary and a comparison as the terminal shows them."""
+
+from collections.abc import Sequence
+
+from rich import box
+from rich.table import Column, Table
+
+from simwire_harness.console import counted, milliseconds, printable, results, say, some_of
+from simwire_harness.report import standing
+from simwire_harness.report.compare_page import Side
+from simwire_harness.results.comparison import Comparison, finding
+from simwire_harness.results.players import players
+from simwire_harness.results.rows import NOT_ATTEMPTED, Row
+from simwire_harness.results.statistics import Rate
+from simwire_harness.results.summary import Summary, Tally
+
+_MOST_NAMED = 20
+
+
+def show_summary(summary: Summary) -> None:
+    results.print(_table(summary))
+    _show_unfinished(summary.episodes)
+    if unscored := [name for name, tally in summary.groups.items() if tally.rate is None]:
+        say(
+            f"Groups with no score: {some_of(unscored, _MOST_NAMED)}. The rest of a group is never played "
+            "after an error, after its policy's process ends, or once its task has used up --task-seconds."
+        )
+    for line in standing.remarks(summary):
+        say(line, "yellow")
+    totals, latency = summary.totals, summary.latency
+    extras = {"clipped action": totals.clipped_actions, "retried attempt": summary.retried}
+    counts = "".join(f", {counted(count, name)}" for name, count in extras.items() if count)
+    timing = "; inference time unknown: the policy sent no latency_s" * (summary.complete and totals.policy_calls > 0)
+    if latency:
+        timing = f"; median inference {milliseconds(latency.median_s)}, longest {milliseconds(latency.max_s)}"
+    say(f"Totals: {counted(totals.controls, 'control')}, {counted(totals.policy_calls, 'policy call')}{counts}{timing}")
+    for line in score_lines(summary):
+        say(line, "bold")
+
+
+def score_lines(summary: Summary) -> list[str]:
+    """The result in words, with all that must be said beside it."""
+    overall = summary.overall
+    name, headline = summary.figure_name, summary.headline
+    if not summary.complete:
+        bound = f"Lower bound: {summary.lower_bound:.1%}, the {headline} if no other episode succeeds"
+        figure = f"INCOMPLETE, so there is no {name}. {bound}"
+    elif summary.score is None or summary.interval is None:
+        figure = f"No {name}: only a run of the whole protocol, with images, has one"
+    elif overall.scheduled == 1:
+        figure = f"{name.capitalize()}: {summary.score:.1%}"
+    else:
+        interval = f"[{summary.interval[0]:.1%}, {summary.interval[1]:.1%}]"
+        figure = f"{name.capitalize()}: {summary.score:.1%} {interval}, the {headline} with its 95% interval"
+    lines = [f"{figure}. {overall.successes}/{overall.scheduled} episodes succeeded."]
+    if summary.mixed:
+        lines.append(f"MIXED: more than one policy played: {'; '.join(players(summary.episodes))}")
+    lines.append(f"Protocol: {summary.protocol_id}")
+    lines.append(f"Schedule: {summary.label}" + ("; a control, not a score" if summary.control_only else ""))
+    if summary.oracle:
+        lines.append("ORACLE run: the policy saw privileged state, so it is never scored.")
+    elif not summary.scored:
+        lines.append("UNSCORED development run: --profile NAME makes a scored one.")
+    return lines
+
+
+def _table(summary: Summary) -> Table:
+    table = Table("Task", "Bucket", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in ("Solved", "Errors", "Rate", "95% interval", *["Points"] * summary.has_points):
+        table.add_column(heading, justify="right")
+    buckets = {row.task: row.bucket for row in summary.episodes}
+    retained = {row.task for row in summary.episodes if row.retained}
+    for task, tally in summary.tasks.items():
+        table.add_row(task + " (retained)" * (task in retained), buckets[task], *_cells(tally))
+    table.add_row()
+    for bucket, tally in summary.buckets.items():
+        table.add_row("bucket", bucket, *_cells(tally))
+    table.add_row("mean of buckets", "", "", "", *_rate_cells(summary.bucket_mean))
+    table.add_row("pooled", "", *_cells(summary.overall))
+    table.caption = standing.repeats(summary)
+    return table
+
+
+def _cells(tally: Tally) -> list[str]:
+    points = [] if tally.points is None else [f"{tally.points:.1f}"]
+    return [f"{tally.successes}/{tally.scheduled}", str(tally.all_errors or ""), *_rate_cells(tally.rate), *points]
+
+
+def _rate_cells(rate: Rate | None) -> list[str]:
+    if rate is None:
+        return ["-", "-"]
+    return [f"{rate.rate:.1%}", f"{rate.low:.1%} to {rate.high:.1%}" if rate.episodes > 1 else ""]
+
+
+def _show_unfinished(rows: Sequence[Row]) -> None:
+    unfinished = [row for row in rows if row.success is None and row.end_reason != NOT_ATTEMPTED]
+    for row in unfinished[:_MOST_NAMED]:
+        cause = f": {row.error.message[:500]}" if row.error else ""
+        say(f"{row.task} episode {row.episode}: {row.end_reason.replace('_', ' ')}{cause}", "red")
+    if len(unfinished) > _MOST_NAMED:
+        say(f"... and {len(unfinished) - _MOST_NAMED} more, in summary.json", "red")
+    if missing := [f"{row.task} episode {row.episode}" for row in rows if row.end_reason == NOT_ATTEMPTED]:
+        say(f"Not attempted: {some_of(missing, _MOST_NAMED)}")
+
+
+def show_comparison(comparison: Comparison, a: Side, b: Side) -> None:
+    for name, (summary, root) in (("A", a), ("B", b)):
+        rate = f"no {summary.figure_name}" if summary.score is None else f"{summary.figure_name} {summary.score:.1%}"
+        say(f"{name}: {rate}, {standing.policies(summary)}, in {root}")
+    say(f"Protocol: {comparison.protocol_id}")
+    _show_changes(comparison)
+    for flag in standing.joint_flags(a.summary, b.summary):
+        say(f"{flag.name.upper()}. {flag.meaning}", "yellow")
+
+
+def _show_changes(comparison: Comparison) -> None:
+    numbers = (Column(heading, justify="right") for heading in ("A", "B", "Gained", "Lost"))
+    table = Table("Task that changed", *numbers, box=box.SIMPLE_HEAD, pad_edge=False)
+    for task, change in comparison.tasks.items():
+        if change.gained or change.lost:
+            solved = (f"{count}/{change.pairs}" for count in (change.a, change.b))
+            table.add_row(printable(task), *solved, str(change.gained or ""), str(change.lost or ""))
+    results.print(table if table.rows else "No task changed.")
+    overall, unpaired = comparison.overall, comparison.unpaired
+    if unpaired:
+        say(f"Left out for want of an outcome in both runs: {some_of(unpaired, 10)}", "red")
+    changed = f"{overall.gained} gained, {overall.lost} lost"
+    say(f"Pairs: {overall.pairs}, in {counted(overall.clusters, 'independent sample')}; {changed}")
+    points, measure = f"{100 * overall.difference:+.1f} points", f"in the {comparison.headline}"
+    if overall.pairs > 1:
+        points += f" [{100 * overall.low:+.1f}, {100 * overall.high:+.1f}]"
+        measure += ", with its 95% interval"
+    say(f"B minus A: {points}, {measure}", "bold")
+    say(f"Exact paired test: p = {overall.p_value:.2g}. {finding(comparison)}", "bold")

@@ -1,0 +1,1 @@
+"""From attempts to figures: the summary, statistics and comparisons."""

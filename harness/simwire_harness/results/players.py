@@ -1,0 +1,87 @@
+"""Who played a run: what tells two policies apart, and what they are called."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from simwire_bus.stored.records import PolicyIdentity
+from simwire_harness.results.rows import Row
+
+_HANDLING = {"timeout", "connect_timeout", "save_inputs", "save_calls", "directory"}
+"""Arguments of a bridge or a mailbox that change nothing of what it answers."""
+_SOURCES = ("source_sha256", "imports_sha256")
+_NOTHING = hashlib.sha256().hexdigest()
+
+
+class Model(NamedTuple):
+    """What a provider says of itself. `server` is the address of a bridge's."""
+
+    name: str
+    server: str | None = None
+
+
+def changes(old: PolicyIdentity | None, new: PolicyIdentity | None) -> list[str]:
+    """How two policies differ. What was not recorded of either is not held against them."""
+    if old is None or new is None or old.spec != new.spec:
+        return [] if old == new else ["it has another name"]
+    both_have_files = old.files is not None and new.files is not None
+    # The source of a command is all the files that it names, outputs too, so `files` says it better.
+    sources = ("imports_sha256",) if old.spec.lower().startswith("exec:") and both_have_files else _SOURCES
+    found = {
+        "its arguments differ": _arguments(old) != _arguments(new),
+        "its source has changed": any(_known_to_differ(getattr(old, name), getattr(new, name)) for name in sources),
+        "--seed-policy differs": old.seeded != new.seeded,
+    }
+    if both_have_files:
+        found |= {f"{name} has changed": True for name, _ in sorted({*(old.files or ())} ^ {*(new.files or ())})}
+    return [change for change, happened in found.items() if happened]
+
+
+def model_of(provider: str) -> Model:
+    """A bridge's provider is JSON, of which only the server's metadata speaks of the model."""
+    with suppress(ValueError, TypeError, KeyError, RecursionError):
+        record = json.loads(provider)
+        text = json.dumps(record["metadata"], sort_keys=True)
+        digest = record.get("metadata_sha256") or hashlib.sha256(text.encode()).hexdigest()
+        return Model(f"metadata {digest[:8]} {text:.120}", str(record["server"]))
+    return Model(provider)
+
+
+def players(rows: Iterable[Row]) -> list[str]:
+    """The name of each policy that played, with its model where the policy alone does not tell them apart."""
+    policies: list[PolicyIdentity | None] = []
+    models: list[dict[str, None]] = []
+    for policy, provider in dict.fromkeys((row.policy, row.provider) for row in rows if row.attempts):
+        index = next((i for i, known in enumerate(policies) if not changes(known, policy)), len(policies))
+        if index == len(policies):
+            policies.append(policy)
+            models.append({})
+        if provider:
+            models[index][model_of(provider).name] = None
+    return [
+        policy_name(policy) + f" with {model:.200}" * (len(names) > 1)
+        for policy, names in zip(policies, models, strict=True)
+        for model in names or [""]
+    ]
+
+
+def policy_name(policy: PolicyIdentity | None) -> str:
+    if policy is None:
+        return "an unnamed policy"
+    digests = [("source", policy.source_sha256), ("imports", policy.imports_sha256), *(policy.files or ())[:3]]
+    marks = [f"{name} {digest[:8]}" for name, digest in digests if digest and digest != _NOTHING]
+    marks += ["seeded"] * policy.seeded
+    return f"{policy.spec}{f' {policy.args}' * (policy.args != '{}')}" + f" ({', '.join(marks)})" * bool(marks)
+
+
+def _known_to_differ(first: str | None, second: str | None) -> bool:
+    return None not in (first, second) and first != second
+
+
+def _arguments(policy: PolicyIdentity) -> object:
+    ignored = _HANDLING if "://" in policy.spec or policy.spec == "mailbox" else {"save_inputs"}
+    with suppress(ValueError, AttributeError, RecursionError):
+        return {name: value for name, value in json.loads(policy.args).items() if name not in ignored}
+    return policy.args

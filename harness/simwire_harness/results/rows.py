@@ -1,0 +1,91 @@
+"""One row of the summary for each scheduled episode, from the ledger's attempts and the evidence's manifests."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.records import Attempt, Counters, Measurements, PolicyIdentity, Result, Slot
+from simwire_bus.stored.run import Run
+from simwire_bus.stored.versioned import Unreadable
+from simwire_evidence.manifest import Manifest, read_manifest
+from simwire_harness.results.statistics import split
+
+NOT_ATTEMPTED, RUNNING, DUPLICATE, OTHER_BUDGETS = "not_attempted", "running", "duplicate", "other_budgets"
+
+
+@dataclass(kw_only=True)
+class Row(Measurements, Counters, Slot):
+    """A scheduled episode and its last attempt. Paths are from the summary's directory."""
+
+    success: bool | None = None
+    end_reason: str = NOT_ATTEMPTED
+    policy: PolicyIdentity | None = None
+    attempts: int = 0
+    retained: bool = False
+    """Whether another command played it."""
+    evidence: str | None = None
+    evidence_problem: str | None = None
+    video: str | None = None
+
+    @property
+    def verdict(self) -> str:
+        return {True: "success", False: "failure", None: "error" if self.error else "missing"}[self.success]
+
+    @property
+    def recorded_here(self) -> bool:
+        return self.evidence is not None and Path(self.evidence).parent == Path("episodes")
+
+
+def build_rows(
+    run: Run, attempts: Sequence[Attempt], retained: Collection[str], recorded_in: Path, summary_in: Path
+) -> list[Row]:
+    """`retained` holds the IDs of episodes that earlier commands played."""
+    by_slot = split(attempts, lambda attempt: attempt.claim.slot.name)
+    rows = []
+    for slot in run.schedule:
+        row, tries = Row(**vars(slot)), by_slot[slot.name]
+        if tries:
+            claim = tries[-1].claim
+            root = recorded_in if claim.run_id == run.run_id else Path(tries[-1].output_dir or recorded_in)
+            row = _with_evidence(result_row(slot, tries[-1].result), tries[-1], RunDirectory(root), summary_in)
+            by_another = claim.episode_id in retained or claim.run_id != run.run_id
+            row = replace(row, policy=claim.policy, attempts=len(tries), retained=by_another)
+            if claim.budgets != run.budgets:  # a command that ran at the same time, under the same profile
+                row = replace(row, success=None, end_reason=OTHER_BUDGETS)
+        if any(earlier.result and earlier.result.success is not None for earlier in tries[:-1]):
+            row = replace(row, success=None, end_reason=DUPLICATE)
+        rows.append(row)
+    return rows
+
+
+def result_row(slot: Slot, result: Result | None) -> Row:
+    if result is None:
+        return Row(**vars(slot), end_reason=RUNNING)
+    fields = dict(vars(result))
+    return Row(**vars(slot), **vars(fields.pop("counters")), **fields)
+
+
+def _with_evidence(row: Row, attempt: Attempt, directory: RunDirectory, summary_in: Path) -> Row:
+    folder = directory.episodes / attempt.claim.folder
+    row = replace(row, evidence=os.path.relpath(folder, summary_in))
+    try:
+        manifest = read_manifest(directory, folder)
+    except Unreadable:
+        return replace(row, evidence_problem="there is no manifest")
+    if manifest.start and manifest.start.claim.episode_id != attempt.claim.episode_id:
+        return replace(row, evidence_problem="the folder now holds another episode")
+    if attempt.result and attempt.result.counters == Counters():  # a node that died could store no counters
+        row = replace(row, **vars(manifest.counters))
+    video = _first_video(manifest)
+    return replace(
+        row,
+        evidence_problem="; ".join(manifest.problems) or None,
+        video=os.path.relpath(folder / video, summary_in) if video else None,
+    )
+
+
+def _first_video(manifest: Manifest) -> str | None:
+    cameras = manifest.start.task_spec["observation"]["cameras"] if manifest.start else {}
+    return next((name for name in [*(f"{c}.mp4" for c in cameras), *manifest.videos] if name in manifest.videos), None)

@@ -1,0 +1,138 @@
+"""Success rates, and paired differences between them, with 95% intervals. The manual gives the methods."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from scipy.optimize import brentq
+
+_EDGE = 1 - 1e-12
+T = TypeVar("T")
+Z_95 = NormalDist().inv_cdf(0.975)
+
+
+def split(items: Iterable[T], key: Callable[[T], str]) -> defaultdict[str, list[T]]:
+    parts = defaultdict(list)
+    for item in items:
+        parts[key(item)].append(item)
+    return parts
+
+
+class Trial(NamedTuple):
+    """Trials of one `cluster` are not independent: they share a goal, or a policy's memory."""
+
+    success: bool
+    cluster: Hashable
+
+
+@dataclass(frozen=True)
+class Rate:
+    rate: float
+    low: float
+    high: float
+    successes: int
+    episodes: int
+    clusters: int
+    effective_n: float
+
+
+def mean_rate(strata: Sequence[Sequence[Trial]]) -> Rate:
+    """The mean of each stratum's rate, with Wilson's interval at Kish's effective sample size.
+
+    A cluster counts as one sample with the weight of all its trials, as if they always agreed.
+    """
+    weights: defaultdict[Hashable, float] = defaultdict(float)
+    for trials in strata:
+        for trial in trials:
+            weights[trial.cluster] += 1 / (len(strata) * len(trials))
+    successes = [sum(trial.success for trial in trials) for trials in strata]
+    rate = math.fsum(count / len(trials) for count, trials in zip(successes, strata, strict=True)) / len(strata)
+    n = 1 / math.fsum(weight**2 for weight in weights.values())
+    centre = (rate + Z_95**2 / (2 * n)) / (1 + Z_95**2 / n)
+    radius = Z_95 * math.sqrt(rate * (1 - rate) / n + Z_95**2 / (4 * n**2)) / (1 + Z_95**2 / n)
+    low, high = round(max(centre - radius, 0), 9), round(min(centre + radius, 1), 9)
+    return Rate(rate, low, high, sum(successes), sum(map(len, strata)), len(weights), round(n, 6))
+
+
+class Pair(NamedTuple):
+    """Two policies' outcomes from one initial state. Pairs of one `cluster` are not independent."""
+
+    a: bool
+    b: bool
+    cluster: Hashable
+
+
+@dataclass(frozen=True)
+class Difference:
+    """B's rate minus A's, with its 95% interval. `gained` pairs were solved by B alone, and `lost` ones by A alone."""
+
+    difference: float
+    low: float
+    high: float
+    p_value: float
+    pairs: int
+    gained: int
+    lost: int
+    clusters: int
+    effective_n: float
+
+
+def mean_difference(strata: Sequence[Sequence[Pair]]) -> Difference:
+    """The mean of each stratum's difference. Weights are whole numbers, so that the test's sums tie exactly."""
+    per_stratum = math.lcm(*map(len, strata))
+    total = per_stratum * len(strata)
+    weighted = [(pair, per_stratum // len(pairs)) for pairs in strata for pair in pairs]
+    weights: defaultdict[Hashable, int] = defaultdict(int)
+    changes: defaultdict[Hashable, int] = defaultdict(int)
+    for pair, weight in weighted:
+        weights[pair.cluster] += weight
+        changes[pair.cluster] += weight * (pair.b - pair.a)
+    gains = [weight for pair, weight in weighted if pair.b > pair.a]
+    losses = [weight for pair, weight in weighted if pair.b < pair.a]
+    n = total**2 / sum(weight**2 for weight in weights.values())
+    low, high = _score_interval(sum(gains) / total, sum(losses) / total, n)
+    return Difference(
+        difference=(sum(gains) - sum(losses)) / total,
+        low=round(low, 9),
+        high=round(high, 9),
+        p_value=_sign_flip_test([change for change in changes.values() if change]),
+        pairs=len(weighted),
+        gained=len(gains),
+        lost=len(losses),
+        clusters=len(weights),
+        effective_n=round(n, 6),
+    )
+
+
+def _sign_flip_test(changes: Sequence[int]) -> float:
+    """The chance of a total as far from 0 if each change had a random sign. With equal sizes, it is McNemar's test."""
+    unit = math.gcd(*changes) or 1
+    lesser = min(sum(change for change in changes if change > 0), -sum(change for change in changes if change < 0))
+    chances = np.zeros(lesser // unit + 1)  # of each sum of the sizes that fall on one side, up to the observed one
+    chances[0] = 1
+    for size in (abs(change) // unit for change in changes):
+        chances[size:] += chances[:-size].copy()
+        chances /= 2
+    return min(2 * float(chances.sum()), 1.0)
+
+
+def _score_interval(gained: float, lost: float, n: float) -> tuple[float, float]:
+    """Tango's interval (Statistics in Medicine 17, 1998) from the shares of `n` pairs that changed each way."""
+    observed = gained - lost
+
+    def excess(difference: float, side: int) -> float:
+        linear = (2 - observed) * difference - gained - lost
+        likeliest_lost = (math.sqrt(max(linear**2 + 8 * lost * difference * (1 - difference), 0)) - linear) / 4
+        variance = (2 * likeliest_lost + difference * (1 - difference)) / n
+        return side * (difference - observed) - Z_95 * math.sqrt(max(variance, 0))
+
+    def bound(side: int) -> float:
+        if side * observed >= _EDGE:
+            return side
+        return float(brentq(excess, observed + side * 1e-9, side * _EDGE, args=(side,)))
+
+    return bound(-1), bound(1)

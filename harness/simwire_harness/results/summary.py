@@ -1,0 +1,210 @@
+"""summary.json: all that is said about a run, computed from its rows alone so that `verify` can do so again."""
+
+import math
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.records import Budgets, Counters, Latency
+from simwire_bus.stored.run import Run, Scoring
+from simwire_bus.stored.versioned import Unreadable, read_record
+from simwire_evidence.manifest import read_run
+from simwire_harness.console import counted
+from simwire_harness.results.players import players
+from simwire_harness.results.rows import Row
+from simwire_harness.results.statistics import Rate, Trial, mean_rate, split
+
+HEADLINES = {"pooled": "pooled rate", "buckets": "mean of the bucket rates", "groups": "mean of the groups' exam rates"}
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Episodes by how they ended. `missing` were not attempted, or are still running. A rate needs every outcome."""
+
+    scheduled: int
+    successes: int
+    failures: int
+    errors: int
+    missing: int
+    rate: Rate | None
+    practice_errors: int = 0
+    """Practice episodes count nowhere else, but an error in one costs its group the exams."""
+    points: float | None = None
+    """The mean, if every episode has an outcome with points."""
+
+    @property
+    def all_errors(self) -> int:
+        return self.errors + self.practice_errors
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    FORMAT: ClassVar[int] = 2
+    format_version: int = FORMAT
+    run_id: str
+    track: str
+    protocol_id: str
+    label: str
+    profile: str | None
+    seed: int
+    budgets: Budgets
+    scoring: Scoring
+    scored: bool
+    complete: bool
+    partial: bool
+    """Whether the schedule is less than the track's own."""
+    control_only: bool
+    mixed: bool = False
+    """Whether more than one policy played."""
+    score: float | None
+    headline: str
+    interval: tuple[float, float] | None
+    lower_bound: float
+    """What the headline comes to if no other episode succeeds."""
+    overall: Tally
+    """Practice episodes are left out here, and in the buckets and tasks. Its rate is the pooled one."""
+    bucket_mean: Rate | None
+    buckets: dict[str, Tally]
+    tasks: dict[str, Tally]
+    groups: dict[str, Tally] = field(default_factory=dict)
+    """Each group's exams. A rate is the group's score, and an invalid group has none."""
+    totals: Counters
+    retried: int
+    latency: Latency | None
+    """The median is that of the episodes' medians. None if that of any outcome is unknown."""
+    warnings: list[str]
+    episodes: list[Row]
+
+    @property
+    def counted(self) -> list[Row]:
+        return list(filter(self.scoring.counts, self.episodes))
+
+    @property
+    def has_points(self) -> bool:
+        return any(row.points is not None for row in self.episodes)
+
+    @property
+    def oracle(self) -> bool:
+        return "+oracle" in self.protocol_id
+
+    @property
+    def figure_name(self) -> str:
+        """The word for the headline: only a scored run that is no control has a score."""
+        return "score" if self.scored and not self.control_only else "success rate"
+
+
+def summarise(run: Run, rows: Sequence[Row], warnings: Sequence[str] = ()) -> Summary:
+    scoring, per_task = run.scoring, Counter(row.task for row in rows)
+    scored, overall = list(filter(scoring.counts, rows)), _tally(rows, scoring)
+    complete = all(row.success is not None for row in rows)
+    partial = len(per_task) < scoring.whole[0] or min(per_task.values()) < scoring.whole[1]
+    bound = _rate(strata(scored, scoring.headline), scoring)
+    has_headline = complete and not run.settings.state_only_smoke and not (scoring.needs_whole and partial)
+    buckets = _tallies(rows, "bucket", scoring)
+    return Summary(
+        run_id=run.run_id,
+        track=run.track,
+        protocol_id=run.protocol_id,
+        label=_label(scoring, per_task) + " (partial)" * partial,
+        profile=run.profile,
+        seed=run.seed,
+        budgets=run.budgets,
+        scoring=scoring,
+        scored=run.profile is not None,
+        complete=complete,
+        partial=partial,
+        control_only=scoring.control_only,
+        mixed=len(players(rows)) > 1,
+        score=bound.rate if has_headline else None,
+        headline=HEADLINES[scoring.headline],
+        interval=(bound.low, bound.high) if has_headline else None,
+        lower_bound=bound.rate,
+        overall=overall,
+        bucket_mean=_rate(strata(scored, "buckets"), scoring) if overall.rate else None,
+        buckets={bucket: buckets[bucket] for bucket in (*scoring.buckets, *buckets) if bucket in buckets},
+        tasks=_tallies(rows, "task", scoring),
+        groups=_tallies(rows, "group", scoring),
+        totals=Counters(**{name: sum(getattr(row, name) for row in rows) for name in vars(Counters())}),
+        retried=sum(max(row.attempts - 1, 0) for row in rows),
+        latency=_latency(rows),
+        warnings=list(warnings),
+        episodes=list(rows),
+    )
+
+
+def strata(rows: Sequence[Row], headline: str) -> list[list[Row]]:
+    """The parts of whose rates a headline is the mean. Groups are all of one size, so theirs is the pooled rate."""
+    return list(split(rows, lambda row: row.bucket if headline == "buckets" else "").values())
+
+
+def read_summary(directory: RunDirectory) -> Summary:
+    """Also from a folder that `eval --connect` wrote, which has a summary and no run.json."""
+    if directory.run_file.exists() or not directory.summary_file.is_file():
+        read_run(directory)
+    if not directory.summary_file.exists():
+        raise Unreadable(f"{directory.root} has no summary.json: the run was cut short. Repeat its command to go on.")
+    summary = read_record(directory.summary_file, Summary)
+    if not summary.counted or {row.task for row in summary.counted} != set(summary.tasks):
+        raise Unreadable(f"{directory.summary_file} is damaged: it does not list the episodes of its tasks")
+    return _corrected(summary) if summary.format_version == 1 else summary
+
+
+def _corrected(stored: Summary) -> Summary:
+    """Format 1 pooled its lower bound, and did not tell of practice errors or of a mix of policies."""
+    rows, scoring, bound = stored.episodes, stored.scoring, stored.lower_bound
+
+    def recounted(tallies: dict[str, Tally], by: str) -> dict[str, Tally]:
+        parts = split(rows, lambda row: getattr(row, by))
+        return {name: replace(t, practice_errors=_practice_errors(parts[name], scoring)) for name, t in tallies.items()}
+
+    if bound == stored.overall.successes / (stored.overall.scheduled or 1):
+        bound = _rate(strata(stored.counted, scoring.headline), scoring).rate
+    return replace(
+        stored,
+        mixed=len(players(rows)) > 1,
+        lower_bound=bound,
+        overall=replace(stored.overall, practice_errors=_practice_errors(rows, scoring)),
+        buckets=recounted(stored.buckets, "bucket"),
+        tasks=recounted(stored.tasks, "task"),
+        groups=recounted(stored.groups, "group"),
+    )
+
+
+def _tallies(rows: Sequence[Row], by: str, scoring: Scoring) -> dict[str, Tally]:
+    parts = split(rows, lambda row: getattr(row, by))
+    return {name: _tally(part, scoring) for name, part in parts.items() if name and any(map(scoring.counts, part))}
+
+
+def _tally(played: Sequence[Row], scoring: Scoring) -> Tally:
+    rows = list(filter(scoring.counts, played))
+    counts = [sum(row.verdict == verdict for row in rows) for verdict in ("success", "failure", "error", "missing")]
+    rate = _rate([rows], scoring) if sum(counts[:2]) == len(rows) else None
+    points = [row.points for row in rows if row.points is not None]
+    mean = statistics.fmean(points) if rate and len(points) == len(rows) else None
+    return Tally(len(rows), counts[0], counts[1], counts[2], counts[3], rate, _practice_errors(played, scoring), mean)
+
+
+def _practice_errors(rows: Sequence[Row], scoring: Scoring) -> int:
+    return sum(not scoring.counts(row) and row.error is not None for row in rows)
+
+
+def _rate(parts: Sequence[Sequence[Row]], scoring: Scoring) -> Rate:
+    """An episode with no outcome counts as unsolved."""
+    return mean_rate([[Trial(bool(row.success), scoring.cluster_of(row, row.goal)) for row in part] for part in parts])
+
+
+def _label(scoring: Scoring, per_task: Counter[str]) -> str:
+    tasks, episodes = counted(len(per_task), "task"), counted(min(per_task.values()), "episode").replace(",", "")
+    return scoring.label.replace("{tasks}", tasks).replace("{episodes}", episodes)
+
+
+def _latency(rows: Sequence[Row]) -> Latency | None:
+    parts = [row.latency for row in rows if row.latency]
+    if not parts or any(row.success is not None and row.policy_calls and not row.latency for row in rows):
+        return None
+    median = statistics.median(part.median_s for part in parts)
+    total = math.fsum(part.total_s for part in parts)
+    return Latency(sum(part.calls for part in parts), total, median, max(part.max_s for part in parts))

@@ -1,0 +1,129 @@
+"""Choosing a run's directory, and making sure that it holds this run or none."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.stored.layout import RESULTS, RunDirectory, entries
+from simwire_bus.stored.records import Attempt
+from simwire_bus.stored.run import Run, differences
+from simwire_bus.stored.versioned import write_record
+from simwire_evidence.manifest import read_run
+from simwire_node.attempts.ledger import Ledger
+from simwire_node.spec.plan import Plan
+
+_ANOTHER = "Choose another --output-dir."
+OR_OVERWRITE = "Choose another --output-dir, or discard that run with --overwrite."
+
+
+def default_directory(run: Run, plan: Plan) -> Path:
+    """A scored command always leads to the same directory, and so goes on where it stopped. Others get a new one."""
+    if run.profile is None:
+        return Path("simwire-runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{run.track}-{run.run_id[:4]}").resolve()
+    digest = hashlib.sha256(msgspec.json.encode(run.conditions())).hexdigest()[:8]
+    name = f"{run.track}-seed{run.seed}-{digest}"
+    return Path("AgentPolicies", run.profile, "results", plan.family.name, "raw", name).resolve()
+
+
+@contextmanager
+def take_directory(plan: Plan, root: Path | None, *, overwrite: bool) -> Iterator[tuple[RunDirectory, Run, Ledger]]:
+    """Begin a run or take it up again, and keep other commands out of its directory meanwhile.
+
+    Once a run has a result, its run.json is never written again.
+    """
+    if overwrite and plan.settings.profile:
+        raise UsageError("a scored attempt is never played again: leave out --overwrite, or choose another --profile")
+    run = plan.new_run()
+    directory = RunDirectory(root or default_directory(run, plan))
+    ledger = Ledger.of(plan, directory)
+    attempts = ledger.attempts(plan.slots)
+    if plan.settings.profile:
+        _check_budgets(run, attempts)
+    with _occupied(directory.root):
+        if overwrite and _holds_results(directory):
+            _discard(directory)
+        if _holds_results(directory):
+            run = _same_run(directory, run, attempts)
+        else:
+            if directory.run_file.exists():
+                _stored_run(directory)
+            write_record(directory.run_file, run)
+        yield directory, run, ledger
+        ledger.tidy()
+
+
+@contextmanager
+def _occupied(root: Path) -> Iterator[None]:
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        handle = os.open(root, os.O_RDONLY)
+    except OSError as error:
+        raise SimwireError(f"cannot use {root} for the results ({error.strerror}). {_ANOTHER}") from None
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SimwireError(f"another simwire is running in {root}: wait for it. {_ANOTHER}") from None
+        yield
+    finally:
+        os.close(handle)
+
+
+def _holds_results(directory: RunDirectory) -> bool:
+    """A run that never began an episode does not keep its directory."""
+    folders = (directory.episodes, directory.journals, directory.ledger)
+    files = (directory.summary_file, directory.root / "report.html", directory.root / "report")
+    return any(map(entries, folders)) or any(path.exists() for path in files)
+
+
+def _stored_run(directory: RunDirectory) -> Run:
+    try:
+        return read_run(directory)
+    except SimwireError as error:
+        cause = f" ({error})" * directory.run_file.exists()
+        raise UsageError(f"{directory.root} holds files that a run would overwrite{cause}. {_ANOTHER}") from None
+
+
+def _discard(directory: RunDirectory) -> None:
+    """Only what a run writes. Its run.json stays until it is replaced, so that a second try can finish the job."""
+    if profile := _stored_run(directory).profile:
+        raise UsageError(f"{directory.root} holds the scored run of {profile}, which is never overwritten. {_ANOTHER}")
+    for path in (directory.root / name for name in RESULTS):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+
+
+def _same_run(directory: RunDirectory, wanted: Run, attempts: list[Attempt]) -> Run:
+    root, stored = directory.root, _stored_run(directory)
+    advice = _ANOTHER if stored.profile or wanted.profile else OR_OVERWRITE
+    if not stored.schedule:
+        raise UsageError(f"{root} holds a development node's episodes, and such a run is never continued. {advice}")
+    old, new = (
+        run.conditions() | {"geometry for the policy": run.settings.oracle and run.settings.geometry}
+        for run in (stored, wanted)
+    )
+    if different := differences(old, new):
+        raise UsageError(f"{root} holds another run ({different}). {advice}")
+    known = {attempt.claim.folder for attempt in attempts}
+    if any(path.name not in known for folder in (directory.episodes, directory.journals) for path in entries(folder)):
+        raise UsageError(f"{root} holds episodes that the ledger does not know: is SIMWIRE_HOME the same? {_ANOTHER}")
+    return stored
+
+
+def _check_budgets(run: Run, attempts: list[Attempt]) -> None:
+    for attempt in attempts:
+        if different := differences(vars(attempt.claim.budgets), vars(run.budgets)):
+            raise UsageError(
+                f"the profile {run.profile} played {attempt.claim.slot.task} under other budgets ({different}), and "
+                "such results are never merged. Use the same budgets, or another --profile."
+            )

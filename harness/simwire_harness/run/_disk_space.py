@@ -1,0 +1,36 @@
+"""Whether a run will fit on its disk."""
+
+import shutil
+
+from rich.filesize import decimal
+
+from simwire_bus.stored.layout import RunDirectory
+from simwire_node.spec.plan import Plan
+
+_BYTES_A_PIXEL = {"png": 0.85, "depth": 2.0, "video": 0.05}
+_EVENT_BYTES_A_CONTROL = 1500
+_UNLIMITED_CONTROLS = 2000
+
+
+def space_warning(plan: Plan, directory: RunDirectory, episodes: int) -> str | None:
+    """Says so if this many episodes, none of them ending early, may not fit on the disk."""
+    frames = episodes * ((plan.budgets.max_steps or _UNLIMITED_CONTROLS) + 1)
+    needed = frames * _frame_bytes(plan, keeps_images=plan.settings.evidence == "frames")
+    free = shutil.disk_usage(directory.root).free
+    if needed <= free:
+        return None
+    least = frames * _frame_bytes(plan, keeps_images=False)
+    advice = f", or start it with --evidence video, which keeps no PNGs and needs about {decimal(round(least))}"
+    return (
+        f"if no episode ends early, this run needs about {decimal(round(needed))}, and {directory.root} has "
+        f"{decimal(round(free))} free. Make room{advice * (least < needed)}."
+    )
+
+
+def _frame_bytes(plan: Plan, *, keeps_images: bool) -> float:
+    return _EVENT_BYTES_A_CONTROL + sum(
+        camera.width * camera.height * _BYTES_A_PIXEL[kind]
+        for camera in plan.cameras * (plan.track.observation.frames != "on_request")
+        for kind, kept in (("video", True), ("png", keeps_images), ("depth", keeps_images and camera.depth))
+        if kept
+    )

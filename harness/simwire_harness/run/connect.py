@@ -1,0 +1,82 @@
+"""`eval --connect`: a policy on a node that someone else started, and that is left running."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.stored.layout import RunDirectory, entries
+from simwire_bus.stored.run import Run, differences
+from simwire_bus.wire.messages import Status
+from simwire_evidence.manifest import read_run
+from simwire_harness.policy.spec import PolicySpec
+from simwire_harness.process.children import Children
+from simwire_harness.process.evaluator import Evaluator, token_from_environment
+from simwire_harness.process.node_process import Interrupted
+from simwire_harness.process.policy_supervisor import PolicySupervisor
+from simwire_harness.run._directory import default_directory
+from simwire_harness.run._workers import run_workers
+from simwire_harness.run.life_cycle import OpenRun
+from simwire_node.spec.plan import Plan
+from simwire_node.spec.resolve import resolve
+
+_RECORDER_SECONDS = 60.0
+_LEASE_SECONDS = 15.0
+_ANEW = "Start `simwire serve` anew, with another --output-dir or --overwrite."
+
+
+def evaluate_on(endpoint: str, policy: PolicySpec, asked: dict[str, Any], output_dir: Path | None) -> int:
+    """`asked` are the schedule options that were given, which must be the node's own."""
+    token = token_from_environment()
+    with Evaluator(endpoint, token) as evaluator:
+        view = evaluator.view()
+        run, recorded_in = view["run"], Path(view["output_dir"] or "")
+        if run.settings.dev:
+            raise UsageError("a development node has no schedule to evaluate: start `simwire serve` without --dev")
+        plan = resolve(replace(run.settings, **asked))
+        if different := differences(vars(run.settings), vars(plan.settings)):
+            raise UsageError(f"the node was started with {different}: give those options to `simwire serve`")
+        summary_in, store = _summary_folder(run, plan, recorded_in, output_dir), partial(_await_recorder, recorded_in)
+        opened = OpenRun(plan, run, recorded_in, summary_in, lambda _: evaluator.attempts(), store, _ANEW)
+        policy = opened.admit(policy)
+        return opened.conduct(partial(run_workers, [partial(_play, endpoint, token, policy)], opened, policy))[0]
+
+
+def _await_recorder(root: Path) -> None:
+    deadline = time.monotonic() + _RECORDER_SECONDS
+    while entries(RunDirectory(root).journals) and time.monotonic() < deadline:
+        time.sleep(0.05)
+
+
+def _play(
+    endpoint: str, token: str, policy: PolicySpec, stopping: threading.Event, on_status: Callable[[Status], None]
+) -> None:
+    def watch() -> None:
+        if stopping.is_set():
+            raise Interrupted
+
+    with Evaluator(endpoint, token) as evaluator:
+        try:
+            with Children() as children:
+                PolicySupervisor(children, evaluator, policy, 0, watch, on_status, _LEASE_SECONDS).play_schedule()
+        except Interrupted:
+            if playing := evaluator.status()["playing"]:
+                evaluator.end_episode(playing, "the evaluation was interrupted", "infrastructure")
+            raise
+
+
+def _summary_folder(run: Run, plan: Plan, recorded_in: Path, output_dir: Path | None) -> Path:
+    """The node's own directory if it is on this machine, unless another is named."""
+    with suppress(SimwireError):
+        if output_dir in (None, recorded_in) and read_run(RunDirectory(recorded_in)).run_id == run.run_id:
+            return recorded_in
+    folder = RunDirectory(output_dir or default_directory(run, plan))
+    summary = folder.summary_file
+    if folder.run_file.exists() or (summary.exists() and run.run_id.encode() not in summary.read_bytes()):
+        raise UsageError(f"{folder.root} holds another run. Choose another --output-dir.")
+    return folder.root

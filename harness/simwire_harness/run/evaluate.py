@@ -1,0 +1,110 @@
+"""`simwire eval`: workers, each a node with its recorder and a policy, which draw episodes from the ledger."""
+
+import secrets
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from simwire_bus.errors import UsageError
+from simwire_bus.stored.layout import MANIFEST, RunDirectory
+from simwire_bus.stored.run import Run
+from simwire_bus.stored.versioned import read_record
+from simwire_bus.wire.messages import Status
+from simwire_evidence.manifest import read_run
+from simwire_harness.console import note, warn
+from simwire_harness.policy.spec import PolicySpec
+from simwire_harness.process.children import Children
+from simwire_harness.process.evaluator import Evaluator
+from simwire_harness.process.node_process import NodeProcess
+from simwire_harness.process.policy_supervisor import PolicySupervisor
+from simwire_harness.run._disk_space import space_warning
+from simwire_harness.run._workers import run_workers
+from simwire_harness.run.life_cycle import OpenRun, open_run
+from simwire_node.attempts.ledger import Ledger
+from simwire_node.serve.launch import NodeConfig
+from simwire_node.spec.plan import Plan
+from simwire_node.spec.resolve import plan_of
+
+
+@dataclass(frozen=True)
+class Job:
+    config: NodeConfig
+    policy: PolicySpec
+    view: bool = False
+
+
+def work(job: Job, stopping: threading.Event, on_status: Callable[[Status], None] = lambda _: None) -> None:
+    token = secrets.token_urlsafe(32)
+    with Children() as children:
+        node = NodeProcess(children, job.config, token, stopping)
+        if job.view:
+            node.open_viewer()
+        with Evaluator(node.announcement.endpoint, token, node.watch) as evaluator:
+            PolicySupervisor(children, evaluator, job.policy, job.config.worker, node.watch, on_status).play_schedule()
+            if not evaluator.close_node():
+                warn("the node's close was not clean: see cleanup_error in summary.json")
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`work` runs one worker to its end, here or on a cluster."""
+
+    plan: Plan
+    policy: PolicySpec
+    output_dir: Path | None = None
+    workers: int = 1
+    retry_interrupted: bool = False
+    view: bool = False
+    overwrite: bool = False
+    work: Callable[..., None] = work
+
+
+def evaluate(evaluation: Evaluation) -> tuple[int, Path]:
+    """Play whatever the ledger still allows, write the summary, and return the exit status and the folder."""
+    plan, retry = evaluation.plan, evaluation.retry_interrupted
+    if retry and not plan.track.schedule.retry_interrupted:
+        raise UsageError(f"on the {plan.track.name} track an attempt stays spent: leave out --retry-interrupted")
+
+    def play(stopping: threading.Event) -> list[BaseException]:
+        if retry:
+            ledger.reopen_interrupted(plan.slots)
+        errors = _play(evaluation, opened, ledger, stopping)
+        if retry and not stopping.is_set() and ledger.reopen_interrupted(plan.slots):
+            note("Playing once more the episodes that were interrupted just now.")
+            return _play(evaluation, opened, ledger, stopping)
+        return errors
+
+    with open_run(plan, evaluation.output_dir, overwrite=evaluation.overwrite) as (opened, ledger):
+        evaluation = replace(evaluation, policy=opened.admit(evaluation.policy))
+        return opened.conduct(play)[0], opened.recorded_in
+
+
+def _play(evaluation: Evaluation, opened: OpenRun, ledger: Ledger, stopping: threading.Event) -> list[BaseException]:
+    plan, directory = opened.plan, RunDirectory(opened.recorded_in)
+    begun = {slot.group for slot in plan.slots if slot.group and not ledger.open_attempt(slot)}  # never taken up again
+    left = [slot for slot in plan.slots if slot.group not in begun and ledger.open_attempt(slot)]
+    if not left:
+        return []
+    if warning := space_warning(plan, directory, len(left)):
+        warn(warning)
+    note(f"Playing {len(left)} of {len(plan.slots)} episodes into {directory.root}")
+    count = min(evaluation.workers, len({slot.group or slot.name for slot in left}))
+    configs = [NodeConfig(opened.run, plan.settings, directory.root, index) for index in range(count)]
+    jobs = [Job(config, evaluation.policy, evaluation.view and config.worker == 0) for config in configs]
+    return run_workers([partial(evaluation.work, job) for job in jobs], opened, evaluation.policy, stopping)
+
+
+def plan_from(manifest: Path, asked: dict[str, Any]) -> Plan:
+    """An earlier run's conditions. Who plays, under which profile, and what is kept are for this run to say."""
+    free = {"profile": None, "oracle": False, "geometry": False, "evidence": "frames"}
+    if fixed := [f"--{name.replace('_', '-')}" for name in asked if name not in free]:
+        raise UsageError(f"--manifest fixes the schedule: leave out {', '.join(fixed)}")
+    if manifest.name in ("summary.json", MANIFEST):
+        raise UsageError(f"--manifest takes a run's folder or its run.json, not its {manifest.name}")
+    run = read_run(RunDirectory(manifest)) if manifest.is_dir() else read_record(manifest, Run)
+    if not run.schedule:
+        raise UsageError(f"{manifest} is from a development node, which has no schedule to play again")
+    return plan_of(run, **{**free, **asked})

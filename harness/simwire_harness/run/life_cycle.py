@@ -1,0 +1,144 @@
+"""The one life cycle of a run: open it, check who plays, let them play, store the evidence, and conclude."""
+
+import shlex
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from simwire_bus.errors import SimwireError, UsageError, explain
+from simwire_bus.processes import stop_flag
+from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.records import Attempt, Slot
+from simwire_bus.stored.run import Run
+from simwire_bus.stored.versioned import write_record
+from simwire_evidence.record.ingest import ingest
+from simwire_harness.console import note, say, warn
+from simwire_harness.policy.same_policy import compare_with_earlier
+from simwire_harness.policy.spec import PolicySpec
+from simwire_harness.process.policy_supervisor import PolicyChanged
+from simwire_harness.report.run_page import write_report
+from simwire_harness.report.terminal import show_summary
+from simwire_harness.results.players import players, policy_name
+from simwire_harness.results.rows import Row, build_rows
+from simwire_harness.results.summary import Summary, summarise
+from simwire_harness.run._directory import OR_OVERWRITE, take_directory
+from simwire_harness.run._hand_in import hand_in
+from simwire_node.attempts.ledger import Ledger
+from simwire_node.spec.plan import Plan
+
+Play = Callable[[threading.Event], Sequence[BaseException]]
+"""Plays until it is done or the event is set, and returns what went wrong."""
+
+
+@dataclass
+class OpenRun:
+    """A run that may be played: in a directory of ours, or on a node that someone else started.
+
+    `store` returns when the evidence so far is stored. `anew` advises how to start again with another policy.
+    """
+
+    plan: Plan
+    run: Run
+    recorded_in: Path
+    summary_in: Path
+    attempts_at: Callable[[Sequence[Slot]], list[Attempt]]
+    store: Callable[[], None]
+    anew: str = OR_OVERWRITE
+    warnings: list[str] = field(default_factory=list)
+
+    def attempts(self) -> list[Attempt]:
+        return self.attempts_at(self.run.schedule)
+
+    def ended(self) -> set[str]:
+        return {attempt.claim.episode_id for attempt in self.attempts() if attempt.result}
+
+    def admit(self, policy: PolicySpec) -> PolicySpec:
+        """A policy that is not the earlier attempts' is refused, unless the run is scored. Then it gets a warning."""
+        policy, different = compare_with_earlier(policy, attempts := self.attempts(), self.plan)
+        if different and self.run.profile is None:
+            raise UsageError(f"{self.recorded_in} holds a run of another policy: {'; '.join(different)}. {self.anew}")
+        if different:
+            earlier = "; ".join(dict.fromkeys(policy_name(attempt.claim.policy) for attempt in attempts))
+            today = f"{policy_name(policy.identity)}: {'; '.join(different)}"
+            self.warnings.append(f"retained results were earned by {earlier}, and today's policy differs: {today}")
+            warn(self.warnings[-1])
+        return policy
+
+    def conduct(self, play: Play) -> tuple[int, Sequence[BaseException]]:
+        """Returns what went wrong, and the status: 0 if the run is complete and no outcome lacks evidence."""
+        retained = self.ended()
+        errors = play(stop_flag())
+        self.store()
+        if not (attempts := self.attempts()):
+            if errors:
+                raise errors[0]
+            return 1, errors
+        status = self._conclude(attempts, retained)
+        for message in dict.fromkeys(map(explain, errors)):
+            note(f"{'Error' if status else 'A worker stopped'}: {message}", "red")
+        if errors and status and not any(isinstance(error, PolicyChanged) for error in errors):
+            needs_folder = self.run.profile is None and self.anew == OR_OVERWRITE
+            folder = f", with --output-dir {shlex.quote(str(self.recorded_in))}," * needs_folder
+            note(f"The same command{folder} goes on with the episodes that were never attempted.")
+        return status, errors
+
+    def _conclude(self, attempts: Sequence[Attempt], retained: Collection[str]) -> int:
+        self.summary_in.mkdir(parents=True, exist_ok=True)
+        rows = build_rows(self.run, attempts, retained, self.recorded_in, self.summary_in)
+        if self.run.scoring.hand_in:
+            rows = hand_in(rows, RunDirectory(self.summary_in), self.run)
+        summary = summarise(self.run, rows, [*self.warnings, *_warnings(rows)])
+        show_summary(summary)
+        write_record(RunDirectory(self.summary_in).summary_file, summary)
+        say(f"Results: {self.summary_in}")
+        _report(summary, self.summary_in)
+        ours = {attempt.claim.slot.name for attempt in attempts if attempt.claim.run_id == self.run.run_id}
+        lost = self.recorded_in.exists() and any(_lacks_evidence(row) for row in rows if row.name in ours)
+        return 0 if summary.complete and not lost else 1
+
+
+@contextmanager
+def open_run(plan: Plan, output_dir: Path | None, *, overwrite: bool) -> Iterator[tuple[OpenRun, Ledger]]:
+    """Begin a run in a directory, or take up the one that is there."""
+    with take_directory(plan, output_dir, overwrite=overwrite) as (directory, run, ledger):
+        if options := " and ".join(f"--{name}" for name in plan.settings.overrides(run.settings)):
+            warn(f"this run began with other {options}: today's apply only to the episodes that are still to play")
+        store = partial(_store_journals, directory)
+        store()
+        yield OpenRun(plan, run, directory.root, directory.root, ledger.attempts, store), ledger
+
+
+def _store_journals(directory: RunDirectory) -> None:
+    """Store what no recorder got to. For when this run's nodes have stopped."""
+    try:
+        ingest(directory, nodes_stopped=True)
+    except (SimwireError, OSError) as error:
+        warn(f"the journal is kept, but could not be stored ({explain(error)}). Later: simwire record {directory.root}")
+
+
+def _report(summary: Summary, summary_in: Path) -> None:
+    try:
+        page = write_report(summary, summary_in)
+    except Exception as error:  # noqa: BLE001 - the run's last act, which must not change how the run ended
+        again = f"simwire report {shlex.quote(str(summary_in))}"
+        warn(f"the summary is written, but the report is not ({explain(error)}). Later: {again}")
+    else:
+        say(f"Report: {page}")
+
+
+def _lacks_evidence(row: Row) -> bool:
+    return row.success is not None and row.evidence_problem is not None
+
+
+def _warnings(rows: Sequence[Row]) -> Iterator[str]:
+    if len(names := players(rows)) > 1:
+        yield f"these results mix several policies: {'; '.join(names)}"
+    if lacking := [row for row in rows if _lacks_evidence(row)]:
+        first = lacking[0]
+        yield f"outcomes that lack evidence: {len(lacking)}. The first is {first.evidence}: {first.evidence_problem}"
+    for row in rows:
+        if row.cleanup_error:
+            yield f"{row.task} episode {row.episode} was not closed cleanly: {row.cleanup_error}"

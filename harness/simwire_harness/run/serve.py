@@ -1,0 +1,64 @@
+"""`simwire serve`: a node and its recorder on their own."""
+
+import secrets
+import shlex
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.processes import stop_flag
+from simwire_bus.stored.files import write_whole
+from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, TOKEN_VARIABLE
+from simwire_harness.console import say
+from simwire_harness.process.children import Children, how_it_ended
+from simwire_harness.process.evaluator import token_from_environment
+from simwire_harness.process.node_process import Interrupted, NodeProcess
+from simwire_harness.run.life_cycle import open_run
+from simwire_node.serve.launch import NodeConfig
+from simwire_node.spec.plan import Plan
+
+
+def serve(plan: Plan, output_dir: Path | None, *, no_recorder: bool, overwrite: bool, **where: Any) -> int:
+    """`where` are a NodeConfig's port, ipc and key_file. Returns 0 after a clean close, whatever was played."""
+    if where["port"] and where["ipc"]:
+        raise UsageError("give --port or --ipc, not both")
+    config = NodeConfig(plan.new_run(), plan.settings, None, **where)
+    if plan.settings.dev and output_dir is None:
+        if errors := _run_node(config, False, stop_flag()):
+            raise errors[0]
+        return 0
+    with open_run(plan, output_dir, overwrite=overwrite) as (opened, _):
+        config = replace(config, run=opened.run, output_dir=opened.recorded_in)
+        return len(opened.conduct(partial(_run_node, config, not no_recorder))[1])
+
+
+def _run_node(config: NodeConfig, record: bool, stopping: threading.Event) -> list[SimwireError]:
+    token = token_from_environment(generated := secrets.token_urlsafe(32))
+    with Children() as children:
+        private = children.private_folder()
+        key_file = config.key_file or private / "actor.key"
+        node = NodeProcess(children, replace(config, key_file=key_file), token, stopping, record=record)
+        say(f"Protocol: {config.run.protocol_id}")
+        say(f"Results: {config.output_dir or 'not recorded'}")
+        say(f"Requests: {node.announcement.endpoint}")
+        say(f"Events: {node.announcement.events_endpoint}")
+        say(f"Actor key file: {key_file}")
+        if token == generated:
+            write_whole(private / "token", f"{token}\n".encode(), mode=0o600)
+            say(f"For the evaluator: export {TOKEN_VARIABLE}=$(cat {shlex.quote(str(private / 'token'))})")
+        endpoint, key = shlex.quote(node.announcement.endpoint), f"$(cat {shlex.quote(str(key_file))})"
+        say(f"For a policy: export {ENDPOINT_VARIABLE}={endpoint} {ACTOR_KEY_VARIABLE}={key}")
+        with suppress(Interrupted):
+            try:
+                while not stopping.wait(0.1):
+                    node.watch()
+            except SimwireError:
+                if node.process.poll() is None:
+                    raise
+    key_file.unlink(missing_ok=True)
+    unclean = SimwireError(f"the close was not clean: the node {how_it_ended(node.process)}")
+    return [unclean] * (node.process.returncode != 0)

@@ -1,0 +1,1 @@
+"""Which episode is played next, and the ledger that grants each attempt."""

@@ -1,0 +1,106 @@
+"""The attempts ledger: one file for each attempt, created before its reset and completed when it ends.
+
+Creating a file is atomic, on shared storage too, so the ledger is also the queue that a run's nodes draw from.
+"""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+from simwire_bus.stored.files import draft_of, is_locked, try_lock
+from simwire_bus.stored.layout import RunDirectory, simwire_home
+from simwire_bus.stored.records import FORMAT_VERSION, Attempt, Claim, Counters, Failure, Result, Slot
+from simwire_bus.stored.versioned import read_record, write_record
+from simwire_node.spec.plan import Plan
+
+INTERRUPTED = Result(
+    None,
+    "infrastructure_error",
+    Counters(),
+    error=Failure("infrastructure", "interrupted", "the node died in mid-episode"),
+)
+
+
+class Ledger:
+    def __init__(self, folder: Path, output_dir: Path | None = None) -> None:
+        self.folder = folder
+        self._output_dir = str(output_dir) if output_dir else None
+        self._locks: dict[str, BinaryIO] = {}
+
+    @classmethod
+    def of(cls, plan: Plan, directory: RunDirectory) -> "Ledger":
+        """A profile's ledger is under SIMWIRE_HOME, so that no other directory grants a retry."""
+        if plan.settings.profile is None:
+            return cls(directory.ledger)
+        profile = unicodedata.normalize("NFC", plan.settings.profile).casefold()
+        return cls(simwire_home() / "ledger" / profile / plan.protocol_id / f"seed-{plan.seed}", directory.root)
+
+    def attempts(self, slots: Iterable[Slot]) -> list[Attempt]:
+        """Every attempt at these slots, in order. One whose node died has an infrastructure error as its result."""
+        return [self._read(slot, number) for slot in slots for number in range(1, self._count(slot) + 1)]
+
+    def open_attempt(self, slot: Slot) -> int | None:
+        """The number of the attempt that may be claimed now, if any."""
+        number = self._count(slot) + 1
+        return number if number == 1 or self._path(slot, number, "retry").exists() else None
+
+    def claim(self, claim: Claim) -> bool:
+        """Take an attempt, durably. False if another node was first."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        lock_path = self._path(claim.slot, claim.attempt, "lock")
+        lock = try_lock(lock_path)
+        if lock is None:
+            return False
+        try:
+            self._write(claim, None)
+        except OSError as error:
+            lock_path.unlink(missing_ok=True)
+            lock.close()
+            if isinstance(error, FileExistsError):
+                return False
+            raise
+        self._locks[claim.episode_id] = lock
+        return True
+
+    def finish(self, claim: Claim, result: Result) -> None:
+        with self._locks.pop(claim.episode_id):
+            self._write(claim, result)
+            self._path(claim.slot, claim.attempt, "lock").unlink(missing_ok=True)
+
+    def reopen_interrupted(self, slots: Iterable[Slot]) -> int:
+        """Allow one more attempt at each slot whose last ended in an infrastructure error, and count them."""
+        latest = {attempt.claim.slot.name: attempt for attempt in self.attempts(slots)}
+        claims = [a.claim for a in latest.values() if a.result and a.result.end_reason == "infrastructure_error"]
+        for claim in claims:
+            self._path(claim.slot, claim.attempt + 1, "retry").touch()
+        return len(claims)
+
+    def tidy(self) -> None:
+        """Remove what killed nodes left beside their claims."""
+        for lock in self.folder.glob("*.lock"):
+            entry = lock.with_suffix(".json")
+            if entry.exists() and not is_locked(lock):
+                draft_of(entry).unlink(missing_ok=True)
+                lock.unlink(missing_ok=True)
+
+    def _count(self, slot: Slot) -> int:
+        count = 0
+        while self._path(slot, count + 1).exists():
+            count += 1
+        return count
+
+    def _read(self, slot: Slot, number: int) -> Attempt:
+        attempt = read_record(self._path(slot, number), Attempt)
+        if attempt.result is None and not is_locked(self._path(slot, number, "lock")):
+            attempt = read_record(self._path(slot, number), Attempt)  # it may have finished just now
+            return replace(attempt, result=attempt.result or INTERRUPTED)
+        return attempt
+
+    def _write(self, claim: Claim, result: Result | None) -> None:
+        attempt = Attempt(FORMAT_VERSION, claim, result, self._output_dir)
+        write_record(self._path(claim.slot, claim.attempt), attempt, exclusive=result is None)
+
+    def _path(self, slot: Slot, number: int, suffix: str = "json") -> Path:
+        return self.folder / f"{slot.name}.{number}.{suffix}"

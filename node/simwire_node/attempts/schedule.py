@@ -1,0 +1,196 @@
+"""Which episode comes next: the first that the ledger allows or, on a development node, whichever is asked for."""
+
+import math
+import secrets
+import time
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from datetime import datetime
+from itertools import groupby
+from pathlib import Path
+
+from simwire_bus.errors import Code, Refusal, UsageError
+from simwire_bus.stored.files import write_whole
+from simwire_bus.stored.records import Attempt, Claim, PolicyIdentity, Result, Slot, now
+from simwire_bus.stored.run import Run
+from simwire_bus.wire.messages import Reset
+from simwire_node.attempts.ledger import Ledger
+from simwire_node.spec.plan import Plan
+from simwire_node.spec.resolve import MAX_SEED
+
+MAX_DEV_INDEX = 10_000
+_CLAIM_RESOLUTION_S = 1.0
+
+
+class Attempts(ABC):
+    """Where a node gets its episodes. The defaults are those of a node with no ledger."""
+
+    def __init__(self, run: Run, plan: Plan) -> None:
+        self._run, self._plan = run, plan
+
+    def begin_session(self) -> None:  # noqa: B027
+        """A fresh policy is about to play."""
+
+    @abstractmethod
+    def claim(self, request: Reset, policy: PolicyIdentity | None) -> Claim: ...
+
+    def seconds_for(self, slot: Slot) -> float:
+        """The wall clock that the slot's episode may take."""
+        return self._run.budgets.episode_seconds or math.inf
+
+    def finish(self, claim: Claim, result: Result) -> None: ...  # noqa: B027
+
+    def remaining(self) -> bool:
+        """Whether a fresh policy would find something to play."""
+        return True
+
+    def attempts(self) -> list[Attempt]:
+        return []
+
+
+class FixedSchedule(Attempts):
+    """Hands out slots in their declared order. A session plays one group, and an error gives up the rest of it."""
+
+    def __init__(self, run: Run, plan: Plan, ledger: Ledger) -> None:
+        super().__init__(run, plan)
+        self._ledger = ledger
+        self._groups = [list(slots) for _, slots in groupby(run.schedule, lambda slot: slot.group or slot.name)]
+        self._finished: dict[str, list[Attempt]] = {}
+        self.begin_session()
+
+    def begin_session(self) -> None:
+        self._cursor = 0
+        self._rest_of_group: list[Slot] | None = None
+        """None until the session has a group."""
+
+    def claim(self, request: Reset, policy: PolicyIdentity | None) -> Claim:
+        if (request.task, request.seed, request.index) != (None, None, None):
+            raise Refusal(Code.FORBIDDEN, "the schedule is fixed: only `serve --dev` lets a client choose an episode")
+        if self._rest_of_group:
+            slot = self._rest_of_group[0]
+            claim = self._try(slot, policy)
+            self._rest_of_group = self._rest_of_group[1:] if claim else []
+            if claim:
+                return claim
+            if self.seconds_for(slot) <= 0:
+                write_whole(self._out_of_time_mark(slot), b"")
+        while self._rest_of_group is None and self.remaining():
+            first, *rest = self._groups[self._cursor]
+            if first.group:
+                self._rehearse(first)
+            claim = self._try(first, policy)
+            self._cursor += 1
+            if claim:
+                self._rest_of_group = rest if first.group else None
+                return claim
+        raise Refusal(Code.SCHEDULE_DONE, "no episode is left for this policy")
+
+    def seconds_for(self, slot: Slot) -> float:
+        budgets = self._run.budgets
+        left = math.inf
+        if budgets.task_seconds:
+            if self._out_of_time_mark(slot).exists():
+                return 0.0
+            groups = (group for group in self._groups if group[0].task == slot.task)
+            left = budgets.task_seconds - sum(self._seconds_spent(group, slot in group) for group in groups)
+        return min(left, super().seconds_for(slot))
+
+    def finish(self, claim: Claim, result: Result) -> None:
+        rest, self._rest_of_group = self._rest_of_group, [] if claim.slot.group else None
+        self._ledger.finish(claim, result)
+        if result.success is not None:
+            self._rest_of_group = rest
+
+    def remaining(self) -> bool:
+        while self._cursor < len(self._groups) and not self._open_attempt(self._groups[self._cursor][0]):
+            self._cursor += 1
+        return self._cursor < len(self._groups)
+
+    def attempts(self) -> list[Attempt]:
+        return self._ledger.attempts(self._run.schedule)
+
+    def _open_attempt(self, slot: Slot) -> int | None:
+        number = self._ledger.open_attempt(slot)
+        return number if number and self.seconds_for(slot) > 0 else None
+
+    def _try(self, slot: Slot, policy: PolicyIdentity | None) -> Claim | None:
+        number = self._open_attempt(slot)
+        if number is None:
+            return None
+        claim = _new_claim(self._run, slot, number, self._run.seed, policy)
+        return claim if self._ledger.claim(claim) else None
+
+    def _rehearse(self, slot: Slot) -> None:
+        """Build and reset an episode that nobody sees. What its builder refuses then costs no group."""
+        with closing(self._plan.build(slot, self._run.seed)) as simulator:
+            simulator.reset()
+
+    def _out_of_time_mark(self, slot: Slot) -> Path:
+        """Says that the task's clock ran out between two episodes, which no attempt records."""
+        return self._ledger.folder / f"{slot.task}.out-of-time"
+
+    def _seconds_spent(self, group: list[Slot], going_on: bool) -> float:
+        """A group's wall clock since its first claim. It runs between episodes too, where a policy may be learning.
+
+        It is read from the ledger, so that it is the same for every worker, and after a restart.
+        """
+        attempts = list(self._attempts_in(group))
+        if not attempts:
+            return 0.0
+        last = attempts[-1]
+        ended = time.time() if going_on or not last.result else _claimed_at(last) + (last.result.wall_s or 0)
+        played = sum(attempt.result.wall_s or 0 for attempt in attempts if attempt.result)
+        return max(played, ended - _claimed_at(attempts[0]) - _CLAIM_RESOLUTION_S)
+
+    def _attempts_in(self, group: list[Slot]) -> Iterator[Attempt]:
+        """Those that are finished are read only once: the harness asks what remains ten times a second."""
+        for slot in group:
+            attempts = self._finished.get(slot.name) or self._ledger.attempts([slot])
+            if not attempts:
+                return
+            if attempts[-1].result:
+                self._finished[slot.name] = attempts
+            yield from attempts
+
+
+class FreePlay(Attempts):
+    """No schedule and no ledger: any task, seed and episode, as often as asked."""
+
+    def __init__(self, run: Run, plan: Plan) -> None:
+        super().__init__(run, plan)
+        self._played: Counter[str] = Counter()
+
+    def claim(self, request: Reset, policy: PolicyIdentity | None) -> Claim:
+        own = self._plan.track.schedule
+        seed = self._run.seed if request.seed is None else request.seed
+        if not 0 <= seed <= MAX_SEED or not (own.any_seed or seed == own.seed):
+            allowed = f"from 0 to {MAX_SEED}" if own.any_seed else "left out: this track fixes its own"
+            raise Refusal(Code.BAD_REQUEST, f"the seed must be {allowed}")
+        slot = self._slot(request.task or self._plan.tasks[0], request.index or 0)
+        if overlap := own.overlap(seed, [slot.episode]):
+            raise Refusal(Code.BAD_REQUEST, overlap)
+        self._played[slot.name] += 1
+        return _new_claim(self._run, slot, self._played[slot.name], seed, policy)
+
+    def _slot(self, name: str, index: int) -> Slot:
+        catalog, own = self._plan.family.catalog, self._plan.track.schedule
+        try:
+            (task,) = catalog.select(name, own.tasks)
+        except (UsageError, ValueError):
+            raise Refusal(Code.BAD_REQUEST, f"this track has no such task. {catalog.suggestion(name)}") from None
+        slots = own.layout([own.tasks[task]], own.episodes)
+        count = len(slots) if slots[0].group else MAX_DEV_INDEX
+        if not 0 <= index < count:
+            raise Refusal(Code.BAD_REQUEST, f"the episode's index must be from 0 to {count - 1}")
+        return slots[index] if index < len(slots) else replace(slots[0], episode=index)
+
+
+def _new_claim(run: Run, slot: Slot, attempt: int, seed: int, policy: PolicyIdentity | None) -> Claim:
+    return Claim(slot, attempt, seed, run.budgets, secrets.token_hex(12), run.run_id, now(), policy)
+
+
+def _claimed_at(attempt: Attempt) -> float:
+    return datetime.fromisoformat(attempt.claim.claimed).timestamp()

@@ -1,0 +1,1 @@
+"""The one state machine, with what it observes and records."""

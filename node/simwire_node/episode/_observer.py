@@ -1,0 +1,106 @@
+"""What one episode's policy sees, and the frames that the evidence keeps."""
+
+from collections import deque
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from simwire_bus.stored.events import Frame, Geometry
+from simwire_bus.stored.records import Counters
+from simwire_bus.wire.messages import Array, Observation
+from simwire_node.episode.event_log import EventSink
+from simwire_node.spec.camera import Pictures
+from simwire_node.spec.plan import Plan
+from simwire_node.spec.simulator import Simulator
+
+if TYPE_CHECKING:
+    from simwire_node.render.photographer import Photographer
+
+
+@dataclass
+class _Shot:
+    """A frame that is not yet in the journal: a snapshot until it is drawn, and then pictures."""
+
+    task: str
+    instruction: str
+    counters: Counters
+    state: dict[str, Array]
+    content: list[Any] | Pictures
+
+
+class Observer:
+    """A policy needs only a chunk's last frame, so the earlier ones wait as snapshots until `flush`."""
+
+    def __init__(self, plan: Plan, photographer: "Photographer | None", log: EventSink, counters: Counters) -> None:
+        self._plan = plan
+        self._photographer = photographer
+        self._log = log
+        self._counters = counters
+        self._pending: deque[_Shot] = deque()
+        self._geometry: dict[str, Any] | None = None
+
+    @property
+    def pending(self) -> bool:
+        return bool(self._pending)
+
+    def after_transition(self, simulator: Simulator) -> None:
+        """Keep what the track records of every state: the initial one, and the one after each control."""
+        if self._plan.frame_every_control:
+            self._shoot(simulator)
+        if self._plan.settings.geometry:
+            geometry = self._geometry = simulator.geometry()
+            self._log.emit(Geometry(self._counters.controls, geometry))
+
+    def observe(self, simulator: Simulator, *, asked: bool = False) -> Observation:
+        """All that the track lets a policy see now. `asked` is for the `observe` verb."""
+        plan = self._plan
+        if plan.cameras and (asked or plan.track.observation.frames == "delivered"):
+            self._shoot(simulator)
+        view = self._develop(self._pending[-1]) if self._pending else Pictures({}, {}, {})
+        observation: Observation = {"instruction": simulator.instruction, "images": view.images}
+        if view.depth:
+            observation["depth"], observation["calibration"] = view.depth, view.calibration
+        if plan.track.observation.state:
+            observation["state"] = self._pending[-1].state if self._pending else self._state(simulator)
+        if plan.settings.oracle:
+            truth = {"task": simulator.task, "native": simulator.observation.copy(), "success": simulator.success}
+            observation["oracle"] = {**truth, "geometry": self._geometry} if self._geometry else truth
+        return observation
+
+    def flush(self) -> None:
+        """Draw and record every waiting frame, in order."""
+        while self._pending:
+            shot = self._pending[0]
+            view = self._develop(shot)
+            self._pending.popleft()
+            index, seen = self._counters.frames, {"state": shot.state, **view._asdict()}
+            try:
+                self._log.emit(Frame(index, shot.counters.controls, shot.instruction, shot.task, shot.counters, **seen))
+            except BaseException:
+                self._pending.clear()
+                raise
+            self._counters.frames += 1
+
+    def _shoot(self, simulator: Simulator) -> None:
+        content = self._photographer.snapshot(simulator) if self._photographer else Pictures({}, {}, {})
+        counters, state = replace(self._counters), self._state(simulator)
+        self._pending.append(_Shot(simulator.task, simulator.instruction, counters, state, content))
+
+    def _develop(self, shot: _Shot) -> Pictures:
+        if not isinstance(shot.content, Pictures):
+            assert self._photographer is not None
+            try:
+                with self._log.native("render", shot.counters.controls):
+                    shot.content = self._photographer.develop(shot.content)
+            except BaseException:
+                self._pending.clear()  # a renderer that failed once is not asked again
+                self._photographer.close()
+                raise
+        return shot.content
+
+    def _state(self, simulator: Simulator) -> dict[str, Array]:
+        return {
+            name: np.array(field.read(simulator), np.float64)
+            for name, field in self._plan.track.observation.state.items()
+        }

@@ -1,0 +1,61 @@
+"""What a policy reports of its calls, added up over an episode."""
+
+import math
+import statistics
+from array import array
+from typing import NamedTuple
+
+from simwire_bus.errors import Code, Refusal
+from simwire_bus.stored.records import Latency
+from simwire_bus.wire.limits import MAX_CHUNK, MAX_MAP_LENGTH, MAX_SAFE_INTEGER, MAX_TEXT_LENGTH
+from simwire_bus.wire.messages import Call, Step
+
+_MAX_NAME_LENGTH = 100
+
+
+class Wait(NamedTuple):
+    """From a reply to the next call. Unless it is `known`, the call came at some earlier moment."""
+
+    seconds: float
+    known: bool = True
+
+
+class CallMeter:
+    """Usage and provider stay None unless the policy reports them: unknown is not zero."""
+
+    def __init__(self) -> None:
+        self.usage: dict[str, float] | None = None
+        self.provider: str | None = None
+        self._seconds = array("d")
+        self._all_known = True
+
+    def check(self, call: Call) -> None:
+        usage = call.usage or {}
+        if not all(0 <= amount <= MAX_SAFE_INTEGER for amount in (call.latency_s or 0, *usage.values())):
+            raise Refusal(Code.BAD_REQUEST, "latency_s and the amounts in usage must be from 0 to 2^53 - 1")
+        names = usage.keys() | (self.usage or {})
+        if len(names) > MAX_MAP_LENGTH or any(len(name) > _MAX_NAME_LENGTH for name in usage):
+            raise Refusal(
+                Code.BAD_REQUEST,
+                f"an episode's usage may have {MAX_MAP_LENGTH} names of up to {_MAX_NAME_LENGTH} characters",
+            )
+        if isinstance(call, Step) and not 0 <= call.clipped <= MAX_CHUNK:
+            raise Refusal(Code.BAD_REQUEST, f"clipped must be from 0 to {MAX_CHUNK}")
+
+    def add(self, call: Call, wait: Wait) -> Wait:
+        """Count a call, and return its latency: the policy's own figure, or else how long the node waited."""
+        if call.usage is not None:
+            self.usage = self.usage or {}
+            for name, amount in call.usage.items():
+                self.usage[name] = self.usage.get(name, 0) + amount
+        if call.provider is not None:
+            self.provider = call.provider[:MAX_TEXT_LENGTH]
+        latency = wait if call.latency_s is None else Wait(call.latency_s)
+        self._seconds.append(latency.seconds)
+        self._all_known &= latency.known
+        return latency
+
+    def latency(self) -> Latency | None:
+        """None unless every call's is known: the known ones alone would be the slow ones."""
+        seconds = self._seconds if self._all_known else ()
+        return Latency(len(seconds), math.fsum(seconds), statistics.median(seconds), max(seconds)) if seconds else None

@@ -1,0 +1,117 @@
+"""Numbers each event, appends it to the episode's journal, and only then publishes it."""
+
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from simwire_bus.errors import SimwireError, explain
+from simwire_bus.stored import events
+from simwire_bus.stored.journal import JournalWriter
+from simwire_bus.stored.records import Claim
+from simwire_bus.wire.codec import encode
+from simwire_bus.wire.limits import WIRE_VERSION
+from simwire_bus.wire.sockets import Socket
+
+BACKLOG_BYTES = 512 * 2**20
+BACKLOG_SECONDS = 60.0
+MIN_FREE_BYTES = 64 * 2**20
+
+
+class EventSink:
+    """Where an episode's events go: in this form, straight to a function."""
+
+    def __init__(self, emit: Callable[[events.Event], None]) -> None:
+        self.emit = emit
+
+    def begin(self, claim: Claim) -> None: ...
+
+    def end(self) -> None: ...
+
+    @contextmanager
+    def native(
+        self, call: events.NativeCall, control: int, action: list[float] | None = None
+    ) -> Iterator[events.NativeEnd]:
+        """Bracket a call into the simulator with its start and end events. The caller fills in the end."""
+        self.emit(events.NativeStart(call, control, action))
+        end = events.NativeEnd(call, control)
+        try:
+            yield end
+        except Exception as error:
+            self.emit(events.NativeEnd(call, control, error=explain(error)))
+            raise
+        self.emit(end)
+
+
+class EventLog(EventSink):
+    """A node's events, one episode after another. With no `journals` folder, they are only published."""
+
+    def __init__(self, publisher: Socket, journals: Path | None, stopping: threading.Event) -> None:
+        super().__init__(self._emit)
+        self._publisher = publisher
+        self._journals = journals
+        self._stopping = stopping
+        self._writer: JournalWriter | None = None
+        self._backlog: list[Path] = []
+        self._episode = ""
+        self._number = 0
+
+    def check_room(self) -> None:
+        """Raise unless an episode could be recorded now."""
+        if self._journals is None:
+            return
+        self._wait_for_recorder()
+        self._journals.mkdir(exist_ok=True)
+        if (free := shutil.disk_usage(self._journals).free) < MIN_FREE_BYTES:
+            raise SimwireError(f"the disk of {self._journals.parent} is full ({free // 2**20} MiB free): make room")
+        tempfile.TemporaryFile(dir=self._journals).close()  # fails on a read-only disk
+
+    def begin(self, claim: Claim) -> None:
+        self._episode, self._number = claim.episode_id, 0
+        self._writer = JournalWriter(self._journals / claim.folder) if self._journals else None
+
+    def _emit(self, event: events.Event) -> None:
+        envelope = {
+            "v": WIRE_VERSION,
+            "kind": events.KIND_OF[type(event)],
+            "episode": self._episode,
+            "number": self._number,
+        }
+        parts = encode({**envelope, "time": time.time(), **vars(event)})
+        if self._writer and self._writer.full:
+            self._backlog.append(self._writer.seal())
+            self._wait_for_recorder()
+        if self._writer:
+            self._writer.append(parts)
+        self._number += 1
+        if isinstance(event, events.EpisodeEnd):
+            self.end()
+        self._publisher.send_multipart(
+            [events.FRAME_TOPIC if isinstance(event, events.Frame) else events.EVENT_TOPIC, *parts], copy=False
+        )
+
+    def end(self) -> None:
+        """Let go of the episode's journal, so that the recorder finishes it."""
+        writer, self._writer = self._writer, None
+        if writer:
+            self._backlog.append(writer.close())
+
+    def _wait_for_recorder(self) -> None:
+        deadline = time.monotonic() + BACKLOG_SECONDS
+        while self._backlog_bytes() > BACKLOG_BYTES:
+            if self._stopping.wait(0.05) or time.monotonic() > deadline:
+                raise SimwireError(
+                    f"no recorder has stored the last {BACKLOG_BYTES // 2**20} MiB of the journal in {self._journals}: "
+                    "start one with `simwire record`, or find out why it is stuck"
+                )
+
+    def _backlog_bytes(self) -> int:
+        sizes = {}
+        for path in self._backlog:
+            with suppress(FileNotFoundError):
+                sizes[path] = path.stat().st_size
+        self._backlog = list(sizes)
+        return sum(sizes.values())

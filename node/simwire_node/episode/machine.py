@@ -1,0 +1,278 @@
+"""The episode state machine. It ends exactly once: in an outcome, or in a policy or infrastructure error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simwire_bus.errors import Code, Refusal, explain
+from simwire_bus.stored.events import Decision, EpisodeEnd, EpisodeStart
+from simwire_bus.stored.records import Claim, Counters, EndReason, Failure, Result
+from simwire_bus.stored.run import Run
+from simwire_bus.wire.actions import check_range, read_chunk
+from simwire_bus.wire.limits import MAX_TEXT_LENGTH
+from simwire_bus.wire.messages import VERB_OF, Abort, Call, Observation, Observe, Restart, Step
+from simwire_node.episode._observer import Observer
+from simwire_node.episode.call_meter import CallMeter, Wait
+from simwire_node.episode.event_log import EventSink
+from simwire_node.episode.runtime import Runtime
+from simwire_node.spec.plan import Plan
+from simwire_node.spec.simulator import Simulator
+
+if TYPE_CHECKING:
+    from simwire_node.render.photographer import Photographer
+
+
+class Phase(Enum):
+    ACTIVE = auto()
+    ENDED = auto()
+
+
+@dataclass(frozen=True)
+class Context:
+    """What all the episodes of a node share."""
+
+    plan: Plan
+    run: Run
+    runtime: Runtime
+    photographer: "Photographer | None"
+    log: EventSink
+    candid: bool = False
+    """Whether a refusal may give its cause. That could name a seed or a goal, so a policy never gets it."""
+
+
+class Turn(NamedTuple):
+    """What one policy call came to. `reward` is the evaluator's alone."""
+
+    observation: Observation | None = None
+    executed: int = 0
+    reward: float = 0.0
+
+
+class Episode:
+    """One claimed attempt. `on_end` must store the result durably, or raise."""
+
+    def __init__(self, context: Context, claim: Claim, seconds: float, on_end: Callable[[Claim, Result], None]) -> None:
+        self.claim = claim
+        self.phase = Phase.ACTIVE
+        self.result: Result | None = None
+        self.counters = Counters()
+        self.step = 0
+        """Controls in the present trajectory."""
+        self.next_seq = 1
+        self._context, self._plan, self._log = context, context.plan, context.log
+        self._track, self._actions = context.plan.track, context.plan.actions_of(claim.slot.task)
+        self._seconds = seconds
+        self._on_end = on_end
+        self._began = time.monotonic()
+        self._observer = Observer(context.plan, context.photographer, context.log, self.counters)
+        self._meter = CallMeter()
+        self.simulator: Simulator | None = None
+        self._initial: dict[str, Any] = {}
+
+    def begin(self) -> Observation:
+        """Build, reset and set up the simulator, and return step 0. The wall clock starts when that is ready."""
+        with self._poisoned_by_errors():
+            self._log.begin(self.claim)
+            self._log.emit(self._start_event())
+            observation = self._observer.observe(self._set_up())
+            self._began = time.monotonic()
+            return observation
+
+    def play(self, call: Call, wait: Wait) -> Turn:
+        """Run a policy call that is in sequence."""
+        self._meter.check(call)
+        self.next_seq += 1
+        self.counters.policy_calls += 1
+        latency = self._meter.add(call, wait)
+        decision = Decision(
+            VERB_OF[type(call)], call.seq, latency.seconds, usage=call.usage, latency_known=latency.known
+        )
+        chunk = self._read_actions(call, decision) if isinstance(call, Step) else None
+        with self._poisoned_by_errors():
+            self._log.emit(decision)
+            self._observer.flush()
+            turn, reason = self._run(call, chunk)
+        if isinstance(call, Abort):
+            self.fail(Failure("policy", "aborted", call.reason[:MAX_TEXT_LENGTH] or "no reason was given"))
+        elif reason or self.counters.policy_calls == self._plan.budgets.max_policy_calls:
+            self._end(reason or "call_cap")
+            if self.result and self.result.error:
+                raise self._poisoned()
+        return turn
+
+    def catch_up(self) -> bool:
+        """Between requests: record the frames that wait, and watch the wall clock. True if there was any to record."""
+        pending = self.phase is Phase.ACTIVE and self._observer.pending
+        if pending and (problem := _problem_in(self._observer.flush)):
+            self.fail(_infrastructure(problem))
+        if self.phase is Phase.ACTIVE and time.monotonic() - self._began > self._seconds:
+            if self._track.clock.timeout_is_outcome:
+                self._end("wall_clock")
+            else:
+                self.fail(Failure("policy", "timeout", f"the episode's {self._seconds:.6g} s of wall clock ran out"))
+        return pending
+
+    def stop(self) -> None:
+        """End with an outcome and no policy call, as when a development client resets in mid-episode."""
+        self._end("stop")
+
+    def fail(self, failure: Failure) -> None:
+        self._end("policy_error" if failure.source == "policy" else "infrastructure_error", failure)
+
+    def _set_up(self) -> Simulator:
+        controls = self.counters.controls
+        with self._log.native("build", controls):
+            simulator = self.simulator = self._plan.build(self.claim.slot, self.claim.seed)
+        with self._log.native("reset", controls) as end:
+            details = end.details = simulator.reset()
+        for _ in range(self._track.clock.setup_controls):
+            with self._log.native("setup", controls, list(self._actions.hold)) as end:
+                end.reward, end.success, end.ticks, *_ = simulator.settle()
+                self.counters.setup_controls += 1
+        self.step = 0
+        self._initial = {"goal": details.get("goal"), "initial_state_sha256": simulator.state_sha256()}
+        self._observer.after_transition(simulator)
+        return simulator
+
+    def _read_actions(self, call: Step, decision: Decision) -> NDArray[Any]:
+        """The chunk in the track's dtype. If any of it is invalid, none of it runs and the attempt is over."""
+        clip, low, high = self._track.actions.clip, self._actions.low, self._actions.high
+        try:
+            proposed = read_chunk(call.actions, len(self._actions.columns))
+            chunk = np.clip(proposed, low, high) if clip == "node" else proposed
+            offered = clip == "none" and self._track.actions.may_clip and not self._plan.settings.clip_actions
+            advice = ". Clip it in the policy" + (", or pass --clip-actions to have the host do so" if offered else "")
+            check_range(chunk, low, high, advice)
+        except Refusal as refusal:
+            _problem_in(lambda: self._log.emit(decision))
+            self.fail(Failure("policy", refusal.code, refusal.message))
+            raise
+        decision.proposed = len(chunk)
+        decision.clipped = min(call.clipped + int((chunk != proposed).any(axis=1).sum()), len(chunk))
+        self.counters.action_decisions += 1
+        self.counters.clipped_actions += decision.clipped
+        return chunk[: self._plan.budgets.replan_interval].astype(self._track.actions.dtype)
+
+    def _run(self, call: Call, chunk: NDArray[Any] | None) -> tuple[Turn, EndReason | None]:
+        assert self.simulator is not None
+        if chunk is not None:
+            return self._run_chunk(self.simulator, chunk)
+        if isinstance(call, Observe):
+            return Turn(self._observer.observe(self.simulator, asked=True)), None
+        if isinstance(call, Restart):
+            self._close_simulator()
+            self.counters.restarts += 1
+            return Turn(self._observer.observe(self._set_up())), None
+        return Turn(), "stop"
+
+    def _run_chunk(self, simulator: Simulator, chunk: NDArray[Any]) -> tuple[Turn, EndReason | None]:
+        horizon, first_step, reward = self._plan.budgets.max_steps, self.step, 0.0
+        reason: EndReason | None = None
+        for action in chunk:
+            if self.step == horizon:
+                reason = "horizon"
+                break
+            gained, reason = self._control(simulator, action)
+            reward += gained
+            if reason:
+                break
+        if not reason and self.step == horizon and not self._track.clock.waits_at_horizon:
+            reason = "horizon"
+        return Turn(self._observer.observe(simulator), self.step - first_step, reward), reason
+
+    def _control(self, simulator: Simulator, action: NDArray[Any]) -> tuple[float, EndReason | None]:
+        with self._log.native("control", self.counters.controls + 1, action.tolist()) as end:
+            reward, success, ticks, terminated, truncated = simulator.step(action)
+            end.reward, end.success, end.ticks = reward, success, ticks
+            self.step += 1
+            self.counters.controls += 1
+            self.counters.physics_ticks += ticks
+        self._observer.after_transition(simulator)
+        if success and self._track.scoring.grading == "first_success":
+            return reward, "success"
+        return reward, "terminated" if terminated else "truncated" if truncated else None
+
+    def _end(self, reason: EndReason, failure: Failure | None = None) -> None:
+        """The one way out. An outcome is final only once its frames are in the journal and it is in the ledger."""
+        self.phase = Phase.ENDED
+        unrecorded = _problem_in(self._observer.flush)
+        result = self._measure(reason, failure)
+        if unrecorded and not failure:
+            result = _spoiled(result, unrecorded)
+        result = replace(result, cleanup_error=_problem_in(self._close_simulator))
+        if problem := _problem_in(lambda: self._on_end(self.claim, result)):
+            result = _spoiled(result, f"the ledger could not store the result: {problem}")
+        self.result = result
+        if problem := _problem_in(lambda: self._log.emit(EpisodeEnd(result))):
+            print(f"Node: the evidence of {self.claim.folder} has no end: {problem}", file=sys.stderr)
+            _problem_in(self._log.end)
+
+    def _measure(self, reason: EndReason, failure: Failure | None) -> Result:
+        simulator, meter = self.simulator, self._meter
+        success: bool | None = None
+        if simulator and not failure:
+            success = simulator.success if self._track.scoring.grading == "final_state" else reason == "success"
+        return Result(
+            success,
+            reason,
+            self.counters,
+            error=failure,
+            points=simulator.points if simulator and not failure else None,
+            **self._initial,
+            final_state_sha256=simulator.state_sha256() if simulator else None,
+            wall_s=time.monotonic() - self._began,
+            latency=meter.latency(),
+            usage=meter.usage,
+            provider=meter.provider,
+        )
+
+    def _close_simulator(self) -> None:
+        simulator, self.simulator = self.simulator, None
+        if simulator:
+            with self._log.native("close", self.counters.controls):
+                simulator.close()
+
+    @contextmanager
+    def _poisoned_by_errors(self) -> Iterator[None]:
+        """After a failed or uncertain control, render or record, nothing about the episode can be trusted."""
+        try:
+            yield
+        except Exception as error:
+            self.fail(_infrastructure(explain(error)))
+            raise self._poisoned() from error
+
+    def _poisoned(self) -> Refusal:
+        cause = self.result.error.message if self._context.candid and self.result and self.result.error else None
+        told = cause or "the episode ended in an infrastructure error; the evaluator has the cause"
+        return Refusal(Code.SIMULATOR_FAILED, told)
+
+    def _start_event(self) -> EpisodeStart:
+        plan, run, settings = self._plan, self._context.run, self._plan.settings
+        spec, provenance = plan.task_spec(self.claim.slot.task), self._context.runtime.provenance()
+        stated = (self.claim, plan.protocol_id, spec, provenance)
+        kept = (plan.frame_every_control, settings.evidence == "frames")
+        return EpisodeStart(*stated, *kept, run.scoring, settings, settings.overrides(run.settings))
+
+
+def _problem_in(work: Callable[[], object]) -> str | None:
+    """Do one part of ending an episode. Whatever goes wrong is reported, and the other parts still happen."""
+    try:
+        work()
+    except Exception as error:  # noqa: BLE001
+        return explain(error)
+    return None
+
+
+def _infrastructure(problem: str) -> Failure:
+    return Failure("infrastructure", Code.SIMULATOR_FAILED.value, problem)
+
+
+def _spoiled(result: Result, problem: str) -> Result:
+    return replace(result, success=None, points=None, end_reason="infrastructure_error", error=_infrastructure(problem))

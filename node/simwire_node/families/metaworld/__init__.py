@@ -1,0 +1,33 @@
+"""Meta-World MT50: a Sawyer arm, and 50 tasks with one action space."""
+
+from simwire_bus.errors import SimwireError, install_command
+from simwire_bus.stored.contracts import PinReceipt
+from simwire_node.families.metaworld.catalog import CATALOG, HAND_NAMES
+from simwire_node.families.metaworld.tracks import adapt, direct, plus
+from simwire_node.spec.camera import Camera
+from simwire_node.spec.family import DatasetNames, Family
+from simwire_pins.metaworld.package import INVENTORY_SHA256, VERSIONS, verify_pins
+
+# LeRobot merges only datasets that agree in their names, so these are those of its own Meta-World simulator.
+_LEROBOT_ACTIONS = {"dx": "eef.delta.x", "dy": "eef.delta.y", "dz": "eef.delta.z", "gripper": "gripper.command"}
+_UPSIDE_DOWN = ("corner", "corner2", "corner3", "corner4")
+_ORBITS = {**dict.fromkeys([*_UPSIDE_DOWN, "topview", "behindGripper", "gripperPOV"]), **plus.ORBITS}
+
+
+def _check_pin() -> PinReceipt:
+    try:
+        return {"versions": VERSIONS, "inventory_sha256": INVENTORY_SHA256, "files": verify_pins()}
+    except ValueError as error:
+        raise SimwireError(str(error).replace("pip install", install_command())) from None
+
+
+FAMILY = Family(
+    name="metaworld",
+    catalog=CATALOG,
+    tracks=(direct.MT50, direct.STARVLA, direct.LEROBOT, plus.STANDARD, plus.PRIVILEGED, adapt.ADAPT),
+    check_pin=_check_pin,
+    expert=f"{__name__}.expert:Expert",
+    dataset=DatasetNames("sawyer", _LEROBOT_ACTIONS, HAND_NAMES),
+    views={Camera(n, 480, 480, orbit=o): "rot180" if n in _UPSIDE_DOWN else "native" for n, o in _ORBITS.items()},
+    demo=("drawer-open-v3", "basketball-v3", "pick-place-v3", "stick-push-v3"),
+)

@@ -1,0 +1,136 @@
+"""The env of one episode of the bank: Meta-World's own class, put in the saved condition, or refused."""
+
+import copy
+import hashlib
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+import gymnasium as gym
+import mujoco
+import numpy as np
+from metaworld.env_dict import MT50_V3
+from numpy.typing import NDArray
+
+from simwire_bus.errors import SimwireError
+from simwire_node.families.metaworld.bank.record import BANK_SHA256, Property, shipped_bank
+from simwire_node.families.metaworld.instances import with_goal_shown
+from simwire_node.families.metaworld.simulator import MetaWorld
+from simwire_node.spec.simulator import Placement
+
+# The last bits of computed numbers vary with the CPU and its maths library, so digests are of numbers on a grid.
+MODEL_GRID, STATE_GRID = 2.0**-20, 2.0**-12
+_MODEL_FIELDS = {
+    "body": "parentid pos quat ipos mass inertia gravcomp",
+    "jnt": "type bodyid pos axis limited range stiffness solref solimp margin",
+    "dof": "armature damping frictionloss",
+    "geom": "type bodyid contype conaffinity condim priority friction solmix solref solimp margin gap",
+    "mesh": "vertnum facenum",
+    "site": "bodyid pos",
+    "cam": "mode bodyid pos quat fovy",
+    "eq": "type obj1id obj2id data solref solimp",
+    "actuator": "trnid gear gainprm biasprm ctrlrange forcerange",
+}
+_OPTIONS = "timestep gravity impratio tolerance iterations integrator cone solver disableflags enableflags"
+_REFUSED = "A bank's episode is never patched: install simwire[node] in a fresh environment, and run `simwire bank`."
+
+
+def from_bank(placement: Placement) -> MetaWorld:
+    """The literal construction compiles the model for each episode, and the cached one copies it."""
+    slot = placement.slot
+    task = shipped_bank().task(slot.task)
+    number, episode = task.episodes[slot.episode]
+    env = new_env(slot.task, literal=placement.literal)
+    if digest(model_numbers(env.model), MODEL_GRID) != task.model_sha256:
+        raise SimwireError(f"the model of {slot.task} is not the one that the bank was built on. {_REFUSED}")
+
+    def reset() -> NDArray[np.float64]:
+        observation = start(env, task.instances[number].placement, episode.hand_start)
+        if digest(state_numbers(env), STATE_GRID) != episode.initial_state_sha256:
+            raise SimwireError(f"{slot.name} does not start in the state that the bank saved. {_REFUSED}")
+        hide(env, episode.hidden)
+        return observation
+
+    details: dict[str, Any] = {"bank_sha256": BANK_SHA256, "hand_start": episode.hand_start, "hidden": episode.hidden}
+    return MetaWorld(placement, steered(env, episode.hidden), reset, env, **details)
+
+
+def new_env(task: str, *, literal: bool = False) -> Any:
+    """The task's class with no wrapper, and with its goal in the native observation."""
+    return with_goal_shown((MT50_V3[task] if literal else _compiling_once(task))())
+
+
+def start(env: Any, placement: Sequence[float], hand_start: Sequence[float]) -> NDArray[np.float64]:
+    env._freeze_rand_vec, env._last_rand_vec = True, np.array(placement)
+    env.hand_init_pos = np.array(hand_start)
+    observation: NDArray[np.float64] = env.reset()[0]
+    return observation
+
+
+def hide(env: Any, hidden: Mapping[Property, float]) -> None:
+    """Set the hidden physics. It comes after the reset, so that the first observation says nothing of it."""
+    if "action_gain" in hidden:
+        env.action_scale *= hidden["action_gain"]
+    if "joint_damping" in hidden:
+        model = env.model
+        outside_robot = model.body_rootid[model.dof_bodyid] != model.body("base").id
+        model.dof_damping[outside_robot] = hidden["joint_damping"]
+
+
+def steered(env: Any, hidden: Mapping[Property, float]) -> Any:
+    """The env to step: under a hidden heading, each action is first turned about the world's z axis."""
+    if "action_heading" not in hidden:
+        return env
+    angle = math.radians(hidden["action_heading"])
+    cos, sin = math.cos(angle), math.sin(angle)
+
+    def turn(action: Any) -> Any:
+        x, y, z, grip = action.tolist()
+        return np.array([cos * x - sin * y, sin * x + cos * y, z, grip], action.dtype)
+
+    return gym.wrappers.TransformAction(env, turn, env.action_space)
+
+
+def model_numbers(model: Any) -> list[Any]:
+    """What decides a compiled model's physics and cameras. It holds no path.
+
+    A mesh's frame is left out, as rounding picks the principal axes of a symmetric one. The pins cover its file.
+    """
+    arrays = [getattr(model, f"{part}_{name}") for part, names in _MODEL_FIELDS.items() for name in names.split()]
+    primitive = model.geom_type != mujoco.mjtGeom.mjGEOM_MESH
+    shapes = [array[primitive] for array in (model.geom_size, model.geom_pos, model.geom_quat)]
+    return [*arrays, *shapes, model.qpos0, *(getattr(model.opt, name) for name in _OPTIONS.split())]
+
+
+def state_numbers(env: Any) -> list[Any]:
+    """Where everything is after a reset: each joint, fixed body and loose object, the hand's target and the goal.
+
+    A loose object's height and tilt are left out, and so is the goal's height, which may be the object's. They come
+    from its rocking on the table during the reset, which makes a change in the last bit as large as the grid.
+    """
+    model, qpos = env.model, env.data.qpos
+    loose = model.jnt_type == mujoco.mjtJoint.mjJNT_FREE
+    joints, objects = model.jnt_qposadr[~loose], model.jnt_qposadr[loose]
+    return [qpos[joints], qpos[objects], qpos[objects + 1], model.body_pos, env.data.mocap_pos, env._target_pos[:2]]
+
+
+def digest(arrays: Iterable[Any], grid: float) -> str:
+    cells = [np.rint(np.asarray(array, np.float64).ravel() / grid).astype("<i8") for array in arrays]
+    return hashlib.sha256(np.concatenate(cells).tobytes()).hexdigest()
+
+
+@cache
+def _compiling_once(task: str) -> Any:
+    def initialize_simulation(env: Any) -> tuple[Any, Any]:
+        model = copy.copy(_compiled(env.fullpath))
+        model.vis.global_.offwidth, model.vis.global_.offheight = env.width, env.height
+        return model, mujoco.MjData(model)
+
+    native = MT50_V3[task]
+    return type(native.__name__, (native,), {"_initialize_simulation": initialize_simulation})
+
+
+@lru_cache(maxsize=1)
+def _compiled(path: str) -> Any:
+    return mujoco.MjModel.from_xml_path(path)

@@ -1,0 +1,15 @@
+"""The pinned catalog as the node's records, and the state fields that several tracks show."""
+
+from simwire_bus.stored.run import ActionSpace
+from simwire_node.spec.tasks import Catalog, Task
+from simwire_node.spec.track import StateField
+from simwire_pins.metaworld.catalog import ALIASES, BUCKETS, ROWS
+
+ACTIONS = ActionSpace(("dx", "dy", "dz", "gripper"), hz=80, hold=(0.0,) * 4)
+TASKS = {name: Task(name, bucket, instruction, ACTIONS) for name, bucket, instruction in ROWS}
+CATALOG = Catalog(TASKS, BUCKETS, ALIASES)
+HAND_NAMES = ("eef.x", "eef.y", "eef.z", "gripper.opening")
+HAND = {
+    "hand_pos": StateField((3,), lambda simulator: simulator.observation[:3]),
+    "gripper_opening": StateField((1,), lambda simulator: simulator.observation[3:4]),
+}

@@ -1,0 +1,105 @@
+"""Building the env of one episode from Meta-World's own classes and wrappers."""
+
+import sys
+from typing import Any
+
+import gymnasium as gym
+import metaworld
+import numpy as np
+from metaworld.env_dict import MT50_V3
+
+from simwire_bus.errors import SimwireError
+from simwire_node.families.metaworld.goal_pool import goal_pool
+from simwire_node.families.metaworld.simulator import MetaWorld
+from simwire_node.spec.simulator import Placement
+from simwire_pins.metaworld.frozen import FROZEN, instance_sha256
+
+_RENDERING: dict[str, Any] = {"render_mode": "rgb_array", "camera_name": "corner2", "width": 480, "height": 480}
+_LEROBOT_POOL_SEED = 42
+
+
+def from_goal_pool(placement: Placement) -> MetaWorld:
+    """Episode k of a task is the k-th draw of its env in `gym.make_vec("Meta-World/MT50", seed=seed)`.
+
+    The literal construction builds all 50 envs and resets through the earlier episodes. The cached one builds the
+    same wrappers around one env, and makes the earlier draws alone.
+    """
+    task, seed = placement.slot.task, placement.seed
+    position = list(MT50_V3).index(task)
+    np.random.seed(seed)
+    if placement.literal:
+        owner: Any = gym.make_vec("Meta-World/MT50", vector_strategy="sync", seed=seed, **_RENDERING)
+        env = owner.envs[position]
+    else:
+        goals = _native_tasks(task, goal_pool("MT50", seed)[task])
+        owner = env = metaworld._init_each_env(MT50_V3[task], goals, seed, env_id=position, num_tasks=50, **_RENDERING)
+
+    def reset() -> Any:
+        if env.has_wrapper_attr("iterate_goal_position") and callable(env.get_wrapper_attr("iterate_goal_position")):
+            raise SimwireError("this Meta-World has iterate_goal_position, which the pinned version does not")
+        for _ in range(placement.slot.episode):
+            if placement.literal:
+                env.reset(seed=seed)
+            else:
+                env.get_wrapper_attr("_set_random_task")()
+        return env.reset(seed=seed)[0]
+
+    return MetaWorld(placement, env, reset, owner, goal_iteration_method=None)
+
+
+def with_continuous_goals(placement: Placement) -> MetaWorld:
+    """LeRobot's env: after MT1's first task and one reset, episode i draws its goal under the seed `seed + i`."""
+    task = placement.slot.task
+    if placement.literal:
+        first = metaworld.MT1(task, seed=_LEROBOT_POOL_SEED).train_tasks[0]
+    else:
+        first = _native_tasks(task, goal_pool(task, _LEROBOT_POOL_SEED)[task])[0]
+    env = MT50_V3[task](**_RENDERING)
+
+    def reset() -> Any:
+        env.set_task(first)
+        env.reset()
+        env._freeze_rand_vec = False
+        env.seeded_rand_vec = True
+        last = placement.slot.episode
+        for episode in range(0 if placement.literal else last, last + 1):
+            env.seed(placement.seed + episode)
+            observation, _ = env.reset()
+        return observation
+
+    return MetaWorld(placement, env, reset)
+
+
+def _native_tasks(task: str, goals: list[list[float]]) -> list[Any]:
+    shared = {"env_cls": MT50_V3[task], **metaworld._MT_OVERRIDE}
+    return [metaworld._encode_task(task, {"rand_vec": np.array(goal), **shared}) for goal in goals]
+
+
+def frozen_instance(placement: Placement) -> MetaWorld:
+    """The MetaWorld+ instance of a task: the bare class, with no pool and no wrapper."""
+    task = placement.slot.task
+    seed, pinned = FROZEN[task]
+    np.random.seed(seed)
+    env = with_goal_shown(MT50_V3[task](reward_function_version="v2"))
+    env.seed(seed)
+    env.seeded_rand_vec = True
+    env._freeze_rand_vec = False
+
+    def reset() -> Any:
+        env.max_path_length = sys.maxsize  # the limit is the track's: truncation would also forbid a restart
+        observation, _ = env.reset()
+        if (found := instance_sha256(task, seed, env._last_rand_vec)) != pinned:
+            raise SimwireError(
+                f"the frozen instance of {task} came out as {found[:12]}, not {pinned[:12]}: run `simwire doctor`"
+            )
+        return observation
+
+    return MetaWorld(placement, env, reset, instance_sha256=pinned, instance_seed=seed)
+
+
+def with_goal_shown(env: Any) -> Any:
+    """A bare env that may be stepped with no task set, and whose native observation has the goal."""
+    env._set_task_called = True
+    env._partially_observable = False
+    del env.sawyer_observation_space  # cached with the goal's bounds at zero, to which `step` would clip it
+    return env

@@ -1,0 +1,77 @@
+"""The one class that owns a native env, with its MuJoCo model and data."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from simwire_bus.errors import SimwireError
+from simwire_node.families.metaworld._geometry import read_geometry
+from simwire_node.families.metaworld.catalog import ACTIONS
+from simwire_node.spec.simulator import Placement, Simulator, Transition
+
+TICKS_PER_CONTROL = 5
+
+
+class MetaWorld(Simulator):
+    """`begin` puts the built env in the episode's initial state, and returns the native observation.
+
+    The native constants are checked before it, so a track that changes one does it there. `details` go into the
+    evidence. `success` is what the last control said: straight after a reset, Meta-World would read stale positions.
+    """
+
+    def __init__(
+        self, placement: Placement, env: Any, begin: Callable[[], Any], owner: Any = None, **details: Any
+    ) -> None:
+        super().__init__(placement)
+        self._wrapped, self._begin, self._owner, self._details = env, begin, owner or env, details
+        self.env = env.unwrapped
+        self.model, self.data = self.env.model, self.env.data
+        self.last_action: NDArray[Any] = np.array(ACTIONS.hold, placement.dtype)
+
+    def reset(self) -> dict[str, Any]:
+        self._check_constants()
+        self.observation = self._begin()
+        return {"goal": self.goal, **self._details}
+
+    def step(self, action: ArrayLike) -> Transition:
+        """One native control, in the track's dtype: 5 ticks of 2.5 ms."""
+        self.last_action = np.array(action, dtype=self.placement.dtype)
+        self.observation, reward, terminated, truncated, info = self._wrapped.step(self.last_action.copy())
+        self.success = bool(info["success"] == 1)
+        return Transition(float(reward), self.success, TICKS_PER_CONTROL, bool(terminated), bool(truncated))
+
+    @property
+    def goal(self) -> list[float]:
+        """The native random vector that placed the objects and the goal."""
+        return [float(value) for value in self.env._last_rand_vec]
+
+    def state_sha256(self) -> str:
+        """The SHA-256 of mjSTATE_INTEGRATION as float64 bytes."""
+        kind = mujoco.mjtState.mjSTATE_INTEGRATION
+        state = np.empty(mujoco.mj_stateSize(self.model, kind))
+        mujoco.mj_getState(self.model, self.data, state, kind)
+        return hashlib.sha256(state.tobytes()).hexdigest()
+
+    def geometry(self) -> dict[str, Any]:
+        return read_geometry(self)
+
+    def close(self) -> None:
+        self._owner.close()
+
+    def _check_constants(self) -> None:
+        env, size = self.env, len(ACTIONS.columns)
+        constants = {
+            "lowest action": (env.action_space.low.tolist(), [ACTIONS.low] * size),
+            "highest action": (env.action_space.high.tolist(), [ACTIONS.high] * size),
+            "timestep": (self.model.opt.timestep, 0.0025),
+            "frame skip": (env.frame_skip, TICKS_PER_CONTROL),
+            "action scale": (env.action_scale, 0.01),
+            "horizon": (env.max_path_length, 500),
+        }
+        for name, (found, expected) in constants.items():
+            if found != expected:
+                raise SimwireError(f"the {name} of {self.task} is {found}, and the protocol needs {expected}")

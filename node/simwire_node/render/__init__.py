@@ -1,0 +1,1 @@
+"""From a simulator to pixels."""

@@ -1,0 +1,58 @@
+"""MuJoCo's own OpenGL renderer, drawing the pixels that Gymnasium's `env.render()` does."""
+
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from simwire_bus.errors import SimwireError
+from simwire_node.render.native.gl import Backend, load_backend
+from simwire_node.spec.camera import Camera, Picture
+
+_DEPTH_PASS = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]
+
+
+class NativeRenderer:
+    """Owns a GL context, and makes it current for each call: Gymnasium does not, and other envs may be about."""
+
+    def __init__(self, model: Any, backend: Backend) -> None:
+        size = model.vis.global_
+        self._gl = load_backend(backend.name, backend.device)(size.offwidth, size.offheight)
+        self._gl.make_current()
+        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_150)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
+
+    def draw(self, scene: Any, camera: Camera) -> Picture:
+        self._gl.make_current()
+        context = self._context
+        if camera.width > context.offWidth or camera.height > context.offHeight:
+            mujoco.mjr_resizeOffscreen(
+                max(camera.width, context.offWidth), max(camera.height, context.offHeight), context
+            )
+        viewport = mujoco.MjrRect(0, 0, camera.width, camera.height)
+        rgb = np.empty((camera.height, camera.width, 3), np.uint8)
+        mujoco.mjr_render(viewport, scene, context)
+        mujoco.mjr_readPixels(rgb, None, viewport, context)
+        depth = self._depth(scene, viewport) if camera.depth else None
+        if code := mujoco.mjr_getError():
+            raise SimwireError(f"OpenGL reported error {code:#x} while drawing {camera.name}")
+        return Picture(rgb[::-1].copy(), depth)
+
+    def close(self) -> None:
+        self._gl.make_current()
+        self._context.free()
+        self._gl.free()
+
+    def _depth(self, scene: Any, viewport: Any) -> NDArray[np.float32]:
+        """A pass of its own with no multisampling: the colour pass samples depth off the pixel's centre."""
+        flags = scene.flags.copy()
+        scene.flags[_DEPTH_PASS] = 1
+        mujoco.mjr_render(viewport, scene, self._context)
+        scene.flags[:] = flags
+        buffer = np.empty((viewport.height, viewport.width), np.float32)
+        mujoco.mjr_readPixels(None, buffer, viewport, self._context)
+        near, far = scene.camera[0].frustum_near, scene.camera[0].frustum_far
+        metres = near * far / (near + buffer[::-1].astype(np.float64) * (far - near))
+        return np.asarray(metres, np.float32)

@@ -1,0 +1,122 @@
+"""Photographing the simulator: a cheap snapshot now, and its pixels whenever there is time."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import mujoco
+import numpy as np
+from blake3 import blake3
+from numpy.typing import NDArray
+
+from simwire_bus.errors import SimwireError
+from simwire_bus.stored.run import Orientation
+from simwire_bus.wire.messages import Calibration
+from simwire_node.spec.camera import Camera, Picture, Pictures, Renderer
+from simwire_node.spec.simulator import Simulator
+
+_MAX_GEOMS = 1000
+_LOOKS = ("tex_", "mat_", "mesh_", "hfield_", "skin_", "geom_type", "geom_size", "geom_dataid", "geom_matid")
+Scenes = list[Any]
+"""One mjvScene for each camera."""
+
+
+class Photographer:
+    """Keeps one renderer, and its scenes, for as long as the episodes' models look the same."""
+
+    def __init__(
+        self, cameras: Sequence[Camera], orientation: Orientation, new_renderer: Callable[[Any], Renderer]
+    ) -> None:
+        self._cameras = cameras
+        self._orientation = orientation
+        self._new_renderer = new_renderer
+        self._option, self._perturb = mujoco.MjvOption(), mujoco.MjvPerturb()
+        self._model: Any = None
+        self._looks = b""
+        self._renderer: Renderer | None = None
+        self._eyes: list[Any] = []
+        self._spare: list[Scenes] = []
+
+    def snapshot(self, simulator: Simulator) -> Scenes:
+        """Keep all that is needed to draw the present state, pixel for pixel."""
+        model = simulator.model
+        if model is not self._model:
+            if (looks := _looks(model)) != self._looks:
+                self.close()
+                self._renderer, self._looks = self._new_renderer(model), looks
+            self._eyes, self._model = [_eye(model, camera) for camera in self._cameras], model
+        scenes = self._spare.pop() if self._spare else [mujoco.MjvScene(model, _MAX_GEOMS) for _ in self._cameras]
+        for eye, scene in zip(self._eyes, scenes, strict=True):
+            mujoco.mjv_updateScene(
+                model, simulator.data, self._option, self._perturb, eye, mujoco.mjtCatBit.mjCAT_ALL, scene
+            )
+        return scenes
+
+    def develop(self, snapshot: Scenes) -> Pictures:
+        """Draw a snapshot, which is then used up."""
+        assert self._renderer is not None
+        view = Pictures({}, {}, {})
+        for camera, scene in zip(self._cameras, snapshot, strict=True):
+            picture = self._renderer.draw(scene, camera)
+            _check(picture, camera)
+            view.images[camera.name] = rotate180(picture.rgb) if self._orientation == "rot180" else picture.rgb
+            if picture.depth is not None:
+                view.depth[camera.name] = picture.depth
+                view.calibration[camera.name] = calibrate(scene, camera)
+        self._spare.append(snapshot)
+        return view
+
+    def close(self) -> None:
+        renderer, self._renderer, self._model, self._looks, self._spare = self._renderer, None, None, b"", []
+        if renderer is not None:
+            renderer.close()
+
+
+def rotate180(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """`image[::-1, ::-1]` as a contiguous array. Channel by channel is four times as fast as in one copy."""
+    rotated = np.empty_like(image)
+    source, target = image.reshape(-1, 3)[::-1], rotated.reshape(-1, 3)
+    for channel in range(3):
+        target[:, channel] = source[:, channel]
+    return rotated
+
+
+def calibrate(scene: Any, camera: Camera) -> Calibration:
+    """OpenCV intrinsics and camera-to-world pose. A scene holds two eyes, and the picture is taken between them."""
+    left, right = scene.camera[0], scene.camera[1]
+    position, forward, up = ((getattr(left, name) + getattr(right, name)) / 2 for name in ("pos", "forward", "up"))
+    pose = np.eye(4)
+    pose[:3] = np.column_stack([np.cross(forward, up), -up, forward, position])
+    focal = camera.height * left.frustum_near / (left.frustum_top - left.frustum_bottom)
+    intrinsics = np.array([[focal, 0, (camera.width - 1) / 2], [0, focal, (camera.height - 1) / 2], [0, 0, 1]])
+    return {"intrinsics": intrinsics, "camera_to_world": pose}
+
+
+def _looks(model: Any) -> bytes:
+    """A digest of all that a renderer keeps of a model. Whatever else shows is in each scene."""
+    digest = blake3(repr((model.vis.quality, model.vis.map, model.vis.global_, model.stat.extent)).encode())
+    for name in dir(model):
+        if name.startswith(_LOOKS):
+            digest.update(np.ravel(getattr(model, name)).view(np.uint8).data)
+    return digest.digest()
+
+
+def _eye(model: Any, camera: Camera) -> Any:
+    eye = mujoco.MjvCamera()
+    if orbit := camera.orbit:
+        eye.type = mujoco.mjtCamera.mjCAMERA_FREE
+        eye.lookat, eye.distance = orbit.lookat, orbit.distance
+        eye.azimuth, eye.elevation = orbit.azimuth, orbit.elevation
+        return eye
+    names = [model.camera(index).name for index in range(model.ncam)]
+    if camera.name not in names:
+        raise SimwireError(f"the model has no camera {camera.name!r}; it has {', '.join(names)}")
+    eye.type, eye.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, names.index(camera.name)
+    return eye
+
+
+def _check(picture: Picture, camera: Camera) -> None:
+    size = (camera.height, camera.width)
+    rgb, depth = picture
+    sound_depth = depth is not None and depth.shape == size and depth.dtype == np.float32
+    if rgb.shape != (*size, 3) or rgb.dtype != np.uint8 or camera.depth != sound_depth:
+        raise SimwireError(f"the renderer returned a malformed frame for {camera.name}: {rgb.dtype} {rgb.shape}")

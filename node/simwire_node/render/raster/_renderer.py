@@ -1,0 +1,56 @@
+"""The rasteriser as a `Renderer`."""
+
+import mujoco
+
+from simwire_bus.errors import SimwireError
+from simwire_node.render.raster._compile import warm_up
+from simwire_node.render.raster._scene import CannotDrawError, read_scene
+from simwire_node.render.raster._shapes import Shapes
+from simwire_node.render.raster._textures import Textures
+from simwire_node.render.raster._view import CameraView
+from simwire_node.render.raster._world import Look, World
+from simwire_node.spec.camera import Camera, Picture
+
+_LONGEST_SIDE = 4096
+_MOST_VIEWS = 8
+
+
+class RasterRenderer:
+    """Draws scenes of one model, or of others from the same XML, on one core. Not for several threads at once."""
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        warm_up(lambda: None)
+        if model.vis.quality.offsamples != 4:
+            raise CannotDrawError(f"with {model.vis.quality.offsamples} samples a pixel, only with 4")
+        half_extent = model.stat.extent * model.vis.map.shadowclip
+        self._look: Look | None = Look(Shapes(model), Textures(model), model.vis.quality.shadowsize, half_extent)
+        self._world: World | None = None
+        self._views: dict[tuple[Camera, int], CameraView] = {}
+
+    def draw(self, scene: mujoco.MjvScene, camera: Camera) -> Picture:
+        if self._look is None:
+            raise SimwireError("This raster renderer is closed. Make a new one.")
+        if not (0 < camera.width <= _LONGEST_SIDE and 0 < camera.height <= _LONGEST_SIDE):
+            raise CannotDrawError(f"{camera.width} x {camera.height} pixels: each side must be 1 to {_LONGEST_SIDE}")
+        snapshot = read_scene(scene)
+        # Taken out while in use, so that an interrupted frame leaves no half-drawn buffer behind.
+        world, self._world = self._world, None
+        if world is None or world.forms != snapshot.geoms.forms.tobytes():
+            self._views.clear()
+            world = World(self._look, snapshot.geoms)
+        world.update(snapshot)
+        picture = self._view(world, camera, world.look.textures.sky if snapshot.sky else 0).draw(snapshot)
+        self._world = world
+        return picture
+
+    def close(self) -> None:
+        self._look = self._world = None
+        self._views.clear()
+
+    def _view(self, world: World, camera: Camera, sky: int) -> CameraView:
+        """The camera's buffers. Those of the camera that has waited longest make room."""
+        view = self._views.pop((camera, sky), None) or CameraView(world, camera, sky)
+        self._views[camera, sky] = view
+        if len(self._views) > _MOST_VIEWS:
+            del self._views[next(iter(self._views))]
+        return view

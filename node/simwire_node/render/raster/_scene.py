@@ -1,0 +1,156 @@
+"""What the rasteriser needs of an `mjvScene`, copied out of MuJoCo's memory in one go."""
+
+import ctypes
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from simwire_bus.errors import SimwireError
+
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Ints = NDArray[np.int32]
+Indices = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+PLANE, BOX = int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_BOX)
+_STATIC, _DECOR = int(mujoco.mjtCatBit.mjCAT_STATIC), int(mujoco.mjtCatBit.mjCAT_DECOR)
+
+# The C structs of mjvisualize.h, as 4-byte words.
+_GEOM_WORDS, _LIGHT_WORDS, _CAMERA_WORDS = 59, 22, 16
+_TYPE, _DATA, _CATEGORY, _MATERIAL, _TEXCOORD, _SIZE, _POSITION, _MATRIX, _RGBA, _LABEL = (
+    0,
+    1,
+    4,
+    5,
+    6,
+    8,
+    11,
+    14,
+    23,
+    31,
+)
+_FORM = np.array([_TYPE, _DATA, _MATERIAL, _TEXCOORD, _SIZE, _SIZE + 1, _SIZE + 2])
+_POSE = np.array([[*range(_MATRIX + 3 * row, _MATRIX + 3 * row + 3), _POSITION + row] for row in range(3)]).ravel()
+
+_FLAG = mujoco.mjtRndFlag
+_SHADOW, _REFLECTION, _SKYBOX = int(_FLAG.mjRND_SHADOW), int(_FLAG.mjRND_REFLECTION), int(_FLAG.mjRND_SKYBOX)
+_REQUIRED_FLAGS = [
+    (flag.name, int(flag), flag == _FLAG.mjRND_CULL_FACE)
+    for flag in (
+        _FLAG.mjRND_WIREFRAME,
+        _FLAG.mjRND_ADDITIVE,
+        _FLAG.mjRND_FOG,
+        _FLAG.mjRND_SEGMENT,
+        _FLAG.mjRND_CULL_FACE,
+    )
+]
+
+
+def aligned(rows: int, words: int) -> Ints:
+    """Zeros that start on a cache line. Pages that are never written take no memory."""
+    room = np.zeros(rows * words + 16, np.int32)
+    return room[-room.ctypes.data % 64 // 4 :][: rows * words].reshape(rows, words)
+
+
+class CannotDrawError(SimwireError):
+    """The model, scene or camera has a feature that the rasteriser lacks."""
+
+    def __init__(self, feature: str) -> None:
+        super().__init__(f"The raster renderer cannot draw {feature}. Use --renderer native.")
+
+
+@dataclass(frozen=True)
+class Geoms:
+    """A row for each geom of the scene."""
+
+    words: Ints  # everything that affects the picture, for comparing
+    forms: Ints  # type, data ID, material ID, whether it has texture coordinates, and the bits of its three sizes
+    poses: Floats  # geom to world, as three rows of 4, in metres
+    materials: Floats  # RGBA, emission, specular, shininess, reflectance
+
+    @property
+    def fixed_to_world(self) -> Flags:
+        """A hint only: a reset can move these too."""
+        return np.equal(self.words[:, _CATEGORY], _STATIC)
+
+    @property
+    def cast_shadows(self) -> Flags:
+        """Planes are left out: a floor would fill the shadow map, to shade only what lies beneath it."""
+        casting: Flags = (self.words[:, _CATEGORY] != _DECOR) & (self.words[:, _TYPE] != PLANE)
+        return casting
+
+
+class Sun(NamedTuple):
+    """The light that casts shadows."""
+
+    light: int
+    position: tuple[float, ...]
+    direction: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    geoms: Geoms
+    lights: Floats  # rows of: unit vector toward the light, ambient, diffuse, specular
+    sun: Sun | None
+    camera: Floats  # an mjvGLCamera, midway between the eyes
+    reflections: bool
+    sky: bool
+
+
+def read_scene(scene: mujoco.MjvScene) -> Snapshot:
+    flags = scene.flags.tolist()
+    for name, index, wanted in _REQUIRED_FLAGS:
+        if flags[index] != wanted:
+            raise CannotDrawError(f"a scene with {name} {'off' if wanted else 'on'}")
+    if scene.stereo or scene.enabletransform or scene.framewidth:
+        raise CannotDrawError("a scene with stereo, a model transform or a frame")
+    lights, sun = _read_lights(scene, flags[_SHADOW])
+    return Snapshot(_read_geoms(scene), lights, sun, _read_camera(scene), flags[_REFLECTION], flags[_SKYBOX])
+
+
+def _memory(field: NDArray[Any], offset: int, words: int) -> bytes:
+    """Copy an array of C structs, given a field of the first, which lies `offset` words into it."""
+    return ctypes.string_at(field.ctypes.data - 4 * offset, 4 * words)
+
+
+def _read_geoms(scene: mujoco.MjvScene) -> Geoms:
+    if not scene.ngeom:
+        raise CannotDrawError("a scene with no geoms")
+    memory = _memory(scene.geoms[0].size, _SIZE, scene.ngeom * _GEOM_WORDS)
+    if any(memory[4 * _LABEL :: 4 * _GEOM_WORDS]):
+        raise CannotDrawError("text labels")
+    words = np.frombuffer(memory, np.int32).reshape(-1, _GEOM_WORDS)
+    values = words.view(np.float32)
+    poses, materials = values.take(_POSE, axis=1), values[:, _RGBA:_LABEL].copy()
+    return Geoms(words[:, :_LABEL], words.take(_FORM, axis=1), poses, materials)
+
+
+def _read_lights(scene: mujoco.MjvScene, shadows: bool) -> tuple[Floats, Sun | None]:
+    if not scene.nlight:
+        raise CannotDrawError("a scene with no light")
+    return _parse_lights(_memory(scene.lights[0].pos, 0, scene.nlight * _LIGHT_WORDS), shadows)
+
+
+@functools.lru_cache(maxsize=16)
+def _parse_lights(memory: bytes, shadows: bool) -> tuple[Floats, Sun | None]:
+    values = np.frombuffer(memory, np.float32).reshape(-1, _LIGHT_WORDS)
+    _, directional, casting, _ = values.view(np.uint8)[:, 80:84].T
+    if not directional.all():
+        raise CannotDrawError("spot lights")
+    suns = [Sun(i, tuple(row[:3]), tuple(row[3:6])) for i, row in enumerate(values.tolist()) if casting[i] and shadows]
+    if len(suns) > 1:
+        raise CannotDrawError("shadows of more than one light")
+    return np.hstack([-values[:, 3:6], values[:, 11:20]]), suns[0] if suns else None
+
+
+def _read_camera(scene: mujoco.MjvScene) -> Floats:
+    camera = mujoco.mjv_averageCamera(*scene.camera)
+    if camera.orthographic:
+        raise CannotDrawError("through an orthographic camera")
+    return np.frombuffer(_memory(camera.pos, 0, _CAMERA_WORDS), np.float32)

@@ -1,0 +1,165 @@
+"""Geoms as triangles, divided as MuJoCo divides them: lighting is per vertex, so the division shows."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from simwire_node.render.raster._scene import BOX, PLANE, CannotDrawError, Doubles, Floats, Indices, Ints, aligned
+
+_TYPE = mujoco.mjtGeom
+_MOST_PLANE_CELLS = 198
+
+# Below, a surface is an array of (triangle, corner, 6): position in the geom's frame, then normal.
+
+
+@dataclass(frozen=True)
+class Triangles:
+    """All geoms of a scene in order, in blocks of 16 triangles. Block 0 is blank, so that 0 can mean no triangle."""
+
+    corners: Floats  # (block, corner, axis, lane), flat; padding has no area
+    details: Floats  # (triangle, 16), flat: for each corner x, y, z, normal z, and normal x and y as int16; one spare
+    first_blocks: Indices  # one for each geom, then the end
+    bounds: Floats  # (geom, axis, lane), flat: the corners of a box around the geom, twice
+
+
+class Shapes:
+    """The meshes and tessellation settings of a model."""
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        quality = model.vis.quality
+        self._slices, self._stacks, self._quads = quality.numslices, quality.numstacks, quality.numquads
+        self._meshes = [_mesh_arrays(model, mesh) for mesh in range(model.nmesh)]
+        self.box_top_triangles: int = 2 * self._quads**2  # a box begins with these
+
+    def triangles(self, forms: Ints) -> Triangles:
+        sizes = forms[:, 4:].view(np.float32).astype(np.float64)
+        surfaces = [self._surface(int(form[0]), int(form[1]), size) for form, size in zip(forms, sizes, strict=True)]
+        first_blocks = np.cumsum([1, *(-(-len(surface) // 16) for surface in surfaces)], dtype=np.int64)
+        pool = np.zeros((first_blocks[-1] * 16, 3, 6), np.float32)
+        for surface, block in zip(surfaces, first_blocks, strict=False):
+            pool[block * 16 : block * 16 + len(surface)] = surface
+        corners = aligned(first_blocks[-1], 9 * 16).view(np.float32).reshape(-1, 3, 3, 16)
+        corners[:] = pool.reshape(-1, 16, 3, 6)[..., :3].transpose(0, 2, 3, 1)
+        bounds = np.array([_box_around(corners[start:end]) for start, end in itertools.pairwise(first_blocks)])
+        return Triangles(corners.ravel(), _details(pool), first_blocks, bounds.ravel())
+
+    def _surface(self, kind: int, data: int, size: Doubles) -> Doubles | Floats:
+        if kind == PLANE:
+            return self._plane(size, own_grid=data >= 0)
+        if kind == BOX:
+            return _scaled(self._box(), size)
+        if kind in (int(_TYPE.mjGEOM_SPHERE), int(_TYPE.mjGEOM_ELLIPSOID)):
+            return _scaled(np.concatenate([self._dome(-1), self._dome(1)]), size)
+        if kind == int(_TYPE.mjGEOM_CYLINDER):
+            return _scaled(np.concatenate([self._disk(-1), self._tube(), self._disk(1)]), size)
+        if kind == int(_TYPE.mjGEOM_CAPSULE):
+            radii, lift = np.array([size[0], size[1], (size[0] + size[1]) / 2]), np.array([0, 0, size[2], 0, 0, 0])
+            caps = [_scaled(self._dome(side), radii) + side * lift for side in (1, -1)]
+            return np.vstack([_scaled(self._tube(), size), *caps])
+        if kind == int(_TYPE.mjGEOM_MESH):
+            if data % 2:
+                raise CannotDrawError("the convex hull of a mesh")
+            return _mesh(*self._meshes[data // 2])
+        raise CannotDrawError(f"a geom of type {_TYPE(kind).name}")
+
+    def _plane(self, size: Doubles, own_grid: bool) -> Doubles:
+        if min(size[:2]) <= 0:
+            raise CannotDrawError("an infinite plane")
+        if not own_grid:
+            return _sheet(self._steps(self._quads) * size[0], self._steps(self._quads) * size[1], 0)
+        return _sheet(_grid_lines(size[0], size[2]), _grid_lines(size[1], size[2]), 0)
+
+    def _box(self) -> Doubles:
+        top = _sheet(self._steps(self._quads), self._steps(self._quads), 1)
+        bottom = top * [1, -1, -1, 1, -1, -1]
+        to_x, to_y = [2, 0, 1, 5, 3, 4], [0, 2, 1, 3, 5, 4]
+        along_y = [face[..., to_y] * [1, -1, 1, 1, -1, 1] for face in (top, bottom)]
+        return np.concatenate([top, bottom, top[..., to_x], bottom[..., to_x], *along_y])
+
+    def _dome(self, side: int) -> Doubles:
+        rings = self._stacks // 2
+        radius, height = _circle(np.arange(rings + 1)[::side] * side / (4 * rings))
+        return self._revolve(radius, height, radius, height)
+
+    def _tube(self) -> Doubles:
+        height = self._steps(self._stacks)
+        return self._revolve(np.ones_like(height), height, np.ones_like(height), np.zeros_like(height))
+
+    def _disk(self, side: int) -> Doubles:
+        rings = self._stacks // 2
+        radius = np.arange(rings + 1)[::-side] / rings
+        return self._revolve(radius, np.full_like(radius, side), np.zeros_like(radius), np.full_like(radius, side))
+
+    def _revolve(self, radius: Doubles, height: Doubles, normal_out: Doubles, normal_up: Doubles) -> Doubles:
+        cos, sin = (values[:, None] for values in _circle(np.arange(self._slices + 1) / self._slices))
+        parts = np.broadcast_arrays(cos * radius, sin * radius, height, cos * normal_out, sin * normal_out, normal_up)
+        return _split_quads(np.stack(parts, axis=-1))
+
+    @staticmethod
+    def _steps(count: int) -> Doubles:
+        return np.arange(count + 1) * 2 / count - 1
+
+
+def _circle(turns: Doubles) -> tuple[Doubles, Doubles]:
+    """Cosines and sines, rounded so that every maths library gives the same."""
+    angles = [math.tau * turn for turn in turns]
+    return np.array([round(math.cos(a), 9) for a in angles]), np.array([round(math.sin(a), 9) for a in angles])
+
+
+def _grid_lines(half_size: float, spacing: float) -> Doubles:
+    """Lines across a plane: an even number of whole cells, centred, with the remainder shared between both ends."""
+    half_cell = max(spacing, half_size / _MOST_PLANE_CELLS)
+    cells = int(half_size / half_cell) // 2 * 2
+    return np.array([-half_size, *((np.arange(cells + 1) * 2 - cells) * half_cell), half_size])
+
+
+def _sheet(xs: Doubles, ys: Doubles, height: float) -> Doubles:
+    return _split_quads(np.stack(np.broadcast_arrays(xs[:, None], ys, height, 0.0, 0.0, 1.0), axis=-1))
+
+
+def _split_quads(grid: Doubles) -> Doubles:
+    a, b, c, d = grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:]
+    triangles: Doubles = np.stack([a, b, d, b, c, d], axis=2).reshape(-1, 3, 6)
+    return triangles
+
+
+def _unit(vectors: Doubles) -> Doubles:
+    x, y, z = np.moveaxis(vectors, -1, 0)
+    unit: Doubles = vectors / np.maximum(np.sqrt(x * x + y * y + z * z), 1e-18)[..., None]
+    return unit
+
+
+def _scaled(surface: Doubles, size: Doubles) -> Doubles:
+    return np.concatenate([surface[..., :3] * size, _unit(surface[..., 3:] / np.maximum(size, 1e-12))], axis=-1)
+
+
+def _mesh_arrays(model: mujoco.MjModel, mesh: int) -> tuple[Floats, Ints, Floats, Ints]:
+    faces = slice(model.mesh_faceadr[mesh], model.mesh_faceadr[mesh] + model.mesh_facenum[mesh])
+    vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+    normals = model.mesh_normal[model.mesh_normaladr[mesh] :][: model.mesh_normalnum[mesh]]
+    return vertices.copy(), model.mesh_face[faces].copy(), normals.copy(), model.mesh_facenormal[faces].copy()
+
+
+def _mesh(vertices: Floats, faces: Ints, normals: Floats, face_normals: Ints) -> Floats:
+    """A corner takes its face's normal where its own is too far from that, which keeps creases sharp."""
+    points, smooth = vertices.take(faces, axis=0), normals.take(face_normals, axis=0)
+    flat = _unit(np.cross(points[:, 1] - points[:, 0], points[:, 2] - points[:, 0]))[:, None]
+    x, y, z = np.moveaxis(smooth * flat, -1, 0)
+    return np.concatenate([points, np.where((x + y + z < 0.8)[..., None], flat, smooth)], axis=-1)
+
+
+def _details(surface: Floats) -> Floats:
+    """A cache line for each triangle."""
+    details = aligned(len(surface), 16).view(np.float32)
+    corners = details[:, :15].reshape(-1, 3, 5)
+    corners[..., :3], corners[..., 3] = surface[..., :3], surface[..., 5]
+    corners[..., 4:] = np.rint(surface[..., 3:5] * 32767).astype(np.int16).view(np.float32)
+    return details.ravel()
+
+
+def _box_around(corners: Floats) -> Floats:
+    low, high = corners.min(axis=0).min(axis=(0, 2)) - 1e-4, corners.max(axis=0).max(axis=(0, 2)) + 1e-4
+    return np.array(list(itertools.product(*zip(low, high, strict=True))) * 2, np.float32).T

@@ -1,0 +1,118 @@
+"""A model's textures with their mipmaps, and how each geom wears one."""
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from simwire_node.render.raster._sampling import LEVELS, TABLE_ROW
+from simwire_node.render.raster._scene import PLANE, CannotDrawError, Floats, Ints
+
+_Image = NDArray[np.uint8]  # (face, row, column, RGB and a zero)
+
+_FLAT, _SKYBOX = int(mujoco.mjtTexture.mjTEXTURE_2D), int(mujoco.mjtTexture.mjTEXTURE_SKYBOX)
+_MESH, _CAPSULE = int(mujoco.mjtGeom.mjGEOM_MESH), int(mujoco.mjtGeom.mjGEOM_CAPSULE)
+
+# For each face of an OpenGL cube map: the directions of its columns, of its rows, and outward.
+_X, _Y, _Z = np.eye(3, dtype=np.int64)
+_CUBE_AXES = np.array([[-_Z, -_Y, _X], [_Z, -_Y, -_X], [_X, _Z, _Y], [_X, -_Z, -_Y], [_X, -_Y, _Z], [-_X, -_Y, -_Z]])
+
+
+class Textures:
+    """`texels` and `table` are what `_sampling` reads. `sky` is the background's colour."""
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        self._of_material = model.mat_texid[:, int(mujoco.mjtTextureRole.mjTEXROLE_RGB)].copy()
+        self._repeat, self._uniform = model.mat_texrepeat.copy(), model.mat_texuniform.copy()
+        self._flat = model.tex_type == _FLAT
+        self.sky = _sky_colour(model)
+        self.table = np.zeros((model.ntex, TABLE_ROW), np.int32)
+        parts, offset = [np.zeros(0, np.int32)], 0
+        for texture in sorted(set(self._of_material) - {-1}):
+            levels = _mipmaps(_image(model, texture))
+            _, height, width, _ = levels[0].shape
+            self.table[texture, :LEVELS] = not self._flat[texture], width, height, len(levels) - 1
+            for index, level in enumerate(levels):
+                framed = (_repeating_border if self._flat[texture] else _cube_border)(level.view(np.int32)[..., 0])
+                parts.append(framed.ravel())
+                self.table[texture, LEVELS + index] = offset
+                offset += len(parts[-1])
+        self.texels: Ints = np.concatenate(parts)
+
+    def mappings(self, forms: Ints) -> Floats:
+        """For each geom: three factors and an offset from its own frame to texture space, then its texture or -1."""
+        sizes = np.maximum(forms[:, 4:].view(np.float32), 1e-12)
+        return np.array([self._mapping(form, size) for form, size in zip(forms, sizes, strict=True)], np.float32)
+
+    def _mapping(self, form: Ints, size: Floats) -> list[float]:
+        kind, data, material, has_coordinates = form[:4]
+        texture = self._of_material[material] if material >= 0 else -1
+        if texture < 0:
+            return [0, 0, 0, 0, -1]
+        if has_coordinates or kind == _CAPSULE:
+            raise CannotDrawError("a texture on a capsule, or on a mesh with texture coordinates")
+        # MuJoCo textures a primitive at unit size, but meshes and the model's planes at their real size.
+        real_size = kind == _MESH or (kind == PLANE and data >= 0)
+        factors = size if self._uniform[material] else np.ones(3, np.float32)
+        if self._flat[texture]:
+            return [*(factors[:2] / size[:2] * self._repeat[material] * [0.5, -0.5]), 0, -0.5, texture]
+        return [*(factors if real_size else factors / size), 0, texture]
+
+
+def _image(model: mujoco.MjModel, texture: int) -> _Image:
+    width, height = int(model.tex_width[texture]), int(model.tex_height[texture])
+    if model.tex_nchannel[texture] != 3:
+        raise CannotDrawError("a texture that is not RGB")
+    face_height = height if model.tex_type[texture] == _FLAT else width
+    rgb = model.tex_data[model.tex_adr[texture] :][: width * height * 3].reshape(-1, face_height, width, 3)
+    image = np.zeros((*rgb.shape[:3], 4), np.uint8)
+    for channel in range(3):
+        image[..., channel] = rgb[..., channel]
+    return image
+
+
+def _sky_colour(model: mujoco.MjModel) -> int:
+    skyboxes = np.flatnonzero(model.tex_type == _SKYBOX)
+    if not len(skyboxes):
+        return 0
+    colours = _image(model, skyboxes[0]).view(np.int32)
+    if colours.min() != colours.max():
+        raise CannotDrawError("a skybox of more than one colour")
+    return int(colours.max())
+
+
+def _mipmaps(image: _Image) -> list[_Image]:
+    levels = [image]
+    while max(levels[-1].shape[1:3]) > 1:
+        levels.append(_halve(_halve(levels[-1], axis=2), axis=1))
+    return levels
+
+
+def _halve(image: _Image, axis: int) -> _Image:
+    """Each new texel is the mean of the two old ones nearest to its centre, rounded up as Mesa rounds it."""
+    old = image.shape[axis]
+    new = max(old // 2, 1)
+    first = ((2 * np.arange(new) + 1) * old - new) // (2 * new)
+    a, b = image.take(first, axis), image.take(first + 1, axis, mode="clip")
+    mean: _Image = (a | b) - ((a ^ b) >> 1)
+    return mean
+
+
+def _repeating_border(level: Ints) -> Ints:
+    return np.pad(level, ((0, 0), (1, 1), (1, 1)), mode="wrap")
+
+
+def _cube_border(level: Ints) -> Ints:
+    """Six faces, each framed by the texels of its neighbours, so that filtering leaves no seam."""
+    size = level.shape[1]
+    faces = np.broadcast_to(level, (6, size, size))
+    framed = np.empty((6, size + 2, size + 2), np.int32)
+    framed[:, 1:-1, 1:-1] = faces
+    along, ends = np.tile(np.arange(size + 2), 2), np.repeat([0, size + 1], size + 2)
+    rows, columns = np.concatenate([along, ends]), np.concatenate([ends, along])
+    on_face = np.stack([2 * columns - size - 1, 2 * rows - size - 1, np.full_like(rows, size)], axis=-1)
+    directions = on_face @ _CUBE_AXES
+    neighbours = (directions @ _CUBE_AXES[:, 2].T).argmax(axis=-1)
+    places = (_CUBE_AXES[neighbours, :2] @ directions[..., None])[..., 0]
+    texels = np.clip((places + size) // 2, 0, size - 1)
+    framed[:, rows, columns] = faces[neighbours, texels[..., 1], texels[..., 0]]
+    return framed

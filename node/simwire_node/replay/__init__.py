@@ -1,0 +1,1 @@
+"""Recorded episodes, played again through the state machine."""

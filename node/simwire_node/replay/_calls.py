@@ -1,0 +1,59 @@
+"""Reading a recorded episode's events as the calls that made them."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from simwire_bus.stored.events import Decision, Event, NativeEnd, NativeStart
+from simwire_bus.wire.limits import MAX_CHUNK
+from simwire_bus.wire.messages import Call, Observe, Restart, Step, Stop
+
+MOVING_CALLS = ("reset", "setup", "control")
+
+
+class Move(NamedTuple):
+    """A native call that moved the simulator and came back."""
+
+    start: NativeStart
+    end: NativeEnd
+
+
+def with_moves(events: Iterable[Event]) -> Iterator[Event | Move]:
+    """The events, with a Move for each pair of native events that makes one, and without the other native events."""
+    start = None
+    for event in events:
+        if isinstance(event, NativeStart):
+            start = event
+        elif not isinstance(event, NativeEnd):
+            yield event
+        elif start and event.call in MOVING_CALLS and event.error is None:
+            yield Move(start, event)
+
+
+def recorded_calls(events: Iterable[Event | Move], filler: list[float] | None) -> Iterator[Call]:
+    """The policy's calls. With no `filler`, only as much of each as is known to have run.
+
+    Actions of a chunk that never ran were not recorded. In a whole record they become `filler`, so that the state
+    machine again has to be the one that cuts the chunk short.
+    """
+    for decision, moves in _turns(events):
+        if decision.verb == "step":
+            actions = [move.start.action for move in moves]
+            if filler:
+                actions += [filler] * (min(decision.proposed, MAX_CHUNK) - len(actions))
+            if actions:
+                yield Step(episode="", seq=decision.seq, actions=actions)
+        elif kind := {"observe": Observe, "stop": Stop, "restart": Restart if moves else None}.get(decision.verb):
+            yield kind(episode="", seq=decision.seq)
+
+
+def _turns(events: Iterable[Event | Move]) -> Iterator[tuple[Decision, list[Move]]]:
+    decision, moves = None, list[Move]()
+    for event in events:
+        if isinstance(event, Decision):
+            if decision:
+                yield decision, moves
+            decision, moves = event, []
+        elif isinstance(event, Move):
+            moves.append(event)
+    if decision:
+        yield decision, moves

@@ -1,0 +1,69 @@
+"""Playing recorded episodes again, and filming them. This is how the harness replays, grades and exports."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import tee
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.stored.events import EpisodeStart, Event, Frame, NativeStart
+from simwire_bus.stored.records import Result
+from simwire_node.episode.offline import Listener, Player
+from simwire_node.replay._calls import Move, recorded_calls, with_moves
+from simwire_node.replay._record_check import RecordCheck
+from simwire_node.spec.plan import Plan
+
+Events = Callable[[], Iterator[Event]]
+"""Reads an episode's events from their beginning."""
+
+
+class Replayer(Player):
+    def confirm(
+        self,
+        start: EpisodeStart,
+        result: Result | None,
+        events: Events,
+        on_frames: Callable[[Frame, Frame], None] | None = None,
+        on_event: Listener = lambda _: None,
+    ) -> tuple[str | None, Result]:
+        """The first difference from the record, if any, and the result. Frames are compared only for `on_frames`."""
+
+        def hear(event: Event) -> None:
+            check.on_event(event)
+            on_event(event)
+
+        # Frames get a reader of their own. They can be far apart, and `tee` would hold all that lies between.
+        for_calls, for_moves = tee(with_moves(event for event in events() if not isinstance(event, Frame)))
+        frames: Iterable[Frame] = (event for event in events() if isinstance(event, Frame))
+        check = RecordCheck(result, (move for move in for_moves if isinstance(move, Move)), frames, on_frames)
+        whole = result is not None and result.success is not None
+        filler = list(self._plan.actions_of(start.claim.slot.task).hold) if whole else None
+        replayed = self.play(start.claim, recorded_calls(for_calls, filler), hear)
+        return check.conclude(replayed), replayed
+
+    def native_observations(self, start: EpisodeStart, result: Result, events: Events) -> list[NDArray[np.float64]]:
+        """The simulator's whole observation before each recorded control, in order and across restarts."""
+        seen = []
+
+        def look(event: Event) -> None:
+            if isinstance(event, NativeStart) and event.call == "control":
+                seen.append(self.simulator.observation.copy())
+
+        if difference := self.confirm(start, result, events, on_event=look)[0]:
+            raise SimwireError(f"{start.claim.slot.name} does not replay here: {difference}")
+        return seen
+
+
+def filmed(plan: Plan, name: str) -> Plan:
+    """The same conditions, with an upright frame from the named camera after every control."""
+    views = plan.family.views
+    camera = next((camera for camera in views if camera.name.lower() == name.strip().lower()), None)
+    if camera is None:
+        raise UsageError(f"unknown camera {name[:80]!r}: choose one of {', '.join(camera.name for camera in views)}")
+    sight = replace(plan.track.observation, cameras=(camera,), frames="every_control")
+    track = replace(plan.track, observation=sight, protocol_ids={views[camera]: plan.protocol_id})
+    return replace(
+        plan, settings=replace(plan.settings, state_only_smoke=False), track=track, orientation=views[camera]
+    )

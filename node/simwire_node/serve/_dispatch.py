@@ -1,0 +1,263 @@
+"""The node: one reply for each request, and at most one execution of each."""
+
+import hashlib
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from simwire_bus.errors import Code, Refusal, SimwireError, explain
+from simwire_bus.stored.records import Claim, Failure, Result, Slot
+from simwire_bus.wire import messages
+from simwire_bus.wire.codec import Part, decode_request, encode
+from simwire_bus.wire.limits import MAX_TEXT_LENGTH, WIRE_VERSION
+from simwire_node.attempts.schedule import Attempts
+from simwire_node.episode.call_meter import Wait
+from simwire_node.episode.event_log import EventLog
+from simwire_node.episode.machine import Context, Episode, Phase, Turn
+from simwire_node.serve._gate import Admitted, Gate
+from simwire_node.serve._lease import Lease
+
+_LATENCY_RESOLUTION_S = 0.005
+
+
+class Node:
+    def __init__(
+        self, context: Context, log: EventLog, schedule: Attempts, gate: Gate, view: messages.EvaluatorView
+    ) -> None:
+        self.closed = False
+        self._context, self._plan, self._log = context, context.plan, log
+        self._schedule = schedule
+        self._gate = gate
+        self._view = view
+        self._episode: Episode | None = None
+        self._last: tuple[list[bytes], list[Part]] | None = None
+        """The latest request that moved anything, and its reply."""
+        self._clean = True
+        self._problem: str | None = None
+        """Why a request was last answered with `unavailable`."""
+        self._replied = self._asked = time.monotonic()
+        self.catch_up_unheard = 0.0
+        """Seconds spent on waiting frames, in which the policy's next call may have come unnoticed."""
+        self._begin_session(messages.Open())
+
+    def answer(self, parts: Sequence[Part]) -> list[Part]:
+        self._asked = time.monotonic()
+        try:
+            admitted = self._gate.admit(decode_request(parts))
+        except Refusal as refusal:
+            return _error_reply(refusal)
+        self._lease.renew()
+        payload = [bytes(part) for part in parts]
+        if self._last and self._last[0] == payload:
+            return self._last[1]
+        self.catch_up()
+        position = self._position()
+        try:
+            reply = encode({"v": WIRE_VERSION, "ok": True, **self._dispatch(admitted)}, inline=admitted.inline)
+        except Refusal as refusal:
+            reply = _error_reply(refusal)
+        except (SimwireError, OSError) as error:
+            self._problem = explain(error)
+            cause = self._problem if admitted.evaluator else "the evaluator has the cause"
+            reply = _error_reply(Refusal(Code.UNAVAILABLE, f"the node cannot do that now: {cause}"))
+        if self._position() != position:
+            self._last = (payload, reply)
+            self._idle_since = self._replied = time.monotonic()
+            self.catch_up_unheard = 0.0
+        return reply
+
+    def catch_up(self) -> None:
+        """The work that waits for no request. Physics never moves here."""
+        if self._lease.has_lapsed() and (episode := self._active):
+            episode.fail(Failure("infrastructure", "interrupted", "the evaluator went silent"))
+        began = time.monotonic()
+        if self._episode and self._episode.catch_up():
+            self._idle_since = time.monotonic()
+            self.catch_up_unheard += self._idle_since - began
+
+    def heard_silence(self) -> None:
+        """No request is waiting, so the moment of the next is known."""
+        self.catch_up_unheard = 0.0
+
+    def close(self, why: str) -> bool:
+        """End what is running and free the renderer. True if every clean-up of this launch went well."""
+        self.closed = True
+        if episode := self._active:
+            episode.fail(Failure("infrastructure", "interrupted", why))
+        try:
+            if self._context.photographer:
+                self._context.photographer.close()
+        except Exception:  # noqa: BLE001 - the edge of the process
+            self._clean = False
+        return self._clean
+
+    @property
+    def _active(self) -> Episode | None:
+        return self._episode if self._episode and self._episode.phase is Phase.ACTIVE else None
+
+    def _position(self) -> tuple[str | None, int]:
+        return (self._episode.claim.episode_id, self._episode.next_seq) if self._episode else (None, 0)
+
+    def _dispatch(self, admitted: Admitted) -> Mapping[str, Any]:
+        match admitted.request:
+            case messages.Call() as call:
+                return self._call(call, admitted.evaluator)
+            case messages.Reset() as request:
+                return self._reset(request)
+            case messages.Describe():
+                return self._describe(admitted.evaluator)
+            case messages.Open() as request:
+                return self._open(request)
+            case messages.Outcome() as request:
+                return self._status(request)
+            case messages.Close():
+                return messages.Closed(clean=self.close("the evaluator closed the node"))
+        raise AssertionError("every verb has a handler")
+
+    def _describe(self, evaluator: bool) -> messages.Description:
+        plan, settings = self._plan, self._plan.settings
+        episode, next_seq = self._position()
+        truths = ["task", "native", "success"] + ["geometry"] * settings.geometry
+        description: messages.Description = {
+            "track": plan.track.name,
+            "protocol_id": plan.protocol_id,
+            "dev": settings.dev,
+            "scored": settings.profile is not None,
+            "oracle": truths if settings.oracle else [],
+            "verbs": self._gate.verbs(evaluator),
+            "observation": plan.observation_contract,
+            "action": plan.action_contract(self._episode.claim.slot.task if self._episode else plan.tasks[0]),
+            "limits": msgspec.convert(vars(plan.budgets), messages.Limits),
+            "feedback": list(plan.track.observation.feedback),
+            "episode": episode,
+            "active": self._active is not None,
+            "next_seq": next_seq,
+        }
+        if evaluator:
+            description["evaluator"] = self._view
+        return description
+
+    def _open(self, request: messages.Open) -> messages.Session:
+        if self._active and not self._plan.settings.dev:
+            raise Refusal(Code.EPISODE_ACTIVE, "another policy is in mid-episode: let it finish, or abort its episode")
+        if request.lease_s is not None and not request.lease_s > 0:
+            raise Refusal(Code.BAD_REQUEST, "lease_s must be a number of seconds above 0")
+        self._begin_session(request)
+        return {"actor_key": self._gate.new_actor_key()}
+
+    def _begin_session(self, session: messages.Open) -> None:
+        self._session = session
+        self._lease = Lease(session.lease_s)
+        self._started = self._outcomes = self._errors_in_a_row = 0
+        self._problem = None
+        self._idle_since = time.monotonic()
+        self._schedule.begin_session()
+
+    def _reset(self, request: messages.Reset) -> messages.Started:
+        if request.after != self._position()[0]:
+            raise Refusal(Code.OUT_OF_SEQUENCE, "after must name the node's latest episode, as describe gives it")
+        if self._active and not self._plan.settings.dev:
+            raise Refusal(
+                Code.EPISODE_ACTIVE, "an episode is running: end it with stop, or with abort if another client began it"
+            )
+        claim = self._claim(request)
+        if episode := self._active:
+            episode.stop()
+        self._started += 1
+        episode = self._episode = Episode(self._context, claim, self._schedule.seconds_for(claim.slot), self._on_end)
+        observation = episode.begin()
+        return {
+            "episode": claim.episode_id,
+            "next_seq": episode.next_seq,
+            "seed": _policy_seed(claim.slot),
+            "phase": claim.slot.phase,
+            "episode_index": claim.slot.phase_index if claim.slot.group else claim.slot.episode,
+            "task_spec": self._plan.task_spec(claim.slot.task),
+            "observation": observation,
+        }
+
+    def _claim(self, request: messages.Reset) -> Claim:
+        """Spend an attempt only if nothing is known that would spoil it."""
+        if self._errors_in_a_row == self._session.halt_after_errors and self._schedule.remaining():
+            raise SimwireError(f"stopped after {self._errors_in_a_row} errors in a row, to spend no more attempts")
+        self._plan.family.check_pin()
+        self._log.check_room()
+        return self._schedule.claim(request, self._session.policy)
+
+    def _call(self, call: messages.Call, evaluator: bool) -> messages.Progress:
+        episode = self._episode
+        if episode is None or call.episode != episode.claim.episode_id:
+            raise Refusal(Code.OUT_OF_SEQUENCE, "episode must name the node's latest episode, as reset gave it")
+        if episode.phase is Phase.ENDED:
+            raise Refusal(Code.EPISODE_OVER, "the episode has ended: reset starts the next")
+        if call.seq != episode.next_seq:
+            raise Refusal(Code.OUT_OF_SEQUENCE, f"seq must be {episode.next_seq}, unless the last request is resent")
+        if isinstance(call, messages.Abort) and call.source == "infrastructure":
+            if not evaluator:
+                raise Refusal(Code.FORBIDDEN, "only the evaluator may blame the infrastructure")
+            episode.next_seq += 1
+            episode.fail(Failure("infrastructure", "interrupted", call.reason[:MAX_TEXT_LENGTH]))
+            return self._progress(episode, Turn(), evaluator)
+        wait = Wait(self._asked - self._replied, known=self.catch_up_unheard < _LATENCY_RESOLUTION_S)
+        return self._progress(episode, episode.play(call, wait), evaluator)
+
+    def _progress(self, episode: Episode, turn: Turn, evaluator: bool) -> messages.Progress:
+        result = episode.result
+        feedback: dict[str, Any] = {}
+        if result and not result.error:
+            known = {"success": result.success, "controls": result.counters.controls, "points": result.points}
+            feedback = {name: known[name] for name in self._plan.track.observation.feedback}
+        if evaluator and self._plan.settings.dev:
+            end_reason = result.end_reason if result else None
+            feedback |= {"reward": turn.reward, "success": bool(result and result.success), "end_reason": end_reason}
+        progress: messages.Progress = {
+            "episode": episode.claim.episode_id,
+            "next_seq": episode.next_seq,
+            "done": result is not None,
+            "executed": turn.executed,
+            "step": episode.step,
+            "feedback": feedback,
+        }
+        if turn.observation is not None:
+            progress["observation"] = turn.observation
+        return progress
+
+    def _on_end(self, claim: Claim, result: Result) -> None:
+        self._clean &= result.cleanup_error is None
+        self._outcomes += result.error is None
+        self._errors_in_a_row = self._errors_in_a_row + 1 if result.error else 0
+        self._idle_since = time.monotonic()
+        self._schedule.finish(claim, result)
+
+    def _status(self, request: messages.Outcome) -> messages.Status:
+        status: messages.Status = {
+            "playing": None,
+            "idle_s": time.monotonic() - self._idle_since,
+            "started": self._started,
+            "outcomes": self._outcomes,
+            "remaining": self._schedule.remaining(),
+            "problem": self._problem,
+        }
+        if episode := self._active:
+            status["playing"] = {
+                "episode": episode.claim.episode_id,
+                "next_seq": episode.next_seq,
+                "task": episode.claim.slot.task,
+                "index": episode.claim.slot.episode,
+                "controls": episode.counters.controls,
+            }
+        if request.attempts:
+            status["attempts"] = self._schedule.attempts()
+        return status
+
+
+def _error_reply(refusal: Refusal) -> list[Part]:
+    error = messages.ErrorBody(code=refusal.code, message=refusal.message, moved=refusal.moved, ended=refusal.ended)
+    return encode({"v": WIRE_VERSION, "ok": False, "error": error})
+
+
+def _policy_seed(slot: Slot) -> int:
+    """Repeatable whatever the order of play. The simulator's seed is left out, since it could be found by search."""
+    return int.from_bytes(hashlib.sha256(f"simwire policy {slot.name}".encode()).digest()[:4], "big") >> 1

@@ -1,0 +1,86 @@
+"""The node's sockets and its loop."""
+
+import os
+import stat
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+
+import zmq
+
+from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.stored.files import try_lock
+from simwire_bus.wire.limits import MAX_PART_BYTES, MAX_REQUEST_PARTS
+from simwire_bus.wire.sockets import Socket, new_socket, receive
+from simwire_node.serve._dispatch import Node
+from simwire_node.serve._gate import Gate
+
+_POLL_MS = 100
+_LINGER_MS = 500
+_ZAP_ENDPOINT = "inproc://zeromq.zap.01"
+
+
+class Sockets:
+    """Binds loopback TCP, or two sockets in a private folder. Another host comes through SSH forwarding."""
+
+    def __init__(self, cleanup: ExitStack, port: int, ipc: Path | None) -> None:
+        self._zap = cleanup.enter_context(new_socket(zmq.REP))
+        self._zap.bind(_ZAP_ENDPOINT)
+        self._requests = cleanup.enter_context(new_socket(zmq.REP, linger_ms=_LINGER_MS))
+        self._requests.maxmsgsize = MAX_PART_BYTES
+        self._requests.rcvhwm = 1  # the rest of what a peer has sent waits on its side
+        self.publisher = cleanup.enter_context(new_socket(zmq.PUB, linger_ms=_LINGER_MS))
+        self.publisher.plain_server = True
+        self.publisher.maxmsgsize = 4096
+        addresses = _ipc_addresses(cleanup, ipc) if ipc else [f"tcp://127.0.0.1:{port or '*'}", "tcp://127.0.0.1:*"]
+        self.endpoint = _bind(self._requests, addresses[0])
+        self.events_endpoint = _bind(self.publisher, addresses[1])
+
+    def run(self, node: Node, gate: Gate, stopping: threading.Event) -> None:
+        poller = zmq.Poller()
+        poller.register(self._requests, zmq.POLLIN)
+        poller.register(self._zap, zmq.POLLIN)
+        while not (node.closed or stopping.is_set()):
+            ready = dict(poller.poll(_POLL_MS))
+            if self._zap in ready:
+                self._admit_subscriber(gate)
+            if self._requests in ready and (parts := receive(self._requests, MAX_REQUEST_PARTS + 1)):
+                self._requests.send_multipart(node.answer(parts), copy=False)
+            node.catch_up()
+            if node.catch_up_unheard and not self._requests.poll(0):
+                node.heard_silence()
+
+    def _admit_subscriber(self, gate: Gate) -> None:
+        """Events carry reward and success, so subscribing takes the token as a PLAIN password (ZeroMQ RFC 27)."""
+        version, request_id, *_, password = self._zap.recv_multipart()
+        status = b"200" if gate.is_token(password) else b"400"
+        self._zap.send_multipart([version, request_id, status, b"", b"", b""])
+
+
+def _bind(socket: Socket, address: str) -> str:
+    try:
+        socket.bind(address)
+    except zmq.ZMQError as error:
+        advice = ": choose another --port, or 0 for any free one" if error.errno == zmq.EADDRINUSE else ""
+        raise SimwireError(f"cannot listen on {address} ({error.strerror}){advice}") from None
+    return socket.getsockopt_string(zmq.LAST_ENDPOINT)
+
+
+def _ipc_addresses(cleanup: ExitStack, folder: Path) -> list[str]:
+    """ZeroMQ would steal the path from a live node, or delete a file that is there, so the folder is checked first."""
+    paths = [folder / "requests", folder / "events"]
+    if len(os.fsencode(paths[0])) > zmq.IPC_PATH_MAX_LEN:
+        raise UsageError(f"{paths[0]} is too long for a socket ({zmq.IPC_PATH_MAX_LEN} bytes): use a shorter --ipc")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if stat.S_IMODE(folder.stat().st_mode) & 0o077:
+        raise UsageError(f"other users can enter {folder}: chmod 700 it, or name a new folder")
+    lock = try_lock(folder / "lock")
+    if lock is None:
+        raise SimwireError(f"another node is listening in {folder}: use another --ipc")
+    cleanup.enter_context(lock)
+    for path in paths:
+        if path.exists() and not path.is_socket():
+            raise UsageError(f"{path} exists and is not a socket: use another --ipc")
+    for path in (*paths, folder / "lock"):
+        cleanup.callback(path.unlink, missing_ok=True)
+    return [f"ipc://{path}" for path in paths]

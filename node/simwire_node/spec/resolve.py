@@ -1,0 +1,113 @@
+"""From what the user asked for, or from a stored run, to a plan."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.stored.records import Budgets
+from simwire_bus.stored.run import Run, Settings, differences
+from simwire_node.spec.family import find_track
+from simwire_node.spec.plan import Plan
+from simwire_node.spec.track import Track
+
+MAX_SEED = 2**32 - 1
+
+
+def resolve(settings: Settings) -> Plan:
+    """Fill in the track's values, and refuse what the track does not allow."""
+    family, track = find_track(settings.track)
+    schedule, episodes = track.schedule, _episodes(settings, track)
+    tasks = family.catalog.select(settings.tasks, schedule.tasks)
+    orientation = settings.image_orientation or next(iter(track.protocol_ids))
+    if orientation not in track.protocol_ids:
+        raise UsageError(f"the {track.name} track has only --image-orientation {' or '.join(track.protocol_ids)}")
+    if settings.clip_actions and not track.actions.may_clip:
+        raise UsageError(f"the {track.name} track never clips an action: leave out --clip-actions")
+    seed, budgets = _seed(settings, track, episodes), _budgets(settings, track)
+    resolved = replace(
+        settings,
+        track=track.name,
+        tasks=",".join(tasks),
+        schedule=None,
+        seed=seed,
+        episodes=episodes,
+        image_orientation=orientation,
+        clip_actions=settings.clip_actions and track.actions.clip == "none",
+        profile=_profile(settings),
+        **vars(budgets),
+    )
+    slots = () if settings.dev else tuple(schedule.layout([schedule.tasks[name] for name in tasks], episodes))
+    return Plan(resolved, family, track, tasks, seed, orientation, budgets, slots)
+
+
+def plan_of(run: Run, **changes: Any) -> Plan:
+    """The conditions of a stored run, set up again. Refused if this installation would make them differently."""
+    plan = resolve(run.settings)
+    if different := differences(run.conditions(), plan.new_run().conditions()):
+        raise SimwireError(f"this simwire cannot set up the run's conditions again: it states {different}")
+    if plan.slots != run.schedule:
+        raise SimwireError("this simwire cannot set up the run's conditions again: the episodes' conditions differ")
+    return resolve(replace(run.settings, **changes)) if changes else plan
+
+
+def _episodes(settings: Settings, track: Track) -> int:
+    own, most, longer = track.schedule.episodes, track.schedule.max_episodes, track.schedule.longer_track
+    episodes, advice = settings.episodes or own, f" For several episodes a task, use --track {longer}." * bool(longer)
+    if own == 1 and (settings.schedule == "full" or settings.tasks.strip().lower() == "full"):
+        option = "--schedule" if settings.schedule == "full" else "--tasks"
+        raise UsageError(
+            f"the {track.name} track has no full schedule, and plays one episode a task: leave out {option}.{advice}"
+        )
+    if most is None and episodes != own:
+        raise UsageError(
+            f"the {track.name} track plays exactly {own} a task, not {episodes}: leave out --episodes.{advice}"
+        )
+    if most is not None and episodes > most:
+        raise UsageError(f"--episodes is {episodes}, and the limit is {most}")
+    return episodes
+
+
+def _seed(settings: Settings, track: Track, episodes: int) -> int:
+    seed = track.schedule.seed if settings.seed is None else settings.seed
+    if not track.schedule.any_seed and seed != track.schedule.seed:
+        raise UsageError(f"the {track.name} track fixes its own seeds: leave out --seed")
+    if not 0 <= seed <= MAX_SEED:
+        raise UsageError(f"the seed must be from 0 to {MAX_SEED}")
+    if overlap := track.schedule.overlap(seed, range(episodes)):
+        raise UsageError(overlap)
+    return seed
+
+
+def _budgets(settings: Settings, track: Track) -> Budgets:
+    clock = track.clock
+    if settings.max_steps and clock.horizon and settings.max_steps > clock.horizon:
+        raise UsageError(
+            f"--max-steps is {settings.max_steps}, and the {track.name} track's horizon of {clock.horizon} "
+            "controls can be lowered but not raised"
+        )
+    for name in ("episode_seconds", "task_seconds"):
+        if getattr(settings, name) and not getattr(clock, name):
+            raise UsageError(f"the {track.name} track has no such limit: leave out --{name.replace('_', '-')}")
+    return Budgets(
+        max_steps=settings.max_steps or clock.horizon,
+        max_policy_calls=settings.max_policy_calls,
+        replan_interval=settings.replan_interval or track.actions.replan_interval,
+        episode_seconds=settings.episode_seconds or clock.episode_seconds,
+        task_seconds=settings.task_seconds or clock.task_seconds,
+    )
+
+
+def _profile(settings: Settings) -> str | None:
+    if settings.profile is None:
+        return None
+    for name in ("oracle", "dev", "state_only_smoke"):
+        if getattr(settings, name):
+            raise UsageError(f"a run with --{name.replace('_', '-')} is never scored: leave out --profile")
+    profile = settings.profile.strip()
+    if not re.fullmatch(r"\w[\w.+ -]{0,59}", profile):
+        raise UsageError(
+            f"the profile {profile[:80]!r} names a folder: use up to 60 letters, digits, spaces and . _ + -, "
+            "starting with a letter or a digit"
+        )
+    return profile

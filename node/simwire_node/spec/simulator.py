@@ -1,0 +1,74 @@
+"""What the state machine needs of one episode's simulator."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from simwire_bus.errors import SimwireError
+from simwire_bus.stored.records import Slot
+from simwire_node.spec.tasks import Task
+
+
+class Placement(NamedTuple):
+    """Which episode to build, the dtype of its actions, and whether to build it by the reference procedure."""
+
+    task: Task
+    slot: Slot
+    seed: int
+    dtype: str
+    literal: bool
+
+
+class Transition(NamedTuple):
+    """What one control came to. `ticks` counts its physics steps."""
+
+    reward: float
+    success: bool
+    ticks: int
+    terminated: bool = False
+    truncated: bool = False
+
+
+class Simulator(ABC):
+    """It is built, `reset` once, given the track's setup controls with `settle`, stepped, and closed."""
+
+    model: Any
+    data: Any
+    """MuJoCo's model and data, from which the scene is drawn."""
+    observation: NDArray[np.float64]
+    """The simulator's own whole observation, for the oracle and for a privileged export."""
+    success = False
+    points: float | None = None
+    """With `success`, the grade of the present state. None on a task that gives no points."""
+
+    def __init__(self, placement: Placement) -> None:
+        self.placement = placement
+        self.task = placement.task.name
+        self.instruction = placement.task.instruction
+
+    @abstractmethod
+    def reset(self) -> dict[str, Any]:
+        """Go to the initial state. The result is for the evidence alone; its `goal` lists what placed the episode."""
+
+    @abstractmethod
+    def step(self, action: ArrayLike) -> Transition: ...
+
+    @abstractmethod
+    def state_sha256(self) -> str:
+        """Of all that decides what happens next."""
+
+    def settle(self) -> Transition:
+        """One setup control, which must not end the episode."""
+        transition = self.step(np.array(self.placement.task.actions.hold))
+        if transition.success or transition.terminated or transition.truncated:
+            raise SimwireError(f"initialisation error: {self.task} was over after its setup control")
+        return transition
+
+    def geometry(self) -> dict[str, Any]:
+        """The true geometry of the present state, as docs/reference/geometry.md gives it."""
+        raise SimwireError(f"{self.task} has no geometry truth: leave out --geometry")
+
+    def close(self) -> None:  # noqa: B027 - most have nothing to free
+        pass

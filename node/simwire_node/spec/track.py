@@ -1,0 +1,123 @@
+"""What a track declares: one small record for each concern. Code reads these, and never a track's name."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from numpy.typing import ArrayLike
+
+from simwire_bus.stored.records import Slot
+from simwire_bus.stored.run import Orientation, Scoring
+from simwire_node.spec.camera import Camera
+from simwire_node.spec.tasks import Task
+
+
+def task_by_task(tasks: Sequence[Task], episodes: int) -> list[Slot]:
+    return [Slot(task.name, episode, task.bucket) for task in tasks for episode in range(episodes)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """Which episodes are played. `layout` makes the slots from the selected tasks and the episodes for each."""
+
+    tasks: Mapping[str, Task]
+    layout: Callable[[Sequence[Task], int], Sequence[Slot]] = task_by_task
+    episodes: int = 1
+    max_episodes: int | None = None
+    """The most that `--episodes` may ask for. None if the track's count is the only one."""
+    longer_track: str | None = None
+    """The track that shows a policy the same and plays more episodes."""
+    seed: int = 0
+    any_seed: bool = False
+    seed_by_episode: bool = False
+    """Whether episode i draws its goal under the seed plus i. Only the track's own seed is then its evaluation: any
+    other is named in the protocol ID, and may draw none of that one's goals."""
+    retry_interrupted: bool = False
+    bank: str | None = None
+    """`module:function` that rebuilds the track's saved episodes, for `simwire bank`."""
+
+    @property
+    def own_seeds(self) -> range:
+        """The seeds under which the track draws its goals by default."""
+        return range(self.seed, self.seed + ((self.max_episodes or self.episodes) if self.seed_by_episode else 1))
+
+    def draws_own_goal(self, seed: int, episode: int) -> bool:
+        return seed + episode * self.seed_by_episode in self.own_seeds
+
+    def overlap(self, seed: int, episodes: Iterable[int]) -> str | None:
+        """Why these episodes may not be played under a seed that is not the track's own, if they may not."""
+        own, shared = self.own_seeds, next((n for n in episodes if self.draws_own_goal(seed, n)), None)
+        if seed == self.seed or shared is None:
+            return None
+        return (
+            f"under seed {seed}, episode {shared} would have a goal of the track's evaluation: episode i draws under "
+            f"the seed plus i, and the evaluation has {own[0]} to {own[-1]}. Use a seed of {own.stop} or more."
+        )
+
+
+class StateField(NamedTuple):
+    """A float64 array that `read` takes from the simulator. A length of -1 varies. `names` label it in a dataset."""
+
+    shape: tuple[int, ...]
+    read: Callable[[Any], ArrayLike]
+    names: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sight:
+    """What a policy is shown."""
+
+    cameras: tuple[Camera, ...]
+    frames: Literal["every_control", "delivered", "on_request"] = "every_control"
+    """What is drawn and recorded: each control, each observation sent, or only what `observe` asks for."""
+    state: Mapping[str, StateField] = field(default_factory=dict)
+    privileged: bool = False
+    """Whether `state` holds what no robot could measure."""
+    feedback: tuple[Literal["success", "controls", "points"], ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Acting:
+    """How a policy's calls are taken. `may_clip` offers `--clip-actions`."""
+
+    verbs: tuple[str, ...] = ("describe", "reset", "step", "stop", "abort")
+    dtype: Literal["float32", "float64"] = "float32"
+    clip: Literal["none", "host", "node"] = "none"
+    may_clip: bool = True
+    replan_interval: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clock:
+    """An episode's limits: in controls, and in seconds of wall clock."""
+
+    horizon: int | None
+    waits_at_horizon: bool = False
+    """Whether the horizon ends an episode only when a step tries to pass it, so that a policy may still restart."""
+    setup_controls: int = 0
+    episode_seconds: float | None = None
+    task_seconds: float | None = None
+    timeout_is_outcome: bool = False
+    """Whether an episode that runs out of seconds is graded as it stands. Otherwise that is a policy error."""
+
+
+class HandIn(NamedTuple):
+    """The hash of each task's one instance, which labels a trajectory, and the camera that films it."""
+
+    instances: Mapping[str, str]
+    camera: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Track:
+    name: str
+    protocol_ids: Mapping[Orientation, str]
+    """One for each image orientation that the track offers. The first is the default."""
+    builder: str
+    """`module:callable` that makes a Simulator of a Placement. It is a name so that a track loads no simulator."""
+    schedule: Schedule
+    observation: Sight
+    actions: Acting = field(default_factory=Acting)
+    clock: Clock
+    scoring: Scoring
+    hand_in: HandIn | None = None

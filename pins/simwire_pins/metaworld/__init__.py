@@ -1,0 +1,1 @@
+"""Meta-World's pin, catalog and banks."""

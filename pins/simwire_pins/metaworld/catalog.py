@@ -1,0 +1,19 @@
+"""The 50 tasks of MT50 in native order, with StarVLA's buckets and the instructions that checkpoints are trained on.
+
+The instructions in catalog.tsv are benchmark data from Meta-World, LeRobot and StarVLA. They must not be reworded.
+"""
+
+from importlib.resources import files
+
+BUCKETS = ("easy", "medium", "hard", "very_hard")
+ALIASES = {
+    "nut-assembly-v3": "assembly-v3",
+    "nut-disassemble-v3": "disassemble-v3",
+    "door-v3": "door-open-v3",
+    "peg-insertion-side-v3": "peg-insert-side-v3",
+    "sweep-into-goal-v3": "sweep-into-v3",
+}
+
+
+ROWS = [line.split("\t") for line in files(__package__).joinpath("catalog.tsv").read_text("utf-8").splitlines()]
+"""Each task's name, bucket and instruction."""

@@ -1,0 +1,69 @@
+import hashlib
+
+import mujoco
+import numpy as np
+
+from simwire_node.spec.simulator import Simulator, Transition
+
+SCENE = """
+<mujoco>
+  <option gravity="0 0 0" timestep="0.01"/>
+  <asset><material name="paint" rgba="{colour}"/></asset>
+  <worldbody>
+    <light directional="true" pos="0 0 2" dir="0 0 -1"/>
+    <camera name="above" pos="0 0 2"/>
+    <geom type="box" size="1.2 1.2 .01" pos="0 0 -.1" material="paint"/>
+    <site name="mark" size=".06" rgba="0 1 0 1"/>
+    <body>
+      <joint type="slide" axis="1 0 0"/><joint type="slide" axis="0 1 0"/><joint type="slide" axis="0 0 1"/>
+      <geom size=".08" rgba="1 0 0 1"/>
+    </body>
+  </worldbody>
+</mujoco>
+"""
+
+
+class Puck(Simulator):
+    """An action is a velocity. The points are the share of the way that is behind the puck."""
+
+    def __init__(self, placement):
+        super().__init__(placement)
+        self.model = mujoco.MjModel.from_xml_string(SCENE.format(colour=".5 .5 .6 1"))
+        self.data = mujoco.MjData(self.model)
+        self._ticks = 100 // placement.task.actions.hz
+
+    def reset(self):
+        angle = np.random.default_rng([self.placement.seed, self.placement.slot.episode]).uniform(0, 2 * np.pi)
+        self._way = 0.3 if self.task == "nudge" else 0.7
+        self._mark = self.model.site("mark").pos[:] = self._way * np.array([np.cos(angle), np.sin(angle), 0])
+        self._grade()
+        return {"goal": self._mark.tolist()}
+
+    def step(self, action):
+        self.data.qvel[: len(action)] = action
+        mujoco.mj_step(self.model, self.data, self._ticks)
+        self._grade()
+        return Transition(self.points / 100, self.success, self._ticks)
+
+    def state_sha256(self):
+        return hashlib.sha256(self.data.qpos.tobytes() + self.data.qvel.tobytes()).hexdigest()
+
+    def _grade(self):
+        mujoco.mj_forward(self.model, self.data)
+        self.observation = np.concatenate([self.data.qpos, self._mark])
+        left = float(np.linalg.norm(self._mark - self.data.qpos))
+        self.success = left < 0.02
+        self.points = 100.0 if self.success else round(100 * max(1 - left / self._way, 0), 3)
+
+
+class Homing:
+    def __init__(self, speed=1.0):
+        self.speed = speed
+
+    def reset(self, task_spec):
+        self.action = task_spec["action"]
+
+    def act(self, observation):
+        puck, mark = observation["oracle"]["native"].reshape(2, 3)[:, : self.action["size"]]
+        wanted = (mark - puck) * self.action["control_hz"]
+        return wanted * min(self.speed * self.action["high"] / np.linalg.norm(wanted), 1)

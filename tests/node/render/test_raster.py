@@ -1,0 +1,182 @@
+"""The rasteriser's pictures depend on the scene alone. No test here needs OpenGL."""
+
+import gc
+import random
+import tracemalloc
+
+import mujoco
+import numpy as np
+import pytest
+
+from benchmarks._scenes import CORNER2, PLUS, WRIST, capture, expert_episode, make_env
+from simwire_bus.errors import SimwireError
+from simwire_node.render.raster import RasterRenderer
+from simwire_node.spec.camera import Camera, Orbit
+
+ABOVE = Camera("above", 64, 48, depth=True)
+BALL = '<geom size=".2" pos="0 0 .5" rgba="1 0 0 1"/>'
+
+
+def toy(body=BALL, extra="", light='<light directional="true" pos="0 0 5" dir="1 0 -1"/>', camera=ABOVE):
+    """A floor, seen from 3 m straight above."""
+    model = mujoco.MjModel.from_xml_string(
+        f"""<mujoco><statistic extent="5"/>{extra}<worldbody>{light}<camera name="above" pos="0 0 3"/>
+        <geom type="plane" size="9 9 1"/>{body}</worldbody></mujoco>"""
+    )
+    data = mujoco.MjData(model)
+    mujoco.mj_forward(model, data)
+    return model, capture(model, data, camera)
+
+
+def from_scratch(model, scene, camera):
+    return RasterRenderer(model).draw(scene, camera)
+
+
+def assert_same(picture, expected):
+    np.testing.assert_array_equal(picture.rgb, expected.rgb)
+    np.testing.assert_array_equal(picture.depth, expected.depth)
+
+
+@pytest.mark.parametrize("task", ["window-open-v3", "coffee-push-v3"])
+def test_a_frame_is_the_same_whatever_was_drawn_before(task):
+    shots = []
+    for seed in (0, 1):  # a fresh model for each episode, with its fixed bodies elsewhere
+        env = make_env(task, seed)
+        for control in expert_episode(env, task, limit=40):
+            if control % 20 == 0:
+                shots += [(capture(env.model, env.data, camera), camera) for camera in (CORNER2, PLUS[1], WRIST)]
+    expected = [from_scratch(env.model, *shot) for shot in shots]
+    renderer, order = RasterRenderer(env.model), list(range(len(shots)))
+    for index in order + random.Random(0).choices(order, k=60):
+        assert_same(renderer.draw(*shots[index]), expected[index])
+
+
+def test_every_change_to_a_scene_shows_in_the_next_frame():
+    model, scene = toy()
+    ball, renderer = scene.geoms[1], RasterRenderer(model)
+    edits = [
+        (ball.pos, 0, 0.3),
+        (ball.rgba, 1, 1),
+        (ball.rgba, 3, 0.5),
+        (ball.rgba, 3, 1),
+        (ball.size, 0, 0.4),
+        (scene.lights[1].dir, 0, -0.7),
+        (scene.lights[0].diffuse, 2, 0),
+        (scene.camera[0].pos, 1, 0.5),
+        (scene.flags, int(mujoco.mjtRndFlag.mjRND_SHADOW), 0),
+    ]
+    before = renderer.draw(scene, ABOVE)
+    for array, index, value in edits:
+        array[index] = value
+        expected = from_scratch(model, scene, ABOVE)
+        assert (expected.rgb != before.rgb).any()
+        for _ in range(2):
+            assert_same(before := renderer.draw(scene, ABOVE), expected)
+
+
+def test_pictures_are_fresh_contiguous_arrays():
+    model, scene = toy()
+    renderer = RasterRenderer(model)
+    first = renderer.draw(scene, ABOVE)
+    first.rgb[:] = first.depth[:] = 0
+    second = renderer.draw(scene, ABOVE)
+    assert_same(second, from_scratch(model, scene, ABOVE))
+    assert not first.rgb.any()
+    assert (second.rgb.dtype, second.depth.dtype) == (np.uint8, np.float32)
+    assert second.rgb.flags.c_contiguous and second.depth.flags.c_contiguous
+    assert renderer.draw(scene, Camera("above", 64, 48)).depth is None
+
+
+@pytest.mark.parametrize(("width", "height"), [(1, 1), (3, 5), (33, 17), (101, 203)])
+def test_depth_is_metres_along_the_axis_at_any_size(width, height):
+    camera = Camera("above", width, height, depth=True)
+    picture = from_scratch(*toy('<geom type="box" size=".1 .1 .5" pos="0 0 .5"/>'), camera)
+    assert picture.rgb.shape == (height, width, 3)
+    assert picture.depth[height // 2, width // 2] == pytest.approx(2, abs=1e-5)
+    assert set(np.unique(picture.depth.round(4))) <= {2, 3}
+
+
+def test_a_floor_that_passes_behind_the_camera_has_no_holes():
+    camera = Camera("low", 160, 120, depth=True, orbit=Orbit((0.3, 0.1, 0), 0.15, 25, -35))
+    depth = from_scratch(*toy("", camera=camera), camera).depth
+    tilt, rise = np.radians(35), (59.5 - np.arange(120)) / 60 * np.tan(np.radians(22.5))
+    expected = 0.15 * np.sin(tilt) / (np.sin(tilt) - rise * np.cos(tilt))
+    np.testing.assert_allclose(depth, np.tile(expected[:, None], 160), atol=1e-4)
+
+
+def test_a_model_with_no_shadow_map_has_no_shadows():
+    model, scene = toy()
+    scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = 0
+    unmapped = toy(extra='<visual><quality shadowsize="0"/></visual>')
+    assert_same(from_scratch(*unmapped, ABOVE), from_scratch(model, scene, ABOVE))
+
+
+def test_a_geom_with_no_finite_place_is_not_drawn():
+    model, scene = toy()
+    expected = from_scratch(*toy(""), ABOVE)
+    for value in (np.nan, np.inf, 1e30):
+        scene.geoms[1].pos[0] = value
+        assert_same(from_scratch(model, scene, ABOVE), expected)
+
+
+@pytest.mark.parametrize(
+    ("parts", "named"),
+    [
+        ({"light": '<light pos="0 0 5"/>'}, "spot lights"),
+        ({"light": '<light directional="true"/>' * 2}, "more than one light"),
+        ({"body": '<geom type="plane" size="0 0 1"/>'}, "infinite plane"),
+        ({"extra": '<visual><quality offsamples="8"/></visual>'}, "8 samples"),
+        ({"extra": '<asset><texture type="skybox" builtin="gradient" width="8"/></asset>'}, "skybox"),
+        (
+            {
+                "extra": '<asset><hfield name="h" nrow="2" ncol="2" size="1 1 1 1"/></asset>',
+                "body": '<geom type="hfield" hfield="h"/>',
+            },
+            "mjGEOM_HFIELD",
+        ),
+    ],
+)
+def test_a_feature_that_cannot_be_drawn_is_named(parts, named):
+    with pytest.raises(SimwireError, match=f"{named}.*--renderer native"):
+        from_scratch(*toy(**parts), ABOVE)
+
+
+def test_a_refused_scene_leaves_the_renderer_usable():
+    model, scene = toy()
+    renderer = RasterRenderer(model)
+    expected = renderer.draw(scene, ABOVE)
+    scene.flags[mujoco.mjtRndFlag.mjRND_FOG] = 1
+    with pytest.raises(SimwireError, match="mjRND_FOG on"):
+        renderer.draw(scene, ABOVE)
+    scene.flags[mujoco.mjtRndFlag.mjRND_FOG] = 0
+    scene.geoms[1].label = "ball"
+    with pytest.raises(SimwireError, match="labels"):
+        renderer.draw(scene, ABOVE)
+    scene.geoms[1].label = ""
+    with pytest.raises(SimwireError, match="5000 x 10 pixels"):
+        renderer.draw(scene, Camera("above", 5000, 10))
+    assert_same(renderer.draw(scene, ABOVE), expected)
+
+
+def test_closing_frees_the_buffers_at_once():
+    model, scene = toy()
+    from_scratch(model, scene, ABOVE)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        renderer = RasterRenderer(model)
+        renderer.draw(scene, ABOVE)
+        held = tracemalloc.get_traced_memory()[0]
+        renderer.close()
+        assert tracemalloc.get_traced_memory()[0] < held / 100
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+
+
+def test_cannot_draw_after_closing():
+    model, scene = toy()
+    renderer = RasterRenderer(model)
+    renderer.close()
+    with pytest.raises(SimwireError, match="closed"):
+        renderer.draw(scene, ABOVE)
