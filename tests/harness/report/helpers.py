@@ -9,9 +9,12 @@ import numpy as np
 from PIL import Image
 
 from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.run import Scoring
 from simwire_evidence.manifest import read_run
 from simwire_harness.results.summary import read_summary, summarise
 from tests.support import events_of, wait_until
+
+GROUPED = Scoring(label="groups", cluster="group", uncounted_phases=("practice",))
 
 
 def texts(page, selector):

@@ -17,6 +17,7 @@ from simwire_harness.results.comparison import compare
 from simwire_harness.results.statistics import Pair, mean_difference
 from simwire_harness.results.summary import read_summary
 from tests.harness.report.helpers import (
+    GROUPED,
     fingerprint,
     nearest,
     read_csv,
@@ -154,7 +155,7 @@ def test_a_group_is_one_sample_and_practice_does_not_count(solved, half_solved):
         one = {"task": "push-v3", "bucket": "hard", "group": "g"}
         return [replace(row, **one, episode=i, phase=phases[row.task]) for i, row in enumerate(rows)]
 
-    result = compare(resummarise(solved, grouped), resummarise(half_solved, grouped)).overall
+    result = compare(*(resummarise(run, grouped, scoring=GROUPED) for run in (solved, half_solved))).overall
     assert (result.pairs, result.lost, result.clusters, result.p_value) == (2, 2, 1, 1)
 
 

@@ -7,7 +7,6 @@ import pytest
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.layout import RunDirectory
-from simwire_bus.stored.run import Scoring
 from simwire_harness.report._curves import curves_of
 from simwire_harness.report._tables import Table, as_csv, as_latex, as_markdown
 from simwire_harness.report.run_page import write_report
@@ -15,6 +14,7 @@ from simwire_harness.results.rows import Row
 from simwire_harness.results.summary import read_summary
 from simwire_node.families.metaworld.catalog import TASKS
 from tests.harness.report.helpers import (
+    GROUPED,
     choose,
     controls_of,
     fingerprint,
@@ -28,8 +28,6 @@ from tests.harness.report.helpers import (
 )
 from tests.harness.report.policies import AWKWARD
 from tests.support import TOKEN, serve, simwire, summary_of, wait_until
-
-GROUPED = Scoring(label="groups", cluster="group", uncounted_phases=("practice",))
 
 SMOKE = ["--tasks", "reach-v3", "--max-steps", "3", "--state-only-smoke"]
 

@@ -56,8 +56,8 @@ def simulator_of(task, episode, literal=False):
 @pytest.fixture
 def copied_pins(tmp_path):
     """An environment in which simwire_pins is a copy, and that copy's bank."""
-    shutil.copytree(BANK_FILE.parent, tmp_path / "simwire_pins")
-    return {"PYTHONPATH": tmp_path}, tmp_path / "simwire_pins" / BANK_FILE.name
+    shutil.copytree(BANK_FILE.parents[1], tmp_path / "simwire_pins")
+    return {"PYTHONPATH": tmp_path}, tmp_path / "simwire_pins/metaworld" / BANK_FILE.name
 
 
 def test_a_bank_of_format_1_opens():
@@ -180,7 +180,7 @@ def test_a_damaged_bank_is_refused_and_stops_no_other_track(copied_pins, tmp_pat
     assert cause in output
     assert "Reinstall simwire" in output
     script = (
-        "import sys; from simwire_node.spec.plan import Settings, resolve; "
+        "import sys; from simwire_node.spec.resolve import Settings, resolve; "
         "print(len(resolve(Settings()).slots), 'mujoco' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True) == "50 False\n"
