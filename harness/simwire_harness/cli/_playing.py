@@ -126,7 +126,7 @@ def demo_command(output_dir: Path | None, overwrite: bool) -> None:
     from simwire_node.spec.family import find_track
     from simwire_node.spec.resolve import resolve
 
-    plan = resolve(Settings(tasks=",".join(find_track(Settings.track)[0].demo), oracle=True, renderer="raster"))
+    plan = resolve(Settings(tasks=find_track(Settings.track)[0].samples["demo"], oracle=True, renderer="raster"))
     status, root = evaluate(Evaluation(plan, parse_policy("expert"), output_dir, overwrite=overwrite))
     say(f"Check the evidence with: simwire verify {shlex.quote(str(root))}")
     raise SystemExit(status)

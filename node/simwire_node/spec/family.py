@@ -39,7 +39,8 @@ class Family:
     dataset: DatasetNames
     views: Mapping[Camera, Orientation] = field(default_factory=dict)
     """The cameras from which a replay may be filmed, each with the turn that makes it upright."""
-    demo: tuple[str, ...] = ()
+    samples: Mapping[str, str] = field(default_factory=dict)
+    """The tasks that `demo` and `conformance` play, if the default track is this family's."""
 
 
 @cache

@@ -39,7 +39,7 @@ def own_node(timeout: float) -> int:
 
 def client(command: str, timeout: float) -> int:
     (arguments,) = parse_policy(f"exec:{command.strip().removeprefix('exec:')}").commands
-    settings = Settings(tasks=",".join(find_track(Settings.track)[0].demo[:3]), renderer="raster", max_steps=6)
+    settings = Settings(tasks=find_track(Settings.track)[0].samples["conformance"], renderer="raster", max_steps=6)
     with _started(settings) as (children, node, evaluator), closing(Relay(evaluator)) as relay:
         environment = policy_environment()
         environment[ENDPOINT_VARIABLE] = relay.front.getsockopt_string(zmq.LAST_ENDPOINT)

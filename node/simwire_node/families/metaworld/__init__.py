@@ -10,6 +10,7 @@ from simwire_pins.metaworld.package import INVENTORY_SHA256, VERSIONS, verify_pi
 
 # LeRobot merges only datasets that agree in their names, so these are those of its own Meta-World simulator.
 _LEROBOT_ACTIONS = {"dx": "eef.delta.x", "dy": "eef.delta.y", "dz": "eef.delta.z", "gripper": "gripper.command"}
+_ONE_OF_EACH_BUCKET = "drawer-open-v3,basketball-v3,pick-place-v3,stick-push-v3"
 _UPSIDE_DOWN = ("corner", "corner2", "corner3", "corner4")
 _ORBITS = {**dict.fromkeys([*_UPSIDE_DOWN, "topview", "behindGripper", "gripperPOV"]), **plus.ORBITS}
 
@@ -29,5 +30,5 @@ FAMILY = Family(
     expert=f"{__name__}.expert:Expert",
     dataset=DatasetNames("sawyer", _LEROBOT_ACTIONS, HAND_NAMES),
     views={Camera(n, 480, 480, orbit=o): "rot180" if n in _UPSIDE_DOWN else "native" for n, o in _ORBITS.items()},
-    demo=("drawer-open-v3", "basketball-v3", "pick-place-v3", "stick-push-v3"),
+    samples={"demo": _ONE_OF_EACH_BUCKET, "conformance": "button-press-topdown-v3,button-press-v3,coffee-button-v3"},
 )
