@@ -107,11 +107,11 @@ def test_an_instance_hash_survives_rounding_errors_and_no_real_change(played):
         seed, pinned = FROZEN[task]
         for error, same in ((1e-14, True), (-1e-14, True), (1e-8, False)):
             assert (instance_sha256(task, seed, np.add(seen.drawn, error)) == pinned) is same
-    assert len({frozen.sha256 for frozen in FROZEN.values()}) == 50
+    assert len({sha256 for _, sha256 in FROZEN.values()}) == 50
 
 
 def test_an_instance_that_comes_out_differently_is_an_error(monkeypatch):
-    monkeypatch.setitem(FROZEN, "reach-v3", FROZEN["reach-v3"]._replace(seed=1))
+    monkeypatch.setitem(FROZEN, "reach-v3", (1, FROZEN["reach-v3"][1]))
     with pytest.raises(SimwireError, match="frozen instance of reach-v3 came out as"):
         PrivilegedEnv("reach-v3").reset()
 
