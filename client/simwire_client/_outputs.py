@@ -16,33 +16,23 @@ def watch_outputs() -> None:
 
 
 class _Watch:
-    """A path that is written is an output, unless it is a folder from which a file is also read."""
+    """Each file that is written under a watched path gets a line in that path's mark: its name, and no digest yet."""
 
     def __init__(self, markers: dict[str, str]) -> None:
         self._markers = markers
-        self._own = {os.path.realpath(marker) for marker in markers.values()}
-        self._written: set[str] = set()
-        self._read: set[str] = set()
+        self._heard = {os.path.realpath(marker) for marker in markers.values()}
 
     def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in ("open", "os.rename"):
+        if event == "os.rename" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
             with suppress(Exception):  # it would come out of the policy's own call
-                name, flags = (arguments[0], arguments[2]) if event == "open" else (arguments[1], os.O_WRONLY)
-                if not isinstance(name, int) and (path := os.path.realpath(os.fsdecode(name))) not in self._own:
-                    self._note(path, flags)
+                self._note(os.path.realpath(os.fsdecode(arguments[event == "os.rename"])))
 
-    def _note(self, path: str, flags: int) -> None:
-        writes = flags & (os.O_WRONLY | os.O_RDWR)
-        reads = not flags & (os.O_WRONLY | os.O_CREAT)
+    def _note(self, path: str) -> None:
+        if path in self._heard:
+            return
+        self._heard.add(path)
         for watched, marker in self._markers.items():
-            inside = path.startswith(watched.rstrip("/") + "/")
-            if watched in self._read or not (inside or path == watched):
-                continue
-            with suppress(OSError):
-                if inside and reads and Path(path).is_file():
-                    self._read.add(watched)
-                    Path(marker).unlink()
-                elif writes and watched not in self._written:
-                    self._written.add(watched)
-                    Path(marker).parent.mkdir(parents=True, exist_ok=True)
-                    Path(marker).touch()
+            if Path(path).is_relative_to(watched):
+                Path(marker).parent.mkdir(parents=True, exist_ok=True)
+                with Path(marker).open("a") as file:
+                    file.write(json.dumps([str(Path(path).relative_to(watched)), ""]) + "\n")

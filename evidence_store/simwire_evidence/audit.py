@@ -40,7 +40,9 @@ class Audit:
                 self._close_call(event)
             case Frame():
                 every_control = self.start and self.start.frame_every_control
-                if event.index != self.counters.frames or (every_control and event.control != event.index):
+                if event.index != self.counters.frames or (
+                    every_control and event.control + event.counters.restarts != event.index
+                ):
                     self._note(f"frame {event.index}, of control {event.control}, is out of order")
                 self.counters.frames += 1
             case EpisodeEnd():
@@ -75,7 +77,7 @@ class Audit:
         for name, counted in vars(self.counters).items():
             if counted != (stated := getattr(self.result.counters, name)):
                 self._note(f"the result states {stated} {name}, and the events hold {counted}")
-        expected = self.counters.controls + 1 if self.result.initial_state_sha256 else 0
+        expected = self.counters.controls + self.counters.restarts + 1 if self.result.initial_state_sha256 else 0
         if self.start and self.start.frame_every_control and self.counters.frames != expected:
             self._note(f"there are {self.counters.frames} frames, not {expected}")
         if self.result.success is not None and self._success not in (None, self.result.success):

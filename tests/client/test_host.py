@@ -192,4 +192,6 @@ def test_only_the_paths_that_a_policy_writes_are_marked_as_outputs(tmp_path):
     markers[str(tmp_path / "unmarkable")] = str(tmp_path / "weights/mark")
     variables = environment(**{PATHS_VARIABLE: json.dumps(markers)})
     subprocess.run([sys.executable, "-c", WRITER], cwd=tmp_path, env=variables, check=True)
-    assert {path.name for path in (tmp_path / "state/marks").iterdir()} == {"log", "renamed", "frames"}
+    marks = {mark.name: dict(map(json.loads, mark.read_text().splitlines())) for mark in tmp_path.glob("state/marks/*")}
+    assert marks.keys() == {"log", "renamed", "frames", "model"}
+    assert (marks["log"], list(marks["model"]), "0.png" in marks["frames"]) == ({".": ""}, ["before", "after"], True)

@@ -179,6 +179,8 @@ def test_an_edited_record_is_noticed(run, name, change, message):
     [
         ("report.html", "<b>0.0%", "<b>100.0%"),
         ("report.html", 'class="flag unscored"', ""),
+        ("report.html", ">0/1</td>", ">1/1</td>"),
+        ("report.html", "</span> random</h1>", "</span> mine</h1>"),
         ("report.html", "&#34;failure&#34;", "&#34;success&#34;"),
         ("report/tasks.csv", "easy,0,1", "easy,1,1"),
         ("report/episodes.csv", "failure", "success"),
@@ -221,7 +223,9 @@ def test_what_editors_and_file_browsers_leave_changes_nothing(run):
     (run / "episodes/.ipynb_checkpoints").mkdir()
     (run / "journal").mkdir()
     (run / "journal/.DS_Store").touch()
-    (run / "summary.json").write_text((run / "summary.json").read_text(), "utf-8-sig", newline="\r\n")
+    (run / "summary.json").write_text(
+        json.dumps(summary_of(run), indent=1, sort_keys=True), "utf-8-sig", newline="\r\n"
+    )
     assert problems_in(run) == ""
 
 

@@ -1,6 +1,6 @@
 """Records that are both stored and sent: attempts and their results."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime, timezone
 from typing import Any, Literal
 
@@ -151,6 +151,11 @@ class Attempt:
     result: Result | None
     output_dir: str | None = None
     """Where a scored attempt's evidence was recorded."""
+
+
+def fields_of(record: Any) -> dict[str, Any]:
+    """As `vars`, which for a record that was read has the file's order, and lacks what was left to its default."""
+    return {each.name: getattr(record, each.name) for each in fields(record)}
 
 
 def now() -> str:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from simwire_bus.stored.records import Budgets, Slot
+from simwire_bus.stored.records import Budgets, Slot, fields_of
 
 Orientation = Literal["rot180", "native"]
 
@@ -37,7 +37,9 @@ class Settings:
 
     def overrides(self, stated: "Settings") -> list[str]:
         """Of the settings that change no outcome, and so may vary within a run, those that are not as `stated`."""
-        return [name for name in ("construction", "evidence", "geometry") if vars(self)[name] != vars(stated)[name]]
+        return [
+            name for name in ("construction", "evidence", "geometry") if getattr(self, name) != getattr(stated, name)
+        ]
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,12 @@ class Run:
     def conditions(self) -> dict[str, object]:
         """What two runs must share for their results to be merged. A scored run's folder is named by their hash."""
         names = {"track": self.track, "protocol": self.protocol_id, "profile": self.profile and self.profile.casefold()}
-        return {**names, "seed": self.seed, **vars(self.budgets), "schedule": [slot.name for slot in self.schedule]}
+        return {
+            **names,
+            "seed": self.seed,
+            **fields_of(self.budgets),
+            "schedule": [slot.name for slot in self.schedule],
+        }
 
 
 def differences(first: Mapping[str, object], second: Mapping[str, object]) -> str:

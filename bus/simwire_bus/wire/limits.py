@@ -23,7 +23,7 @@ TOKEN_VARIABLE = "RSI_SIM_SERVER_TOKEN"
 # How the harness talks to a policy's host, which may be of another release.
 POLICY_TIMEOUT_VARIABLE = "SIMWIRE_POLICY_TIMEOUT"
 PATHS_VARIABLE = "SIMWIRE_POLICY_PATHS"
-"""A JSON object from each resolved path to its marker: a file that exists if the path is an output."""
+"""A JSON object from each resolved path to its mark: a file that names what the policy writes there."""
 SEED_VARIABLE = "SIMWIRE_SEED_POLICY"
 EXIT_CANNOT_LOAD = 2
 SHARE_OF_POLICY_TIMEOUT = 0.9

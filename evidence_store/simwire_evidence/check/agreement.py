@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from simwire_bus.stored.events import Decision, EpisodeStart, Event, Frame, Geometry, NativeEnd
-from simwire_bus.stored.records import Result
+from simwire_bus.stored.records import Result, fields_of
 from simwire_bus.stored.run import Run, Settings
 
 _MODIFIERS = {"oracle": "oracle", "clip_actions": "clip", "state_only_smoke": "state-only"}
@@ -13,7 +13,7 @@ _MODIFIERS = {"oracle": "oracle", "clip_actions": "clip", "state_only_smoke": "s
 def run_contradictions(run: Run) -> Iterator[str]:
     """A run's settings against its protocol ID, its profile, its budgets and its schedule."""
     settings, modifiers = run.settings, run.protocol_id.split("+")[1:]
-    implied: dict[str, object] = {"track": run.track, "seed": run.seed, **vars(run.budgets)}
+    implied: dict[str, object] = {"track": run.track, "seed": run.seed, **fields_of(run.budgets)}
     implied |= {name: modifier in modifiers for name, modifier in _MODIFIERS.items()}
     if not settings.state_only_smoke:
         implied["renderer"] = "raster" if "raster-v1" in modifiers else "native"
@@ -50,7 +50,7 @@ def episode_contradictions(run: Run, start: EpisodeStart) -> Iterator[str]:
     if start.scoring != run.scoring:
         yield "it was played under another scoring rule than run.json states"
     excused = start.overrides if start.overrides == start.settings.overrides(run.settings) else []
-    if wrong := _differing(run.settings, {k: v for k, v in vars(start.settings).items() if k not in excused}):
+    if wrong := _differing(run.settings, {k: v for k, v in fields_of(start.settings).items() if k not in excused}):
         yield f"it was played with other settings ({wrong}) than run.json states"
 
 
@@ -85,4 +85,4 @@ def result_contradictions(start: EpisodeStart, result: Result, events: Iterable[
 def _differing(stated: Settings, found: Mapping[str, object]) -> str:
     """A profile is the same in any letter case."""
     same_profile = str(stated.profile).casefold() == str(found.get("profile")).casefold()
-    return ", ".join(k for k, v in found.items() if not (same_profile if k == "profile" else vars(stated)[k] == v))
+    return ", ".join(k for k, v in found.items() if not (same_profile if k == "profile" else getattr(stated, k) == v))

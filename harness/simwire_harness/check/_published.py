@@ -56,12 +56,19 @@ def _page_agrees(page: str, summary: Summary) -> bool:
         verdicts = {chip["name"]: chip["verdict"] for chip in chips}
     except (ValueError, LookupError, TypeError, RecursionError):
         return False
-    figure = re.search(r'<p class="figure[^>]*><b>([^<]*)', page)
+    figure = re.search(r'<p class="figure[^>]*><b>([^<]*)</b>(?: <span>95% interval<br>([^<]*))?', page)
+    interval = "{:.1%} to {:.1%}".format(*summary.interval or (0, 0))
+    shown = figure and figure[1] == f"{summary.score or 0:.1%}" and figure[2] in (None, interval)
+    tallies = (*summary.buckets.values(), *summary.tasks.values())
+    solved = re.findall(r">(?:≥ )?(\d+/\d+)</(?:span|td)>", page)
+    title = re.search(r"simwire</span> (.*?)</h1>", page, re.DOTALL)
     return (
         verdicts == {row.name: row.verdict for row in summary.episodes}
         and f'id="protocol">{html.escape(summary.protocol_id)}<' in page
         and re.findall(r'<p class="flag (\w+)"', page) == [flag.name for flag in standing.flags(summary)]
-        and (summary.score is None or (figure is not None and figure[1] == f"{summary.score:.1%}"))
+        and bool(summary.score is None or shown)
+        and solved == [f"{tally.successes}/{tally.scheduled}" for tally in tallies]
+        and bool(title and html.unescape(title[1]) == standing.title(summary))
     )
 
 

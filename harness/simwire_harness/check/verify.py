@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from simwire_bus.stored.layout import RunDirectory, entries
-from simwire_bus.stored.records import Attempt, Claim
+from simwire_bus.stored.records import Attempt, Claim, fields_of
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.versioned import Unreadable, read_record
 from simwire_evidence.check.agreement import run_contradictions
@@ -96,7 +96,7 @@ def _summary_problems(directory: RunDirectory, run: Run, summary: Summary, manif
     if summary.format_version < run.format_version:
         yield "summary.json is of an older format than its run"
     recomputed = replace(summarise(run, summary.episodes, summary.warnings), format_version=summary.format_version)
-    if wrong := [name for name, value in vars(summary).items() if value != getattr(recomputed, name)]:
+    if wrong := [name for name, value in fields_of(summary).items() if value != getattr(recomputed, name)]:
         yield f"summary.json's {', '.join(wrong)} do not follow from its episodes"
     unclaimed = {f"episodes/{name}": manifest for name, manifest in manifests.items()}
     for slot, row in zip(run.schedule, summary.episodes, strict=True):
@@ -155,4 +155,4 @@ def _attempt_problem(directory: RunDirectory, run: Run, row: Row, claim: Claim, 
 def _stated(row: Row) -> list[object]:
     """The fields of a row that come from the episode's result."""
     about_the_attempt = ("policy", "attempts", "retained", "evidence", "evidence_problem", "video")
-    return [value for name, value in vars(row).items() if name not in about_the_attempt]
+    return [value for name, value in fields_of(row).items() if name not in about_the_attempt]

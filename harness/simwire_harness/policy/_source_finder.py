@@ -1,6 +1,7 @@
 """Prints, as JSON, the file of a module, and the files of the user's own modules that it imports, by name.
 
 Runs as a script in the policy's Python, with only the standard library. It reads the modules, and imports none.
+Its arguments are the module, and the folder in which that Python would look first.
 """
 
 import ast
@@ -16,6 +17,7 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+_OURS = {f"simwire_{part}" for part in ("bus", "pins", "client", "node", "evidence", "harness")}
 
 
 def sources(module: str) -> dict[str, str]:
@@ -24,7 +26,7 @@ def sources(module: str) -> dict[str, str]:
     waiting, seen = [module], set()
     while waiting:
         name = waiting.pop()
-        if not name or name in seen or name.startswith("simwire_"):
+        if not name or name in seen or name.partition(".")[0] in _OURS:
             continue
         seen.add(name)
         waiting.append(name.rpartition(".")[0])
@@ -61,5 +63,5 @@ def _imported_by(file: Path, package: str) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    sys.path[:] = [str(Path.cwd()), *(entry for entry in sys.path if entry != str(Path(__file__).resolve().parent))]
+    sys.path[:] = [sys.argv[2], *(entry for entry in sys.path if entry != str(Path(__file__).resolve().parent))]
     print(json.dumps(sources(sys.argv[1])))

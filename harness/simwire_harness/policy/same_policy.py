@@ -8,7 +8,6 @@ from dataclasses import replace
 from simwire_bus.processes import python_command
 from simwire_bus.stored.records import Attempt
 from simwire_harness.console import warn
-from simwire_harness.policy.files import with_outputs_of
 from simwire_harness.policy.spec import PolicySpec, policy_environment
 from simwire_harness.results.players import changes, model_of
 from simwire_node.spec.plan import Plan
@@ -20,9 +19,8 @@ _GLANCE_SECONDS = 2.0
 def compare_with_earlier(policy: PolicySpec, attempts: Sequence[Attempt], plan: Plan) -> tuple[PolicySpec, list[str]]:
     """The policy, with its outputs left out of its identity, and how it differs from those of the attempts."""
     earlier = [identity for identity in dict.fromkeys(a.claim.policy for a in attempts) if identity]
-    outputs = policy.files.outputs()
     today = next(
-        (with_outputs_of(old, policy.identity, outputs) for old in reversed(earlier) if old.files is not None),
+        (policy.files.but_for_outputs(old, policy.identity, ()) for old in reversed(earlier) if old.files is not None),
         policy.identity,
     )
     found = [change for old in earlier for change in changes(old, today)]

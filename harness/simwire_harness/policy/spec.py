@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -71,7 +72,9 @@ def parse_policy(
         if arguments or python:
             raise UsageError("--policy-args and --policy-python are for Python policies: put them in the command")
         command = _exec_command(spec[len("exec:") :])
-        files = PolicyFiles(spec, tuple(Path(word).absolute() for word in command), named=paths_in(command))
+        files = PolicyFiles(
+            spec, tuple(Path(word).absolute() for word in command), _code_of(command), paths_in(command)
+        )
         return PolicySpec(files.identify(PolicyIdentity(spec)), (command,), timeout, files)
     if python and spec.lower() in BUILT_IN:
         raise UsageError("a built-in policy runs in simwire's own Python: leave out --policy-python")
@@ -147,9 +150,22 @@ def _module_of(spec: str) -> str:
     return module
 
 
-def _sources(module: str, python: str) -> tuple[tuple[Path, ...], tuple[Path, ...]]:
+def _code_of(command: list[str]) -> tuple[Path, ...]:
+    """Beside the files that a command names: a script that is found on PATH, or what a Python's program imports."""
+    program, rest = Path(shutil.which(command[0]) or ""), [word for word in command[1:] if word not in ("-u", "-B")]
+    if not program.name.startswith("python") or not rest:
+        with suppress(OSError), program.open("rb") as file:
+            return (program,) * (file.read(2) == b"#!")
+    elif rest[0] == "-m" and rest[1:]:
+        return sum(_sources(f"{rest[1]}.__main__", str(program)), ())
+    elif rest[0].endswith(".py"):
+        return _sources(Path(rest[0]).stem, str(program), Path(rest[0]).parent)[1]
+    return ()
+
+
+def _sources(module: str, python: str, folder: Path = Path()) -> tuple[tuple[Path, ...], tuple[Path, ...]]:
     """The module's file, and those of the user's own modules that it imports. None of them is run."""
-    command = [python, _source_finder.__file__, module]
+    command = [python, _source_finder.__file__, module, str(folder.absolute())]
     finder = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=policy_environment())
     if finder.returncode:
         raise SimwireError(f"cannot look for the source of {module}: {_last_line(finder.stderr)}")

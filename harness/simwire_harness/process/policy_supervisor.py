@@ -10,7 +10,6 @@ from simwire_bus.stored.records import PolicyIdentity
 from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, EXIT_CANNOT_LOAD
 from simwire_bus.wire.messages import Status
 from simwire_harness.console import warn
-from simwire_harness.policy.files import with_outputs_of
 from simwire_harness.policy.spec import DEFAULT_TIMEOUT, PolicySpec
 from simwire_harness.process.children import Children, Process, Role, how_it_ended
 from simwire_harness.process.evaluator import Evaluator
@@ -64,7 +63,7 @@ class PolicySupervisor:
     def _identity(self, absent: set[str], *, scored: bool) -> PolicyIdentity:
         """Each process loads the policy anew, and training may have overwritten its weights since the last."""
         first, files = self.policy.identity, self.policy.files
-        present = with_outputs_of(first, files.identify(first), files.marked() | absent)
+        present = files.but_for_outputs(first, files.identify(first), absent)
         if (different := changes(first, present)) and not scored:
             raise PolicyChanged(
                 f"the policy changed during the run ({'; '.join(different)}). Evaluate a copy that stays as it is, "

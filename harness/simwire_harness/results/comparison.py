@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from simwire_bus.errors import UsageError
-from simwire_bus.stored.records import FORMAT_VERSION
+from simwire_bus.stored.records import FORMAT_VERSION, fields_of
 from simwire_harness.console import some_of
 from simwire_harness.results.rows import Row
 from simwire_harness.results.statistics import Difference, Pair, mean_difference, split
@@ -84,7 +84,7 @@ def finding(comparison: Comparison) -> str:
 
 def _check_conditions(a: Summary, b: Summary) -> None:
     def conditions(summary: Summary) -> dict[str, object]:
-        return {"protocol": summary.protocol_id, "seed": summary.seed, **vars(summary.budgets)}
+        return {"protocol": summary.protocol_id, "seed": summary.seed, **fields_of(summary.budgets)}
 
     first, second = conditions(a), conditions(b)
     different = [f"{key} is {first[key]} in A and {second[key]} in B" for key in first if first[key] != second[key]]

@@ -53,7 +53,9 @@ def players(rows: Iterable[Row]) -> list[str]:
     """The name of each policy that played, with its model where the policy alone does not tell them apart."""
     policies: list[PolicyIdentity | None] = []
     models: list[dict[str, None]] = []
-    for policy, provider in dict.fromkeys((row.policy, row.provider) for row in rows if row.attempts):
+    played = dict.fromkeys((row.policy, row.provider) for row in rows if row.attempts)
+    # An identity of format 1 says less, and so matches policies that differ from each other. It comes last.
+    for policy, provider in sorted(played, key=lambda pair: bool(pair[0] and pair[0].files is None)):
         index = next((i for i, known in enumerate(policies) if not changes(known, policy)), len(policies))
         if index == len(policies):
             policies.append(policy)

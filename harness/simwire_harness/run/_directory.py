@@ -13,7 +13,7 @@ import msgspec
 
 from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.stored.layout import RESULTS, RunDirectory, entries
-from simwire_bus.stored.records import Attempt
+from simwire_bus.stored.records import Attempt, fields_of
 from simwire_bus.stored.run import Run, differences
 from simwire_bus.stored.versioned import write_record
 from simwire_evidence.manifest import read_run
@@ -122,7 +122,7 @@ def _same_run(directory: RunDirectory, wanted: Run, attempts: list[Attempt]) -> 
 
 def _check_budgets(run: Run, attempts: list[Attempt]) -> None:
     for attempt in attempts:
-        if different := differences(vars(attempt.claim.budgets), vars(run.budgets)):
+        if different := differences(fields_of(attempt.claim.budgets), fields_of(run.budgets)):
             raise UsageError(
                 f"the profile {run.profile} played {attempt.claim.slot.task} under other budgets ({different}), and "
                 "such results are never merged. Use the same budgets, or another --profile."

@@ -11,6 +11,7 @@ from typing import Any
 
 from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.stored.layout import RunDirectory, entries
+from simwire_bus.stored.records import fields_of
 from simwire_bus.stored.run import Run, differences
 from simwire_bus.wire.messages import Status
 from simwire_evidence.manifest import read_run
@@ -39,7 +40,7 @@ def evaluate_on(endpoint: str, policy: PolicySpec, asked: dict[str, Any], output
         if run.settings.dev:
             raise UsageError("a development node has no schedule to evaluate: start `simwire serve` without --dev")
         plan = resolve(replace(run.settings, **asked))
-        if different := differences(vars(run.settings), vars(plan.settings)):
+        if different := differences(fields_of(run.settings), fields_of(plan.settings)):
             raise UsageError(f"the node was started with {different}: give those options to `simwire serve`")
         summary_in, store = _summary_folder(run, plan, recorded_in, output_dir), partial(_await_recorder, recorded_in)
         opened = OpenRun(plan, run, recorded_in, summary_in, lambda _: evaluator.attempts(), store, _ANEW)

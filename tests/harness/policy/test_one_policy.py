@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from simwire_bus.stored.records import PolicyIdentity
 from simwire_harness.policy.spec import parse_policy
 from simwire_harness.results.players import changes, players
 from simwire_harness.results.rows import Row
@@ -66,6 +67,10 @@ def test_under_a_profile_a_change_is_warned_of_and_the_mix_is_flagged(evaluate, 
     assert 'class="flag mixed"' in (tmp_path / "run/report.html").read_text()
     assert "MIXED." in (tmp_path / "run/report/tasks.md").read_text()
     assert "MIXED" in invoke("verify", tmp_path / "run")
+    stated = summary_of(tmp_path / "run")
+    del stated["mixed"]
+    (tmp_path / "run/summary.json").write_text(json.dumps(stated))
+    assert "mixed do not follow" in invoke("verify", tmp_path / "run", status=1)
     assert "leave out --overwrite" in evaluate(*scored, "--overwrite", status=2)
     assert "never overwritten" in evaluate(*BLIND, "--overwrite", status=2)
 
@@ -75,6 +80,39 @@ def test_what_the_policy_writes_is_no_change(evaluate, tmp_path):
     evaluate(log="log.txt", then="leave", status=1)
     assert "Warning" not in evaluate(log="log.txt") and not summary_of(tmp_path / "run")["mixed"]
     assert (tmp_path / "log.txt").read_text().count("acted") == 2
+
+
+def test_a_log_beside_the_weights_hides_no_change_to_them(tmp_path):
+    source = """
+        class Policy:
+            def __init__(self, folder): self.log = f"{folder}/eval.log"
+            def act(self, observation, info): print("acted", file=open(self.log, "a"))
+        """
+    (tmp_path / "ckpt").mkdir()
+    (tmp_path / "ckpt/weights").write_text("step 10k")
+    policy = ["--policy", write_policy(tmp_path, source, "simwire_policy"), "--policy-args", '{"folder": "ckpt"}']
+    command = ["eval", *policy, "--tasks", "reach-v3", *BLIND, "--output-dir"]
+    simwire(*command, "first", cwd=tmp_path)
+    assert "Warning" not in simwire(*command, "first", cwd=tmp_path)
+    assert summary_of(tmp_path / "first")["episodes"][0]["policy"]["source_sha256"]
+    (tmp_path / "ckpt/weights").write_text("step 20k")
+    simwire(*command, "second", cwd=tmp_path)
+    assert "ckpt has changed" in simwire(*command, "first", cwd=tmp_path, status=2)
+
+
+@pytest.mark.parametrize("program", ["-m agent", "-u agent.py"])
+def test_a_python_command_is_known_by_what_it_imports(tmp_path, monkeypatch, program):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "agent.py").write_text("import helper")
+    (tmp_path / "helper.py").touch()
+    before = parse_policy(f"exec:{sys.executable} {program}").identity
+    (tmp_path / "helper.py").write_text("# edited")
+    assert changes(before, parse_policy(f"exec:{sys.executable} {program}").identity) == ["its source has changed"]
+
+
+def test_an_attempt_of_format_1_hides_no_later_mix():
+    identities = [PolicyIdentity("a:b", files=files) for files in (None, (("w", "aa"),), (("w", "bb"),))]
+    assert len(players([Row(task="t", episode=0, bucket="b", attempts=1, policy=each) for each in identities])) == 2
 
 
 def test_weights_that_change_during_a_run_stop_it(evaluate, tmp_path):

@@ -38,8 +38,10 @@ STILL = [0, 0, 0, 0]
 class Rig:
     """A node wired as its process wires it, but with a renderer and an env builder of the test's choice."""
 
-    def __init__(self, cleanup, folder, renderer=None, builder=None, **options):
+    def __init__(self, cleanup, folder, renderer=None, builder=None, verbs=None, **options):
         plan = resolve(Settings(**{"tasks": "reach-v3", "state_only_smoke": renderer is None, **options}))
+        if verbs:
+            plan = replace(plan, track=replace(plan.track, actions=replace(plan.track.actions, verbs=verbs)))
         if builder:
             plan = replace(plan, track=replace(plan.track, builder=f"{__name__}:{builder.__name__}"))
         self.directory, run = RunDirectory(folder), plan.new_run()
@@ -148,6 +150,14 @@ def test_the_last_frame_of_a_chunk_is_drawn_first_and_all_are_recorded_in_order(
     events = events_of(node.directory.root)
     assert [e["control"] for e in events if e["kind"] == "native_end" and e["call"] == "render"] == [0, 5, 1, 2, 3, 4]
     assert [e["control"] for e in events if e["kind"] == "frame"] == [0, 1, 2, 3, 4, 5]
+
+
+def test_a_track_may_both_record_every_control_and_allow_restarts(rig):
+    node = rig(renderer=Flat(), verbs=("describe", "reset", "step", "restart", "stop"))
+    episode = step_once(node, [STILL] * 2)["episode"]
+    for seq, verb in enumerate(("restart", "step", "stop"), 2):
+        assert node.ask(verb, episode=episode, seq=seq, actions=STILL)["ok"]
+    assert (node.manifest().problems, node.result().counters.frames) == ([], 5)
 
 
 def test_success_in_mid_chunk_ends_the_episode_there(rig):
