@@ -13,6 +13,7 @@ from simwire_bus.stored.versioned import write_record
 from simwire_evidence.audit import audit_events
 from simwire_evidence.manifest import events_in, file_hash, read_events, read_manifest, read_run
 from simwire_evidence.video import decode_video
+from simwire_harness.report.run_page import write_report
 from simwire_harness.results.rows import result_row
 from simwire_harness.results.summary import read_summary, summarise
 from simwire_node.replay.replayer import Replayer
@@ -83,6 +84,8 @@ def forge(root, task, change):
     directory, events = RunDirectory(root), events_of(root, f"{task}-0")
     folder = directory.episodes / f"{task}-0"
     change(events)
+    events[-1]["result"]["latency"] = None
+    shutil.rmtree(directory.ledger, ignore_errors=True)
     (folder / EVENTS).write_text("".join(json.dumps({**event, "number": n}) + "\n" for n, event in enumerate(events)))
     audit, manifest = audit_events(read_events(folder / EVENTS)), read_manifest(directory, folder)
     files = {**manifest.files, EVENTS: file_hash(folder / EVENTS)}
@@ -93,7 +96,8 @@ def forge(root, task, change):
         replace(forged, **{name: getattr(row, name) for name in kept}) if row.task == task else row
         for row in summary.episodes
     ]
-    write_record(directory.summary_file, summarise(read_run(directory), rows))
+    write_record(directory.summary_file, summary := summarise(read_run(directory), rows))
+    write_report(summary, root)
 
 
 def contents(root):

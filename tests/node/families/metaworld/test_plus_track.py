@@ -1,6 +1,5 @@
 """`--track plus` through the bus."""
 
-import dataclasses
 from types import SimpleNamespace
 
 import numpy as np
@@ -159,7 +158,7 @@ def test_the_state_is_graded_when_the_wall_clock_runs_out(tmp_path):
         agent.reset()
         agent.step(np.array(actions))
         (result,) = wait_until(lambda: list(filter(None, node.results())))
-    assert dataclasses.astuple(result)[:2] == (True, "wall_clock")
+    assert (result.success, result.end_reason) == (True, "wall_clock")
     assert "Confirmed: 1 outcome" in invoke("replay", tmp_path)
 
 
