@@ -71,7 +71,7 @@ def main(every: int, native_every: int) -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     warm_up(lambda: click.echo("Compiling the rasteriser...", err=True))
     cases = [
-        Case("corner2, 480x480", [CORNER2], 25),
+        Case("corner2, 480x480", [CORNER2], 60),
         Case("corner4, 480x480", [CORNER4], None),
         Case("wrist camera, 480x480", [WRIST], None),
         Case("four RGB-D, 320x240", PLUS, 10),

@@ -2,7 +2,7 @@
 
 import gc
 import random
-import tracemalloc
+from pathlib import Path
 
 import mujoco
 import numpy as np
@@ -11,7 +11,7 @@ import pytest
 from benchmarks._scenes import CORNER2, PLUS, WRIST, capture, expert_episode, make_env
 from simwire_bus.errors import SimwireError
 from simwire_node.render.raster import RasterRenderer
-from simwire_node.spec.camera import Camera, Orbit
+from simwire_node.spec.camera import Camera, Orbit, Picture
 
 ABOVE = Camera("above", 64, 48, depth=True)
 BALL = '<geom size=".2" pos="0 0 .5" rgba="1 0 0 1"/>'
@@ -87,6 +87,17 @@ def test_pictures_are_fresh_contiguous_arrays():
     assert renderer.draw(scene, Camera("above", 64, 48)).depth is None
 
 
+@pytest.mark.parametrize(("width", "height"), [(1, 1), (64, 48), (33, 17)])
+def test_turning_reverses_the_colours_and_leaves_the_depth(width, height):
+    camera = Camera("above", width, height, depth=True)
+    model, scene = toy(BALL + '<body pos=".5 .4 .5"><freejoint/><geom size=".3" rgba="0 1 0 1"/></body>')
+    renderer, (rgb, depth) = RasterRenderer(model), from_scratch(model, scene, camera)
+    for turned in (True, True, False, True):
+        picture = renderer.draw(scene, camera, turned=turned)
+        assert_same(picture, Picture(rgb[::-1, ::-1] if turned else rgb, depth))
+        assert picture.rgb.flags.c_contiguous
+
+
 @pytest.mark.parametrize(("width", "height"), [(1, 1), (3, 5), (33, 17), (101, 203)])
 def test_depth_is_metres_along_the_axis_at_any_size(width, height):
     camera = Camera("above", width, height, depth=True)
@@ -158,19 +169,35 @@ def test_a_refused_scene_leaves_the_renderer_usable():
     assert_same(renderer.draw(scene, ABOVE), expected)
 
 
+def test_a_renderer_takes_nothing_from_the_last_one_that_differs_in_its_own_model():
+    def draw(tip=1, red=1):
+        assets = f"""<asset><mesh name="m" vertex="0 0 0 1 0 0 0 1 0 0 0 {tip}"/><material name="m" texture="t"/>
+            <texture name="t" type="cube" builtin="flat" rgb1="{red} 1 1" rgb2="{red} 1 1" width="8"/></asset>"""
+        return from_scratch(*toy('<geom type="mesh" mesh="m" material="m"/>', assets), ABOVE)
+
+    first = draw()
+    assert draw(tip=2).depth.min() < first.depth.min() - 0.5
+    assert_same(draw(), first)
+    assert (draw(red=0).rgb[..., 0] < first.rgb[..., 0]).any()
+
+
+def pages_mapped():
+    return int(Path("/proc/self/statm").read_text().split()[0])
+
+
 def test_closing_frees_the_buffers_at_once():
     model, scene = toy()
-    from_scratch(model, scene, ABOVE)
+    camera = Camera("above", 1024, 1024, depth=True)
+    from_scratch(model, scene, camera)
+    gc.collect()
     gc.disable()
-    tracemalloc.start()
     try:
-        renderer = RasterRenderer(model)
-        renderer.draw(scene, ABOVE)
-        held = tracemalloc.get_traced_memory()[0]
+        before, renderer = pages_mapped(), RasterRenderer(model)
+        renderer.draw(scene, camera)
+        held = pages_mapped() - before
         renderer.close()
-        assert tracemalloc.get_traced_memory()[0] < held / 100
+        assert pages_mapped() - before < held / 100
     finally:
-        tracemalloc.stop()
         gc.enable()
 
 

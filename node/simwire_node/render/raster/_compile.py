@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -73,7 +74,13 @@ def _load(dispatcher: Any, arguments: str, folder: Path) -> None:
         dispatcher.enable_caching()
     finally:
         _numba.config.CACHE_DIR = configured
-    dispatcher.compile(arguments)
+    # Even for cached code, `compile` first imports all of Numba's compiler and much of SciPy: 25 MB and half a second.
+    # The way around is private to Numba. If it fails, `compile` does the same job.
+    with global_compiler_lock, suppress(AttributeError, TypeError, OSError):
+        if cached := dispatcher._cache._load_overload(arguments, dispatcher.targetctx):
+            dispatcher.add_overload(cached)
+    if not dispatcher.signatures:
+        dispatcher.compile(arguments)
     dispatcher.disable_compile()
 
 

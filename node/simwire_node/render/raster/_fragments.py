@@ -20,6 +20,7 @@ from simwire_node.render.raster._lanes import (
     load,
     lowest_bit,
     minimum,
+    prefetch,
     stack_floats,
     stack_ints,
     store,
@@ -33,6 +34,7 @@ from simwire_node.render.raster._lanes import (
 from simwire_node.render.raster._lighting import (
     ORIGIN_X,
     ORIGIN_Y,
+    RECORD,
     SHADE,
     SHADOW_XYZ,
     SUN,
@@ -41,27 +43,35 @@ from simwire_node.render.raster._lighting import (
     WEIGHT,
     clamp,
 )
+from simwire_node.render.raster._pages import locate
 from simwire_node.render.raster._sampling import sample
+from simwire_node.render.raster._tiles import upcoming
 
-_NEVER_SHADOWED = 1e30
+NEVER_SHADOWED = 1e30
+_RUN = 128  # fragments
 
 
 @kernel("i8[::1], i8, i4[::1], i4[::1], i4[::1], i4[::1], i4[::1]")
 def collect(
     tiles: Memory, columns: int, owner: Memory, old_owner: Memory, places: Memory, triangles: Memory, seen: Memory
 ) -> int:
-    """List the fragments whose samples changed owner, and mark their triangles as seen. Returns the count.
+    """List the fragments whose samples changed owner, in tiles that come in order, and mark their triangles as seen.
 
-    The lists are padded to a multiple of 16 with copies of the last fragment.
+    Returns the count. The lists are padded to a multiple of 16 with copies of the last fragment.
     """
     count, found, lanes = 0, stack_ints(2), count_from(0)
     own_bit = 1 << (lanes & 3)
-    for tile in tiles:
+    row = 0
+    for index in range(len(tiles)):
+        tile, soon = tiles[index], upcoming(tiles, index)
+        prefetch(owner, soon * 16)
+        prefetch(old_owner, soon * 16)
         numbers = load(owner, tile * 16)
         samples = own_bit | where(numbers == swap_ones(numbers), swap_ones(own_bit), 0)
         samples |= where(numbers == swap_twos(numbers), swap_twos(own_bit), 0)
         samples |= where(numbers == swap_ones(swap_twos(numbers)), swap_ones(swap_twos(own_bit)), 0)
-        row = tile // columns
+        while tile >= (row + 1) * columns:
+            row += 1
         x, y = ((lanes >> 2) & 1) + (tile - row * columns) * 2, (lanes >> 3) + row * 2
         store(found, 0, y << 17 | x << 4 | samples)
         store(found, 16, numbers)
@@ -80,17 +90,10 @@ def collect(
 
 
 @inline
-def _locate(places: Lanes, columns: int, out: Memory) -> None:
-    """Write two rows for 16 fragments: their tiles, and their samples as bits of the tile."""
+def _in_tiles(places: Lanes, columns: int) -> tuple[Lanes, Lanes]:
+    """Where the tiles of 16 fragments start, and the fragments' samples as bits of their tile."""
     x, y = places >> 4 & 8191, places >> 17
-    store(out, 0, (y >> 1) * columns + (x >> 1))
-    store(out, 16, (places & 15) << ((y & 1) << 3 | (x & 1) << 2))
-
-
-@inline
-def _put(colour: Memory, located: Memory, lane: int, value: int) -> None:
-    at = located[lane] * 16
-    store(colour, at, where(from_bits(located[16 + lane]), value, load(colour, at)))
+    return ((y >> 1) * columns + (x >> 1)) << 4, (places & 15) << ((y & 1) << 3 | (x & 1) << 2)
 
 
 @inline
@@ -149,22 +152,37 @@ def _shade(rows: Memory, scale: Lanes, surface: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inline
-def _in_shadow_map(rows: Memory, scale: Lanes, size: int, lift: float) -> tuple[Lanes, Lanes]:
-    """Where 16 fragments lie in the shadow map: their texels (y << 16 | x), and their depths."""
+def _in_shadow_map(rows: Memory, scale: Lanes, size: int, columns: int, lift: float) -> tuple[Lanes, Lanes]:
+    """Where 16 fragments lie in the shadow map: their samples, and their depths."""
     x = to_int(clamp(load(rows, SHADOW_XYZ * 16) * scale, 0.0, size - 1.0))
     y = to_int(clamp(load(rows, SHADOW_XYZ * 16 + 16) * scale, 0.0, size - 1.0))
     depth = load(rows, SHADOW_XYZ * 16 + 32) * scale + lift
-    return y << 16 | x, where((x > 0) & (y > 0) & (x < size - 1) & (y < size - 1), depth, _NEVER_SHADOWED)
+    samples = ((y >> 2) * columns + (x >> 2)) << 4 | (y & 3) << 2 | (x & 3)
+    return samples, where((x > 0) & (y > 0) & (x < size - 1) & (y < size - 1), depth, NEVER_SHADOWED)
 
 
 @inline
-def _shadowed(shadow_map: Memory, columns: int, texel: Lanes, depth: Lanes) -> Lanes:
-    x, y = texel & 0xFFFF, texel >> 16
-    return gather(shadow_map, ((y >> 2) * columns + (x >> 2)) << 4 | (y & 3) << 2 | (x & 3)) > depth
+def _prefetch_each(memory: Memory, indices: Lanes, words: int) -> None:
+    listed = stack_ints(1)
+    store(listed, 0, indices)
+    for lane in range(16):
+        for offset in range(0, words, 16):
+            prefetch(memory, listed[lane] + offset)
+
+
+@inline
+def _put(colour: Memory, places: Lanes, columns: int, values: Lanes) -> None:
+    listed, (tiles, samples) = stack_ints(3), _in_tiles(places, columns)
+    store(listed, 0, tiles)
+    store(listed, 16, samples)
+    store(listed, 32, values)
+    for lane in range(16):
+        store(colour, listed[lane], where(from_bits(listed[16 + lane]), listed[32 + lane], load(colour, listed[lane])))
 
 
 @kernel(
-    "i8, " + "i4[::1], " * 3 + "f4[::1], i4[::1], i4[:, ::1], f4[::1], i8, i8, f8, i8, " + "i4[::1], " * 3 + "f4[::1]"
+    "i8, i4[::1], i4[::1], i4[::1], f4[::1], i4[::1], i4[:, ::1], f4[::1], i4[::1], i8, i8, f8, i8, "
+    "i4[::1], i4[::1], i4[::1], f4[::1]"
 )
 def paint(
     count: int,
@@ -175,78 +193,46 @@ def paint(
     texels: Memory,
     table: Memory,
     shadow_map: Memory,
+    shadow_pages: Memory,
     shadow_columns: int,
     shadow_size: int,
     shadow_lift: float,
     columns: int,
     colour: Memory,
     darks: Memory,
-    shadow_texels: Memory,
+    shadow_samples: Memory,
     shadow_depths: Memory,
 ) -> None:
-    """Colour the listed fragments. With a shadow map, also fill the last three lists, which `darken` takes."""
-    rows, offsets, values, located = stack_floats(48), stack_ints(1), stack_ints(1), stack_ints(2)
-    for start in range(0, count, 16):
-        store(offsets, 0, gather(slots, load(triangles, start)))
-        _interpolate(load(places, start), offsets, records, rows)
-        scale = 1 / load(rows, WEIGHT * 16)
-        dark, bright = _shade(rows, scale, _surface(offsets, records, rows, texels, table))
-        if shadow_size:
-            texel, depth = _in_shadow_map(rows, scale, shadow_size, shadow_lift)
-            bright = where(_shadowed(shadow_map, shadow_columns, texel, depth), dark, bright)
-            store(darks, start, dark)
-            store(shadow_texels, start, texel)
-            store(shadow_depths, start, where(bright == dark, _NEVER_SHADOWED, depth))
-        store(values, 0, bright)
-        _locate(load(places, start), columns, located)
-        for lane in range(16):
-            _put(colour, located, lane, values[lane])
-
-
-@inline
-def _box_around(tiles: Memory, columns: int) -> tuple[int, int, int, int]:
-    """The first and last column, then the first and last row, of a list of tiles in order."""
-    left, right, row_start = columns, 0, 0
-    for tile in tiles:
-        if tile >= row_start + columns:
-            row_start = tile // columns * columns
-        left, right = min(left, tile - row_start), max(right, tile - row_start)
-    return left, right, tiles[0] // columns, row_start // columns
-
-
-@kernel("i4[::1], i4[::1], i4[::1], f4[::1], f4[::1], i8[::1], i4[::1], i8, i8, i4[::1], b1[::1]")
-def darken(
-    places: Memory,
-    darks: Memory,
-    shadow_texels: Memory,
-    shadow_depths: Memory,
-    shadow_map: Memory,
-    shadow_tiles: Memory,
-    shadow_touched: Memory,
-    shadow_columns: int,
-    columns: int,
-    colour: Memory,
-    touched: Memory,
-) -> None:
-    """Give painted fragments their dark colour where a new shadow falls.
-
-    New shadows lie on `shadow_tiles`, which are also flagged in `shadow_touched`, four flags to a word.
-    """
-    if not len(shadow_tiles):
-        return
-    left, right, bottom, top = _box_around(shadow_tiles, shadow_columns)
-    located = stack_ints(2)
-    for start in range(0, len(places), 16):
-        texel = load(shadow_texels, start)
-        x, y = (texel & 0xFFFF) >> 2, texel >> 18
-        if not bits((x >= left) & (x <= right) & (y >= bottom) & (y <= top)):
-            continue
-        if not bits(gather(shadow_touched, (y * shadow_columns + x) >> 2) != 0):
-            continue
-        todo = bits(_shadowed(shadow_map, shadow_columns, texel, load(shadow_depths, start)))
-        _locate(load(places, start), columns, located)
-        while todo:
-            lane = lowest_bit(todo)
-            todo &= todo - 1
-            _put(colour, located, lane, darks[start + lane])
-            touched[located[lane]] = True
+    """Colour the listed fragments. Fill the last three lists for `sort_sunlit`, unless they are empty."""
+    # Waiting for memory would take as long as the arithmetic. So records are asked for one round early, and a run of
+    # fragments is shaded before the shadow map and the colours that it asked for are read.
+    rows, offsets, shaded, depths = stack_floats(48), stack_ints(2), stack_ints(24), stack_floats(8)
+    if count:
+        store(offsets, 16, gather(slots, load(triangles, 0)))
+    for run in range(0, count, _RUN):
+        for start in range(run, min(run + _RUN, count), 16):
+            store(offsets, 0, load(offsets, 16))
+            store(offsets, 16, gather(slots, load(triangles, start + 16 if start + 16 < count else start)))
+            _prefetch_each(records, load(offsets, 16), RECORD)
+            _prefetch_each(colour, _in_tiles(load(places, start), columns)[0], 1)
+            _interpolate(load(places, start), offsets, records, rows)
+            scale, at = 1 / load(rows, WEIGHT * 16), start - run
+            dark, bright = _shade(rows, scale, _surface(offsets, records, rows, texels, table))
+            store(shaded, at, bright)
+            if shadow_size:
+                samples, depth = _in_shadow_map(rows, scale, shadow_size, shadow_columns, shadow_lift)
+                store(shaded, at + _RUN, dark)
+                store(shaded, at + 2 * _RUN, locate(samples, shadow_pages))
+                store(depths, at, depth)
+                _prefetch_each(shadow_map, load(shaded, at + 2 * _RUN), 1)
+                if len(darks):
+                    store(shadow_samples, start, samples)
+        for start in range(run, min(run + _RUN, count), 16):
+            at, value = start - run, load(shaded, start - run)
+            if shadow_size:
+                dark, depth = load(shaded, at + _RUN), load(depths, at)
+                value = where(gather(shadow_map, load(shaded, at + 2 * _RUN)) > depth, dark, value)
+                if len(darks):
+                    store(darks, start, dark)
+                    store(shadow_depths, start, where(value == dark, NEVER_SHADOWED, depth))
+            _put(colour, load(places, start), columns, value)

@@ -203,6 +203,21 @@ def _store(_: Any, memory: Any, index: Any, value: Any) -> Any:
     return types.void(memory, types.int64, _HOLDING[memory.dtype]), lower
 
 
+def _from_index(_: Any, memory: Any, index: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.gep(_start(context, builder, memory, values[0]), [values[1]])
+
+    return types.CPointer(memory.dtype)(memory, types.int64), lower
+
+
+def _prefetch(_: Any, memory: Any, index: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        place = builder.bitcast(_address(context, builder, memory, *values), cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch", ir.VoidType(), place, _I32(0), _I32(3), _I32(1))
+
+    return types.void(memory, types.int64), lower
+
+
 def _load_each(builder: Any, start: Any, indices: Any, element: Any) -> Any:
     """By plain loads: the gather instructions of many processors are slower."""
     result = ir.Constant(ir.VectorType(element, WIDTH), None)
@@ -265,6 +280,8 @@ where: Any = intrinsic(_where)
 fma: Any = intrinsic(_fma)  # a * b + c, rounded once
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
+from_index: Any = intrinsic(_from_index)  # the memory that starts at an index
+prefetch: Any = intrinsic(_prefetch)  # start to bring a value into the cache; any index is safe
 gather: Any = intrinsic(_gather)
 gather_pairs: Any = intrinsic(_gather_pairs)  # the int32 at each index, and the one after it
 transpose: Any = intrinsic(_transpose)  # in place, of the 16 x 16 values that start at an index

@@ -6,6 +6,8 @@ A triangle's record is three rows of 16 values: a, b and c. At a pixel centre (d
 
 from typing import Any
 
+from numpy import uintp
+
 from simwire_node.render.raster._compile import inline, kernel
 from simwire_node.render.raster._lanes import (
     Lanes,
@@ -19,6 +21,7 @@ from simwire_node.render.raster._lanes import (
     lowest_bit,
     maximum,
     minimum,
+    prefetch,
     sqrt,
     stack_floats,
     store,
@@ -138,11 +141,28 @@ def _write_records(details: Memory, geom: Any, view: Any, records: Memory, at: i
         transpose(planes, 0)
         for lane in range(16):
             store(records, at + lane * RECORD + term * 16, load(planes, lane * 16))
+            prefetch(records, at + (16 + lane) * RECORD + term * 16)
+
+
+@inline
+def _take_seen(seen: Memory, first_block: int, end: int, order: Memory) -> int:
+    """List the triangles that are marked in a range of blocks, and clear the marks. Returns the count."""
+    count = 0
+    for start in range(first_block, end, 4):
+        todo = 0  # four blocks at once, as each loop ends in a mispredicted branch
+        for block in range(start, min(start + 4, end)):
+            todo |= seen[uintp(block)] << (block - start) * 16
+            seen[uintp(block)] = 0
+        while todo:
+            order[uintp(count)] = start * 16 + lowest_bit(todo)
+            todo &= todo - 1
+            count += 1
+    return count
 
 
 @kernel(
     "f4[::1], i8[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[::1], f4[::1], f4[:, ::1], i8, f4[::1], "
-    "i4[::1], i4[::1], f4[::1], b1[::1]"
+    "i4[::1], i4[::1], i4[::1], f4[::1], b1[::1]"
 )
 def light_triangles(
     details: Memory,
@@ -156,33 +176,25 @@ def light_triangles(
     sun: int,
     to_shadow: Memory,
     seen: Memory,
+    order: Memory,
     slots: Memory,
     records: Memory,
     shown: Memory,
 ) -> None:
     """Write a record for each triangle with a bit in `seen` (a word for each block), and clear those bits.
 
-    A triangle's entry in `slots` becomes the offset of its record, and its geom is flagged in `shown`.
+    A triangle's entry in `slots` becomes the offset of its record, and its geom is flagged in `shown`. `order` is room.
     """
     view, batch, at = (lens, eye, (lights, sun), to_shadow), stack_floats(16), 0
     for index in range(len(materials)):
         geom = (poses[index], materials[index], mappings[index])
-        block, todo, count = first_blocks[index], 0, 16
-        while count == 16:
-            count = 0
-            while count < 16 and (todo or block < first_blocks[index + 1]):
-                if not todo:
-                    todo, seen[block] = seen[block] + 0, 0
-                    block += 1
-                    continue
-                number = (block - 1) * 16 + lowest_bit(todo)
-                todo &= todo - 1
-                slots[number] = at + count * RECORD
-                store(batch, count * 16, load(details, number * 16))
-                count += 1
-            if count:
-                for spare in range(count, 16):
-                    store(batch, spare * 16, load(batch, 0))
-                _write_records(batch, geom, view, records, at)
-                at += count * RECORD
-                shown[index] = True
+        count = _take_seen(seen, first_blocks[index], first_blocks[index + 1], order)
+        for start in range(0, count, 16):
+            for lane in range(16):
+                number = order[uintp(min(start + lane, count - 1))]
+                store(batch, lane * 16, load(details, number * 16))
+                slots[uintp(number)] = at + min(lane, count - 1 - start) * RECORD
+                prefetch(details, order[uintp(start + 16 + lane)] * 16)
+            _write_records(batch, geom, view, records, at)
+            at += min(16, count - start) * RECORD
+            shown[index] = True

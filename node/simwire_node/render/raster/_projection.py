@@ -30,9 +30,9 @@ def _corner(corners: Memory, at: int) -> tuple[Lanes, Lanes, Lanes]:
 
 
 @inline
-def project(corners: Memory, at: int, lens: Memory) -> tuple[Lanes, Lanes, Lanes]:
+def project(corners: Memory, at: int, lens: Memory, parallel: bool) -> tuple[Lanes, Lanes, Lanes]:
     x, y, z = _corner(corners, at)
-    scale = 1 / apply_row(lens, W, x, y, z)
+    scale = floats(1) if parallel else 1 / apply_row(lens, W, x, y, z)
     return (
         fma(apply_row(lens, X, x, y, z), scale, _SNAP) - _SNAP,
         fma(apply_row(lens, Y, x, y, z), scale, _SNAP) - _SNAP,

@@ -27,7 +27,8 @@ class RasterRenderer:
         self._world: World | None = None
         self._views: dict[tuple[Camera, int], CameraView] = {}
 
-    def draw(self, scene: mujoco.MjvScene, camera: Camera) -> Picture:
+    def draw(self, scene: mujoco.MjvScene, camera: Camera, turned: bool = False) -> Picture:
+        """With `turned`, the colours are `rgb[::-1, ::-1]`, at no extra cost. Depth is never turned."""
         if self._look is None:
             raise SimwireError("This raster renderer is closed. Make a new one.")
         if not (0 < camera.width <= _LONGEST_SIDE and 0 < camera.height <= _LONGEST_SIDE):
@@ -35,11 +36,11 @@ class RasterRenderer:
         snapshot = read_scene(scene)
         # Taken out while in use, so that an interrupted frame leaves no half-drawn buffer behind.
         world, self._world = self._world, None
-        if world is None or world.forms != snapshot.geoms.forms.tobytes():
+        if world is None or world.forms != snapshot.geoms.styles.form_bytes:
             self._views.clear()
             world = World(self._look, snapshot.geoms)
         world.update(snapshot)
-        picture = self._view(world, camera, world.look.textures.sky if snapshot.sky else 0).draw(snapshot)
+        picture = self._view(world, camera, world.look.textures.sky if snapshot.sky else 0).draw(snapshot, turned)
         self._world = world
         return picture
 

@@ -23,8 +23,9 @@ from simwire_node.render.raster._lanes import (
 from simwire_node.render.raster._lighting import TEXTURE_XYZ, WEIGHT, clamp
 
 # A row of the texture table. From LEVELS on come the offsets of the mipmap levels. Each face of a level has a border of
-# one texel.
-IS_CUBE, WIDTH, HEIGHT, LAST_LEVEL, LEVELS, TABLE_ROW = 0, 1, 2, 3, 4, 20
+# one texel. The faces of a SHARED_CUBE have one image, followed by eight lines of rim for each.
+KIND, WIDTH, HEIGHT, LAST_LEVEL, LEVELS, TABLE_ROW = 0, 1, 2, 3, 4, 20
+FLAT, CUBE, SHARED_CUBE = 0, 1, 2
 
 
 @inline
@@ -36,11 +37,23 @@ def mix(first: Lanes, second: Lanes, share: Lanes) -> Lanes:
 
 
 @inline
+def _in_shared_cube(face: Lanes, x: Lanes, y: Lanes, size: Lanes) -> tuple[Lanes, Lanes]:
+    """Where a pair of texels lies in its level, and how far the pair above it is."""
+    line, on_row, on_column = size + 2, (y == 0) | (y == size), (x == 0) | (x == size)
+    rim = line + face * 8 + where(on_column, where(x == 0, 4, ints(6)), where(y == 0, 0, ints(2)))
+    return where(on_row | on_column, rim, y) * line + where(on_column, y * 2, x), where(on_column, 2, line)
+
+
+@inline
 def _bilinear(texels: Memory, texture: Memory, level: Lanes, face: Lanes, s: Lanes, t: Lanes) -> Lanes:
     width, height = maximum(texture[WIDTH] >> level, 1), maximum(texture[HEIGHT] >> level, 1)
     u, v = to_int(s * to_float(width << 8) + 128.5), to_int(t * to_float(height << 8) + 128.5)
-    at = gather(texture, level + LEVELS) + (face * (height + 2) + (v >> 8)) * (width + 2) + (u >> 8)
-    below, above = gather_pairs(texels, at), gather_pairs(texels, at + width + 2)
+    x, y, line = u >> 8, v >> 8, width + 2
+    at, to_above = (face * (height + 2) + y) * line + x, line
+    if texture[KIND] == SHARED_CUBE:
+        at, to_above = _in_shared_cube(face, x, y, width)
+    at += gather(texture, level + LEVELS)
+    below, above = gather_pairs(texels, at), gather_pairs(texels, at + to_above)
     return mix(mix(below[0], below[1], u & 255), mix(above[0], above[1], u & 255), v & 255)
 
 
@@ -67,7 +80,7 @@ def _place_on_cube(s: Lanes, t: Lanes, on_x: Lanes, on_y: Lanes, negative: Lanes
 @inline
 def sample(texels: Memory, texture: Memory, rows: Memory) -> Lanes:
     """Look up 16 fragments. `rows` has three 16 x 16 blocks, a row for each attribute: values, x slopes, y slopes."""
-    cube = texture[IS_CUBE] > 0
+    cube = texture[KIND] != FLAT
     x = absolute(load(rows, TEXTURE_XYZ * 16))
     y = absolute(load(rows, TEXTURE_XYZ * 16 + 16))
     z = absolute(load(rows, TEXTURE_XYZ * 16 + 32))

@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import mujoco
@@ -34,7 +33,7 @@ _TYPE, _DATA, _CATEGORY, _MATERIAL, _TEXCOORD, _SIZE, _POSITION, _MATRIX, _RGBA,
     23,
     31,
 )
-_FORM = np.array([_TYPE, _DATA, _MATERIAL, _TEXCOORD, _SIZE, _SIZE + 1, _SIZE + 2])
+_STYLE = np.array([_TYPE, _DATA, _MATERIAL, _TEXCOORD, *range(_SIZE, _SIZE + 3), _CATEGORY, *range(_RGBA, _LABEL)])
 _POSE = np.array([[*range(_MATRIX + 3 * row, _MATRIX + 3 * row + 3), _POSITION + row] for row in range(3)]).ravel()
 
 _FLAG = mujoco.mjtRndFlag
@@ -51,12 +50,6 @@ _REQUIRED_FLAGS = [
 ]
 
 
-def aligned(rows: int, words: int) -> Ints:
-    """Zeros that start on a cache line. Pages that are never written take no memory."""
-    room = np.zeros(rows * words + 16, np.int32)
-    return room[-room.ctypes.data % 64 // 4 :][: rows * words].reshape(rows, words)
-
-
 class CannotDrawError(SimwireError):
     """The model, scene or camera has a feature that the rasteriser lacks."""
 
@@ -64,25 +57,27 @@ class CannotDrawError(SimwireError):
         super().__init__(f"The raster renderer cannot draw {feature}. Use --renderer native.")
 
 
-@dataclass(frozen=True)
-class Geoms:
+class Styles:
+    """All of the geoms but their poses. It seldom changes, so frames share it, and what follows from it."""
+
+    def __init__(self, words: Ints) -> None:
+        self.forms: Ints = words[:, :7].copy()  # type, data ID, material ID, whether it has texture coordinates, sizes
+        self.form_bytes = self.forms.tobytes()
+        self.materials: Floats = (
+            words[:, 8:].copy().view(np.float32)
+        )  # RGBA, emission, specular, shininess, reflectance
+        kinds, categories = words[:, 0], words[:, 7]
+        self.fixed_to_world: Flags = categories == _STATIC  # a hint only: a reset can move these too
+        # Planes are left out: a floor would fill the shadow map, to shade only what lies beneath it.
+        self.cast_shadows: Flags = (categories != _DECOR) & (kinds != PLANE)
+
+
+class Geoms(NamedTuple):
     """A row for each geom of the scene."""
 
     words: Ints  # everything that affects the picture, for comparing
-    forms: Ints  # type, data ID, material ID, whether it has texture coordinates, and the bits of its three sizes
+    styles: Styles
     poses: Floats  # geom to world, as three rows of 4, in metres
-    materials: Floats  # RGBA, emission, specular, shininess, reflectance
-
-    @property
-    def fixed_to_world(self) -> Flags:
-        """A hint only: a reset can move these too."""
-        return np.equal(self.words[:, _CATEGORY], _STATIC)
-
-    @property
-    def cast_shadows(self) -> Flags:
-        """Planes are left out: a floor would fill the shadow map, to shade only what lies beneath it."""
-        casting: Flags = (self.words[:, _CATEGORY] != _DECOR) & (self.words[:, _TYPE] != PLANE)
-        return casting
 
 
 class Sun(NamedTuple):
@@ -93,8 +88,7 @@ class Sun(NamedTuple):
     direction: tuple[float, ...]
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(NamedTuple):
     geoms: Geoms
     lights: Floats  # rows of: unit vector toward the light, ambient, diffuse, specular
     sun: Sun | None
@@ -116,7 +110,7 @@ def read_scene(scene: mujoco.MjvScene) -> Snapshot:
 
 def _memory(field: NDArray[Any], offset: int, words: int) -> bytes:
     """Copy an array of C structs, given a field of the first, which lies `offset` words into it."""
-    return ctypes.string_at(field.ctypes.data - 4 * offset, 4 * words)
+    return ctypes.string_at(field.__array_interface__["data"][0] - 4 * offset, 4 * words)
 
 
 def _read_geoms(scene: mujoco.MjvScene) -> Geoms:
@@ -126,9 +120,13 @@ def _read_geoms(scene: mujoco.MjvScene) -> Geoms:
     if any(memory[4 * _LABEL :: 4 * _GEOM_WORDS]):
         raise CannotDrawError("text labels")
     words = np.frombuffer(memory, np.int32).reshape(-1, _GEOM_WORDS)
-    values = words.view(np.float32)
-    poses, materials = values.take(_POSE, axis=1), values[:, _RGBA:_LABEL].copy()
-    return Geoms(words[:, :_LABEL], words.take(_FORM, axis=1), poses, materials)
+    styles = _parse_styles(words.take(_STYLE, axis=1).tobytes())
+    return Geoms(words[:, :_LABEL], styles, words.take(_POSE, axis=1).view(np.float32))
+
+
+@functools.lru_cache(maxsize=4)
+def _parse_styles(memory: bytes) -> Styles:
+    return Styles(np.frombuffer(memory, np.int32).reshape(-1, len(_STYLE)))
 
 
 def _read_lights(scene: mujoco.MjvScene, shadows: bool) -> tuple[Floats, Sun | None]:

@@ -1,16 +1,21 @@
 """Geoms as triangles, divided as MuJoCo divides them: lighting is per vertex, so the division shows."""
 
+import functools
 import itertools
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import mujoco
 import numpy as np
+from blake3 import blake3
 
-from simwire_node.render.raster._scene import BOX, PLANE, CannotDrawError, Doubles, Floats, Indices, Ints, aligned
+from simwire_node.render.raster._memory import Joiner
+from simwire_node.render.raster._scene import BOX, PLANE, CannotDrawError, Doubles, Floats, Indices, Ints
 
 _TYPE = mujoco.mjtGeom
 _MOST_PLANE_CELLS = 198
+_JOINER = Joiner(3)
 
 # Below, a surface is an array of (triangle, corner, 6): position in the geom's frame, then normal.
 
@@ -35,16 +40,20 @@ class Shapes:
         self.box_top_triangles: int = 2 * self._quads**2  # a box begins with these
 
     def triangles(self, forms: Ints) -> Triangles:
-        sizes = forms[:, 4:].view(np.float32).astype(np.float64)
-        surfaces = [self._surface(int(form[0]), int(form[1]), size) for form, size in zip(forms, sizes, strict=True)]
-        first_blocks = np.cumsum([1, *(-(-len(surface) // 16) for surface in surfaces)], dtype=np.int64)
-        pool = np.zeros((first_blocks[-1] * 16, 3, 6), np.float32)
-        for surface, block in zip(surfaces, first_blocks, strict=False):
-            pool[block * 16 : block * 16 + len(surface)] = surface
-        corners = aligned(first_blocks[-1], 9 * 16).view(np.float32).reshape(-1, 3, 3, 16)
-        corners[:] = pool.reshape(-1, 16, 3, 6)[..., :3].transpose(0, 2, 3, 1)
-        bounds = np.array([_box_around(corners[start:end]) for start, end in itertools.pairwise(first_blocks)])
-        return Triangles(corners.ravel(), _details(pool), first_blocks, bounds.ravel())
+        makers = [(self._key(form), functools.partial(self._blocks, form)) for form in forms]
+        arrays, starts = _JOINER.join([("blank", lambda: _blocks(np.zeros((1, 3, 6)))), *makers])
+        corners, details, bounds = (array.view(np.float32) for array in arrays)
+        return Triangles(corners, details, starts[0, 1:] // (9 * 16), bounds[3 * 16 :])
+
+    def _key(self, form: Ints) -> Hashable:
+        """Everything that a geom's triangles depend on."""
+        kind, data = form[:2].tolist()
+        if kind == int(_TYPE.mjGEOM_MESH):
+            return data % 2, *(blake3(array.view(np.uint8).ravel().data).digest() for array in self._meshes[data // 2])
+        return kind, data >= 0, form[4:].tobytes(), self._slices, self._stacks, self._quads
+
+    def _blocks(self, form: Ints) -> list[Ints]:
+        return _blocks(self._surface(int(form[0]), int(form[1]), form[4:].view(np.float32).astype(np.float64)))
 
     def _surface(self, kind: int, data: int, size: Doubles) -> Doubles | Floats:
         if kind == PLANE:
@@ -151,9 +160,17 @@ def _mesh(vertices: Floats, faces: Ints, normals: Floats, face_normals: Ints) ->
     return np.concatenate([points, np.where((x + y + z < 0.8)[..., None], flat, smooth)], axis=-1)
 
 
+def _blocks(surface: Doubles | Floats) -> list[Ints]:
+    """One geom's corners, details and bounds, as the words of `Triangles`."""
+    padded = np.zeros((-(-len(surface) // 16) * 16, 3, 6), np.float32)
+    padded[: len(surface)] = surface
+    corners = padded.reshape(-1, 16, 3, 6)[..., :3].transpose(0, 2, 3, 1).copy()
+    return [array.ravel().view(np.int32) for array in (corners, _details(padded), _box_around(corners))]
+
+
 def _details(surface: Floats) -> Floats:
     """A cache line for each triangle."""
-    details = aligned(len(surface), 16).view(np.float32)
+    details = np.zeros((len(surface), 16), np.float32)
     corners = details[:, :15].reshape(-1, 3, 5)
     corners[..., :3], corners[..., 3] = surface[..., :3], surface[..., 5]
     corners[..., 4:] = np.rint(surface[..., 3:5] * 32767).astype(np.int16).view(np.float32)

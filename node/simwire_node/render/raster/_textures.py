@@ -1,11 +1,16 @@
 """A model's textures with their mipmaps, and how each geom wears one."""
 
+import functools
+from collections.abc import Hashable
+
 import mujoco
 import numpy as np
+from blake3 import blake3
 from numpy.typing import NDArray
 
-from simwire_node.render.raster._sampling import LEVELS, TABLE_ROW
-from simwire_node.render.raster._scene import PLANE, CannotDrawError, Floats, Ints
+from simwire_node.render.raster._memory import Joiner
+from simwire_node.render.raster._sampling import CUBE, FLAT, LEVELS, SHARED_CUBE, TABLE_ROW
+from simwire_node.render.raster._scene import PLANE, CannotDrawError, Floats, Indices, Ints
 
 _Image = NDArray[np.uint8]  # (face, row, column, RGB and a zero)
 
@@ -15,6 +20,7 @@ _MESH, _CAPSULE = int(mujoco.mjtGeom.mjGEOM_MESH), int(mujoco.mjtGeom.mjGEOM_CAP
 # For each face of an OpenGL cube map: the directions of its columns, of its rows, and outward.
 _X, _Y, _Z = np.eye(3, dtype=np.int64)
 _CUBE_AXES = np.array([[-_Z, -_Y, _X], [_Z, -_Y, -_X], [_X, _Z, _Y], [_X, -_Z, -_Y], [_X, -_Y, _Z], [-_X, -_Y, -_Z]])
+_JOINER = Joiner(2)
 
 
 class Textures:
@@ -26,17 +32,11 @@ class Textures:
         self._flat = model.tex_type == _FLAT
         self.sky = _sky_colour(model)
         self.table = np.zeros((model.ntex, TABLE_ROW), np.int32)
-        parts, offset = [np.zeros(0, np.int32)], 0
-        for texture in sorted(set(self._of_material) - {-1}):
-            levels = _mipmaps(_image(model, texture))
-            _, height, width, _ = levels[0].shape
-            self.table[texture, :LEVELS] = not self._flat[texture], width, height, len(levels) - 1
-            for index, level in enumerate(levels):
-                framed = (_repeating_border if self._flat[texture] else _cube_border)(level.view(np.int32)[..., 0])
-                parts.append(framed.ravel())
-                self.table[texture, LEVELS + index] = offset
-                offset += len(parts[-1])
-        self.texels: Ints = np.concatenate(parts)
+        worn = sorted(set(self._of_material) - {-1})
+        makers = [(_key(model, texture), functools.partial(_texels, model, texture)) for texture in worn]
+        (self.texels, rows), starts = _JOINER.join(makers)
+        self.table[worn] = rows.reshape(-1, TABLE_ROW)
+        self.table[worn, LEVELS:] += starts[0, :-1, None]
 
     def mappings(self, forms: Ints) -> Floats:
         """For each geom: three factors and an offset from its own frame to texture space, then its texture or -1."""
@@ -56,6 +56,23 @@ class Textures:
         if self._flat[texture]:
             return [*(factors[:2] / size[:2] * self._repeat[material] * [0.5, -0.5]), 0, -0.5, texture]
         return [*(factors if real_size else factors / size), 0, texture]
+
+
+def _key(model: mujoco.MjModel, texture: int) -> Hashable:
+    form = [int(field[texture]) for field in (model.tex_width, model.tex_height, model.tex_nchannel, model.tex_type)]
+    return *form, blake3(model.tex_data[model.tex_adr[texture] :][: form[0] * form[1] * form[2]].data).digest()
+
+
+def _texels(model: mujoco.MjModel, texture: int) -> list[Ints]:
+    """All levels of a texture, and its row of the table."""
+    levels = _mipmaps(_image(model, texture))
+    faces, height, width, _ = levels[0].shape
+    kind = FLAT if model.tex_type[texture] == _FLAT else SHARED_CUBE if faces == 1 else CUBE
+    frame = {FLAT: _repeating_border, CUBE: _cube_border, SHARED_CUBE: _shared_cube_border}[kind]
+    framed = [frame(level.view(np.int32)[..., 0]).ravel() for level in levels]
+    row = np.zeros(TABLE_ROW, np.int32)
+    row[: LEVELS + len(levels)] = kind, width, height, len(levels) - 1, *np.cumsum([0, *map(len, framed[:-1])])
+    return [np.concatenate(framed), row]
 
 
 def _image(model: mujoco.MjModel, texture: int) -> _Image:
@@ -103,10 +120,30 @@ def _repeating_border(level: Ints) -> Ints:
 
 def _cube_border(level: Ints) -> Ints:
     """Six faces, each framed by the texels of its neighbours, so that filtering leaves no seam."""
+    framed, (rows, columns, borders) = _repeating_border(level), _seams(level)
+    framed[:, rows, columns] = borders
+    return framed
+
+
+def _shared_cube_border(level: Ints) -> Ints:
+    """One image for all six faces, then for each face the two outer lines of each side: only those differ."""
+    framed, (rows, columns, borders) = _repeating_border(level)[0], _seams(level)
+    rims = []
+    for border in borders:
+        framed[rows, columns] = border
+        rims += [rim.flatten() for rim in (framed[:2], framed[-2:], framed[:, :2], framed[:, -2:])]
+    return np.concatenate([framed.ravel(), *rims])
+
+
+def _seams(level: Ints) -> tuple[Indices, Indices, Ints]:
+    """The rows and columns of a face's frame, and for each face the neighbours' texels that go there."""
     size = level.shape[1]
-    faces = np.broadcast_to(level, (6, size, size))
-    framed = np.empty((6, size + 2, size + 2), np.int32)
-    framed[:, 1:-1, 1:-1] = faces
+    rows, columns, sources = _seam_places(size)
+    return rows, columns, np.broadcast_to(level, (6, size, size))[sources]
+
+
+@functools.lru_cache(maxsize=32)
+def _seam_places(size: int) -> tuple[Indices, Indices, tuple[Indices, Indices, Indices]]:
     along, ends = np.tile(np.arange(size + 2), 2), np.repeat([0, size + 1], size + 2)
     rows, columns = np.concatenate([along, ends]), np.concatenate([ends, along])
     on_face = np.stack([2 * columns - size - 1, 2 * rows - size - 1, np.full_like(rows, size)], axis=-1)
@@ -114,5 +151,4 @@ def _cube_border(level: Ints) -> Ints:
     neighbours = (directions @ _CUBE_AXES[:, 2].T).argmax(axis=-1)
     places = (_CUBE_AXES[neighbours, :2] @ directions[..., None])[..., 0]
     texels = np.clip((places + size) // 2, 0, size - 1)
-    framed[:, rows, columns] = faces[neighbours, texels[..., 1], texels[..., 0]]
-    return framed
+    return rows, columns, (neighbours, texels[..., 1], texels[..., 0])

@@ -1,5 +1,7 @@
 """The kernels that work on whole tiles: copying, blending, and averaging samples into pixels."""
 
+from numpy import uintp
+
 from simwire_node.render.raster._compile import inline, kernel
 from simwire_node.render.raster._lanes import (
     Lanes,
@@ -9,6 +11,7 @@ from simwire_node.render.raster._lanes import (
     load,
     lowest_bit,
     minimum,
+    prefetch,
     stack_ints,
     store,
     swap_ones,
@@ -16,6 +19,13 @@ from simwire_node.render.raster._lanes import (
     where,
 )
 from simwire_node.render.raster._sampling import mix
+
+
+@inline
+def upcoming(tiles: Memory, index: int) -> int:
+    """The tile to prefetch while working on the one at `index`."""
+    tile: int = tiles[uintp(min(index + 12, len(tiles) - 1))]
+    return tile
 
 
 @kernel("i4[::1], i8[::1]")
@@ -37,8 +47,11 @@ def list_tiles(flags: Memory, tiles: Memory) -> int:
 def copy_tiles(tiles: Memory, source: Memory, target: Memory) -> None:
     """Copy tiles of every plane."""
     for plane in range(len(target)):
-        for tile in tiles:
-            at = plane * target.shape[1] + tile * 16
+        start = plane * target.shape[1]
+        for index in range(len(tiles)):
+            at, soon = start + tiles[index] * 16, start + upcoming(tiles, index) * 16
+            prefetch(source, soon)
+            prefetch(target, soon)
             store(target, at, load(source, at))
 
 
@@ -76,7 +89,7 @@ def _sum_of_four(values: Lanes) -> Lanes:
     return pairs + swap_twos(pairs)
 
 
-@kernel("i8[::1], i8, i4[::1], i4[::1], i4[::1], i8, i8, u1[:, :, ::1]")
+@kernel("i8[::1], i8, i4[::1], i4[::1], i4[::1], i8, i8, b1, i8, i8, u1[::1]")
 def resolve(
     tiles: Memory,
     columns: int,
@@ -85,12 +98,20 @@ def resolve(
     reflection: Memory,
     mirror_start: int,
     mirror_end: int,
+    turned: bool,
+    width: int,
+    height: int,
     image: Memory,
 ) -> None:
-    """Write tiles to an image, top row first. Triangles from `mirror_start` up to `mirror_end` add the reflection."""
-    height, width, _ = image.shape
-    pixels = stack_ints(1)
-    for tile in tiles:
+    """Write tiles, which come in order, to an image: top row first, or turned by 180 degrees.
+
+    Triangles from `mirror_start` up to `mirror_end` add the reflection.
+    """
+    pixels, row = stack_ints(1), 0
+    for index in range(len(tiles)):
+        tile = tiles[index]
+        prefetch(colour, upcoming(tiles, index) * 16)
+        prefetch(owner, upcoming(tiles, index) * 16)
         samples, numbers = load(colour, tile * 16), load(owner, tile * 16)
         mirrored = (numbers >= mirror_start) & (numbers < mirror_end)
         if bits(mirrored):
@@ -98,9 +119,12 @@ def resolve(
         red_blue = (_sum_of_four(samples & 0xFF00FF) + 0x20002) & 0x3FC03FC
         green = (_sum_of_four(samples & 0xFF00) + 0x200) & 0x3FC00
         store(pixels, 0, (red_blue | green) >> 2)
-        row = tile // columns
+        while tile >= (row + 1) * columns:
+            row += 1
         for pixel in range(4):
             x, y = (tile - row * columns) * 2 + (pixel & 1), row * 2 + (pixel >> 1)
             if x < width and y < height:
+                y, x = (y, width - 1 - x) if turned else (height - 1 - y, x)
+                value, at = pixels[pixel * 4], (y * width + x) * 3
                 for channel in range(3):
-                    image[height - 1 - y, x, channel] = pixels[pixel * 4] >> channel * 8
+                    image[uintp(at + channel)] = value >> channel * 8

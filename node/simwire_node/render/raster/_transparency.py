@@ -1,59 +1,65 @@
 """MuJoCo's rules for which geoms are transparent, and which one is the mirror."""
 
+import functools
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from simwire_node.render.raster._canvas import Pane
 from simwire_node.render.raster._lens import Vector, dot
-from simwire_node.render.raster._scene import BOX, PLANE, Flags, Geoms, Snapshot
+from simwire_node.render.raster._scene import BOX, PLANE, Geoms, Snapshot, Styles
 
 
-@dataclass(frozen=True)
-class Mirror:
+class Mirror(NamedTuple):
     geom: int
     plane: Vector  # a row that gives a world point's height above the mirror
     reflectance: float
 
 
-@dataclass(frozen=True)
-class Transparency:
-    opaque: Flags
+class Transparency(NamedTuple):
     panes: list[Pane]  # nearest first
     mirror: Mirror | None
 
 
+class _Suspects(NamedTuple):
+    """The geoms that these rules may concern, and every geom's half sizes."""
+
+    planes: list[int]
+    translucent: list[int]
+    reflective: list[int]
+    sizes: list[list[float]]
+
+
 def sort_by_transparency(scene: Snapshot) -> Transparency:
-    geoms, eye = scene.geoms, scene.camera[:3].tolist()
-    kinds, alphas = geoms.forms[:, 0], geoms.materials[:, 3]
-    behind = [geom for geom in (kinds == PLANE).nonzero()[0].tolist() if _height(_top(geoms, geom), eye) < 0]
-    opaque = alphas >= 0.995
-    for geom in behind:
-        opaque[geom] = False
-    panes = [
-        Pane(geom, 0.3 * float(alphas[geom]), -1) if geom in behind else Pane(geom, float(alphas[geom]), 1)
-        for geom in sorted((~opaque).nonzero()[0].tolist(), key=lambda geom: _distance(geoms, geom, eye))
-    ]
-    return Transparency(opaque, panes, _mirror(geoms, opaque, eye) if scene.reflections else None)
+    geoms, eye, suspects = scene.geoms, scene.camera[:3].tolist(), _suspects(scene.geoms.styles)
+    behind = [geom for geom in suspects.planes if _height(_top(geoms, geom), eye) < 0]
+    panes = []
+    for geom in sorted({*behind, *suspects.translucent}, key=lambda geom: (_distance(geoms, geom, eye), geom)):
+        alpha = float(geoms.styles.materials[geom, 3])
+        panes.append(Pane(geom, 0.3 * alpha, -1) if geom in behind else Pane(geom, alpha, 1))
+    mirrors = [geom for geom in suspects.reflective if geom not in behind]
+    return Transparency(panes, _mirror(geoms, mirrors[0], eye) if mirrors and scene.reflections else None)
 
 
-def _mirror(geoms: Geoms, opaque: Flags, eye: Vector) -> Mirror | None:
+@functools.lru_cache(maxsize=4)
+def _suspects(styles: Styles) -> _Suspects:
+    kinds, opaque = styles.forms[:, 0], styles.materials[:, 3] >= 0.995
+    reflective = opaque & (styles.materials[:, 7] > 0) & ((kinds == PLANE) | (kinds == BOX))
+    planes, translucent, mirrors = (flags.nonzero()[0].tolist() for flags in (kinds == PLANE, ~opaque, reflective))
+    return _Suspects(planes, translucent, mirrors, styles.forms[:, 4:].view(np.float32).tolist())
+
+
+def _mirror(geoms: Geoms, geom: int, eye: Vector) -> Mirror | None:
     """Only the first reflective plane or box reflects, and a box only on its top."""
-    for geom in (opaque & (geoms.materials[:, 7] > 0)).nonzero()[0].tolist():
-        if geoms.forms[geom, 0] in (PLANE, BOX):
-            plane = _top(geoms, geom)
-            return Mirror(geom, plane, float(geoms.materials[geom, 7])) if _height(plane, eye) >= 0 else None
-    return None
-
-
-def _size(geoms: Geoms, geom: int) -> list[float]:
-    return [float(half) for half in geoms.forms[geom, 4:].view(np.float32)]
+    plane = _top(geoms, geom)
+    return Mirror(geom, plane, float(geoms.styles.materials[geom, 7])) if _height(plane, eye) >= 0 else None
 
 
 def _top(geoms: Geoms, geom: int) -> Vector:
-    pose = geoms.poses[geom].tolist()
-    lift = _size(geoms, geom)[2] if geoms.forms[geom, 0] == BOX else 0
+    """Of a plane or a box."""
+    pose, suspects = geoms.poses[geom].tolist(), _suspects(geoms.styles)
+    lift = 0 if geom in suspects.planes else suspects.sizes[geom][2]
     return *pose[2::4], -dot(pose[2::4], pose[3::4]) - lift
 
 
@@ -63,7 +69,8 @@ def _height(plane: Vector, point: Vector) -> float:
 
 def _distance(geoms: Geoms, geom: int, eye: Vector) -> float:
     """From the eye to a sphere around the geom. Planes count as farthest."""
-    if geoms.forms[geom, 0] == PLANE:
+    suspects = _suspects(geoms.styles)
+    if geom in suspects.planes:
         return math.inf
-    offset, size = [a - b for a, b in zip(geoms.poses[geom, 3::4].tolist(), eye, strict=True)], _size(geoms, geom)
+    offset, size = [a - b for a, b in zip(geoms.poses[geom, 3::4].tolist(), eye, strict=True)], suspects.sizes[geom]
     return math.sqrt(dot(offset, offset)) - math.sqrt(dot(size, size))

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from simwire_node.render.raster._layer import Layer
+import numpy as np
+
+from simwire_node.render.raster._depth import DepthMap
 from simwire_node.render.raster._lens import SunLens, clip_range, sun_lens
 from simwire_node.render.raster._scene import Flags, Geoms, Snapshot
 from simwire_node.render.raster._shapes import Shapes
@@ -24,12 +26,12 @@ class World:
 
     def __init__(self, look: Look, geoms: Geoms) -> None:
         self.look = look
-        self.forms = geoms.forms.tobytes()
-        self.triangles = look.shapes.triangles(geoms.forms)
-        self.mappings = look.textures.mappings(geoms.forms)
-        self.shadow = Layer(look.shadow_size, look.shadow_size)
+        self.forms = geoms.styles.form_bytes
+        self.triangles = look.shapes.triangles(geoms.styles.forms)
+        self.mappings = look.textures.mappings(geoms.styles.forms)
+        self.shadow = DepthMap(look.shadow_size, look.shadow_size)
         self.sun: SunLens | None = None
-        self.still: Flags = geoms.fixed_to_world
+        self.still: Flags = geoms.styles.fixed_to_world
         self.version = 0  # goes up whenever a picture of the still geoms becomes stale
         self._geoms = geoms
         self._sun_key: object = None
@@ -39,11 +41,11 @@ class World:
         """A geom that has once changed, if only in a reset, counts as moving from then on."""
         changed = (scene.geoms.words != self._geoms.words).any(axis=1)
         self._geoms = scene.geoms
-        if (changed & self.still).any():
+        if np.count_nonzero(changed & self.still):
             self.still = self.still & ~changed
             self.version += 1
         self._aim_sun(scene)
-        if self.sun is not None and (changed.any() or self._shadow_version != self.version):
+        if self.sun is not None and (np.count_nonzero(changed) or self._shadow_version != self.version):
             self._cast_shadows(scene.geoms, self.sun)
 
     def _aim_sun(self, scene: Snapshot) -> None:
@@ -56,7 +58,7 @@ class World:
             self.version += 1
 
     def _cast_shadows(self, geoms: Geoms, sun: SunLens) -> None:
-        casting = geoms.cast_shadows
+        casting = geoms.styles.cast_shadows
         if self._shadow_version != self.version:
             self.shadow.clear()
             self.shadow.draw(self.triangles, geoms, (casting & self.still).nonzero()[0], sun.lens)
