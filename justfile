@@ -29,7 +29,7 @@ ci:
     .ci/run
 
 # Measure speed against plain Meta-World, on a quiet machine; name some benchmarks to run only those
-bench *names="node raster runs replay clients plus adapt viewer":
+bench *names="node raster runs batch peers replay clients plus adapt viewer":
     status=0; for name in {{ names }}; do python -m benchmarks.$name || status=1; done; exit $status
 
 # Compare states and frames with plain Meta-World on all 50 tasks

@@ -26,6 +26,7 @@ IMAGE = FeatureSpec("observation.image", (480, 480, 3), "uint8", "rgb", semantic
 STATE = FeatureSpec("observation.state", (4,), "float32", semantics="simwire")
 ACTION = FeatureSpec("action", (4,), "float32", names=("dx", "dy", "dz", "gripper"), semantics="simwire")
 TRACK = EnvDescriptor("metaworld", "simwire", (IMAGE, STATE), ACTION, "delta", fps=80, tasks={}, max_episode_steps=500)
+WARM_UP = "Reach a goal position"
 
 
 def check_inputs(config, rename_map):
@@ -73,21 +74,44 @@ class LeRobotPolicy:
         self.provider = json.dumps({**about, "use_amp": config.use_amp})
         # What the check cannot see, such as an image of the wrong size, fails here and costs no attempt.
         self.reset(seed=0, task_spec=None)
-        self.infer(np.zeros(IMAGE.shape, IMAGE.dtype), np.zeros(STATE.shape), "Reach a goal position")
+        self.infer(np.zeros(IMAGE.shape, IMAGE.dtype), np.zeros(STATE.shape), WARM_UP)
 
     def reset(self, *, seed, task_spec):
         """Empty the model's queue of actions, and make its sampling depend on this episode alone."""
-        for part in (self.model, self.before, self.after):
-            part.reset()
+        self.forget()
         set_seed(seed % 2**32)
 
     def act(self, observation, info):
         """One action a call: the model keeps its own chunk and history, as it does under lerobot-eval."""
         return self.infer(observation["images"]["corner4"], observation["state"]["agent_pos"], info["language_prompt"])
 
+    def set_batch_size(self, n):
+        """A model's own queue and history cannot follow envs that come and go, so a batch gets whole chunks."""
+        try:
+            self.chunk_length = self.model.chunk_inference_spec().execution_steps
+        except (ValueError, NotImplementedError) as error:
+            raise SimwireError(f"this checkpoint cannot batch. {error} Use --workers in place of --batch.") from None
+        self.chunks([np.zeros(IMAGE.shape, IMAGE.dtype)] * n, [np.zeros(STATE.shape)] * n, [WARM_UP] * n)
+
+    def act_batch(self, observations, infos):
+        images = [observation["images"]["corner4"] for observation in observations]
+        states = [observation["state"]["agent_pos"] for observation in observations]
+        return self.chunks(images, states, [info["language_prompt"] for info in infos])
+
+    def chunks(self, images, states, instructions):
+        self.forget()  # a row of this call may be another env than that row of the last
+        actions = self.predict(self.model.predict_action_chunk, images, states, instructions)
+        return actions[:, : self.chunk_length].tolist()
+
     def infer(self, image, state, instruction):
-        batch = prepare_canonical_observation({IMAGE.name: np.array([image]), STATE.name: np.array([state])})
+        return self.predict(self.model.select_action, [image], [state], [instruction])[0].tolist()
+
+    def predict(self, method, images, states, instructions):
+        batch = prepare_canonical_observation({IMAGE.name: np.array(images), STATE.name: np.array(states)})
         with torch.inference_mode(), self.autocast:
-            output = self.model.select_action(self.before({**batch, "task": [instruction]}))
-            action = transition_to_policy_action(policy_output_to_transition(output))
-            return self.after(action)[0].tolist()
+            output = method(self.before({**batch, "task": instructions}))
+            return self.after(transition_to_policy_action(policy_output_to_transition(output)))
+
+    def forget(self):
+        for part in (self.model, self.before, self.after):
+            part.reset()

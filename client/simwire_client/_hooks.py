@@ -9,7 +9,7 @@ from typing import Any
 
 from simwire_bus.errors import UsageError
 
-_BY_POSITION = ("act", "set_action_dim")
+_BY_POSITION = ("act", "act_batch", "set_action_dim", "set_batch_size")
 _VARIADIC = {Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD}
 _PASS_THROUGH = ("torch", "contextlib")
 """The decorators of these packages, such as torch.no_grad(), hand their arguments on unchanged."""
@@ -46,7 +46,7 @@ class Hooks:
 
     def call(self, name: str, /, **offered: Any) -> Any:
         method = getattr(self._policy, name, None)
-        if name != "act" and not method:
+        if name not in ("act", "act_batch") and not method:
             return None
         key = (name, *offered)
         if key not in self._known or self._known[key][0] != method:

@@ -1,4 +1,4 @@
-"""The policy host: loads a Python policy, and plays a node's schedule with it as any other client would.
+"""The policy host: loads a Python policy, and plays one node's schedule with it, or a batch of nodes'.
 
 Its arguments are `module:factory` and the factory's keyword arguments as JSON. It needs only the base install.
 A harness of another release may start it, so this module and `main` keep their names.
@@ -6,37 +6,42 @@ A harness of another release may start it, so this module and `main` keep their 
 
 import importlib
 import json
+import os
 import pkgutil
 import sys
 import time
-import traceback
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from simwire_bus.errors import Code, Refusal, SimwireError, UsageError, explain
-from simwire_bus.wire.actions import read_chunk, unbatched
-from simwire_bus.wire.limits import EXIT_CANNOT_LOAD, MAX_TEXT_LENGTH
-from simwire_bus.wire.messages import Call, Description, Observation, Observe, Progress, Restart, Started, Step, Stop
+from simwire_bus.wire.limits import BATCH_VARIABLE, EXIT_CANNOT_LOAD
 from simwire_client._hooks import Hooks
 from simwire_client._outputs import watch_outputs
+from simwire_client._seat import Choice, Errand, Question, Seat, reported
 from simwire_client._seeding import LOADING_SEED, seed_if_asked
 from simwire_client.client import Client
-from simwire_client.policy import OBSERVE, RESTART
-
-_REQUESTS: dict[str | None, type[Call]] = {None: Stop, OBSERVE: Observe, RESTART: Restart}
 
 
-def load_policy(spec: str, arguments: dict[str, Any]) -> Any:
+def load_policy(spec: str, arguments: dict[str, Any], *, batched: bool = False) -> Any:
     """Call the factory that `spec` names, looking in the working directory first."""
     sys.path.insert(0, str(Path.cwd()))
     seed_if_asked(LOADING_SEED)
     factory = _import_factory(spec)
     seed_if_asked(LOADING_SEED)  # again, since the import may have loaded torch
     policy = factory(**arguments)
-    if not callable(getattr(policy, "act", None)):
-        raise UsageError(f"{spec} returned a {type(policy).__name__}, which has no act(observation, info) method")
+    lacks, batches = f"{spec} returned a {type(policy).__name__}, which has no", getattr(policy, "act_batch", None)
+    if batched and not callable(batches):
+        raise UsageError(
+            f"{lacks} act_batch method, and --batch needs one. Write `def act_batch(self, observations, infos)`, "
+            "which returns an action or a chunk for each observation, or use --workers in place of --batch."
+        )
+    if not batched and not callable(getattr(policy, "act", None)):
+        advice = ": to have its act_batch called, add --batch N" * callable(batches)
+        raise UsageError(f"{lacks} act(observation, info) method{advice}")
     return policy
 
 
@@ -60,93 +65,139 @@ def _import_factory(spec: str) -> Any:
 
 
 class Host:
-    def __init__(self, client: Client, policy: Any) -> None:
-        self._client = client
-        self._policy = policy
-        self._hooks = Hooks(policy)
-        self._node: Description = client.describe()
-        self._provider: str | None = None
-        if getattr(policy, "requires_geometry_truth", False) and "geometry" not in self._node["oracle"]:
+    """All of the policy's code runs in the calling thread. In a batch, other threads wait for the nodes."""
+
+    def __init__(self, clients: Sequence[Client], policy: Any, *, batched: bool) -> None:
+        self._policy, self._hooks, self._batched = policy, Hooks(policy), batched
+        node = clients[0].describe()
+        if getattr(policy, "requires_geometry_truth", False) and "geometry" not in node["oracle"]:
             raise UsageError(
                 "this policy sets requires_geometry_truth, which no scored run allows: "
                 "run it with --oracle --geometry and without --profile"
             )
-        self._hooks.check("set_action_dim", ["n"])
-        self._contract = self._node["action"]
-        self._hooks.call("set_action_dim", n=self._contract["size"])
-        self._hooks.check("reset", ["seed", "task_spec"])
-        self._hooks.check("begin_episode", ["phase", "episode_index", "seed", "task_spec"])
-        self._hooks.check("act", ["observation", "info"])
-        self._hooks.check("end_episode", self._node["feedback"])
+        env = ["env"] * batched
+        if batched:
+            self._hooks.check("set_batch_size", ["n"])
+            self._hooks.call("set_batch_size", n=len(clients))
+        self._hooks.check("set_action_dim", ["n", *env])
+        seats = [Seat(client, policy, node["action"], dict.fromkeys(env, n)) for n, client in enumerate(clients)]
+        self._hooks.check("reset", ["seed", "task_spec", *env])
+        self._hooks.check("begin_episode", ["phase", "episode_index", "seed", "task_spec", *env])
+        self._hooks.check(*(("act_batch", ["observations", "infos"]) if batched else ("act", ["observation", "info"])))
+        self._hooks.check("end_episode", [*node["feedback"], *env])
+        self._failures: list[Exception] = []
+        self._plays = [seat.play(lambda: not self._failures) for seat in seats]
+        self._pool = ThreadPoolExecutor(len(seats))
+        self._questions: dict[int, Question] = {}
+        self._errands: dict[Future[Any], tuple[int, bool]] = {}
+        """The env of each, and whether it is brief."""
 
     def play_schedule(self) -> None:
-        for started in self._client.episodes():
-            feedback = self._play(started)
-            if feedback is not None:
-                self._hooks.call("end_episode", **feedback)
+        """If one env cannot go on, the others finish their episodes and start no more."""
+        with self._pool:
+            for env in range(len(self._plays)):
+                self._resume(env, lambda: None)
+            while self._questions or self._errands:
+                self._take_replies()
+                if self._questions:
+                    self._decide()
+        if self._failures:
+            raise self._failures[0]
 
-    def _play(self, started: Started) -> dict[str, Any] | None:
-        """Play one episode, and return its feedback, or None after an error."""
+    def _take_replies(self) -> None:
+        """Until every env that is in mid-episode has its question."""
+        while self._errands:
+            ready = self._questions and not any(brief for _, brief in self._errands.values())
+            done = wait(self._errands, 0 if ready else None, FIRST_COMPLETED).done
+            if not done:
+                return
+            for errand in done:
+                self._resume(self._errands.pop(errand)[0], errand.result)
+
+    def _decide(self) -> None:
+        envs = sorted(self._questions)
         try:
-            return self._run_episode(started)
-        except Exception as error:  # noqa: BLE001 - whatever the policy raises ends only its episode
-            if not isinstance(error, SimwireError):
-                traceback.print_exc()
-            if self._client.describe()["active"]:
-                self._client.abort(explain(error))
-            return None
+            choices = self._ask([self._questions.pop(env) for env in envs])
+        except Exception as error:  # noqa: BLE001 - it ends only the episodes in this call
+            outcomes = [partial(_fail, reported(error))] * len(envs)
+        else:
+            outcomes = [partial(choices.__getitem__, row) for row in range(len(envs))]
+        for env, outcome in zip(envs, outcomes, strict=True):
+            self._resume(env, outcome)
 
-    def _run_episode(self, started: Started) -> dict[str, Any]:
-        self._provider, earlier, self._contract = None, self._contract, started["task_spec"]["action"]
-        if self._contract["size"] != earlier["size"]:
-            self._hooks.call("set_action_dim", n=self._contract["size"])
-        known = {"seed": started["seed"], "task_spec": started["task_spec"]}
-        seed_if_asked(started["seed"])
-        self._hooks.call("reset", **known)
-        self._hooks.call("begin_episode", phase=started["phase"], episode_index=started["episode_index"], **known)
-        progress = self._decide(started["observation"], 0)
-        while not progress["done"]:
-            progress = self._decide(progress["observation"], progress["step"])
-        return progress["feedback"]
+    def _ask(self, questions: list[Question]) -> list[Choice]:
+        began, count = time.perf_counter(), len(questions)
+        if not self._batched:
+            answer = self._hooks.call("act", observation=questions[0].observation, info=questions[0].info)
+            return [Choice(answer, began, getattr(self._policy, "last_usage", None))]
+        observations, infos = map(list, zip(*questions, strict=True))
+        answers = _one_each(self._hooks.call("act_batch", observations=observations, infos=infos), count, "act_batch")
+        usages = _shares(getattr(self._policy, "last_usage", None), count)
+        return [Choice(answer, began, usage) for answer, usage in zip(answers, usages, strict=True)]
 
-    def _decide(self, observation: Observation, step: int) -> Progress:
-        seen = dict(observation)
-        info = {"language_prompt": seen.pop("instruction"), "step": step}
-        began = time.perf_counter()
-        answer = self._hooks.call("act", observation=seen, info=info)
-        if answer is None or (isinstance(answer, str) and answer in _REQUESTS):
-            return self._client._call(_REQUESTS[answer], **self._report(began))
-        contract = self._contract
-        chunk = read_chunk(unbatched(answer), contract["size"])
-        report = self._report(began)  # only now: a GPU may still have been computing the answer
-        sent = np.clip(chunk, contract["low"], contract["high"]) if contract["clip"] == "host" else chunk
-        clipped = int((sent != chunk).any(axis=1).sum())
-        return self._client._call(Step, actions=sent.tolist(), clipped=clipped, **report)
+    def _resume(self, env: int, outcome: Callable[[], Any]) -> None:
+        """Give an env what it waited for, and let it play until it has to wait again."""
+        while wanted := self._advance(env, outcome):
+            if isinstance(wanted, Question):
+                self._questions[env] = wanted
+                return
+            if len(self._plays) > 1:
+                self._errands[self._pool.submit(wanted.run)] = (env, wanted.brief)
+                return
+            outcome = wanted.run
 
-    def _report(self, began: float) -> dict[str, Any]:
-        """The last call's time, and what the policy says of it. The provider is sent once an episode, or if new."""
-        report = {"latency_s": time.perf_counter() - began, "usage": getattr(self._policy, "last_usage", None)}
-        provider = getattr(self._policy, "provider", None)
-        provider = provider[:MAX_TEXT_LENGTH] if isinstance(provider, str) else None
-        changed, self._provider = provider != self._provider, provider
-        return {**report, "provider": provider if changed else None}
+    def _advance(self, env: int, outcome: Callable[[], Any]) -> Errand | Question | None:
+        play = self._plays[env]
+        try:
+            resume = partial(play.send, outcome())
+        except Exception as error:  # noqa: BLE001 - it is raised where the env waits
+            resume = partial(play.throw, error)
+        try:
+            return resume()
+        except StopIteration:
+            pass
+        except Exception as error:  # noqa: BLE001 - it is raised when the other envs have finished
+            self._failures.append(error)
+        return None
+
+
+def _fail(reason: str) -> Choice:
+    raise SimwireError(reason)
+
+
+def _one_each(values: Any, count: int, source: str) -> list[Any]:
+    listed = isinstance(values, (list, tuple)) or len(getattr(values, "shape", ())) > 0
+    if not listed or len(values) != count:
+        given = f"{len(values)}" if listed else "None" if values is None else f"a {type(values).__name__}"
+        raise SimwireError(
+            f"{source} must give a list with one item for each observation, here {count}, and gave {given}. "
+            "The number changes from call to call."
+        )
+    return list(values)
+
+
+def _shares(usage: Any, count: int) -> list[Any]:
+    """A usage that is given for a whole call is split evenly, so that the run's totals are true."""
+    if isinstance(usage, Mapping):
+        return [{name: amount / count for name, amount in usage.items()}] * count
+    return [None] * count if usage is None else _one_each(usage, count, "last_usage")
 
 
 def main() -> int:
     spec, arguments = sys.argv[1:]
     del sys.argv[1:]  # a policy's module may parse the command line when it is imported
+    batch = json.loads(os.environ.get(BATCH_VARIABLE) or "[]")
     status = EXIT_CANNOT_LOAD
     try:
-        with Client() as client:
+        with ExitStack() as stack:
+            clients = [stack.enter_context(Client(*node)) for node in batch or [()]]
             watch_outputs()
-            policy = load_policy(spec, json.loads(arguments))
-            host = Host(client, policy)
+            policy = load_policy(spec, json.loads(arguments), batched=bool(batch))
+            host = Host(clients, policy, batched=bool(batch))
             status = 1
             host.play_schedule()
     except Exception as error:  # noqa: BLE001 - the edge of the process
-        if not isinstance(error, SimwireError):
-            traceback.print_exc()
         if not (isinstance(error, Refusal) and error.code == Code.UNAVAILABLE):  # the harness reports that
-            print(f"Policy host: {explain(error)}", file=sys.stderr)
+            print(f"Policy host: {reported(error)}", file=sys.stderr)
         return status if isinstance(error, UsageError) or not isinstance(error, SimwireError) else 1
     return 0

@@ -9,7 +9,10 @@ RESTART: Final = "restart"
 
 
 class Policy(Protocol):
-    """A policy needs only `act`. docs/guides/policies.md lists the optional hooks and attributes."""
+    """A policy needs only `act`, or `act_batch` for --batch.
+
+    docs/guides/policies.md lists the optional hooks and attributes.
+    """
 
     def act(self, observation: dict[str, Any], info: dict[str, Any]) -> Any:
         """Return an action of shape (4,), a chunk of shape (k, 4) or (1, k, 4), or None to stop the episode."""

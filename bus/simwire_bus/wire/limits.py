@@ -25,6 +25,8 @@ POLICY_TIMEOUT_VARIABLE = "SIMWIRE_POLICY_TIMEOUT"
 PATHS_VARIABLE = "SIMWIRE_POLICY_PATHS"
 """A JSON object from each resolved path to its mark: a file that names what the policy writes there."""
 SEED_VARIABLE = "SIMWIRE_SEED_POLICY"
+BATCH_VARIABLE = "SIMWIRE_BATCH"
+"""With --batch, a JSON list of each env's endpoint and actor key. The usual two variables then name the first env."""
 EXIT_CANNOT_LOAD = 2
 SHARE_OF_POLICY_TIMEOUT = 0.9
 """A bridge or a mailbox gives up before the harness does, so that the error names its server or its file."""

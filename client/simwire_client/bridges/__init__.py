@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from simwire_client.bridges._bridge import Bridge
 
 
-def check_url(url: str) -> None:
+def check_url(url: str, *, batched: bool = False) -> None:
     """Raise UsageError unless `url` is the address of one model server. Nothing is contacted."""
-    parse_address(url)
+    scheme = parse_address(url).scheme
+    if batched and not SCHEMES[scheme].batches:
+        raise UsageError(f"{scheme}:// takes one observation a request: use --workers in place of --batch")
 
 
 def connect(url: str, **settings: Any) -> "Bridge":

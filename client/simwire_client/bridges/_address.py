@@ -10,12 +10,13 @@ from simwire_bus.errors import UsageError
 class Scheme(NamedTuple):
     server: str
     default_port: int
+    batches: bool = False
 
 
 SCHEMES = {
     "openpi": Scheme("_openpi:OpenPi", 8000),
-    "starvla": Scheme("_starvla:StarVla", 10095),
-    "groot": Scheme("_groot:Groot", 5555),
+    "starvla": Scheme("_starvla:StarVla", 10095, batches=True),
+    "groot": Scheme("_groot:Groot", 5555, batches=True),
     "vla-eval": Scheme("_vla_eval:VlaEval", 8000),
 }
 GROOT_TOKEN_VARIABLE = "SIMWIRE_GROOT_API_TOKEN"

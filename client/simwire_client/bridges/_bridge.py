@@ -1,19 +1,21 @@
 """The policy that stands for a model server.
 
 Each episode has a connection of its own, a failure drops it, and no action is ever held back for later. So neither
-a late reply nor the rest of a chunk can reach another step or episode.
+a late reply nor the rest of a chunk can reach another step or episode. The envs of a batch share one
+connection, and a failure, which drops it, ends all their episodes.
 """
 
 import sys
 import threading
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 import numpy as np
 
 from simwire_bus.errors import UsageError
 from simwire_bus.wire.messages import Array
-from simwire_client.bridges._dialect import Dialect
+from simwire_client.bridges._dialect import Dialect, Request
 from simwire_client.bridges._links import ServerError, ServerRefusal
 from simwire_client.bridges._records import InputSaver, outline, provider_text
 from simwire_client.bridges._settings import BridgeSettings
@@ -33,6 +35,8 @@ class Bridge:
         self._connected = False
         self._watch_columns = server.assumes_columns
         self._saver: InputSaver | None = None
+        self._episodes: dict[int, tuple[int, InputSaver | None]] = {}
+        """In a batch, each env's episode index and its own saver."""
         columns = self._settings.action_columns
         if columns is not None and len(columns) != self._action_size:
             raise UsageError(f"action_columns must name {self._action_size} columns, not {len(columns)}")
@@ -64,10 +68,23 @@ class Bridge:
             waiting.cancel()
             self._disconnect()
 
-    def begin_episode(self, *, episode_index: int, **_: Any) -> None:
+    def set_batch_size(self, n: int) -> None:
+        """Prove that the model takes a batch this large, while a failure still costs no attempt."""
+        if self._settings.warm_up and n > 1:
+            self._link.start_clock()
+            try:
+                self._connect()
+                self._warm_up(n)
+            finally:
+                self._disconnect()
+
+    def begin_episode(self, *, episode_index: int, env: int | None = None, **_: Any) -> None:
         """The first `act` connects, so that one deadline covers all that the node is waiting for."""
-        self._disconnect()
-        self._episode_index = episode_index
+        if env is None:
+            self._disconnect()
+            self._episode_index = episode_index
+        else:
+            self._episodes[env] = (episode_index, copy(self._saver))
 
     def act(self, observation: dict[str, Any], info: dict[str, Any]) -> Array:
         self._link.start_clock()
@@ -86,13 +103,37 @@ class Bridge:
             self._disconnect()
             raise
 
-    def end_episode(self, **feedback: Any) -> None:
+    def act_batch(self, observations: list[dict[str, Any]], infos: list[dict[str, Any]]) -> list[Array]:
+        self._link.start_clock()
+        try:
+            if not self._connected:
+                self._connect()
+            requests = [self._request_of(*asked) for asked in zip(observations, infos, strict=True)]
+            return [self._select(actions) for actions in self._server.infer_batch(requests)]
+        except BaseException:
+            self._disconnect()
+            raise
+
+    def end_episode(self, env: int | None = None, **feedback: Any) -> None:
         """The episode has its outcome, whether or not the server is still there to hear of it."""
+        if env is not None:
+            return
         if self._connected:
             self._link.start_clock()
             with suppress(ServerError):
                 self._server.end(feedback)
         self._disconnect()
+
+    def _request_of(self, observation: dict[str, Any], info: dict[str, Any]) -> Request:
+        """One env's part of a batch."""
+        inputs = self._server.preprocess(observation, info["language_prompt"], info["step"], info["env"])
+        request = self._server.request(inputs)
+        episode_index, saver = self._episodes[inputs.env]
+        if saver:
+            if inputs.step == 0:
+                saver.begin(inputs.instruction, episode_index)
+            saver.save(request, inputs.step, self.provider)
+        return request
 
     def _connect(self) -> None:
         self._link.open()
@@ -103,14 +144,17 @@ class Bridge:
         self._connected = False
         self._link.close()
 
-    def _warm_up(self) -> None:
+    def _warm_up(self, count: int = 1) -> None:
         """Play one call on a blank observation, as an episode of its own, and throw the actions away."""
         preprocess = self._server.preprocess
         self._server.begin(_WARM_UP_INSTRUCTION, 0)
         request = self._server.request(preprocess(preprocess.blank_observation(), _WARM_UP_INSTRUCTION, 0))
         try:
-            self._select(self._server.infer(request))
+            self._select(self._server.infer_batch([request] * count)[0] if count > 1 else self._server.infer(request))
         except ServerRefusal as refusal:
+            if count > 1:
+                advice = "Try a smaller --batch, or use --workers in its place."
+                raise ServerError(f"{refusal}\nIt took one observation, and not {count} at once. {advice}") from None
             raise ServerError(f"{refusal}\nIt was sent {outline(request)}\n{self._server.advice}") from None
         self._server.end({})
 

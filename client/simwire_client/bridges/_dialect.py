@@ -45,6 +45,10 @@ class Dialect(ABC, Generic[S]):
     def infer(self, request: Request) -> Array:
         """The model's actions, one to a row."""
 
+    def infer_batch(self, requests: Sequence[Request]) -> list[Array]:
+        """Each request's actions, from one call of the model. Only for a scheme that `batches`."""
+        raise NotImplementedError
+
     def end(self, feedback: dict[str, Any]) -> None:
         """Tell the server that the episode is over, if its protocol can."""
 
@@ -61,12 +65,28 @@ class Dialect(ABC, Generic[S]):
 
     def _rows(self, actions: Any) -> Array:
         """Actions of shape (D,), (T, D) or (1, T, D), as (T, D)."""
+        array = self._numbers_in(actions)
+        if not array.size or not array.ndim or array.shape[:-2] not in ((), (1,)):
+            raise self.link.fault(f"sent actions of shape {array.shape}, not (D,), (T, D) or (1, T, D)")
+        return array.reshape(-1, array.shape[-1])
+
+    def _chunks(self, actions: Any, count: int) -> list[Array]:
+        """The rows for each of `count` observations."""
+        if count == 1:
+            return [self._rows(actions)]
+        array = self._numbers_in(actions)
+        if not array.size or array.shape[:-2] != (count,):
+            raise self.link.fault(
+                f"sent actions of shape {array.shape} for {count} observations, not ({count}, T, D). "
+                "If its model takes no batch, use --workers in place of --batch."
+            )
+        return list(array)
+
+    def _numbers_in(self, actions: Any) -> Array:
         try:
             array = np.asarray(actions)
         except ValueError:
             raise self.link.fault("sent actions of unequal lengths") from None
         if array.dtype.kind not in "iuf":
             raise self.link.fault("sent actions that are not numbers")
-        if not array.size or not array.ndim or array.shape[:-2] not in ((), (1,)):
-            raise self.link.fault(f"sent actions of shape {array.shape}, not (D,), (T, D) or (1, T, D)")
-        return array.reshape(-1, array.shape[-1])
+        return array

@@ -5,6 +5,7 @@ StarVLA has a server that takes N1.6's requests, and gives a summary of its own 
 
 import json
 import os
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any, Literal
 
@@ -56,7 +57,8 @@ class Groot(Dialect[GrootSettings]):
         super().__init__(ZmqLink(address, settings), settings, settings.state, node)
         self._token = os.environ.get(GROOT_TOKEN_VARIABLE, "").strip()
         self._modalities: dict[str, Modality] = {}
-        self._history: dict[int, Inputs] = {}
+        self._history: dict[int, dict[int, Inputs]] = {}
+        """What each env has seen, by step."""
         self._frames_image = "crop" in given or "size" in given
 
     def greet(self) -> dict[str, Any]:
@@ -79,9 +81,10 @@ class Groot(Dialect[GrootSettings]):
 
     def request(self, inputs: Inputs) -> Request:
         reach = min(self._offsets("video") + self._offsets("state"))
-        self._history = {step: seen for step, seen in self._history.items() if step >= inputs.step + reach}
-        self._history[inputs.step] = inputs
-        arrays = {key: self._batch(key, inputs.step) for key in self._keys("video") + self._keys("state")}
+        earlier = self._history.get(inputs.env, {}) if inputs.step else {}
+        history = {step: seen for step, seen in earlier.items() if step >= inputs.step + reach}
+        self._history[inputs.env] = history | {inputs.step: inputs}
+        arrays = {key: self._batch(key, inputs) for key in self._keys("video") + self._keys("state")}
         prompts = self._modalities.get("language", Modality([], [])).modality_keys
         if self.settings.flat_keys:
             return {**arrays, **{key: [inputs.instruction] for key in prompts}}
@@ -92,16 +95,20 @@ class Groot(Dialect[GrootSettings]):
         return nested
 
     def infer(self, request: Request) -> Array:
+        return self.infer_batch([request])[0]
+
+    def infer_batch(self, requests: Sequence[Request]) -> list[Array]:
+        request = _joined(requests)
         if self.settings.version == "n1.5":
             reply = self._call("get_action", request)
         else:
             reply = self._call("get_action", {"observation": request, "options": None})
             reply = reply[0] if isinstance(reply, list) and reply else reply
         keys = [key if self.settings.flat_keys else key.removeprefix("action.") for key in self._keys("action")]
-        parts = [self._rows(self._field(reply, key)) for key in keys]
-        if len({len(part) for part in parts}) > 1:
-            raise self.link.fault(f"sent {keys} with unequal numbers of steps: {[len(part) for part in parts]}")
-        return np.hstack(parts)
+        parts = [self._chunks(self._field(reply, key), len(requests)) for key in keys]
+        if len(set(lengths := [len(part[0]) for part in parts])) > 1:
+            raise self.link.fault(f"sent {keys} with unequal numbers of steps: {lengths}")
+        return [np.hstack(columns) for columns in zip(*parts, strict=True)]
 
     def _call(self, endpoint: str, data: dict[str, Any] | None = None) -> Any:
         message = {"endpoint": endpoint, "data": data, "api_token": self._token}
@@ -202,15 +209,22 @@ class Groot(Dialect[GrootSettings]):
                 f"called every {stride} steps: set actions_per_call to a number that divides them all, such as 1"
             )
 
-    def _batch(self, key: str, step: int) -> Array:
+    def _batch(self, key: str, now: Inputs) -> Array:
         """One input with the axes (batch, time) in front. The first observation stands for times before it."""
         offsets = self._offsets(key.partition(".")[0])
-        return np.stack([self._value(key, max(step + offset, 0)) for offset in offsets])[np.newaxis]
+        return np.stack([self._value(key, now.env, max(now.step + offset, 0)) for offset in offsets])[np.newaxis]
 
-    def _value(self, key: str, step: int) -> Array:
+    def _value(self, key: str, env: int, step: int) -> Array:
         if key in self.settings.zeros:
             return zeros(self.settings.zeros[key])
-        if step not in self._history:
+        if step not in self._history[env]:
             raise self.link.fault(f"wants the observation of step {step}, which its own chunks stepped over")
-        seen = self._history[step]
+        seen = self._history[env][step]
         return seen.state[slice(*self.settings.state_slices[key])] if key.startswith("state.") else seen.image
+
+
+def _joined(values: Sequence[Any]) -> Any:
+    """Requests as one. Every array and list in a request has the batch as its first axis."""
+    if isinstance(values[0], dict):
+        return {key: _joined([value[key] for value in values]) for key in values[0]}
+    return [item for value in values for item in value] if isinstance(values[0], list) else np.concatenate(values)

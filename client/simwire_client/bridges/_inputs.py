@@ -27,6 +27,7 @@ class Inputs:
     state: Array
     instruction: str
     step: int
+    env: int = 0
 
 
 class Preprocessor:
@@ -53,9 +54,10 @@ class Preprocessor:
         size = settings.size or cropped
         self.image_size = (size, size) if isinstance(size, int) else size
 
-    def __call__(self, observation: dict[str, Any], instruction: str, step: int) -> Inputs:
+    def __call__(self, observation: dict[str, Any], instruction: str, step: int, env: int = 0) -> Inputs:
         values = [value for name in self.state for value in np.ravel(observation["state"][name])]
-        return Inputs(self._image(observation["images"][self.camera]), np.array(values, np.float32), instruction, step)
+        image = self._image(observation["images"][self.camera])
+        return Inputs(image, np.array(values, np.float32), instruction, step, env)
 
     def blank_observation(self) -> dict[str, Any]:
         """An observation of the track's shapes that shows nothing."""

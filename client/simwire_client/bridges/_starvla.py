@@ -1,5 +1,6 @@
 """StarVLA's policy server, with the image and the sampling options of StarVLA's own Meta-World evaluator."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from simwire_bus.errors import UsageError
@@ -49,11 +50,15 @@ class StarVla(Dialect[StarVlaSettings]):
         return {"examples": examples, **{name: getattr(self.settings, name) for name in options}}
 
     def infer(self, request: Request) -> Array:
-        self.link.send(request, binary_keys)
+        return self.infer_batch([request])[0]
+
+    def infer_batch(self, requests: Sequence[Request]) -> list[Array]:
+        examples = [example for request in requests for example in request["examples"]]
+        self.link.send({**requests[0], "examples": examples}, binary_keys)
         reply = self.link.receive()
         if isinstance(reply, dict) and reply.get("ok") is False:
             raise self.link.refusal(self._field(reply, "error", "message"))
-        return self._rows(self._field(reply, "data", "actions"))
+        return self._chunks(self._field(reply, "data", "actions"), len(requests))
 
     def _compare_size(self, trained: object) -> None:
         """StarVLA's own client also only warns: some of its models resize what they are sent."""

@@ -18,7 +18,7 @@ Examples:
   simwire eval --policy random --tasks reach-v3 --renderer raster
   simwire eval --policy my_policy:Policy --policy-args '{"checkpoint": "last.pt"}' --profile my-checkpoint
   simwire eval --policy 'exec:node my_policy.js' --tasks easy
-  simwire eval --track starvla --policy starvla://127.0.0.1:10095 --profile my-checkpoint --workers 8
+  simwire eval --track starvla --policy starvla://127.0.0.1:10095 --profile my-checkpoint --batch 8
 """
 _SERVE_EXAMPLES = """\b
 Examples:
@@ -56,7 +56,8 @@ Examples:
 @click.option("--seed-policy", is_flag=True, help="Seed random, NumPy and torch from each episode's policy seed.")
 @schedule_options
 @overwrite_option
-@click.option("--workers", type=click.IntRange(1, 1024), default=1, metavar="N", help="Nodes that play at once.")
+@click.option("--workers", type=click.IntRange(1, 1024), default=1, metavar="N", help="Policy processes at once.")
+@click.option("--batch", type=click.IntRange(1, 256), metavar="N", help="Envs for each policy process, by act_batch.")
 @click.option("--retry-interrupted", is_flag=True, help="On starvla and lerobot, replay infrastructure errors.")
 @click.option("--ray", metavar="ADDRESS", help="Run the workers on this Ray cluster, which shares the storage.")
 @click.option("--manifest", type=RUN, metavar="RUN.JSON", help="Play the schedule of an earlier run again.")
@@ -71,6 +72,7 @@ def eval_command(
     output_dir: Path | None,
     overwrite: bool,
     workers: int,
+    batch: int | None,
     retry_interrupted: bool,
     ray: str | None,
     manifest: Path | None,
@@ -88,16 +90,22 @@ def eval_command(
     from simwire_harness.run.evaluate import Evaluation, evaluate, plan_from
     from simwire_node.spec.resolve import resolve
 
-    spec, asked = parse_policy(policy, policy_args, policy_python, policy_timeout, seeded=seed_policy), given(schedule)
+    spec = parse_policy(policy, policy_args, policy_python, policy_timeout, seeded=seed_policy, batch=batch)
+    asked = given(schedule)
+    if seed_policy and (batch or 1) > 1:
+        warn(
+            "the envs of a batch share the global generators, so --seed-policy cannot make what act_batch draws from "
+            "them repeatable. In reset, make a generator for each env from its seed."
+        )
     if spec.needs_oracle:
         asked["oracle"] = True
         if asked.pop("profile", None):
             warn("the expert reads privileged state, so this run is not scored and --profile is ignored")
     if connect:
-        if workers > 1 or retry_interrupted or ray or manifest or view or overwrite:
+        if workers > 1 or batch or retry_interrupted or ray or manifest or view or overwrite:
             raise UsageError(
-                "--connect uses the one node as it is: leave out --workers, --retry-interrupted, --ray, --manifest, "
-                "--view and --overwrite"
+                "--connect uses the one node as it is: leave out --workers, --batch, --retry-interrupted, --ray, "
+                "--manifest, --view and --overwrite"
             )
         raise SystemExit(evaluate_on(connect, spec, asked, output_dir))
     if view and ray:
@@ -186,7 +194,7 @@ def record_command(directory: Path | None, connect: str | None) -> None:
     from simwire_harness.process.evaluator import look_at
 
     if connect:
-        view, token = look_at(connect)
+        view, _ = look_at(connect)
         if view["output_dir"] is None:
             raise UsageError("that node keeps no journal: start it with --output-dir")
         run = RunDirectory(directory or Path(view["output_dir"]))
@@ -194,7 +202,7 @@ def record_command(directory: Path | None, connect: str | None) -> None:
             raise UsageError(f"{run.root} holds another run than the node's")
         stopping = stop_flag()
         say(f"Recording into {run.root}")
-        record(run, view["events_endpoint"], token, stopping)
+        record(run, stopping)
     elif directory:
         read_run(run := RunDirectory(directory))
         ingest(run)

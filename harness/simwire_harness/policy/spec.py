@@ -29,6 +29,7 @@ BUILT_IN = {
 }
 DEFAULT_TIMEOUT = 300.0
 _BRIDGE = "simwire_client._bridges:connect"
+_COPIES = "simwire_client._copies:Copies"
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class PolicySpec:
     """The Python that hosts it, unless it is a program of its own."""
     servers: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The URL of each model server, with its bridge's settings."""
+    batch: int | None = None
+    """The most envs that one process of it plays, through `act_batch`. None for one env and `act`."""
 
     @property
     def needs_oracle(self) -> bool:
@@ -64,10 +67,13 @@ def parse_policy(
     timeout: float = DEFAULT_TIMEOUT,
     *,
     seeded: bool = False,
+    batch: int | None = None,
 ) -> PolicySpec:
     spec, arguments = spec.strip(), _arguments(arguments_json)
     if seeded and ("://" in spec or spec.lower().startswith("exec:")):
         raise UsageError("--seed-policy reaches only a Python policy: seed a program or a server yourself")
+    if batch and (spec.lower() == "mailbox" or spec.lower().startswith("exec:")):
+        raise UsageError("an exec: program or a mailbox plays one env at a time: use --workers in place of --batch")
     if spec.lower().startswith("exec:"):
         if arguments or python:
             raise UsageError("--policy-args and --policy-python are for Python policies: put them in the command")
@@ -78,13 +84,15 @@ def parse_policy(
         return PolicySpec(files.identify(PolicyIdentity(spec)), (command,), timeout, files)
     if python and spec.lower() in BUILT_IN:
         raise UsageError("a built-in policy runs in simwire's own Python: leave out --policy-python")
-    python = _checked_python(python, seeded) if python else sys.executable
+    python = _checked_python(python, "._seat" if batch else "._seeding" * seeded) if python else sys.executable
     files, servers, patience = PolicyFiles(), {}, {"timeout": timeout * limits.SHARE_OF_POLICY_TIMEOUT}
     if spec.lower() in BUILT_IN:
         spec = spec.lower()
         calls = [(BUILT_IN[spec], patience | arguments if spec == "mailbox" else arguments)]
+        if batch:
+            calls = [(_COPIES, {"factory": BUILT_IN[spec], "arguments": arguments})]
     elif "://" in spec:
-        servers = dict.fromkeys(urls := _urls(spec), patience | arguments)
+        servers = dict.fromkeys(urls := _urls(spec, bool(batch)), patience | arguments)
         calls = [(_BRIDGE, {**servers[url], "url": url}) for url in urls]
     else:
         spec = re.sub(r"\s*:\s*", ":", spec)
@@ -94,7 +102,7 @@ def parse_policy(
         for factory, keywords in calls
     )
     identity = files.identify(PolicyIdentity(spec, json.dumps(arguments, sort_keys=True), seeded=seeded))
-    return PolicySpec(identity, commands, timeout, files, python, servers)
+    return PolicySpec(identity, commands, timeout, files, python, servers, batch)
 
 
 def policy_environment() -> dict[str, str]:
@@ -127,12 +135,12 @@ def _exec_command(text: str) -> list[str]:
     return command
 
 
-def _urls(spec: str) -> list[str]:
+def _urls(spec: str, batched: bool) -> list[str]:
     from simwire_client.bridges import check_url
 
     urls = [url.strip() for url in spec.split(",") if url.strip()]
     for url in urls:
-        check_url(url)
+        check_url(url, batched=batched)
     return urls
 
 
@@ -177,17 +185,20 @@ def _last_line(printed: bytes) -> str:
     return (printed.decode(errors="replace").strip().splitlines() or ["it failed"])[-1]
 
 
-def _checked_python(python: str, seeded: bool) -> str:
+def _checked_python(python: str, needed: str) -> str:
+    """`needed` is a module of the client that the options call for, and that an older one lacks."""
     path = user_path(python)
     found = shutil.which(str(path / "bin" / "python" if path.is_dir() else path))
     if found is None:
         raise UsageError(f"--policy-python must name a Python program or its environment, and {python} is neither")
-    command = [found, "-c", "import simwire_client" + "._seeding" * seeded]
+    command = [found, "-c", f"import simwire_client{needed}"]
     probe = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=policy_environment())
     if probe.returncode:
         cause = _last_line(probe.stderr)
+        old = needed and f"simwire_client{needed}" in cause
+        problem = "has a simwire that is too old for these options" if old else "cannot import simwire's client"
         raise UsageError(
-            f"{found} cannot import simwire's client ({cause}). In simwire's checkout, run: {found} -m pip install . "
+            f"{found} {problem} ({cause}). In simwire's checkout, run: {found} -m pip install . "
             f"(or, if it has no pip: uv pip install --python {found} .)"
         )
     return str(Path(found).absolute())

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from enum import IntEnum
@@ -31,14 +32,16 @@ class Children:
     def __init__(self) -> None:
         self._roles: dict[Process, Role] = {}
         self._folders: list[str] = []
+        self._starting = threading.Lock()
         script = [sys.executable, "-I", "-S", _janitor.__file__]
         self._janitor = subprocess.Popen(script, stdin=subprocess.PIPE, start_new_session=True, bufsize=0)
 
     def start(self, role: Role, command: Sequence[str], environment: Mapping[str, str], **streams: Any) -> Process:
         streams.setdefault("stdin", subprocess.DEVNULL)
-        process = subprocess.Popen(command, env=environment, start_new_session=True, **streams)
-        self._roles[process] = role
-        self._tell_janitor()
+        with self._starting:  # the nodes of a batch are started from several threads
+            process = subprocess.Popen(command, env=environment, start_new_session=True, **streams)
+            self._roles[process] = role
+            self._tell_janitor()
         return process
 
     def stop(self, process: Process, *, at_once: bool = False) -> None:

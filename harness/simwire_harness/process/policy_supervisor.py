@@ -1,13 +1,14 @@
-"""Having a policy play a node's schedule: starting its process, and ending the episode of one that hangs or dies."""
+"""Having a policy play its nodes' schedule: starting its process, and ending the episodes of one that hangs or dies."""
 
+import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from simwire_bus.errors import Refusal, SimwireError, UsageError
 from simwire_bus.stored.records import PolicyIdentity
-from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, EXIT_CANNOT_LOAD
+from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, BATCH_VARIABLE, ENDPOINT_VARIABLE, EXIT_CANNOT_LOAD
 from simwire_bus.wire.messages import Status
 from simwire_harness.console import warn
 from simwire_harness.policy.spec import DEFAULT_TIMEOUT, PolicySpec
@@ -26,13 +27,13 @@ class PolicyChanged(SimwireError):
 
 @dataclass(frozen=True)
 class PolicySupervisor:
-    """`watch` raises when the run cannot go on, and `on_status` hears how it is going.
+    """There is an evaluator for each env. `watch` raises when the run cannot go on, and `on_status` hears how it goes.
 
     `lease_s` is for a node that would outlive us: after that long without a word, it ends the episode itself.
     """
 
     children: Children
-    evaluator: Evaluator
+    evaluators: Sequence[Evaluator]
     policy: PolicySpec
     worker: int
     watch: Callable[[], None]
@@ -41,24 +42,31 @@ class PolicySupervisor:
 
     def play_schedule(self) -> None:
         """Start fresh policy processes until nothing is left: after a crash, and for each group of episodes."""
-        fruitless = 0
-        run, absent = self.evaluator.view()["run"], self.policy.files.absent()
+        fruitless = [0] * len(self.evaluators)
+        run, absent = self.evaluators[0].view()["run"], self.policy.files.absent()
         grouped = any(slot.group for slot in run.schedule)
-        while self.evaluator.status()["remaining"]:
-            if fruitless == ERRORS_IN_A_ROW:
-                raise SimwireError(f"stopped after {fruitless} errors in a row, to spend no more attempts")
+        while self.evaluators[0].status()["remaining"]:
+            if ERRORS_IN_A_ROW in fruitless:
+                raise SimwireError(f"stopped after {ERRORS_IN_A_ROW} errors in a row, to spend no more attempts")
             process = self._start_policy(self._identity(absent, scored=run.profile is not None))
-            status = self._supervise(process)
+            statuses = self._supervise(process)
+            self._check_session(process, statuses)
+            for env, status in enumerate(statuses):
+                lost_its_group = grouped and (process.returncode or status["started"] > status["outcomes"])
+                if status["started"]:
+                    fruitless[env] = 0 if status["outcomes"] and not lost_its_group else fruitless[env] + 1
+
+    def _check_session(self, process: Process, statuses: Sequence[Status]) -> None:
+        """Raise if another process of the policy would do no better."""
+        for status in statuses:
             if status["problem"]:
                 raise SimwireError(status["problem"])
-            if not status["started"] and (status["remaining"] or process.returncode):
-                cannot_load = self.policy.python and process.returncode == EXIT_CANNOT_LOAD
-                raise (UsageError if cannot_load else SimwireError)(
-                    f"the policy {self.policy.identity.spec} {how_it_ended(process)} before starting an episode, "
-                    "so it spent no attempt"
-                )
-            lost_its_group = grouped and (process.returncode or status["started"] > status["outcomes"])
-            fruitless = 0 if status["outcomes"] and not lost_its_group else fruitless + 1
+        if not any(status["started"] for status in statuses) and (statuses[0]["remaining"] or process.returncode):
+            cannot_load = self.policy.python and process.returncode == EXIT_CANNOT_LOAD
+            raise (UsageError if cannot_load else SimwireError)(
+                f"the policy {self.policy.identity.spec} {how_it_ended(process)} before starting an episode, "
+                "so it spent no attempt"
+            )
 
     def _identity(self, absent: set[str], *, scored: bool) -> PolicyIdentity:
         """Each process loads the policy anew, and training may have overwritten its weights since the last."""
@@ -72,33 +80,47 @@ class PolicySupervisor:
         return present
 
     def _start_policy(self, identity: PolicyIdentity) -> Process:
-        key = self.evaluator.open(identity, ERRORS_IN_A_ROW, self.lease_s)
-        environment = self.policy.environment() | {ENDPOINT_VARIABLE: self.evaluator.endpoint, ACTOR_KEY_VARIABLE: key}
+        nodes = [(each.endpoint, each.open(identity, ERRORS_IN_A_ROW, self.lease_s)) for each in self.evaluators]
+        environment = self.policy.environment() | {
+            ENDPOINT_VARIABLE: nodes[0][0],
+            ACTOR_KEY_VARIABLE: nodes[0][1],
+            BATCH_VARIABLE: json.dumps(nodes) if self.policy.batch else "",
+        }
         commands = self.policy.commands
         return self.children.start(Role.POLICY, commands[self.worker % len(commands)], environment)
 
-    def _supervise(self, process: Process) -> Status:
+    def _supervise(self, process: Process) -> list[Status]:
         """Wait until the process has ended or must be ended, and leave no episode running."""
+        reason = self._await_end(process)
+        self.children.stop(process, at_once=True)  # first, or a late answer could still start the next episode
+        return [_left_idle(evaluator, reason) for evaluator in self.evaluators]
+
+    def _await_end(self, process: Process) -> str:
+        """The policy is late only while all its nodes wait: until then, one env may be waiting for another's step."""
         waited, last_look = 0.0, time.monotonic()
         while True:
             ended = process.poll() is not None
-            status = self.evaluator.status()
+            statuses = [evaluator.status() for evaluator in self.evaluators]
+            idle = min(status["idle_s"] for status in statuses)
             # A node or a whole job that was suspended for a while is not the policy's fault.
-            waited = min(status["idle_s"], waited + min(time.monotonic() - last_look, _LONGEST_POLL_SECONDS))
+            waited = min(idle, waited + min(time.monotonic() - last_look, _LONGEST_POLL_SECONDS))
             last_look = time.monotonic()
             self.watch()
-            self.on_status(status)
-            limit = self.policy.timeout if status["started"] else max(self.policy.timeout, DEFAULT_TIMEOUT)
+            self.on_status(shown := next((status for status in statuses if status["playing"]), statuses[0]))
+            started = any(status["started"] for status in statuses)
+            limit = self.policy.timeout if started else max(self.policy.timeout, DEFAULT_TIMEOUT)
             if ended or waited > limit:
                 late = f"did not answer in {limit:g} s (--policy-timeout)"
                 reason = f"the policy {how_it_ended(process) if ended else late}"
-                crashed = process.returncode and status["started"] and not status["problem"]
-                if not status["playing"] and (crashed or not ended):
+                crashed = process.returncode and started and not any(status["problem"] for status in statuses)
+                if not shown["playing"] and (crashed or not ended):
                     warn(f"{reason}, outside an episode")
-                break
+                return reason
             time.sleep(_POLL_SECONDS)
-        self.children.stop(process, at_once=True)  # first, or a late answer could still start the next episode
-        while (status := self.evaluator.status())["playing"]:
-            with suppress(Refusal):  # a last request was still on its way
-                self.evaluator.end_episode(status["playing"], reason, "policy")
-        return status
+
+
+def _left_idle(evaluator: Evaluator, reason: str) -> Status:
+    while (status := evaluator.status())["playing"]:
+        with suppress(Refusal):  # a last request was still on its way
+            evaluator.end_episode(status["playing"], reason, "policy")
+    return status

@@ -64,7 +64,7 @@ def _play(
     with Evaluator(endpoint, token) as evaluator:
         try:
             with Children() as children:
-                PolicySupervisor(children, evaluator, policy, 0, watch, on_status, _LEASE_SECONDS).play_schedule()
+                PolicySupervisor(children, [evaluator], policy, 0, watch, on_status, _LEASE_SECONDS).play_schedule()
         except Interrupted:
             if playing := evaluator.status()["playing"]:
                 evaluator.end_episode(playing, "the evaluation was interrupted", "infrastructure")

@@ -1,8 +1,11 @@
-"""`simwire eval`: workers, each a node with its recorder and a policy, which draw episodes from the ledger."""
+"""`simwire eval`: workers, each a node or a batch of them with a recorder and a policy, which draw from the ledger."""
 
+import math
 import secrets
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -34,18 +37,36 @@ class Job:
     config: NodeConfig
     policy: PolicySpec
     view: bool = False
+    envs: int = 1
 
 
 def work(job: Job, stopping: threading.Event, on_status: Callable[[Status], None] = lambda _: None) -> None:
     token = secrets.token_urlsafe(32)
-    with Children() as children:
-        node = NodeProcess(children, job.config, token, stopping)
+    with Children() as children, ExitStack() as stack:
+        nodes = _start_nodes(children, job, token, stopping)
         if job.view:
-            node.open_viewer()
-        with Evaluator(node.announcement.endpoint, token, node.watch) as evaluator:
-            PolicySupervisor(children, evaluator, job.policy, job.config.worker, node.watch, on_status).play_schedule()
+            nodes[0].open_viewer()
+
+        def watch() -> None:
+            for node in nodes:
+                node.watch()
+
+        evaluators = [stack.enter_context(Evaluator(node.announcement.endpoint, token, node.watch)) for node in nodes]
+        PolicySupervisor(children, evaluators, job.policy, job.config.worker, watch, on_status).play_schedule()
+        for evaluator in evaluators:
             if not evaluator.close_node():
                 warn("the node's close was not clean: see cleanup_error in summary.json")
+
+
+def _start_nodes(children: Children, job: Job, token: str, stopping: threading.Event) -> list[NodeProcess]:
+    """All at once. A recorder stores every journal of its run, so only the first node gets one."""
+
+    def start(env: int) -> NodeProcess:
+        config = replace(job.config, worker=job.config.worker * job.envs + env)
+        return NodeProcess(children, config, token, stopping, record=env == 0)
+
+    with ThreadPoolExecutor(job.envs) as pool:
+        return list(pool.map(start, range(job.envs)))
 
 
 @dataclass(frozen=True)
@@ -67,6 +88,11 @@ def evaluate(evaluation: Evaluation) -> tuple[int, Path]:
     plan, retry = evaluation.plan, evaluation.retry_interrupted
     if retry and not plan.track.schedule.retry_interrupted:
         raise UsageError(f"on the {plan.track.name} track an attempt stays spent: leave out --retry-interrupted")
+    if evaluation.policy.batch and any(slot.group for slot in plan.slots):
+        raise UsageError(
+            f"on the {plan.track.name} track each group of episodes has a policy process of its own, whose memory no "
+            "other group may share: use --workers in place of --batch"
+        )
 
     def play(stopping: threading.Event) -> list[BaseException]:
         if retry:
@@ -93,7 +119,8 @@ def _play(evaluation: Evaluation, opened: OpenRun, ledger: Ledger, stopping: thr
     note(f"Playing {len(left)} of {len(plan.slots)} episodes into {directory.root}")
     count = min(evaluation.workers, len({slot.group or slot.name for slot in left}))
     configs = [NodeConfig(opened.run, plan.settings, directory.root, index) for index in range(count)]
-    jobs = [Job(config, evaluation.policy, evaluation.view and config.worker == 0) for config in configs]
+    envs = min(evaluation.policy.batch or 1, math.ceil(len(left) / count))
+    jobs = [Job(config, evaluation.policy, evaluation.view and config.worker == 0, envs) for config in configs]
     return run_workers([partial(evaluation.work, job) for job in jobs], opened, evaluation.policy, stopping)
 
 

@@ -104,6 +104,11 @@ class Model:
             raise RuntimeError(fault["raise"])
         return actions
 
+    def batch(self, request, images, width=4):
+        """A chunk for each image, each 0.0001 above the last."""
+        actions, count = self.infer(request, images[0], width), self.plan("largest_batch", len(images))
+        return np.stack([actions + np.float32(row / 10000) for row in range(count)])
+
 
 async def serve_websocket(model, port, metadata, answer):
     """As openpi and StarVLA do: infer on the event loop, and report a failure as text before closing with 1011."""
@@ -132,7 +137,8 @@ def answer_openpi(model, request):
 
 def answer_starvla(model, request):
     try:
-        return {"ok": True, "data": {"actions": model.infer(request, request["examples"][0]["image"][0], 7)[None]}}
+        images = [example["image"][0] for example in request["examples"]]
+        return {"ok": True, "data": {"actions": model.batch(request, images, 7)}}
     except RuntimeError as error:
         return {"ok": False, "error": {"message": str(error)}}
 
@@ -216,11 +222,11 @@ class Groot:
     def get_action(self, observation, options):
         if self.model.plan("wrapper"):
             return [self.flat(observation), {}]
-        actions = self.model.infer(observation, observation["video"]["front"])[None]
+        actions = self.model.batch(observation, observation["video"]["front"])
         return [{"gripper": actions[..., 3:], "hand": actions[..., :3]}, {}]
 
     def flat(self, observation):
-        actions = self.model.infer(observation, observation["video.front"])[None]
+        actions = self.model.batch(observation, observation["video.front"])
         return {"action.gripper": actions[..., 3:], "action.hand": actions[..., :3]}
 
 
@@ -243,7 +249,7 @@ class StarVlaAsGroot(Groot):
             if key not in observation["state"]:
                 raise KeyError(f"observation state is missing {key!r}")
         [frames] = observation["video"].values()
-        actions = self.model.infer(observation, frames)[None]
+        actions = self.model.batch(observation, frames)
         return [{"gripper": actions[..., 3:], "hand": actions[..., :3]}, {"unnorm_key": "metaworld"}]
 
 

@@ -284,6 +284,39 @@ def test_groots_history_holds_the_steps_it_asks_for_and_only_this_episodes(serve
     assert seen == [[100, 100], [100, 105], [100, 110], [105, 115], [7, 7]]
 
 
+def act_batch(bridge, steps):
+    """`steps` has the step of each env that asks. An env's frame is filled with 100 times its number, plus its step."""
+    observations = [{"images": {"corner2": np.full_like(FRAME, 100 * env + step)}} for env, step in steps.items()]
+    infos = [{"language_prompt": f"task {env}", "step": step, "env": env} for env, step in steps.items()]
+    for env in (env for env, step in steps.items() if step == 0):
+        bridge.begin_episode(episode_index=env, env=env)
+    return bridge.act_batch(observations, infos)
+
+
+@pytest.mark.parametrize("kind", ["starvla", "groot-n1.5", "groot-n1.7"])
+def test_a_batch_is_one_request_and_a_model_that_takes_none_is_found_at_load(serve, connect, tmp_path, kind):
+    server = serve(kind)
+    bridge = connect(server, size=4, actions_per_call=8, save_inputs=str(tmp_path))
+    bridge.set_batch_size(2)
+    first, second = act_batch(bridge, {0: 0, 1: 0})
+    assert_same(first, chunk(2)[:8])
+    assert_same(second, chunk(2)[:8] + np.float32(0.0001))
+    assert re.findall(r"task \d", str(server.requests()[2])) == ["task 0", "task 1"]
+    assert sorted(path.parent.name[:8] for path in tmp_path.glob("*/*.json")) == ["task-0-0", "task-1-1"]
+    server.behave(largest_batch=1)
+    with pytest.raises(SimwireError, match=r"for 2 observations.*use --workers"):
+        connect(server).set_batch_size(2)
+
+
+def test_groots_history_is_each_envs_own(serve, connect):
+    server = serve("groot-n1.7", modalities={"video": modality("front", offsets=(-10, 0))})
+    bridge = connect(server, warm_up=False, size=4)
+    for steps in ({1: 0}, {0: 0, 1: 10}, {0: 10, 1: 0}):
+        act_batch(bridge, steps)
+    seen = [request["video"]["front"][:, :, 0, 0, 0].tolist() for request in server.requests()]
+    assert seen == [[[100, 100]], [[0, 0], [100, 110]], [[0, 10], [100, 100]]]
+
+
 def test_groots_token_comes_from_the_environment_and_is_not_recorded(serve, connect, monkeypatch, tmp_path):
     server = serve("groot-n1.7", token="hunter2")
     monkeypatch.delenv("SIMWIRE_GROOT_API_TOKEN", raising=False)

@@ -171,3 +171,6 @@ def test_the_lerobot_example_unnormalises_actions_and_empties_its_queue_between_
     assert actions.shape == (10, 4)
     np.testing.assert_allclose(actions, 0.5, atol=0.1)
     np.testing.assert_array_equal(executed(tmp_path / "second"), actions)
+    evaluate_lerobot(tmp_path / "batch", "--batch", 2, checkpoint=checkpoint)
+    for episode in (0, 1):
+        np.testing.assert_allclose(executed(tmp_path / "batch", episode), executed(tmp_path / "alone", episode), 1e-5)

@@ -1,0 +1,117 @@
+"""One env's side of the policy host: its episodes, told as what they wait for, so that the host can play several."""
+
+import time
+import traceback
+from collections.abc import Callable, Generator
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from simwire_bus.errors import SimwireError, explain
+from simwire_bus.stored.contracts import ActionContract
+from simwire_bus.wire.actions import read_chunk, unbatched
+from simwire_bus.wire.limits import MAX_TEXT_LENGTH
+from simwire_bus.wire.messages import Call, Observation, Observe, Progress, Restart, Started, Step, Stop
+from simwire_client._hooks import Hooks
+from simwire_client._seeding import seed_if_asked
+from simwire_client.client import Client
+from simwire_client.policy import OBSERVE, RESTART
+
+_REQUESTS: dict[str | None, type[Call]] = {None: Stop, OBSERVE: Observe, RESTART: Restart}
+
+
+class Errand(NamedTuple):
+    """A wait for the node. The next batch waits too if it is `brief`, which nothing that resets an env is."""
+
+    run: Callable[[], Any]
+    brief: bool = False
+
+
+class Question(NamedTuple):
+    """A wait for the policy, which ends with a Choice."""
+
+    observation: dict[str, Any]
+    info: dict[str, Any]
+
+
+class Choice(NamedTuple):
+    answer: Any
+    began: float
+    usage: Any
+
+
+_T = TypeVar("_T")
+Waits = Generator[Errand | Question, Any, _T]
+
+
+class Seat:
+    """`which` is what tells the policy that this env is meant. Without --batch it is empty."""
+
+    def __init__(self, client: Client, policy: Any, contract: ActionContract, which: dict[str, int]) -> None:
+        self._client = client
+        self._policy = policy
+        self._hooks = Hooks(policy)
+        self._contract = contract
+        self._which = which
+        self._provider: str | None = None
+        self._hooks.call("set_action_dim", n=contract["size"], **which)
+
+    def play(self, may_go_on: Callable[[], bool]) -> Waits[None]:
+        episodes = self._client.episodes()
+        while may_go_on() and (started := (yield Errand(partial(next, episodes, None)))):
+            try:
+                feedback = yield from self._run_episode(started)
+            except Exception as error:  # noqa: BLE001 - whatever the policy raises ends only its episode
+                yield Errand(partial(self._abort, reported(error)))
+            else:
+                self._hooks.call("end_episode", **feedback, **self._which)
+
+    def _abort(self, reason: str) -> None:
+        if self._client.describe()["active"]:
+            self._client.abort(reason)
+
+    def _run_episode(self, started: Started) -> Waits[dict[str, Any]]:
+        self._provider, earlier, self._contract = None, self._contract, started["task_spec"]["action"]
+        if self._contract["size"] != earlier["size"]:
+            self._hooks.call("set_action_dim", n=self._contract["size"], **self._which)
+        known = {"seed": started["seed"], "task_spec": started["task_spec"], **self._which}
+        seed_if_asked(started["seed"])
+        self._hooks.call("reset", **known)
+        self._hooks.call("begin_episode", phase=started["phase"], episode_index=started["episode_index"], **known)
+        progress = yield from self._turn(started["observation"], 0)
+        while not progress["done"]:
+            progress = yield from self._turn(progress["observation"], progress["step"])
+        return progress["feedback"]
+
+    def _turn(self, observation: Observation, step: int) -> Waits[Progress]:
+        seen = dict(observation)
+        choice = yield Question(seen, {"language_prompt": seen.pop("instruction"), "step": step, **self._which})
+        kind, fields = self._request(choice.answer)
+        report = self._report(choice)  # only now: a GPU may still have been computing the answer
+        send = partial(self._client._call, kind, **fields, **report)
+        progress: Progress = yield Errand(send, brief=kind in (Step, Observe))
+        return progress
+
+    def _request(self, answer: Any) -> tuple[type[Call], dict[str, Any]]:
+        if answer is None or (isinstance(answer, str) and answer in _REQUESTS):
+            return _REQUESTS[answer], {}
+        contract = self._contract
+        chunk = read_chunk(unbatched(answer), contract["size"])
+        sent = np.clip(chunk, contract["low"], contract["high"]) if contract["clip"] == "host" else chunk
+        return Step, {"actions": sent.tolist(), "clipped": int((sent != chunk).any(axis=1).sum())}
+
+    def _report(self, choice: Choice) -> dict[str, Any]:
+        """The last call's time, and what the policy says of it. The provider is sent once an episode, or if new."""
+        report = {"latency_s": time.perf_counter() - choice.began, "usage": choice.usage}
+        provider = getattr(self._policy, "provider", None)
+        provider = provider[:MAX_TEXT_LENGTH] if isinstance(provider, str) else None
+        changed, self._provider = provider != self._provider, provider
+        return {**report, "provider": provider if changed else None}
+
+
+def reported(error: Exception) -> str:
+    """The text of the error that is being handled. The traceback of one that is not ours is printed."""
+    if not isinstance(error, SimwireError):
+        traceback.print_exc()
+    return explain(error)

@@ -1,0 +1,121 @@
+"""`simwire eval --batch`: one policy process for several envs."""
+
+import json
+import re
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from simwire_bus.processes import python_command
+from simwire_bus.wire.limits import BATCH_VARIABLE
+from tests.commands import invoke
+from tests.support import environment, serve, simwire, summary_of, write_policy
+
+SMOKE = ["--track", "starvla", "--tasks", "reach-v3", "--state-only-smoke"]
+
+
+def play(folder, *options, status=0):
+    said = simwire("eval", *SMOKE, *options, "--output-dir", "run", "--overwrite", cwd=folder, status=status)
+    return summary_of(folder / "run")["episodes"], said
+
+
+def test_a_deterministic_policy_gets_the_same_episodes_in_a_batch(tmp_path):
+    def endings(*options):
+        rows, _ = play(tmp_path, "--policy", "random", "--episodes", 5, "--max-steps", 20, *options)
+        return [row["final_state_sha256"] for row in rows]
+
+    alone = endings()
+    assert len(set(alone)) == 5 and endings("--batch", 2) == alone
+
+
+TROUBLED = """
+    import os, time
+
+    class Policy:
+        # An env idles until both are in one call, so that it is known which episodes share each trouble.
+
+        def set_batch_size(self, n):
+            self.episodes = [None] * n
+
+        def begin_episode(self, episode_index, env):
+            self.episodes[env] = episode_index
+
+        def act_batch(self, observations, infos):
+            playing = [self.episodes[info["env"]] for info in infos]
+            self.last_usage = {"tokens": 6} if len(playing) == 2 else None
+            match sorted(playing):
+                case [0, 1]: return [[float("nan")] * 4 if episode == 0 else None for episode in playing]
+                case [2, 3]: return [None]
+                case [4, 5]: os._exit(7)
+                case [6, 7]: time.sleep(600)
+            time.sleep(0.05)
+            return [[0, 0, 0, 0]]
+    """
+
+
+def test_each_trouble_ends_the_episodes_that_it_touches(tmp_path):
+    options = ["--batch", 2, "--episodes", 8, "--policy-timeout", 2]
+    rows, _ = play(tmp_path, "--policy", write_policy(tmp_path, TROUBLED), *options, status=1)
+    spared = rows.pop(1)
+    assert (spared["success"], spared["usage"]) == (False, {"tokens": 3})
+    causes = ["not a finite number", *["here 2, and gave 1"] * 2, *["status 7"] * 2, *["did not answer in 2 s"] * 2]
+    for row, cause in zip(rows, causes, strict=True):
+        assert row["error"]["source"] == "policy" and cause in row["error"]["message"]
+
+
+def test_three_errors_in_a_row_in_one_env_stop_the_worker(tmp_path):
+    policy = write_policy(tmp_path, "class Policy:\n  def act_batch(self): 1 / 0")
+    rows, said = play(tmp_path, "--policy", policy, "--batch", 2, status=1)
+    errors = [row["error"]["message"] for row in rows if row["error"]]
+    assert 3 <= len(errors) <= 6 and set(errors) == {"ZeroDivisionError: division by zero"}
+    assert "stopped after 3 errors in a row" in said
+
+
+def test_an_env_that_is_resetting_holds_up_no_other(tmp_path):
+    source = """
+        class Policy:
+            def act_batch(self, observations): return [[0, 0, 0, 0]] * len(observations)
+            def end_episode(self, env): print(env, flush=True)
+        """
+    options = [*SMOKE, "--episodes", 1, "--max-steps", 3, "--no-recorder", "--output-dir"]
+    with serve(*options, tmp_path / "a") as quick, serve(*options, tmp_path / "b") as slow:
+        batch = json.dumps([(node.endpoint, node.key) for node in (quick, slow)])
+        command = python_command("simwire_client._host:main", write_policy(tmp_path, source), "{}")
+        [node] = [child for child in psutil.Process(slow.process.pid).children() if "launch" in child.cmdline()[-1]]
+        node.send_signal(signal.SIGSTOP)
+        variables = environment(**{BATCH_VARIABLE: batch})
+        with subprocess.Popen(command, cwd=tmp_path, env=variables, stdout=subprocess.PIPE, text=True) as host:
+            first = host.stdout.readline()
+            node.send_signal(signal.SIGCONT)
+            assert (first, host.stdout.read(), host.wait()) == ("0\n", "1\n", 0)
+
+
+def test_a_policy_without_act_batch_is_refused_before_any_attempt(tmp_path):
+    policy = write_policy(tmp_path, "class Policy:\n  def act(self): pass")
+    said = simwire("eval", *SMOKE, "--policy", policy, "--batch", 1, "--output-dir", "run", cwd=tmp_path, status=2)
+    assert "def act_batch(self, observations, infos)" in said and "spent no attempt" in said
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--policy", "mailbox"],
+        ["--policy", f"exec:{sys.executable}"],
+        ["--policy", "openpi://127.0.0.1:1"],
+        ["--policy", "zero", "--track", "adapt"],
+        ["--policy", "zero", "--connect", "ipc://absent"],
+    ],
+)
+def test_what_cannot_batch_says_so(options):
+    assert re.search(r"in place of --batch|leave out .*--batch", invoke("eval", *options, "--batch", 2, status=2))
+
+
+def test_a_python_with_an_older_client_is_refused_with_the_fix(tmp_path, monkeypatch):
+    (tmp_path / "simwire_client").mkdir()
+    (tmp_path / "simwire_client/__init__.py").touch()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    said = invoke("eval", "--policy", "lab:Policy", "--policy-python", sys.executable, "--batch", 2, status=2)
+    assert "too old" in said and "pip install" in said
