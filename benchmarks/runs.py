@@ -3,6 +3,7 @@
 An argument names a folder in which to keep the 500-episode run, for benchmarks.replay.
 """
 
+import json
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from benchmarks._driving import literal_reset, native_control_seconds, peak, scratch, timed, watched_eval
 from benchmarks.reporting import Scorecard, duration
 from tests import reference
-from tests.support import simwire, summary_of, write_policy
+from tests.support import events_of, simwire, summary_of, write_policy
 
 SAMPLE = ["drawer-open-v3", "basketball-v3", "pick-place-v3", "stick-push-v3"]
 RASTER = ["--renderer", "raster"]
@@ -20,6 +21,15 @@ WAITING = """
         def act(self, observation, info):
             time.sleep(0.05)
             return [0.1, 0, 0, 0]
+    """
+REPEATING = """
+    import json
+    class Policy:
+        actions = json.load(open("actions.json"))
+        def begin_episode(self, episode_index):
+            self.index = episode_index
+        def act(self, observation, info):
+            return self.actions[f"{observation['oracle']['task']} {self.index}"][info["step"] :][:8]
     """
 
 
@@ -34,11 +44,34 @@ def measure_five_hundred(card, folder, reset_seconds, control_seconds):
     seconds, samples = watched_eval("--policy", "expert", "--track", "starvla", *RASTER, "--output-dir", folder)
     summary = summary_of(folder)
     name = f"Expert on starvla ({summary['overall']['successes']}/500, {summary['totals']['controls']:,} controls)"
-    card.speedup(name, seconds, reset_seconds + summary["totals"]["frames"] * control_seconds, 10)
+    card.speedup(name, seconds, reset_seconds + summary["totals"]["frames"] * control_seconds, 18)
     for part in ("node", "evidence", "harness"):
         early, late = peak(samples, part, 0, 50), peak(samples, part, 50, 499)
         figures = f"peak {early:.0f} MB to episode 50, {late:.0f} MB after"
         card.row(f"Memory, {part.replace('evidence', 'recorder')}", figures, "flat", late < 1.15 * early)
+
+
+def measure_chunks(card, recorded, folder, reset_seconds, control_seconds):
+    """The expert's actions again, by a policy that looks them up by the task and the episode."""
+    summary = summary_of(recorded)
+    actions = {
+        f"{row['task']} {row['episode']}": [
+            e["action"]
+            for e in events_of(recorded, Path(row["evidence"]).name, "native_start")
+            if e["call"] == "control"
+        ]
+        for row in summary["episodes"]
+    }
+    (folder / "actions.json").write_text(json.dumps(actions))
+    policy = ["--policy", write_policy(folder, REPEATING, "repeating"), "--oracle", "--track", "starvla"]
+    options = [*RASTER, "--evidence", "actions", "--workers", 2, "--output-dir", folder / "chunks"]
+    seconds, _ = watched_eval(*policy, *options, cwd=folder)
+    ends = [[row["final_state_sha256"] for row in summary_of(run)["episodes"]] for run in (recorded, folder / "chunks")]
+    assert ends[0] == ends[1]
+    plain = reset_seconds + summary["totals"]["frames"] * control_seconds
+    card.speedup("The same actions in chunks of 8, --evidence actions, 2 workers", seconds, plain, 80)
+    largest = max(sum(f.stat().st_size for f in each.iterdir()) for each in (folder / "chunks/episodes").iterdir())
+    card.row("Its largest episode", f"{largest / 1e6:.2f} MB", "under 1 MB", largest < 1e6)
 
 
 def measure_workers(card, folder):
@@ -66,6 +99,7 @@ def main():
         measure_workers(card, folder)
         kept = Path(sys.argv[1]).resolve() if sys.argv[1:] else folder / "five-hundred"
         measure_five_hundred(card, kept, reset_seconds, control_seconds)
+        measure_chunks(card, kept, folder, reset_seconds, control_seconds)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.pixels import pixel_hash
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.manifest import Digest, inside
 
@@ -31,10 +32,6 @@ class ImageHashes:
 
     pixels: Digest
     png: Digest | None
-
-
-def pixel_hash(array: NDArray[Any]) -> str:
-    return blake3(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data).hexdigest()
 
 
 def store_image(directory: RunDirectory, array: NDArray[Any], scratch: Path) -> ImageHashes:

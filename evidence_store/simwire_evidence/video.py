@@ -75,6 +75,14 @@ def shows(frame: av.VideoFrame, wanted: NDArray[np.int16]) -> bool:
     return found.shape == wanted.shape and bool(np.abs(found - wanted).max() <= _MOST_LEVELS_APART)
 
 
+def count_frames(path: Path) -> int:
+    try:
+        with av.open(str(path), format="mp4") as container:
+            return container.streams.video[0].frames
+    except (av.FFmpegError, IndexError):
+        raise Unreadable(f"{path} cannot be decoded as video") from None
+
+
 def decode_video(path: Path, fps: int) -> Iterator[av.VideoFrame]:
     """Every frame of one of our videos, checking that each lies at its place in time."""
     try:

@@ -39,8 +39,8 @@ def run(recorded, tmp_path):
     return shutil.copytree(recorded, tmp_path / "moved café run")
 
 
-def problems_in(run):
-    return "\n".join(verify_run(RunDirectory(run)).problems)
+def problems_in(run, decode=True):
+    return "\n".join(verify_run(RunDirectory(run), decode=decode).problems)
 
 
 def png_of(run, frame):
@@ -171,7 +171,7 @@ def test_a_dropped_control_is_noticed_even_with_the_hash_recomputed(run):
 )
 def test_an_edited_record_is_noticed(run, name, change, message):
     rewrite(run / name, change)
-    assert message in problems_in(run)
+    assert message in problems_in(run, decode=".mp4" in message)
 
 
 @pytest.mark.parametrize(
@@ -191,9 +191,9 @@ def test_an_edited_record_is_noticed(run, name, change, message):
 )
 def test_an_edited_page_or_table_is_noticed_and_the_advice_mends_it(run, name, old, new):
     (run / name).write_text((run / name).read_text().replace(old, new))
-    assert problems_in(run).startswith(f"{name} does not show")
+    assert problems_in(run, decode=False).startswith(f"{name} does not show")
     invoke("report", run)
-    assert problems_in(run) == ""
+    assert problems_in(run, decode=False) == ""
 
 
 def test_a_video_of_other_frames_is_noticed_even_with_the_hash_recomputed(run):

@@ -31,6 +31,10 @@ class EpisodeStart:
     """The settings in which that command, taking a run up again, departed from run.json."""
 
     @property
+    def evidence(self) -> Literal["frames", "video", "actions"]:
+        return self.settings.evidence if self.settings else "frames" if self.keep_images else "video"
+
+    @property
     def hz(self) -> int:
         """Controls a second, which is the rate of the episode's videos too."""
         return self.task_spec["action"]["control_hz"]

@@ -7,9 +7,10 @@ and `.seg` once it is sealed.
 
 import os
 import struct
-import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+from isal.isal_zlib import crc32
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.files import is_locked, try_lock
@@ -46,9 +47,9 @@ class JournalWriter:
     def append(self, parts: Sequence[bytes | memoryview]) -> None:
         """Write one record. If that fails, the segment is left as it was."""
         table = struct.pack(f"<{len(parts) + 1}I", len(parts), *map(len, parts))
-        checksum, length = zlib.crc32(table), len(table)
+        checksum, length = crc32(table), len(table)
         for part in parts:
-            checksum, length = zlib.crc32(part, checksum), length + len(part)
+            checksum, length = crc32(part, checksum), length + len(part)
         if self._file is None:
             self._file = os.open(self._path(".open"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
         head = (b"" if self._size else MAGIC) + _PREFIX.pack(length, checksum)
@@ -104,7 +105,7 @@ def read_segment(path: Path) -> Iterator[list[bytes | memoryview]]:
 def _read_record(data: memoryview, offset: int) -> tuple[list[bytes | memoryview], int]:
     length, checksum = _PREFIX.unpack_from(data, offset)
     body = data[offset + _PREFIX.size :][:length]
-    if len(body) != length or zlib.crc32(body) != checksum:
+    if len(body) != length or crc32(body) != checksum:
         raise ValueError("bad checksum")
     (count,) = struct.unpack_from("<I", body)
     position = 4 * (count + 1)

@@ -27,7 +27,7 @@ class Settings:
     image_orientation: Orientation | None = None
     renderer: Literal["native", "raster"] = "native"
     construction: Literal["cached", "literal"] = "cached"
-    evidence: Literal["frames", "video"] = "frames"
+    evidence: Literal["frames", "video", "actions"] = "frames"
     clip_actions: bool = False
     oracle: bool = False
     geometry: bool = False

@@ -1,6 +1,7 @@
 """ZeroMQ sockets with settings that neither pin memory nor hang an exit."""
 
 import math
+from collections.abc import Sequence
 
 import zmq
 
@@ -17,6 +18,25 @@ def new_socket(kind: int, *, linger_ms: int = 0) -> Socket:
     socket.linger = linger_ms
     socket.set_hwm(_HIGH_WATER_MARK)
     return socket
+
+
+class Publisher:
+    """An XPUB socket that sends nothing on a topic that nobody wants: even a dropped message costs a send."""
+
+    def __init__(self, socket: Socket) -> None:
+        self.socket = socket
+        self._prefixes: set[bytes] = set()
+
+    def hear_subscribers(self) -> None:
+        """ZeroMQ tells of the first subscription to each prefix, and of the end of the last."""
+        while self.socket.poll(0):
+            message = self.socket.recv()
+            if message[:1] in (b"\0", b"\1"):
+                (self._prefixes.add if message[0] else self._prefixes.discard)(message[1:])
+
+    def publish(self, topic: bytes, parts: Sequence[Part]) -> None:
+        if any(map(topic.startswith, self._prefixes)):
+            self.socket.send_multipart([topic, *parts], copy=False)
 
 
 def connect(socket: Socket, endpoint: str) -> None:

@@ -56,7 +56,8 @@ def episode_contradictions(run: Run, start: EpisodeStart) -> Iterator[str]:
 
 def unkept_settings(settings: Settings, start: EpisodeStart, events: Iterable[Event]) -> str:
     """The names of the settings that the events of an outcome belie."""
-    kinds, evidence = {type(event) for event in events}, "frames" if start.keep_images else "video"
+    kinds = {type(event) for event in events}
+    evidence = start.evidence if start.keep_images == (start.evidence == "frames") else None
     shown = {"construction": start.provenance["construction"], "evidence": evidence, "geometry": Geometry in kinds}
     return _differing(settings, shown)
 

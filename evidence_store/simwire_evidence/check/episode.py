@@ -81,6 +81,10 @@ def _check_events(run: Run, manifest: Manifest, found: EpisodeFindings) -> None:
 def _check_frames(directory: RunDirectory, manifest: Manifest, found: EpisodeFindings) -> None:
     if manifest.start is None:  # which the manifest admits, and then its videos have no known rate
         return
+    if manifest.start.evidence == "actions":
+        if manifest.videos or any(h.png for f in stored_frames(found.folder) for h in f.images.values()):
+            found.problems.append("it has pictures, and states that it kept none")
+        return
     videos = {name: decode_video(found.folder / name, manifest.start.hz) for name in manifest.videos}
     counts, strayed = Counter[str](), set[str]()
     thumbnails: dict[ImageHashes, Any] = {}

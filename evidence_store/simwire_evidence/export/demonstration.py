@@ -71,6 +71,8 @@ def read_demonstration(folder: Path) -> Demonstration:
         raise Unsuitable("they have no outcome")
     if problem := next(changed_files(directory, folder, manifest), None) or "; ".join(manifest.problems):
         raise Unreadable(f"the evidence in {folder} is not whole: {problem}")
+    if manifest.start.evidence == "actions":
+        raise Unsuitable("they were recorded with --evidence actions, which keeps no pictures")
     trace = read_trace(directory, folder)
     first, end = trace.last_start, len(trace.actions)
     try:

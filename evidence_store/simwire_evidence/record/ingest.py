@@ -18,11 +18,12 @@ from simwire_bus.stored.events import EpisodeStart, Event
 from simwire_bus.stored.files import try_lock
 from simwire_bus.stored.journal import JournalDamaged, read_segment, ready_segments
 from simwire_bus.stored.layout import EVENTS, GEOMETRY, MANIFEST, RunDirectory, entries
+from simwire_bus.stored.pixels import pixel_hash
 from simwire_bus.stored.records import FORMAT_VERSION
 from simwire_bus.stored.versioned import Unreadable, write_record
 from simwire_bus.wire.codec import decode
 from simwire_evidence.audit import audit_events
-from simwire_evidence.images import ImageHashes, pixel_hash, store_image
+from simwire_evidence.images import ImageHashes, store_image
 from simwire_evidence.manifest import Manifest, file_hash, read_events
 from simwire_evidence.video import VideoWriter, join_videos
 
@@ -80,8 +81,8 @@ class _SegmentStore:
         elif event["kind"] == "geometry":
             self.lines[GEOMETRY].append(_encode({"control": event["control"], **event["geometry"]}) + b"\n")
             event["geometry"] = {}
-        elif event["kind"] == "frame":
-            for camera, image in event["images"].items():
+        elif event["kind"] == "frame" and not any(isinstance(image, dict) for image in event["images"].values()):
+            for camera, image in event["images"].items():  # unless the node has put hashes in their place
                 self._video(camera, image.shape).add(image)
             for kind in ("images", "depth"):
                 event[kind] = {camera: self._store(array) for camera, array in event[kind].items()}

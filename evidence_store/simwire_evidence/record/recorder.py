@@ -1,7 +1,7 @@
 """The recorder sidecar.
 
-PUB drops messages for a subscriber that is late, slow or restarted. So an event on the socket only tells the recorder
-that there is work, and what it stores is always read from the journal.
+It stores from the journal alone. PUB drops messages for a subscriber that is late, slow or restarted, and waking a
+subscriber for every event would take a core from the policy loop.
 """
 
 import os
@@ -11,33 +11,29 @@ from pathlib import Path
 
 from simwire_bus.errors import SimwireError, explain
 from simwire_bus.processes import stop_flag
-from simwire_bus.stored.events import EVENT_TOPIC
-from simwire_bus.stored.layout import RunDirectory
-from simwire_bus.wire.limits import TOKEN_VARIABLE
-from simwire_bus.wire.sockets import receive, subscribe
+from simwire_bus.stored.layout import RunDirectory, entries
 from simwire_evidence.record.ingest import ingest
 
-_IDLE_MS = 250
-_BATCH_SECONDS = 0.02
+_PAUSE_SECONDS = 0.05
+_LONGEST_PAUSE_SECONDS = 1.0
 
 
-def record(directory: RunDirectory, events_endpoint: str, token: str, stopping: threading.Event) -> None:
-    """Store the run's journals until told to stop, and then whatever is left."""
-    with subscribe(events_endpoint, token, EVENT_TOPIC) as events:
-        while not stopping.is_set():
-            if not ingest(directory) and events.poll(_IDLE_MS):
-                stopping.wait(_BATCH_SECONDS)  # waking for each event would take a core from the policy loop
-            while receive(events):
-                pass
+def record(directory: RunDirectory, stopping: threading.Event) -> None:
+    """Store the run's journals until told to stop, and then whatever is left.
+
+    Any recorder of a run may store any journal. The more there are, the less often each recorder looks.
+    """
+    while not stopping.is_set():
+        if not ingest(directory):
+            stopping.wait(min(_PAUSE_SECONDS * max(len(entries(directory.journals)), 1), _LONGEST_PAUSE_SECONDS))
     ingest(directory)
 
 
 def main() -> int:
-    """The process that the harness starts, with the run directory and the events endpoint as its arguments."""
-    root, events_endpoint = sys.argv[1:]
+    """The process that the harness starts, with the run directory as its argument."""
     os.nice(5)
     try:
-        record(RunDirectory(Path(root)), events_endpoint, os.environ[TOKEN_VARIABLE], stop_flag())
+        record(RunDirectory(Path(sys.argv[1])), stop_flag())
     except (SimwireError, OSError) as error:
         print(f"Recorder: {explain(error)}", file=sys.stderr)
         return 1

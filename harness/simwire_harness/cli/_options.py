@@ -69,7 +69,9 @@ _SCHEDULE = [
     click.option("--image-orientation", type=_choice("rot180", "native"), help="[default: the track's]"),
     click.option("--renderer", type=_choice("native", "raster"), help="OpenGL, or the CPU.  [default: native]"),
     click.option("--construction", type=_choice("cached", "literal"), help="literal is the slow reference reset."),
-    click.option("--evidence", type=_choice("frames", "video"), help="video keeps hashes and MP4s, and no PNGs."),
+    click.option(
+        "--evidence", type=_choice("frames", "video", "actions"), help="video: no PNGs. actions: no MP4s too."
+    ),
     click.option("--clip-actions", is_flag=True, default=None, help="Clip actions in the policy host, and count it."),
     click.option("--oracle", is_flag=True, default=None, help="Show the policy privileged state. Never scored."),
     click.option("--geometry", is_flag=True, default=None, help="Record the true geometry of every transition."),

@@ -15,7 +15,12 @@ _EXPORT_EXAMPLES = "Example: simwire export simwire-runs/RUN --format lerobot --
 @click.command("report", epilog="Example: simwire report simwire-runs/RUN")
 @click.argument("directory", type=RUN, metavar="DIR")
 @click.option("--output-dir", type=FOLDER, metavar="DIR", help="Write there, as for a run that is read-only.")
-def report_command(directory: Path, output_dir: Path | None) -> None:
+@click.option(
+    "--videos",
+    type=click.Choice(["failed", "all"], case_sensitive=False),
+    help="Draw the videos that --evidence actions did not keep: of the episodes that did not succeed, or of all.",
+)
+def report_command(directory: Path, output_dir: Path | None, videos: str | None) -> None:
     """Write a run's report.html, and its tables as CSV, Markdown and LaTeX.
 
     Every evaluation ends by doing so. The page works offline, and plays the videos where they lie.
@@ -26,11 +31,18 @@ def report_command(directory: Path, output_dir: Path | None) -> None:
     from simwire_harness.results.summary import read_summary
 
     summary = read_summary(RunDirectory(directory))
+    unconfirmed = 0
+    if videos:
+        from simwire_harness.check.replay.whole_run import draw_videos
+
+        rows = [row for row in summary.episodes if videos == "all" or not row.success]
+        unconfirmed = draw_videos(RunDirectory(directory), rows, output_dir or directory)
     page = write_report(summary, directory, output_dir)
     for line in score_lines(summary):
         say(line)
     say(f"Tables: {page.with_suffix('')}")
     say(f"Report: {page}")
+    raise SystemExit(int(unconfirmed > 0))
 
 
 @click.command("compare", epilog="Example: simwire compare simwire-runs/BEFORE simwire-runs/AFTER")

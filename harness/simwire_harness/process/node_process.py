@@ -19,6 +19,8 @@ from simwire_node.serve.launch import Announcement, NodeConfig
 _LAUNCH_SECONDS = 900.0
 _RECORDER_PAUSE_SECONDS = 1.0
 _RECORDER_FAILURES = 5
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(48 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20)}
+"""Frames, models and journal segments are freed and made again all the time, and fresh pages are slow to touch."""
 
 
 class Interrupted(SimwireError):
@@ -33,7 +35,7 @@ class NodeProcess:
         self._children = children
         self._stopping = stopping
         self._output_dir = config.output_dir
-        self._environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, TOKEN_VARIABLE: token}
+        self._environment = {"OPENBLAS_NUM_THREADS": "1", **_KEEP_MEMORY, **os.environ, TOKEN_VARIABLE: token}
         command = python_command("simwire_node.serve.launch:main")
         self.process = children.start(
             Role.NODE, command, self._environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE
@@ -89,6 +91,5 @@ class NodeProcess:
 
     def _start_recorder(self) -> Process:
         self._recorder_may_restart = time.monotonic() + _RECORDER_PAUSE_SECONDS
-        arguments = (str(self._output_dir), self.announcement.events_endpoint)
-        command = python_command("simwire_evidence.record.recorder:main", *arguments)
+        command = python_command("simwire_evidence.record.recorder:main", str(self._output_dir))
         return self._children.start(Role.RECORDER, command, self._environment)

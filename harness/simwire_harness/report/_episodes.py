@@ -8,11 +8,13 @@ from typing import Any
 
 from blake3 import blake3
 
+from simwire_bus.stored.events import EpisodeStart
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.run import ActionSpace
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.manifest import Manifest, inside, read_manifest
 from simwire_evidence.trace import Trace, read_trace
+from simwire_evidence.video import count_frames
 from simwire_harness.console import counted, milliseconds
 from simwire_harness.report._site import Site
 from simwire_harness.results.players import policy_name
@@ -62,6 +64,7 @@ class _Details:
     problem: str | None
     actions: ActionSpace | None = None
     instruction: str = ""
+    note: str = ""
     provenance: Facts = field(default_factory=list)
     videos: list[_Video] = field(default_factory=list)
     trace: Trace = field(default_factory=Trace)
@@ -104,9 +107,33 @@ def _add_evidence(details: _Details, site: Site, row: Row, folder: Path) -> None
     trace = details.trace = read_trace(directory, folder)
     trace.actions = [[round(value, _DECIMALS) for value in action] for action in trace.actions]
     trace.rewards = [round(reward, _DECIMALS) for reward in trace.rewards]
+    if start and start.evidence == "actions":
+        _add_drawn_videos(details, site, directory, start)
     for name in dict.fromkeys([*cameras, *manifest.videos]):
         if name in manifest.videos:
             details.videos.append(_recorded_video(site, directory, folder / name, manifest))
+
+
+def drawn_video(page_in: Path, start: EpisodeStart, camera: str) -> Path:
+    """Where `report --videos` puts a video. It is named by the episode's ID, so that no other episode gets it."""
+    return page_in / "report" / "videos" / f"{blake3(f'{start.claim.episode_id} {camera}'.encode()).hexdigest(12)}.mp4"
+
+
+def _add_drawn_videos(details: _Details, site: Site, directory: RunDirectory, start: EpisodeStart) -> None:
+    """Such a video has a picture for every control if the track does, also where the policy was sent none."""
+    trace = details.trace
+    for camera in start.task_spec["observation"]["cameras"]:
+        holders = (
+            RunDirectory(root) for root in (site.root, directory.root) if drawn_video(root, start, camera).exists()
+        )
+        if holder := next(holders, None):
+            path = inside(holder, drawn_video(holder.root, start, camera))
+            if (frames := count_frames(path)) == len(trace.actions) + 1:
+                trace.frames = list(range(frames))
+            link = site.add_video(path, path.read_bytes(), holder)
+            details.videos.append(_Video(f"{camera}, drawn afterwards", *link, frames, frames == len(trace.frames)))
+    if trace.frames and not details.videos:
+        details.note = "This run kept no video. `simwire report DIR --videos all` draws it from the actions."
 
 
 def _recorded_video(site: Site, directory: RunDirectory, path: Path, manifest: Manifest) -> _Video:

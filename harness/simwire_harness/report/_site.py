@@ -32,9 +32,9 @@ class Site:
     """Writes `NAME.html`, and in the folder `NAME` whatever the page loads later or offers to download."""
 
     def __init__(self, root: Path, name: str) -> None:
-        self._root = root.resolve()
+        self.root = root.resolve()
         self._name = name
-        self._folder = self._root / name
+        self._folder = self.root / name
         self._episodes = self._folder / "episodes"
         self._count = 0
         self.run_in = cache(read_run)
@@ -49,7 +49,7 @@ class Site:
 
     def _link(self, path: Path) -> str:
         """A relative URL, so that the run can be moved, and so that no stored path can name a host or a scheme."""
-        return quote(os.fsencode(os.path.relpath(path, self._root)))
+        return quote(os.fsencode(os.path.relpath(path, self.root)))
 
     def add_episode(self, record: object) -> tuple[str, str]:
         """Store a record for the page to load when it is asked for. A page on file: may load scripts, but not JSON."""
@@ -66,7 +66,7 @@ class Site:
         A page on file: cannot read a video to check it, and a hard link would change when `cp` writes over the run.
         """
         key = _key(data)
-        if run.root.resolve() != self._root:
+        if run.root.resolve() != self.root:
             path = self._episodes / f"{key}.mp4"
             try:
                 path.write_bytes(data)
@@ -84,7 +84,7 @@ class Site:
     def write_page(self, **context: Any) -> Path:
         script = "\n".join((_TEMPLATES / name).read_text("utf-8") for name in _SCRIPTS)
         template = _environment().get_template(f"{self._name}.html")
-        page = self._root / f"{self._name}.html"
+        page = self.root / f"{self._name}.html"
         write_whole(page, template.render(script=script, script_hash=_integrity(script.encode()), **context).encode())
         return page
 

@@ -15,11 +15,11 @@ _UNLIMITED_CONTROLS = 2000
 def space_warning(plan: Plan, directory: RunDirectory, episodes: int) -> str | None:
     """Says so if this many episodes, none of them ending early, may not fit on the disk."""
     frames = episodes * ((plan.budgets.max_steps or _UNLIMITED_CONTROLS) + 1)
-    needed = frames * _frame_bytes(plan, keeps_images=plan.settings.evidence == "frames")
+    needed = frames * _frame_bytes(plan, plan.settings.evidence)
     free = shutil.disk_usage(directory.root).free
     if needed <= free:
         return None
-    least = frames * _frame_bytes(plan, keeps_images=False)
+    least = frames * _frame_bytes(plan, "video")
     advice = f", or start it with --evidence video, which keeps no PNGs and needs about {decimal(round(least))}"
     return (
         f"if no episode ends early, this run needs about {decimal(round(needed))}, and {directory.root} has "
@@ -27,10 +27,15 @@ def space_warning(plan: Plan, directory: RunDirectory, episodes: int) -> str | N
     )
 
 
-def _frame_bytes(plan: Plan, *, keeps_images: bool) -> float:
+def _frame_bytes(plan: Plan, evidence: str) -> float:
+    keeps_images = evidence == "frames"
     return _EVENT_BYTES_A_CONTROL + sum(
         camera.width * camera.height * _BYTES_A_PIXEL[kind]
         for camera in plan.cameras * (plan.track.observation.frames != "on_request")
-        for kind, kept in (("video", True), ("png", keeps_images), ("depth", keeps_images and camera.depth))
+        for kind, kept in (
+            ("video", evidence != "actions"),
+            ("png", keeps_images),
+            ("depth", keeps_images and camera.depth),
+        )
         if kept
     )

@@ -55,7 +55,8 @@ class Observer:
     def observe(self, simulator: Simulator, *, asked: bool = False) -> Observation:
         """All that the track lets a policy see now. `asked` is for the `observe` verb."""
         plan = self._plan
-        if plan.cameras and (asked or plan.track.observation.frames == "delivered"):
+        unshot = not plan.frame_every_control and plan.track.observation.frames != "on_request"
+        if plan.cameras and (asked or unshot):
             self._shoot(simulator)
         view = self._develop(self._pending[-1]) if self._pending else Pictures({}, {}, {})
         observation: Observation = {"instruction": simulator.instruction, "images": view.images}

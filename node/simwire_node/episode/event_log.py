@@ -4,17 +4,19 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from simwire_bus.errors import SimwireError, explain
 from simwire_bus.stored import events
 from simwire_bus.stored.journal import JournalWriter
+from simwire_bus.stored.pixels import pixel_hash
 from simwire_bus.stored.records import Claim
 from simwire_bus.wire.codec import encode
 from simwire_bus.wire.limits import WIRE_VERSION
-from simwire_bus.wire.sockets import Socket
+from simwire_bus.wire.sockets import Publisher
 
 BACKLOG_BYTES = 512 * 2**20
 BACKLOG_SECONDS = 60.0
@@ -49,7 +51,7 @@ class EventSink:
 class EventLog(EventSink):
     """A node's events, one episode after another. With no `journals` folder, they are only published."""
 
-    def __init__(self, publisher: Socket, journals: Path | None, stopping: threading.Event) -> None:
+    def __init__(self, publisher: Publisher, journals: Path | None, stopping: threading.Event) -> None:
         super().__init__(self._emit)
         self._publisher = publisher
         self._journals = journals
@@ -58,6 +60,7 @@ class EventLog(EventSink):
         self._backlog: list[Path] = []
         self._episode = ""
         self._number = 0
+        self._keeps_pixels = True
 
     def check_room(self) -> None:
         """Raise unless an episode could be recorded now."""
@@ -74,24 +77,22 @@ class EventLog(EventSink):
         self._writer = JournalWriter(self._journals / claim.folder) if self._journals else None
 
     def _emit(self, event: events.Event) -> None:
-        envelope = {
-            "v": WIRE_VERSION,
-            "kind": events.KIND_OF[type(event)],
-            "episode": self._episode,
-            "number": self._number,
-        }
-        parts = encode({**envelope, "time": time.time(), **vars(event)})
+        kind = events.KIND_OF[type(event)]
+        message = {"v": WIRE_VERSION, "kind": kind, "episode": self._episode, "number": self._number}
+        parts = kept = encode(message := {**message, "time": time.time(), **vars(event)})
+        if isinstance(event, events.EpisodeStart):
+            self._keeps_pixels = event.evidence != "actions"
+        elif isinstance(event, events.Frame) and not self._keeps_pixels:
+            kept = encode(message | {"images": _hashed(event.images), "depth": _hashed(event.depth)})
         if self._writer and self._writer.full:
             self._backlog.append(self._writer.seal())
             self._wait_for_recorder()
         if self._writer:
-            self._writer.append(parts)
+            self._writer.append(kept)
         self._number += 1
         if isinstance(event, events.EpisodeEnd):
             self.end()
-        self._publisher.send_multipart(
-            [events.FRAME_TOPIC if isinstance(event, events.Frame) else events.EVENT_TOPIC, *parts], copy=False
-        )
+        self._publisher.publish(events.FRAME_TOPIC if isinstance(event, events.Frame) else events.EVENT_TOPIC, parts)
 
     def end(self) -> None:
         """Let go of the episode's journal, so that the recorder finishes it."""
@@ -115,3 +116,8 @@ class EventLog(EventSink):
                 sizes[path] = path.stat().st_size
         self._backlog = list(sizes)
         return sum(sizes.values())
+
+
+def _hashed(arrays: Mapping[str, Any]) -> dict[str, dict[str, str | None]]:
+    """Pictures as the evidence states them, for a run that keeps no pixels: those then never reach the disk."""
+    return {camera: {"pixels": pixel_hash(array), "png": None} for camera, array in arrays.items()}

@@ -1,12 +1,13 @@
 """Photographing the simulator: a cheap snapshot now, and its pixels whenever there is time."""
 
+import re
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import mujoco
 import numpy as np
 from blake3 import blake3
-from numpy.typing import NDArray
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.run import Orientation
@@ -15,7 +16,7 @@ from simwire_node.spec.camera import Camera, Picture, Pictures, Renderer
 from simwire_node.spec.simulator import Simulator
 
 _MAX_GEOMS = 1000
-_LOOKS = ("tex_", "mat_", "mesh_", "hfield_", "skin_", "geom_type", "geom_size", "geom_dataid", "geom_matid")
+_LOOKS = re.compile("(tex|mat|hfield|skin)_|mesh_(vert|normal|texcoord|face)|geom_(type|size|dataid|matid)$")
 Scenes = list[Any]
 """One mjvScene for each camera."""
 
@@ -30,7 +31,7 @@ class Photographer:
         self._orientation = orientation
         self._new_renderer = new_renderer
         self._option, self._perturb = mujoco.MjvOption(), mujoco.MjvPerturb()
-        self._model: Any = None
+        self._episode: Callable[[], Simulator | None] = lambda: None
         self._looks = b""
         self._renderer: Renderer | None = None
         self._eyes: list[Any] = []
@@ -39,11 +40,11 @@ class Photographer:
     def snapshot(self, simulator: Simulator) -> Scenes:
         """Keep all that is needed to draw the present state, pixel for pixel."""
         model = simulator.model
-        if model is not self._model:
+        if simulator is not self._episode():
             if (looks := _looks(model)) != self._looks:
                 self.close()
                 self._renderer, self._looks = self._new_renderer(model), looks
-            self._eyes, self._model = [_eye(model, camera) for camera in self._cameras], model
+            self._eyes, self._episode = [_eye(model, camera) for camera in self._cameras], weakref.ref(simulator)
         scenes = self._spare.pop() if self._spare else [mujoco.MjvScene(model, _MAX_GEOMS) for _ in self._cameras]
         for eye, scene in zip(self._eyes, scenes, strict=True):
             mujoco.mjv_updateScene(
@@ -56,9 +57,9 @@ class Photographer:
         assert self._renderer is not None
         view = Pictures({}, {}, {})
         for camera, scene in zip(self._cameras, snapshot, strict=True):
-            picture = self._renderer.draw(scene, camera)
+            picture = self._renderer.draw(scene, camera, self._orientation == "rot180")
             _check(picture, camera)
-            view.images[camera.name] = rotate180(picture.rgb) if self._orientation == "rot180" else picture.rgb
+            view.images[camera.name] = picture.rgb
             if picture.depth is not None:
                 view.depth[camera.name] = picture.depth
                 view.calibration[camera.name] = calibrate(scene, camera)
@@ -66,18 +67,10 @@ class Photographer:
         return view
 
     def close(self) -> None:
-        renderer, self._renderer, self._model, self._looks, self._spare = self._renderer, None, None, b"", []
+        renderer, self._renderer, self._looks, self._spare = self._renderer, None, b"", []
+        self._episode = lambda: None
         if renderer is not None:
             renderer.close()
-
-
-def rotate180(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """`image[::-1, ::-1]` as a contiguous array. Channel by channel is four times as fast as in one copy."""
-    rotated = np.empty_like(image)
-    source, target = image.reshape(-1, 3)[::-1], rotated.reshape(-1, 3)
-    for channel in range(3):
-        target[:, channel] = source[:, channel]
-    return rotated
 
 
 def calibrate(scene: Any, camera: Camera) -> Calibration:
@@ -95,7 +88,7 @@ def _looks(model: Any) -> bytes:
     """A digest of all that a renderer keeps of a model. Whatever else shows is in each scene."""
     digest = blake3(repr((model.vis.quality, model.vis.map, model.vis.global_, model.stat.extent)).encode())
     for name in dir(model):
-        if name.startswith(_LOOKS):
+        if _LOOKS.match(name):
             digest.update(np.ravel(getattr(model, name)).view(np.uint8).data)
     return digest.digest()
 

@@ -34,6 +34,8 @@ class Replayer(Player):
             check.on_event(event)
             on_event(event)
 
+        if on_frames:  # which frames are drawn depends on the evidence that the episode kept
+            self._plan = replace(self._plan, settings=replace(self._plan.settings, evidence=start.evidence))
         # Frames get a reader of their own. They can be far apart, and `tee` would hold all that lies between.
         for_calls, for_moves = tee(with_moves(event for event in events() if not isinstance(event, Frame)))
         frames: Iterable[Frame] = (event for event in events() if isinstance(event, Frame))
@@ -65,5 +67,8 @@ def filmed(plan: Plan, name: str) -> Plan:
     sight = replace(plan.track.observation, cameras=(camera,), frames="every_control")
     track = replace(plan.track, observation=sight, protocol_ids={views[camera]: plan.protocol_id})
     return replace(
-        plan, settings=replace(plan.settings, state_only_smoke=False), track=track, orientation=views[camera]
+        plan,
+        settings=replace(plan.settings, state_only_smoke=False, evidence="frames"),
+        track=track,
+        orientation=views[camera],
     )

@@ -11,7 +11,7 @@ import zmq
 from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.stored.files import try_lock
 from simwire_bus.wire.limits import MAX_PART_BYTES, MAX_REQUEST_PARTS
-from simwire_bus.wire.sockets import Socket, new_socket, receive
+from simwire_bus.wire.sockets import Publisher, Socket, new_socket, receive
 from simwire_node.serve._dispatch import Node
 from simwire_node.serve._gate import Gate
 
@@ -29,21 +29,23 @@ class Sockets:
         self._requests = cleanup.enter_context(new_socket(zmq.REP, linger_ms=_LINGER_MS))
         self._requests.maxmsgsize = MAX_PART_BYTES
         self._requests.rcvhwm = 1  # the rest of what a peer has sent waits on its side
-        self.publisher = cleanup.enter_context(new_socket(zmq.PUB, linger_ms=_LINGER_MS))
-        self.publisher.plain_server = True
-        self.publisher.maxmsgsize = 4096
+        self.publisher = Publisher(events := cleanup.enter_context(new_socket(zmq.XPUB, linger_ms=_LINGER_MS)))
+        events.plain_server = True
+        events.maxmsgsize = 4096
         addresses = _ipc_addresses(cleanup, ipc) if ipc else [f"tcp://127.0.0.1:{port or '*'}", "tcp://127.0.0.1:*"]
         self.endpoint = _bind(self._requests, addresses[0])
-        self.events_endpoint = _bind(self.publisher, addresses[1])
+        self.events_endpoint = _bind(events, addresses[1])
 
     def run(self, node: Node, gate: Gate, stopping: threading.Event) -> None:
         poller = zmq.Poller()
-        poller.register(self._requests, zmq.POLLIN)
-        poller.register(self._zap, zmq.POLLIN)
+        for socket in (self._requests, self._zap, self.publisher.socket):
+            poller.register(socket, zmq.POLLIN)
         while not (node.closed or stopping.is_set()):
             ready = dict(poller.poll(_POLL_MS))
             if self._zap in ready:
                 self._admit_subscriber(gate)
+            if self.publisher.socket in ready:
+                self.publisher.hear_subscribers()
             if self._requests in ready and (parts := receive(self._requests, MAX_REQUEST_PARTS + 1)):
                 self._requests.send_multipart(node.answer(parts), copy=False)
             node.catch_up()

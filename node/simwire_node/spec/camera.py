@@ -40,8 +40,11 @@ class Picture(NamedTuple):
 class Renderer(Protocol):
     """Keeps what it needs of a model, and draws the scenes of any model that looks the same."""
 
-    def draw(self, scene: Any, camera: Camera) -> Picture:
-        """Draw a scene that `mjv_updateScene` filled for `camera`, in any order, and leave the scene as it is."""
+    def draw(self, scene: Any, camera: Camera, turned: bool = False) -> Picture:
+        """Draw a scene that `mjv_updateScene` filled for `camera`, in any order, and leave the scene as it is.
+
+        With `turned`, the colours come as `rgb[::-1, ::-1]`.
+        """
 
     def close(self) -> None: ...
 

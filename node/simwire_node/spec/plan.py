@@ -49,7 +49,9 @@ class Plan:
 
     @property
     def frame_every_control(self) -> bool:
-        return self.track.observation.frames == "every_control" and bool(self.cameras)
+        """Otherwise only the frames that a policy is sent are drawn."""
+        wanted = self.track.observation.frames == "every_control" and self.settings.evidence != "actions"
+        return wanted and bool(self.cameras)
 
     @cached_property
     def observation_contract(self) -> ObservationContract:

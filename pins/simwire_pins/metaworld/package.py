@@ -74,20 +74,22 @@ def _pinned() -> dict[str, _Content]:
 
 
 def _files_under(root: Path) -> dict[str, _Content]:
-    found = {}
-    for folder, subfolders, names in os.walk(root / "metaworld"):
-        subfolders[:] = [name for name in subfolders if name != "__pycache__"]
-        prefix = Path(folder).relative_to(root).as_posix()
-        for name in names:
-            path = Path(folder, name)
-            stat = path.stat()
-            found[f"{prefix}/{name}"] = _content(path, (stat.st_ino, stat.st_size, stat.st_ctime_ns))
+    """This runs before each attempt, so it stays with plain strings."""
+    found, folders = {}, ["metaworld"]
+    while folders:
+        folder = folders.pop()
+        for entry in os.scandir(f"{root}/{folder}"):
+            if not entry.is_dir():
+                stat = entry.stat()
+                found[f"{folder}/{entry.name}"] = _content(entry.path, (stat.st_ino, stat.st_size, stat.st_ctime_ns))
+            elif entry.name != "__pycache__":
+                folders.append(f"{folder}/{entry.name}")
     return found
 
 
 @cache
-def _content(path: Path, _stamp: tuple[int, int, int]) -> _Content:
-    data = path.read_bytes()
+def _content(path: str, _stamp: tuple[int, int, int]) -> _Content:
+    data = Path(path).read_bytes()
     return _Content(hashlib.sha256(data).hexdigest(), len(data))
 
 

@@ -16,7 +16,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.run import Settings
 from simwire_bus.wire.codec import decode
-from simwire_bus.wire.sockets import new_socket
+from simwire_bus.wire.sockets import Publisher, new_socket
 from simwire_evidence.manifest import read_manifest
 from simwire_evidence.record.ingest import ingest
 from simwire_node.attempts.ledger import Ledger
@@ -45,7 +45,9 @@ class Rig:
         if builder:
             plan = replace(plan, track=replace(plan.track, builder=f"{__name__}:{builder.__name__}"))
         self.directory, run = RunDirectory(folder), plan.new_run()
-        log = EventLog(cleanup.enter_context(new_socket(zmq.PUB)), self.directory.journals, threading.Event())
+        log = EventLog(
+            Publisher(cleanup.enter_context(new_socket(zmq.XPUB))), self.directory.journals, threading.Event()
+        )
         context = Context(
             plan, run, Runtime(plan), Photographer(plan.cameras, plan.orientation, lambda _: renderer), log
         )
@@ -78,7 +80,7 @@ class Flat:
     def __init__(self, failing_call=None, failure=None):
         self.calls, self.failing_call, self.failure = 0, failing_call, failure
 
-    def draw(self, scene, camera):
+    def draw(self, scene, camera, turned):
         self.calls += 1
         if self.calls == self.failing_call:
             return self.failure()
@@ -236,9 +238,9 @@ def test_no_more_actions_count_as_clipped_than_were_sent(rig):
 @pytest.mark.parametrize("waiting", [False, True])
 def test_a_policys_time_includes_the_drawing_that_it_overlapped_or_is_unknown(rig, waiting):
     class Slow(Flat):
-        def draw(self, scene, camera):
+        def draw(self, scene, camera, turned):
             time.sleep(0.02)
-            return super().draw(scene, camera)
+            return super().draw(scene, camera, turned)
 
     node = rig(renderer=Slow())
     episode = node.ask("reset")["episode"]

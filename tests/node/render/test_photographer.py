@@ -1,5 +1,4 @@
 from contextlib import closing
-from types import SimpleNamespace
 
 import mujoco
 import numpy as np
@@ -30,6 +29,8 @@ def test_a_renderer_is_kept_for_as_long_as_the_models_look_the_same():
         for colour in ("1 0 0", "1 0 0", "0 0 1"):
             model = mujoco.MjModel.from_xml_string(SCENE.format(colour))
             mujoco.mj_forward(model, data := mujoco.MjData(model))
-            snapshot = photographer.snapshot(SimpleNamespace(task="the same", model=model, data=data))
+            snapshot = photographer.snapshot(
+                type("Simulator", (), {"task": "the same", "model": model, "data": data})()
+            )
             strongest.append(np.argmax(photographer.develop(snapshot).images["above"][8, 8]))
     assert (strongest, len(made)) == ([0, 0, 2], 2)

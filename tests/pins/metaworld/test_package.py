@@ -77,7 +77,7 @@ def test_a_changed_file_stops_a_run_before_it_is_imported(copy, tmp_path, home):
     edit(copy / "metaworld/__init__.py", "import abc", "raise SystemExit('imported')")
     run = ["eval", "--policy", "zero", *QUICK, "--profile", "p"]
     output = simwire(*run, status=1, cwd=tmp_path, env={"PYTHONPATH": copy})
-    assert "metaworld/__init__.py is changed" in output and "pip install --force-reinstall" in output
+    assert "metaworld/__init__.py is changed" in output and "--force-reinstall --no-deps metaworld==3.1.1" in output
     assert not (home / "ledger").exists()
 
 

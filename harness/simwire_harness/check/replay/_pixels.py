@@ -9,10 +9,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from simwire_bus.stored.events import Frame
+from simwire_bus.stored.events import EpisodeStart, Frame
 from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.pixels import pixel_hash
 from simwire_bus.stored.versioned import Unreadable
-from simwire_evidence.images import ImageHashes, load_image, pixel_hash
+from simwire_evidence.images import ImageHashes, load_image
 from simwire_evidence.video import decode_video, shows, thumbnail
 
 DEPTH_TOLERANCE_M = 0.005
@@ -46,9 +47,10 @@ def add_up(tallies: Sequence[PixelTally]) -> PixelTally:
 class PixelJudge:
     """Measures against the stored PNG or, if the run kept none, the video's frame, which is lossy."""
 
-    def __init__(self, directory: RunDirectory, folder: Path, fps: int) -> None:
+    def __init__(self, directory: RunDirectory, folder: Path, start: EpisodeStart) -> None:
         self.tally = PixelTally()
-        self._directory, self._folder, self._fps = directory, folder, fps
+        self._directory, self._folder, self._fps = directory, folder, start.hz
+        self._has_copies = start.evidence != "actions"
         self._videos: dict[str, Iterator[tuple[int, Any]]] = {}
 
     def compare(self, recorded: Frame, replayed: Frame) -> None:
@@ -60,7 +62,8 @@ class PixelJudge:
                 self.tally.pictures += 1
                 if pixel_hash(array) == stored[camera].pixels:
                     self.tally.identical += 1
-                    if kind == "images" and not (stored[camera].png or self._in_video(camera, recorded.index, array)):
+                    only_video = kind == "images" and self._has_copies and not stored[camera].png
+                    if only_video and not self._in_video(camera, recorded.index, array):
                         self.tally.false_video = self.tally.false_video or f"frame {recorded.index} of {camera}"
                     continue
                 self.tally.first_difference = self.tally.first_difference or f"frame {recorded.index} of {camera}"
@@ -68,7 +71,7 @@ class PixelJudge:
 
     def _measure(self, hashes: ImageHashes, drawn: NDArray[Any], camera: str, index: int) -> None:
         tally, is_depth = self.tally, drawn.ndim == 2
-        if is_depth and hashes.png is None:
+        if hashes.png is None and (is_depth or not self._has_copies):
             return
         lossy = None if hashes.png else self._video_frame(camera, index).to_ndarray(format="rgb24")
         stored = load_image(self._directory, hashes) if lossy is None else lossy

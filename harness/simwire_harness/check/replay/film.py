@@ -1,4 +1,4 @@
-"""Filming a replay from a camera of one's choice. A film is an illustration, and never evidence."""
+"""Filming a replay. A film is an illustration, and never evidence."""
 
 from pathlib import Path
 
@@ -9,20 +9,21 @@ from simwire_node.spec.plan import Plan
 
 
 class Film:
-    """Writes the frames of a `filmed` plan to a video and, if `stills` is a folder, as numbered PNGs."""
+    """Writes the frames of one of a plan's cameras to a video and, if `stills` is a folder, as numbered PNGs."""
 
-    def __init__(self, video: Path, plan: Plan, task: str, stills: Path | None = None) -> None:
+    def __init__(self, video: Path, plan: Plan, task: str, stills: Path | None = None, camera: int = 0) -> None:
+        self._camera = plan.cameras[camera]
         self.frames = 0
-        self._stills = stills
+        self._stills, self._once = stills, plan.frame_every_control
         self._moment: tuple[int, int] | None = None
         (stills or video.parent).mkdir(parents=True, exist_ok=True)
-        self._writer = VideoWriter(video, plan.cameras[0].width, plan.cameras[0].height, plan.actions_of(task).hz)
+        self._writer = VideoWriter(video, self._camera.width, self._camera.height, plan.actions_of(task).hz)
 
     def on_event(self, event: Event) -> None:
-        if not isinstance(event, Frame) or self._moment == (event.control, event.counters.restarts):
+        if not isinstance(event, Frame) or (self._once and self._moment == (event.control, event.counters.restarts)):
             return  # `observe` gives a second frame of the same moment
         self._moment = (event.control, event.counters.restarts)
-        (image,) = event.images.values()
+        image = event.images[self._camera.name]
         self._writer.add(image)
         if self._stills:
             (self._stills / f"{self.frames:05}.png").write_bytes(encode_png(image))

@@ -7,13 +7,16 @@ from pathlib import Path
 from typing import Any, Literal, cast
 
 from simwire_bus.stored.contracts import RendererReceipt
-from simwire_bus.stored.events import EpisodeStart, Frame
+from simwire_bus.stored.events import EpisodeStart, Event, Frame
+from simwire_bus.stored.files import draft_of
 from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.records import Result
 from simwire_evidence.manifest import events_in, read_manifest, read_run
 from simwire_evidence.record.restore import Restoration
 from simwire_harness.check.replay._pixels import PixelJudge, PixelTally
 from simwire_harness.check.replay.film import Film
 from simwire_harness.process.job_pool import answer_jobs
+from simwire_harness.report._episodes import drawn_video
 from simwire_node.replay.replayer import Replayer, filmed
 from simwire_node.spec.resolve import plan_of
 
@@ -23,7 +26,7 @@ class Order:
     """What to do with each episode of the run in `root`, beside confirming it. `output` is a new directory."""
 
     root: str
-    mode: Literal["physics", "pixels", "restore", "film"] = "physics"
+    mode: Literal["physics", "pixels", "restore", "film", "videos"] = "physics"
     renderer: Literal["native", "raster"] | None = None
     camera: str | None = None
     output: str | None = None
@@ -43,7 +46,7 @@ class _Job:
     def __init__(self, order: Order) -> None:
         self._order = order
         self._directory = RunDirectory(Path(order.root))
-        plan = plan_of(read_run(self._directory), construction="cached", geometry=False)
+        plan = plan_of(read_run(self._directory), construction="cached", geometry=False, evidence="frames")
         self._plan = filmed(plan, order.camera) if order.camera else plan
         self._replayer = Replayer(self._plan, pixels=order.mode != "physics", renderer=order.renderer)
 
@@ -51,8 +54,11 @@ class _Job:
         order, folder = self._order, self._directory.episodes / name
         manifest = read_manifest(self._directory, folder)
         start = cast(EpisodeStart, manifest.start)  # only episodes that have one are chosen
-        judge = PixelJudge(self._directory, folder, start.hz) if order.mode in ("pixels", "restore") else None
-        film = restoration = None
+        judge = PixelJudge(self._directory, folder, start) if order.mode in ("pixels", "restore") else None
+        restoration = None
+        if order.mode == "videos":
+            return self._draw_videos(folder, start, manifest.result)
+        film = None
 
         def on_frames(recorded: Frame, drawn: Frame) -> None:
             if judge:
@@ -75,6 +81,25 @@ class _Job:
             if restoration and not (problem or replayed.pixel_problem):
                 restoration.commit()
         return replayed
+
+    def _draw_videos(self, folder: Path, start: EpisodeStart, result: Result | None) -> Replayed:
+        """Those that `--evidence video` would have kept. They appear only if the replay confirms the episode."""
+        paths = [drawn_video(Path(str(self._order.output)), start, camera.name) for camera in self._plan.cameras]
+        with ExitStack() as cleanup:
+            films = [Film(draft_of(path), self._plan, start.claim.slot.task, camera=n) for n, path in enumerate(paths)]
+            for film in films:
+                cleanup.callback(film.close)
+
+            def on_event(event: Event) -> None:
+                for film in films:
+                    film.on_event(event)
+
+            problem, replayed = self._replayer.confirm(start, result, partial(events_in, folder), on_event=on_event)
+        for path in paths:
+            if not problem and films[0].frames:
+                draft_of(path).replace(path)
+            draft_of(path).unlink(missing_ok=True)
+        return Replayed(problem, replayed.counters.controls)
 
     def _pixel_problem(self, start: EpisodeStart, tally: PixelTally) -> str | None:
         if tally.first_difference is None:

@@ -1,5 +1,6 @@
 """`simwire replay`: check that a run's files agree, play its episodes again, and say what was confirmed."""
 
+import os
 import platform
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,14 +8,16 @@ from pathlib import Path
 
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.layout import RunDirectory
-from simwire_evidence.manifest import Manifest, read_run
+from simwire_evidence.manifest import Manifest, read_manifest, read_run
 from simwire_evidence.record.restore import copy_run, mark_restored
 from simwire_harness.check.replay._pixels import DEPTH_TOLERANCE_M, PixelTally, add_up
 from simwire_harness.check.replay.process import Order, Replayed
 from simwire_harness.check.verify import verify_run
 from simwire_harness.console import counted, say, with_progress
 from simwire_harness.process.job_pool import in_fresh_processes
+from simwire_harness.report._episodes import drawn_video
 from simwire_harness.report.terminal import score_lines
+from simwire_harness.results.rows import Row
 from simwire_node.replay.replayer import filmed
 from simwire_node.spec.resolve import plan_of
 from simwire_node.spec.tasks import Catalog
@@ -67,6 +70,20 @@ def replay(order: Order, selection: Selection, workers: int) -> int:
     return 0
 
 
+def draw_videos(directory: RunDirectory, rows: Sequence[Row], page_in: Path) -> int:
+    """For a report, draw the videos that these rows' episodes did not keep. Returns how many did not replay."""
+    plan, chosen = plan_of(read_run(directory)), {}
+    for row in rows:
+        if row.recorded_here and row.frames and not row.video:
+            manifest = read_manifest(directory, folder := directory.root / str(row.evidence))
+            if manifest.start and not drawn_video(page_in, manifest.start, plan.cameras[-1].name).exists():
+                chosen[folder.name] = manifest
+    order = Order(str(directory.root), "videos", output=str(page_in))
+    failed = sum(bool(answer.problem) for _, answer in _replay_each(order, chosen, min(os.cpu_count() or 1, 16)))
+    say(f"Drew the videos of {counted(len(chosen) - failed, 'episode')}.")
+    return failed
+
+
 def _check_output(directory: RunDirectory, output: Path) -> None:
     if any(RunDirectory(folder).run_file.exists() for folder in output.parents):
         raise UsageError(f"{output} is inside a run, which is never changed: choose another --output-dir")
@@ -75,6 +92,8 @@ def _check_output(directory: RunDirectory, output: Path) -> None:
 
 
 def _begin_copy(order: Order, chosen: dict[str, Manifest], everything: bool) -> None:
+    if any(manifest.start and manifest.start.evidence == "actions" for manifest in chosen.values()):
+        raise UsageError("--evidence actions left no frames to restore: `simwire report --videos all` draws videos")
     if all(manifest.start and manifest.start.keep_images for manifest in chosen.values()):
         raise UsageError("these episodes have their PNGs already: only a run with --evidence video drops them")
     assert order.output is not None

@@ -48,6 +48,7 @@ class Pane {
     }
     if (!episode) this.complain(problem);
     else if (episode.problem) this.complain(`The evidence is incomplete: ${episode.problem}`);
+    else if (episode.note) this.complain(episode.note);
     for (const video of episode?.videos ?? []) this.addVideo(video);
   }
 

@@ -1,6 +1,7 @@
 """Building the env of one episode from Meta-World's own classes and wrappers."""
 
 import sys
+from functools import lru_cache
 from typing import Any
 
 import gymnasium as gym
@@ -9,6 +10,7 @@ import numpy as np
 from metaworld.env_dict import MT50_V3
 
 from simwire_bus.errors import SimwireError
+from simwire_node.families.metaworld.env_classes import env_class
 from simwire_node.families.metaworld.goal_pool import goal_pool
 from simwire_node.families.metaworld.simulator import MetaWorld
 from simwire_node.spec.simulator import Placement
@@ -31,8 +33,9 @@ def from_goal_pool(placement: Placement) -> MetaWorld:
         owner: Any = gym.make_vec("Meta-World/MT50", vector_strategy="sync", seed=seed, **_RENDERING)
         env = owner.envs[position]
     else:
-        goals = _native_tasks(task, goal_pool("MT50", seed)[task])
-        owner = env = metaworld._init_each_env(MT50_V3[task], goals, seed, env_id=position, num_tasks=50, **_RENDERING)
+        goals = list(_native_tasks(task, "MT50", seed))
+        kind = env_class(task, literal=False)
+        owner = env = metaworld._init_each_env(kind, goals, seed, env_id=position, num_tasks=50, **_RENDERING)
 
     def reset() -> Any:
         if env.has_wrapper_attr("iterate_goal_position") and callable(env.get_wrapper_attr("iterate_goal_position")):
@@ -53,8 +56,8 @@ def with_continuous_goals(placement: Placement) -> MetaWorld:
     if placement.literal:
         first = metaworld.MT1(task, seed=_LEROBOT_POOL_SEED).train_tasks[0]
     else:
-        first = _native_tasks(task, goal_pool(task, _LEROBOT_POOL_SEED)[task])[0]
-    env = MT50_V3[task](**_RENDERING)
+        first = _native_tasks(task, task, _LEROBOT_POOL_SEED)[0]
+    env = env_class(task, literal=placement.literal)(**_RENDERING)
 
     def reset() -> Any:
         env.set_task(first)
@@ -70,7 +73,9 @@ def with_continuous_goals(placement: Placement) -> MetaWorld:
     return MetaWorld(placement, env, reset)
 
 
-def _native_tasks(task: str, goals: list[list[float]]) -> list[Any]:
+@lru_cache(maxsize=1)
+def _native_tasks(task: str, benchmark: str, seed: int) -> list[Any]:
+    goals = goal_pool(benchmark, seed)[task]
     shared = {"env_cls": MT50_V3[task], **metaworld._MT_OVERRIDE}
     return [metaworld._encode_task(task, {"rand_vec": np.array(goal), **shared}) for goal in goals]
 
@@ -80,7 +85,7 @@ def frozen_instance(placement: Placement) -> MetaWorld:
     task = placement.slot.task
     seed, pinned = FROZEN[task]
     np.random.seed(seed)
-    env = with_goal_shown(MT50_V3[task](reward_function_version="v2"))
+    env = with_goal_shown(env_class(task, literal=placement.literal)(reward_function_version="v2"))
     env.seed(seed)
     env.seeded_rand_vec = True
     env._freeze_rand_vec = False

@@ -1,20 +1,18 @@
 """The env of one episode of the bank: Meta-World's own class, put in the saved condition, or refused."""
 
-import copy
 import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, lru_cache
 from typing import Any
 
 import gymnasium as gym
 import mujoco
 import numpy as np
-from metaworld.env_dict import MT50_V3
 from numpy.typing import NDArray
 
 from simwire_bus.errors import SimwireError
 from simwire_node.families.metaworld.bank.record import BANK_SHA256, Property, shipped_bank
+from simwire_node.families.metaworld.env_classes import env_class
 from simwire_node.families.metaworld.instances import with_goal_shown
 from simwire_node.families.metaworld.simulator import MetaWorld
 from simwire_node.spec.simulator import Placement
@@ -37,7 +35,6 @@ _REFUSED = "A bank's episode is never patched: install simwire[node] in a fresh 
 
 
 def from_bank(placement: Placement) -> MetaWorld:
-    """The literal construction compiles the model for each episode, and the cached one copies it."""
     slot = placement.slot
     task = shipped_bank().task(slot.task)
     number, episode = task.episodes[slot.episode]
@@ -58,7 +55,7 @@ def from_bank(placement: Placement) -> MetaWorld:
 
 def new_env(task: str, *, literal: bool = False) -> Any:
     """The task's class with no wrapper, and with its goal in the native observation."""
-    return with_goal_shown((MT50_V3[task] if literal else _compiling_once(task))())
+    return with_goal_shown(env_class(task, literal=literal)())
 
 
 def start(env: Any, placement: Sequence[float], hand_start: Sequence[float]) -> NDArray[np.float64]:
@@ -118,19 +115,3 @@ def state_numbers(env: Any) -> list[Any]:
 def digest(arrays: Iterable[Any], grid: float) -> str:
     cells = [np.rint(np.asarray(array, np.float64).ravel() / grid).astype("<i8") for array in arrays]
     return hashlib.sha256(np.concatenate(cells).tobytes()).hexdigest()
-
-
-@cache
-def _compiling_once(task: str) -> Any:
-    def initialize_simulation(env: Any) -> tuple[Any, Any]:
-        model = copy.copy(_compiled(env.fullpath))
-        model.vis.global_.offwidth, model.vis.global_.offheight = env.width, env.height
-        return model, mujoco.MjData(model)
-
-    native = MT50_V3[task]
-    return type(native.__name__, (native,), {"_initialize_simulation": initialize_simulation})
-
-
-@lru_cache(maxsize=1)
-def _compiled(path: str) -> Any:
-    return mujoco.MjModel.from_xml_path(path)
