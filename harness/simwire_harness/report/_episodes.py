@@ -17,6 +17,7 @@ from simwire_evidence.trace import Trace, read_trace
 from simwire_evidence.video import count_frames
 from simwire_harness.console import counted, milliseconds
 from simwire_harness.report._site import Site
+from simwire_harness.report.drawn import drawn_video
 from simwire_harness.results.players import policy_name
 from simwire_harness.results.rows import NOT_ATTEMPTED, Row
 
@@ -112,11 +113,6 @@ def _add_evidence(details: _Details, site: Site, row: Row, folder: Path) -> None
     for name in dict.fromkeys([*cameras, *manifest.videos]):
         if name in manifest.videos:
             details.videos.append(_recorded_video(site, directory, folder / name, manifest))
-
-
-def drawn_video(page_in: Path, start: EpisodeStart, camera: str) -> Path:
-    """Where `report --videos` puts a video. It is named by the episode's ID, so that no other episode gets it."""
-    return page_in / "report" / "videos" / f"{blake3(f'{start.claim.episode_id} {camera}'.encode()).hexdigest(12)}.mp4"
 
 
 def _add_drawn_videos(details: _Details, site: Site, directory: RunDirectory, start: EpisodeStart) -> None:

@@ -16,7 +16,7 @@ from simwire_evidence.record.restore import Restoration
 from simwire_harness.check.replay._pixels import PixelJudge, PixelTally
 from simwire_harness.check.replay.film import Film
 from simwire_harness.process.job_pool import answer_jobs
-from simwire_harness.report._episodes import drawn_video
+from simwire_harness.report.drawn import drawn_video
 from simwire_node.replay.replayer import Replayer, filmed
 from simwire_node.spec.resolve import plan_of
 

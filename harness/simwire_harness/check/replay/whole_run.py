@@ -15,7 +15,7 @@ from simwire_harness.check.replay.process import Order, Replayed
 from simwire_harness.check.verify import verify_run
 from simwire_harness.console import counted, say, with_progress
 from simwire_harness.process.job_pool import in_fresh_processes
-from simwire_harness.report._episodes import drawn_video
+from simwire_harness.report.drawn import drawn_video
 from simwire_harness.report.terminal import score_lines
 from simwire_harness.results.rows import Row
 from simwire_node.replay.replayer import filmed

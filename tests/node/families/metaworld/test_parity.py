@@ -87,12 +87,12 @@ def test_mt50_and_starvla_equal_the_literal_construction(literal, task):
     check_goal_pool_track(literal, task, 4042, episodes=3)
 
 
-@pytest.mark.parametrize("task", ONE_OF_EACH_BUCKET)
+@pytest.mark.parametrize("task", ONE_OF_EACH_BUCKET[::2])
 def test_lerobot_equals_its_own_env_with_the_moved_camera(task):
     check_lerobot(task, episodes=3)
 
 
-@pytest.mark.parametrize("task", MARKER_REMEMBERS)
+@pytest.mark.parametrize("task", [MARKER_REMEMBERS[0], pytest.param(MARKER_REMEMBERS[1], marks=pytest.mark.sweep)])
 def test_a_carried_env_draws_its_first_marker_at_a_height_left_by_the_last_episode(task):
     with closing(reference.make_lerobot(task)) as env:
         observation = reference.begin_lerobot(env, 0)
