@@ -122,6 +122,10 @@ class Measurements:
     """What a result and a row of the summary both state of an attempt. Whatever is unknown is None."""
 
     points: float | None = None
+    total_reward: float | None = None
+    """An outcome's return: the sum of the rewards of its controls, since its last restart."""
+    max_reward: float | None = None
+    """The highest of those rewards."""
     error: Failure | None = None
     goal: list[float] | None = None
     initial_state_sha256: str | None = None

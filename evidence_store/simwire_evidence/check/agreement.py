@@ -64,19 +64,23 @@ def unkept_settings(settings: Settings, start: EpisodeStart, events: Iterable[Ev
 
 def result_contradictions(start: EpisodeStart, result: Result, events: Iterable[Event]) -> Iterator[str]:
     """What a result adds up from its events, apart from the counters."""
-    goal, usage, seconds = None, Counter[str](), []
+    goal, usage, seconds, rewards = None, Counter[str](), [], list[float]()
     for event in events:
         if isinstance(event, Decision):
             usage.update(event.usage or {})
             seconds.append(event.latency_s)
-        elif isinstance(event, NativeEnd) and event.details:
-            goal = event.details.get("goal")
+        elif isinstance(event, NativeEnd) and event.call == "reset":
+            goal, rewards = (event.details or {}).get("goal"), []
+        elif isinstance(event, NativeEnd) and event.call == "control":
+            rewards.append(event.reward or 0.0)
         elif isinstance(event, Frame) and event.task != start.claim.slot.task:
             yield f"frame {event.index} is of another task"
             return
     latency = result.latency
     agrees = {
         "goal": result.goal == goal,
+        "return": result.total_reward in (None, sum(rewards)),
+        "highest reward": result.max_reward in (None, max(rewards, default=None)),
         "usage": (result.usage or {}) == dict(usage),
         "latency": latency is None or (latency.calls, latency.max_s) == (len(seconds), max(seconds, default=None)),
     }

@@ -34,6 +34,9 @@ class Tally:
     """Practice episodes count nowhere else, but an error in one costs its group the exams."""
     points: float | None = None
     """The mean, if every episode has an outcome with points."""
+    total_reward: float | None = None
+    max_reward: float | None = None
+    """Likewise the means of the episodes' returns, and of their highest rewards."""
 
     @property
     def all_errors(self) -> int:
@@ -182,9 +185,15 @@ def _tally(played: Sequence[Row], scoring: Scoring) -> Tally:
     rows = list(filter(scoring.counts, played))
     counts = [sum(row.verdict == verdict for row in rows) for verdict in ("success", "failure", "error", "missing")]
     rate = _rate([rows], scoring) if sum(counts[:2]) == len(rows) else None
-    points = [row.points for row in rows if row.points is not None]
-    mean = statistics.fmean(points) if rate and len(points) == len(rows) else None
-    return Tally(len(rows), counts[0], counts[1], counts[2], counts[3], rate, _practice_errors(played, scoring), mean)
+    means = {name: _mean(rows, name) if rate else None for name in ("points", "total_reward", "max_reward")}
+    return Tally(
+        len(rows), counts[0], counts[1], counts[2], counts[3], rate, _practice_errors(played, scoring), **means
+    )
+
+
+def _mean(rows: Sequence[Row], name: str) -> float | None:
+    values = [getattr(row, name) for row in rows]
+    return None if None in values else statistics.fmean(values)
 
 
 def _practice_errors(rows: Sequence[Row], scoring: Scoring) -> int:

@@ -75,6 +75,7 @@ class Episode:
         self._meter = CallMeter()
         self.simulator: Simulator | None = None
         self._initial: dict[str, Any] = {}
+        self._rewards: list[float] = []
 
     def begin(self) -> Observation:
         """Build, reset and set up the simulator, and return step 0. The wall clock starts when that is ready."""
@@ -136,7 +137,7 @@ class Episode:
             with self._log.native("setup", controls, list(self._actions.hold)) as end:
                 end.reward, end.success, end.ticks, *_ = simulator.settle()
                 self.counters.setup_controls += 1
-        self.step = 0
+        self.step, self._rewards = 0, []
         self._initial = {"goal": details.get("goal"), "initial_state_sha256": simulator.state_sha256()}
         self._observer.after_transition(simulator)
         return simulator
@@ -191,6 +192,7 @@ class Episode:
         with self._log.native("control", self.counters.controls + 1, action.tolist()) as end:
             reward, success, ticks, terminated, truncated = simulator.step(action)
             end.reward, end.success, end.ticks = reward, success, ticks
+            self._rewards.append(reward)
             self.step += 1
             self.counters.controls += 1
             self.counters.physics_ticks += ticks
@@ -225,6 +227,8 @@ class Episode:
             self.counters,
             error=failure,
             points=simulator.points if simulator and not failure else None,
+            total_reward=None if failure else sum(self._rewards, 0.0),
+            max_reward=None if failure else max(self._rewards, default=None),
             **self._initial,
             final_state_sha256=simulator.state_sha256() if simulator else None,
             wall_s=time.monotonic() - self._began,
@@ -275,4 +279,5 @@ def _infrastructure(problem: str) -> Failure:
 
 
 def _spoiled(result: Result, problem: str) -> Result:
-    return replace(result, success=None, points=None, end_reason="infrastructure_error", error=_infrastructure(problem))
+    ungraded = replace(result, success=None, points=None, total_reward=None, max_reward=None)
+    return replace(ungraded, end_reason="infrastructure_error", error=_infrastructure(problem))
