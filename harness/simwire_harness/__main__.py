@@ -1,20 +1,22 @@
-"""The `simwire` entry point. It exists in the base install too, where it can only say what to install."""
+"""The `simwire` entry point. It exists in the base install too, where it moves to the simulator's environment."""
 
 import sys
-from importlib.util import find_spec
 
-from simwire_bus.errors import install_command
+from simwire.launcher import SETUP_SUMMARY, launch
 
 
 def main() -> None:
-    missing = [name for name in ("click", "msgspec", "rich") if find_spec(name) is None]
-    if missing:
-        sys.exit(
-            f"Error: the simwire command needs the [node] extra, and {missing[0]} is not installed. "
-            f"With Python 3.10 or 3.11, run in simwire's checkout: {install_command('.[node]')}"
-        )
+    launch(sys.argv[1:])
+    run()
+
+
+def run() -> None:
+    """Run the command in this Python, which has the simulator."""
+    import click
+
     from simwire_harness.cli.main import cli
 
+    cli.add_command(click.Command("setup", help=SETUP_SUMMARY))  # for the list of commands: `launch` runs it
     cli(prog_name="simwire")
 
 

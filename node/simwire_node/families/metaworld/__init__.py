@@ -19,7 +19,8 @@ def _check_pin() -> PinReceipt:
     try:
         return {"versions": VERSIONS, "inventory_sha256": INVENTORY_SHA256, "files": verify_pins()}
     except ValueError as error:
-        raise SimwireError(str(error).replace("pip install", install_command())) from None
+        problem, _, packages = str(error).partition("pip install ")
+        raise SimwireError(problem + (packages and install_command(*packages.split()))) from None
 
 
 FAMILY = Family(
