@@ -30,13 +30,35 @@ class ActionContract(TypedDict):
     control_hz: int
 
 
-class TaskSpec(TypedDict):
-    """`varying` names the physical properties that change between episodes, never their values."""
+class Limits(TypedDict):
+    max_steps: int | None
+    max_policy_calls: int | None
+    replan_interval: int | None
+    episode_seconds: float | None
 
+
+class _TaskSpec(TypedDict):
     instruction: str
     observation: ObservationContract
     action: ActionContract
     varying: list[str]
+
+
+class TaskSpec(_TaskSpec, total=False):
+    """`varying` names the physical properties that change between episodes, never their values.
+
+    `limits` is there if the task has its own, and so not those that `describe` gave before the episode.
+    """
+
+    limits: Limits
+
+
+class RoundParts(TypedDict):
+    """An instruction in its parts: the task's, and that of the present round. `index` counts the rounds from 0."""
+
+    task: str
+    text: str
+    index: int
 
 
 class PinReceipt(TypedDict):

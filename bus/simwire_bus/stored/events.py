@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from simwire_bus.stored.contracts import Provenance, TaskSpec
+from simwire_bus.stored.contracts import Provenance, RoundParts, TaskSpec
 from simwire_bus.stored.records import Claim, Counters, Result
 from simwire_bus.stored.run import Scoring, Settings
 
@@ -100,11 +100,20 @@ class Geometry:
 
 
 @dataclass
+class Instruction:
+    """What is asked after `control` controls, and until the next such event. Before the first, the task's own holds."""
+
+    control: int
+    instruction: str
+    round: RoundParts | None = None
+
+
+@dataclass
 class EpisodeEnd:
     result: Result
 
 
-Event = EpisodeStart | Decision | NativeStart | NativeEnd | Frame | Geometry | EpisodeEnd
+Event = EpisodeStart | Decision | NativeStart | NativeEnd | Frame | Geometry | Instruction | EpisodeEnd
 EVENT_KINDS: dict[str, type[Event]] = {
     "episode_start": EpisodeStart,
     "decision": Decision,
@@ -112,6 +121,7 @@ EVENT_KINDS: dict[str, type[Event]] = {
     "native_end": NativeEnd,
     "frame": Frame,
     "geometry": Geometry,
+    "instruction": Instruction,
     "episode_end": EpisodeEnd,
 }
 KIND_OF = {event: kind for kind, event in EVENT_KINDS.items()}

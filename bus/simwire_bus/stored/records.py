@@ -122,6 +122,8 @@ class Measurements:
     """What a result and a row of the summary both state of an attempt. Whatever is unknown is None."""
 
     points: float | None = None
+    reason: str | None = None
+    """The task's own reason for the end."""
     total_reward: float | None = None
     """An outcome's return: the sum of the rewards of its controls, since its last restart."""
     max_reward: float | None = None

@@ -1,7 +1,7 @@
 """run.json: all that is needed to judge a run, with no simulator and no track installed."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from simwire_bus.stored.records import Budgets, Slot, fields_of
@@ -60,6 +60,8 @@ class Scoring:
     label: str
     """What the result is called. `{tasks}` and `{episodes}` stand for the schedule's counts."""
     grading: Literal["first_success", "final_state"] = "first_success"
+    measure: Literal["success", "points"] = "success"
+    """What the headline is a mean of: successes, from 0 to 1, or points, from 0 to 100."""
     headline: Literal["pooled", "buckets", "groups"] = "pooled"
     cluster: Literal["goal", "group", "episode"] = "goal"
     """What the episodes share that are not independent samples."""
@@ -100,6 +102,11 @@ class Run:
     task_actions: dict[str, ActionSpace]
     """Of the tasks whose actions are not as above."""
     schedule: tuple[Slot, ...]
+    task_budgets: dict[str, Budgets] = field(default_factory=dict)
+    """Of the tasks with limits of their own. `budgets` then has None for a limit that is left to each task."""
+
+    def budgets_of(self, task: str) -> Budgets:
+        return self.task_budgets.get(task, self.budgets)
 
     def actions_of(self, task: str) -> ActionSpace:
         return self.task_actions.get(task, self.actions)
@@ -111,6 +118,7 @@ class Run:
             **names,
             "seed": self.seed,
             **fields_of(self.budgets),
+            **({"task_budgets": sorted(self.task_budgets.items())} if self.task_budgets else {}),
             "schedule": [slot.name for slot in self.schedule],
         }
 
@@ -118,7 +126,7 @@ class Run:
 def differences(first: Mapping[str, object], second: Mapping[str, object]) -> str:
     """The keys on which two sets of conditions differ, with both values where they are short."""
     return "; ".join(
-        f"{key} differs" if isinstance(first[key], list) else f"{key} {first[key]}, not {second[key]}"
-        for key in first
-        if first[key] != second[key]
+        f"{key} differs" if isinstance(first.get(key, []), list) else f"{key} {first[key]}, not {second[key]}"
+        for key in {**first, **second}
+        if first.get(key) != second.get(key)
     )

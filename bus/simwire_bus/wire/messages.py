@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from numpy.typing import NDArray
 
-from simwire_bus.stored.contracts import ActionContract, ObservationContract, TaskSpec
+from simwire_bus.stored.contracts import ActionContract, Limits, ObservationContract, RoundParts, TaskSpec
 from simwire_bus.stored.records import Attempt, PolicyIdentity, Source
 from simwire_bus.stored.run import Run
 
@@ -90,13 +90,6 @@ class Close:
     """Shut the node down. An active episode ends in an infrastructure error."""
 
 
-class Limits(TypedDict):
-    max_steps: int | None
-    max_policy_calls: int | None
-    replan_interval: int | None
-    episode_seconds: float | None
-
-
 class Calibration(TypedDict):
     """OpenCV's conventions: 3x3 intrinsics, and a 4x4 pose with x right, y down and z forward."""
 
@@ -116,6 +109,7 @@ class Observation(_Observation, total=False):
     calibration: dict[str, Calibration]
     state: dict[str, Array]
     oracle: dict[str, Any]
+    round: RoundParts
 
 
 class EvaluatorView(TypedDict):

@@ -36,7 +36,7 @@ def episode_contradictions(run: Run, start: EpisodeStart) -> Iterator[str]:
     claim, actions = start.claim, run.actions_of(start.claim.slot.task)
     played = (claim.run_id, start.protocol_id, claim.budgets)
     scheduled = not run.schedule or (claim.slot in run.schedule and claim.seed == run.seed)
-    if played != (run.run_id, run.protocol_id, run.budgets) or not scheduled:
+    if played != (run.run_id, run.protocol_id, run.budgets_of(claim.slot.task)) or not scheduled:
         yield "the episode does not belong here: its run, protocol, budgets, seed or slot differ from run.json"
     if claim.policy and claim.policy.spec == "expert" and not run.settings.oracle:
         yield "the expert played it, which reads privileged state, and run.json does not say so"

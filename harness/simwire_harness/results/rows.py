@@ -52,7 +52,9 @@ def build_rows(
             row = _with_evidence(result_row(slot, tries[-1].result), tries[-1], RunDirectory(root), summary_in)
             by_another = claim.episode_id in retained or claim.run_id != run.run_id
             row = replace(row, policy=claim.policy, attempts=len(tries), retained=by_another)
-            if claim.budgets != run.budgets:  # a command that ran at the same time, under the same profile
+            if claim.budgets != run.budgets_of(
+                slot.task
+            ):  # a command that ran at the same time, under the same profile
                 row = replace(row, success=None, end_reason=OTHER_BUDGETS)
         if any(earlier.result and earlier.result.success is not None for earlier in tries[:-1]):
             row = replace(row, success=None, end_reason=DUPLICATE)

@@ -1,6 +1,7 @@
 """Whether a run will fit on its disk."""
 
 import shutil
+from statistics import fmean
 
 from rich.filesize import decimal
 
@@ -14,12 +15,11 @@ _UNLIMITED_CONTROLS = 2000
 
 def space_warning(plan: Plan, directory: RunDirectory, episodes: int) -> str | None:
     """Says so if this many episodes, none of them ending early, may not fit on the disk."""
-    frames = episodes * ((plan.budgets.max_steps or _UNLIMITED_CONTROLS) + 1)
-    needed = frames * _frame_bytes(plan, plan.settings.evidence)
+    needed = episodes * _episode_bytes(plan, plan.settings.evidence)
     free = shutil.disk_usage(directory.root).free
     if needed <= free:
         return None
-    least = frames * _frame_bytes(plan, "video")
+    least = episodes * _episode_bytes(plan, "video")
     advice = f", or start it with --evidence video, which keeps no PNGs and needs about {decimal(round(least))}"
     return (
         f"if no episode ends early, this run needs about {decimal(round(needed))}, and {directory.root} has "
@@ -27,11 +27,19 @@ def space_warning(plan: Plan, directory: RunDirectory, episodes: int) -> str | N
     )
 
 
-def _frame_bytes(plan: Plan, evidence: str) -> float:
+def _episode_bytes(plan: Plan, evidence: str) -> float:
+    """The mean over the tasks, which all have the same number of episodes."""
+    return fmean(
+        ((plan.budgets_of(task).max_steps or _UNLIMITED_CONTROLS) + 1) * _frame_bytes(plan, task, evidence)
+        for task in plan.tasks
+    )
+
+
+def _frame_bytes(plan: Plan, task: str, evidence: str) -> float:
     keeps_images = evidence == "frames"
     return _EVENT_BYTES_A_CONTROL + sum(
         camera.width * camera.height * _BYTES_A_PIXEL[kind]
-        for camera in plan.cameras * (plan.track.observation.frames != "on_request")
+        for camera in plan.cameras_of(task) * (plan.track.sight_of(task).frames != "on_request")
         for kind, kept in (
             ("video", evidence != "actions"),
             ("png", keeps_images),

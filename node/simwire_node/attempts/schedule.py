@@ -39,7 +39,7 @@ class Attempts(ABC):
 
     def seconds_for(self, slot: Slot) -> float:
         """The wall clock that the slot's episode may take."""
-        return self._run.budgets.episode_seconds or math.inf
+        return self._run.budgets_of(slot.task).episode_seconds or math.inf
 
     def finish(self, claim: Claim, result: Result) -> None: ...  # noqa: B027
 
@@ -89,7 +89,7 @@ class FixedSchedule(Attempts):
         raise Refusal(Code.SCHEDULE_DONE, "no episode is left for this policy")
 
     def seconds_for(self, slot: Slot) -> float:
-        budgets = self._run.budgets
+        budgets = self._run.budgets_of(slot.task)
         left = math.inf
         if budgets.task_seconds:
             if self._out_of_time_mark(slot).exists():
@@ -189,7 +189,7 @@ class FreePlay(Attempts):
 
 
 def _new_claim(run: Run, slot: Slot, attempt: int, seed: int, policy: PolicyIdentity | None) -> Claim:
-    return Claim(slot, attempt, seed, run.budgets, secrets.token_hex(12), run.run_id, now(), policy)
+    return Claim(slot, attempt, seed, run.budgets_of(slot.task), secrets.token_hex(12), run.run_id, now(), policy)
 
 
 def _claimed_at(attempt: Attempt) -> float:

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simwire_bus.stored.events import Frame, Geometry
+from simwire_bus.stored.contracts import RoundParts
+from simwire_bus.stored.events import Frame, Geometry, Instruction
 from simwire_bus.stored.records import Counters
 from simwire_bus.wire.messages import Array, Observation
 from simwire_node.episode.event_log import EventSink
 from simwire_node.spec.camera import Pictures
 from simwire_node.spec.plan import Plan
-from simwire_node.spec.simulator import Simulator
+from simwire_node.spec.simulator import Round, Simulator
 
 if TYPE_CHECKING:
     from simwire_node.render.photographer import Photographer
@@ -32,8 +33,14 @@ class _Shot:
 class Observer:
     """A policy needs only a chunk's last frame, so the earlier ones wait as snapshots until `flush`."""
 
-    def __init__(self, plan: Plan, photographer: "Photographer | None", log: EventSink, counters: Counters) -> None:
-        self._plan = plan
+    def __init__(
+        self, plan: Plan, task: str, photographer: "Photographer | None", log: EventSink, counters: Counters
+    ) -> None:
+        self._plan, self._sight, self._cameras = plan, plan.track.sight_of(task), plan.cameras_of(task)
+        self._every_control = plan.frame_every_control(task)
+        self._asked: tuple[str, Round | None] = (plan.track.schedule.tasks[task].instruction, None)
+        if photographer:
+            photographer.aim(self._cameras)
         self._photographer = photographer
         self._log = log
         self._counters = counters
@@ -46,7 +53,10 @@ class Observer:
 
     def after_transition(self, simulator: Simulator) -> None:
         """Keep what the track records of every state: the initial one, and the one after each control."""
-        if self._plan.frame_every_control:
+        if (asked := (simulator.instruction, simulator.round)) != self._asked:
+            self._asked = asked
+            self._log.emit(Instruction(self._counters.controls, asked[0], _parts(asked[1]) if asked[1] else None))
+        if self._every_control:
             self._shoot(simulator)
         if self._plan.settings.geometry:
             geometry = self._geometry = simulator.geometry()
@@ -54,17 +64,18 @@ class Observer:
 
     def observe(self, simulator: Simulator, *, asked: bool = False) -> Observation:
         """All that the track lets a policy see now. `asked` is for the `observe` verb."""
-        plan = self._plan
-        unshot = not plan.frame_every_control and plan.track.observation.frames != "on_request"
-        if plan.cameras and (asked or unshot):
+        unshot = not self._every_control and self._sight.frames != "on_request"
+        if self._cameras and (asked or unshot):
             self._shoot(simulator)
         view = self._develop(self._pending[-1]) if self._pending else Pictures({}, {}, {})
         observation: Observation = {"instruction": simulator.instruction, "images": view.images}
+        if simulator.round:
+            observation["round"] = _parts(simulator.round)
         if view.depth:
             observation["depth"], observation["calibration"] = view.depth, view.calibration
-        if plan.track.observation.state:
+        if self._sight.state:
             observation["state"] = self._pending[-1].state if self._pending else self._state(simulator)
-        if plan.settings.oracle:
+        if self._plan.settings.oracle:
             truth = {"task": simulator.task, "native": simulator.observation.copy(), "success": simulator.success}
             observation["oracle"] = {**truth, "geometry": self._geometry} if self._geometry else truth
         return observation
@@ -101,7 +112,8 @@ class Observer:
         return shot.content
 
     def _state(self, simulator: Simulator) -> dict[str, Array]:
-        return {
-            name: np.array(field.read(simulator), np.float64)
-            for name, field in self._plan.track.observation.state.items()
-        }
+        return {name: np.array(field.read(simulator), np.float64) for name, field in self._sight.state.items()}
+
+
+def _parts(present: Round) -> RoundParts:
+    return {"task": present.task, "text": present.text, "index": int(present.index)}

@@ -68,10 +68,11 @@ class Episode:
         self.next_seq = 1
         self._context, self._plan, self._log = context, context.plan, context.log
         self._track, self._actions = context.plan.track, context.plan.actions_of(claim.slot.task)
+        self._clock, self._budgets = self._track.clock_of(claim.slot.task), self._plan.budgets_of(claim.slot.task)
         self._seconds = seconds
         self._on_end = on_end
         self._began = time.monotonic()
-        self._observer = Observer(context.plan, context.photographer, context.log, self.counters)
+        self._observer = Observer(context.plan, claim.slot.task, context.photographer, context.log, self.counters)
         self._meter = CallMeter()
         self.simulator: Simulator | None = None
         self._initial: dict[str, Any] = {}
@@ -102,7 +103,7 @@ class Episode:
             turn, reason = self._run(call, chunk)
         if isinstance(call, Abort):
             self.fail(Failure("policy", "aborted", call.reason[:MAX_TEXT_LENGTH] or "no reason was given"))
-        elif reason or self.counters.policy_calls == self._plan.budgets.max_policy_calls:
+        elif reason or self.counters.policy_calls == self._budgets.max_policy_calls:
             self._end(reason or "call_cap")
             if self.result and self.result.error:
                 raise self._poisoned()
@@ -114,7 +115,7 @@ class Episode:
         if pending and (problem := _problem_in(self._observer.flush)):
             self.fail(_infrastructure(problem))
         if self.phase is Phase.ACTIVE and time.monotonic() - self._began > self._seconds:
-            if self._track.clock.timeout_is_outcome:
+            if self._clock.timeout_is_outcome:
                 self._end("wall_clock")
             else:
                 self.fail(Failure("policy", "timeout", f"the episode's {self._seconds:.6g} s of wall clock ran out"))
@@ -133,7 +134,7 @@ class Episode:
             simulator = self.simulator = self._plan.build(self.claim.slot, self.claim.seed)
         with self._log.native("reset", controls) as end:
             details = end.details = simulator.reset()
-        for _ in range(self._track.clock.setup_controls):
+        for _ in range(self._clock.setup_controls):
             with self._log.native("setup", controls, list(self._actions.hold)) as end:
                 end.reward, end.success, end.ticks, *_ = simulator.settle()
                 self.counters.setup_controls += 1
@@ -159,7 +160,7 @@ class Episode:
         decision.clipped = min(call.clipped + int((chunk != proposed).any(axis=1).sum()), len(chunk))
         self.counters.action_decisions += 1
         self.counters.clipped_actions += decision.clipped
-        return chunk[: self._plan.budgets.replan_interval].astype(self._track.actions.dtype)
+        return chunk[: self._budgets.replan_interval].astype(self._track.actions.dtype)
 
     def _run(self, call: Call, chunk: NDArray[Any] | None) -> tuple[Turn, EndReason | None]:
         assert self.simulator is not None
@@ -174,7 +175,7 @@ class Episode:
         return Turn(), "stop"
 
     def _run_chunk(self, simulator: Simulator, chunk: NDArray[Any]) -> tuple[Turn, EndReason | None]:
-        horizon, first_step, reward = self._plan.budgets.max_steps, self.step, 0.0
+        horizon, first_step, reward = self._budgets.max_steps, self.step, 0.0
         reason: EndReason | None = None
         for action in chunk:
             if self.step == horizon:
@@ -184,7 +185,7 @@ class Episode:
             reward += gained
             if reason:
                 break
-        if not reason and self.step == horizon and not self._track.clock.waits_at_horizon:
+        if not reason and self.step == horizon and not self._clock.waits_at_horizon:
             reason = "horizon"
         return Turn(self._observer.observe(simulator), self.step - first_step, reward), reason
 
@@ -227,6 +228,7 @@ class Episode:
             self.counters,
             error=failure,
             points=simulator.points if simulator and not failure else None,
+            reason=simulator.reason if simulator and not failure else None,
             total_reward=None if failure else sum(self._rewards, 0.0),
             max_reward=None if failure else max(self._rewards, default=None),
             **self._initial,
@@ -261,7 +263,7 @@ class Episode:
         plan, run, settings = self._plan, self._context.run, self._plan.settings
         spec, provenance = plan.task_spec(self.claim.slot.task), self._context.runtime.provenance()
         stated = (self.claim, plan.protocol_id, spec, provenance)
-        kept = (plan.frame_every_control, settings.evidence == "frames")
+        kept = (plan.frame_every_control(self.claim.slot.task), settings.evidence == "frames")
         return EpisodeStart(*stated, *kept, run.scoring, settings, settings.overrides(run.settings))
 
 
@@ -279,5 +281,5 @@ def _infrastructure(problem: str) -> Failure:
 
 
 def _spoiled(result: Result, problem: str) -> Result:
-    ungraded = replace(result, success=None, points=None, total_reward=None, max_reward=None)
+    ungraded = replace(result, success=None, points=None, reason=None, total_reward=None, max_reward=None)
     return replace(ungraded, end_reason="infrastructure_error", error=_infrastructure(problem))

@@ -39,7 +39,9 @@ class Player:
     def begin(self, claim: Claim | None = None, on_event: Listener = lambda _: None) -> Observation:
         """Start the claim's episode, or else the plan's first."""
         self._stop()
-        claim = claim or Claim(self._plan.slots[0], 1, self._plan.seed, self._plan.budgets, "", "", now(), None)
+        if claim is None:
+            slot = self._plan.slots[0]
+            claim = Claim(slot, 1, self._plan.seed, self._plan.budgets_of(slot.task), "", "", now(), None)
         context = Context(self._plan, self._run, self.runtime, self._photographer, EventSink(on_event), candid=True)
         self._episode = Episode(context, claim, math.inf, lambda *_: None)
         return self._episode.begin()

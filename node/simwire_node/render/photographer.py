@@ -15,7 +15,7 @@ from simwire_bus.wire.messages import Calibration
 from simwire_node.spec.camera import Camera, Picture, Pictures, Renderer
 from simwire_node.spec.simulator import Simulator
 
-_MAX_GEOMS = 1000
+_SPARE_GEOMS = 1000
 _LOOKS = re.compile("(tex|mat|hfield|skin)_|mesh_(vert|normal|texcoord|face)|geom_(type|size|dataid|matid)$")
 Scenes = list[Any]
 """One mjvScene for each camera."""
@@ -37,6 +37,11 @@ class Photographer:
         self._eyes: list[Any] = []
         self._spare: list[Scenes] = []
 
+    def aim(self, cameras: Sequence[Camera]) -> None:
+        """Use these cameras from the next episode on."""
+        if cameras != self._cameras:
+            self._cameras, self._spare, self._episode = cameras, [], lambda: None
+
     def snapshot(self, simulator: Simulator) -> Scenes:
         """Keep all that is needed to draw the present state, pixel for pixel."""
         model = simulator.model
@@ -45,7 +50,8 @@ class Photographer:
                 self.close()
                 self._renderer, self._looks = self._new_renderer(model), looks
             self._eyes, self._episode = [_eye(model, camera) for camera in self._cameras], weakref.ref(simulator)
-        scenes = self._spare.pop() if self._spare else [mujoco.MjvScene(model, _MAX_GEOMS) for _ in self._cameras]
+        room = model.ngeom + _SPARE_GEOMS
+        scenes = self._spare.pop() if self._spare else [mujoco.MjvScene(model, room) for _ in self._cameras]
         for eye, scene in zip(self._eyes, scenes, strict=True):
             mujoco.mjv_updateScene(
                 model, simulator.data, self._option, self._perturb, eye, mujoco.mjtCatBit.mjCAT_ALL, scene

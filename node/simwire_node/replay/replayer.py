@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simwire_bus.errors import SimwireError, UsageError
-from simwire_bus.stored.events import EpisodeStart, Event, Frame, NativeStart
+from simwire_bus.stored.events import EpisodeStart, Event, Frame, Instruction, NativeStart
 from simwire_bus.stored.records import Result
 from simwire_node.episode.offline import Listener, Player
 from simwire_node.replay._calls import Move, recorded_calls, with_moves
@@ -39,7 +39,8 @@ class Replayer(Player):
         # Frames get a reader of their own. They can be far apart, and `tee` would hold all that lies between.
         for_calls, for_moves = tee(with_moves(event for event in events() if not isinstance(event, Frame)))
         frames: Iterable[Frame] = (event for event in events() if isinstance(event, Frame))
-        check = RecordCheck(result, (move for move in for_moves if isinstance(move, Move)), frames, on_frames)
+        moves = (move for move in for_moves if isinstance(move, (Move, Instruction)))
+        check = RecordCheck(result, moves, frames, on_frames)
         whole = result is not None and result.success is not None
         filler = list(self._plan.actions_of(start.claim.slot.task).hold) if whole else None
         replayed = self.play(start.claim, recorded_calls(for_calls, filler), hear)
@@ -64,8 +65,9 @@ def filmed(plan: Plan, name: str) -> Plan:
     camera = next((camera for camera in views if camera.name.lower() == name.strip().lower()), None)
     if camera is None:
         raise UsageError(f"unknown camera {name[:80]!r}: choose one of {', '.join(camera.name for camera in views)}")
-    sight = replace(plan.track.observation, cameras=(camera,), frames="every_control")
-    track = replace(plan.track, observation=sight, protocol_ids={views[camera]: plan.protocol_id})
+    tasks = plan.track.schedule.tasks
+    sights = {task: replace(plan.track.sight_of(task), cameras=(camera,), frames="every_control") for task in tasks}
+    track = replace(plan.track, observations=sights, protocol_ids={views[camera]: plan.protocol_id})
     return replace(
         plan,
         settings=replace(plan.settings, state_only_smoke=False, evidence="frames"),

@@ -5,8 +5,6 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import msgspec
-
 from simwire_bus.errors import Code, Refusal, SimwireError, explain
 from simwire_bus.stored.records import Claim, Failure, Result, Slot
 from simwire_bus.wire import messages
@@ -119,6 +117,7 @@ class Node:
     def _describe(self, evaluator: bool) -> messages.Description:
         plan, settings = self._plan, self._plan.settings
         episode, next_seq = self._position()
+        task = self._episode.claim.slot.task if self._episode else plan.tasks[0]
         truths = ["task", "native", "success"] + ["geometry"] * settings.geometry
         description: messages.Description = {
             "track": plan.track.name,
@@ -127,10 +126,10 @@ class Node:
             "scored": settings.profile is not None,
             "oracle": truths if settings.oracle else [],
             "verbs": self._gate.verbs(evaluator),
-            "observation": plan.observation_contract,
-            "action": plan.action_contract(self._episode.claim.slot.task if self._episode else plan.tasks[0]),
-            "limits": msgspec.convert(vars(plan.budgets), messages.Limits),
-            "feedback": list(plan.track.observation.feedback),
+            "observation": plan.observation_of(task),
+            "action": plan.action_contract(task),
+            "limits": plan.limits_of(task),
+            "feedback": list(plan.track.sight_of(task).feedback),
             "episode": episode,
             "active": self._active is not None,
             "next_seq": next_seq,
@@ -207,8 +206,8 @@ class Node:
         result = episode.result
         feedback: dict[str, Any] = {}
         if result and not result.error:
-            known = {"success": result.success, "controls": result.counters.controls, "points": result.points}
-            feedback = {name: known[name] for name in self._plan.track.observation.feedback}
+            known = {**vars(result), "controls": result.counters.controls}
+            feedback = {name: known[name] for name in self._plan.track.sight_of(episode.claim.slot.task).feedback}
         if evaluator and self._plan.settings.dev:
             end_reason = result.end_reason if result else None
             feedback |= {"reward": turn.reward, "success": bool(result and result.success), "end_reason": end_reason}

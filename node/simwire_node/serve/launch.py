@@ -66,7 +66,9 @@ def _serve(config: NodeConfig, cleanup: ExitStack) -> int:
     directory = RunDirectory(config.output_dir) if config.output_dir else None
     sockets = Sockets(cleanup, config.port, config.ipc)
     runtime = Runtime(plan, worker=config.worker)
-    photographer = runtime.new_photographer(eager=plan.track.observation.frames != "on_request")
+    photographer = runtime.new_photographer(
+        eager=any(plan.track.sight_of(t).frames != "on_request" for t in plan.tasks)
+    )
     stopping = stop_flag()
     log = EventLog(sockets.publisher, directory.journals if directory else None, stopping)
     schedule: Attempts = FreePlay(config.run, plan)

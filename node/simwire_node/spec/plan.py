@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from simwire_bus.stored.contracts import ActionContract, ObservationContract, TaskSpec
+from simwire_bus.stored.contracts import ActionContract, Limits, ObservationContract, TaskSpec
 from simwire_bus.stored.records import Budgets, Slot, now
 from simwire_bus.stored.run import ActionSpace, Orientation, Run, Settings
 from simwire_bus.wire.limits import MAX_CHUNK
@@ -31,13 +31,13 @@ class Plan:
 
     @cached_property
     def protocol_id(self) -> str:
-        settings, track, budgets = self.settings, self.track, self.budgets
+        settings, track, budgets, clock = self.settings, self.track, self.budgets, self.track.shared_clock
         modifiers = {
             "+raster-v1": settings.renderer == "raster" and not settings.state_only_smoke,
             "+oracle": settings.oracle,
             "+clip": settings.clip_actions,
-            f"+steps{budgets.max_steps}": budgets.max_steps != track.clock.horizon,
-            f"+wall{budgets.episode_seconds or 0:.15g}": budgets.episode_seconds != track.clock.episode_seconds,
+            f"+steps{budgets.max_steps}": budgets.max_steps != clock.horizon,
+            f"+wall{budgets.episode_seconds or 0:.15g}": budgets.episode_seconds != clock.episode_seconds,
             "+state-only": settings.state_only_smoke,
             f"+seed{self.seed}": track.schedule.seed_by_episode and self.seed != track.schedule.seed,
         }
@@ -45,23 +45,50 @@ class Plan:
 
     @property
     def cameras(self) -> tuple[Camera, ...]:
-        return () if self.settings.state_only_smoke else self.track.observation.cameras
+        """Those of all the selected tasks."""
+        return tuple(dict.fromkeys(camera for task in self.tasks for camera in self.cameras_of(task)))
+
+    def cameras_of(self, task: str) -> tuple[Camera, ...]:
+        return () if self.settings.state_only_smoke else self.track.sight_of(task).cameras
+
+    def frame_every_control(self, task: str) -> bool:
+        """Otherwise only the frames that a policy is sent are drawn."""
+        wanted = self.track.sight_of(task).frames == "every_control" and self.settings.evidence != "actions"
+        return wanted and bool(self.cameras_of(task))
+
+    def budgets_of(self, task: str) -> Budgets:
+        """`--max-steps` lowers the horizons that are above it, and a wall clock that is given holds for every task."""
+        given, own = self.budgets, self.track.clock_of(task)
+        return replace(
+            given,
+            max_steps=min(filter(None, (given.max_steps, own.horizon)), default=None),
+            episode_seconds=given.episode_seconds or own.episode_seconds,
+            task_seconds=given.task_seconds or own.task_seconds,
+        )
+
+    def limits_of(self, task: str) -> Limits:
+        budgets = self.budgets_of(task)
+        return {
+            "max_steps": budgets.max_steps,
+            "max_policy_calls": budgets.max_policy_calls,
+            "replan_interval": budgets.replan_interval,
+            "episode_seconds": budgets.episode_seconds,
+        }
 
     @property
-    def frame_every_control(self) -> bool:
-        """Otherwise only the frames that a policy is sent are drawn."""
-        wanted = self.track.observation.frames == "every_control" and self.settings.evidence != "actions"
-        return wanted and bool(self.cameras)
-
-    @cached_property
     def observation_contract(self) -> ObservationContract:
+        """The first task's."""
+        return self.observation_of(self.tasks[0])
+
+    def observation_of(self, task: str) -> ObservationContract:
+        sight = self.track.sight_of(task)
         return {
             "cameras": {
                 c.name: {"width": c.width, "height": c.height, "depth": c.depth, "orientation": self.orientation}
-                for c in self.cameras
+                for c in self.cameras_of(task)
             },
-            "images": "on_request" if self.track.observation.frames == "on_request" else "always",
-            "state": {name: list(field.shape) for name, field in self.track.observation.state.items()},
+            "images": "on_request" if sight.frames == "on_request" else "always",
+            "state": {name: list(field.shape) for name, field in sight.state.items()},
         }
 
     def actions_of(self, task: str) -> ActionSpace:
@@ -80,13 +107,21 @@ class Plan:
         }
 
     def task_spec(self, name: str) -> TaskSpec:
-        task, action = self.track.schedule.tasks[name], self.action_contract(name)
-        seen = self.observation_contract
-        return {"instruction": task.instruction, "observation": seen, "action": action, "varying": list(task.varying)}
+        task = self.track.schedule.tasks[name]
+        spec: TaskSpec = {
+            "instruction": task.instruction,
+            "observation": self.observation_of(name),
+            "action": self.action_contract(name),
+            "varying": list(task.varying),
+        }
+        if self.track.clocks:
+            spec["limits"] = self.limits_of(name)
+        return spec
 
     def new_run(self) -> Run:
         track, usual = self.track, self.actions_of(self.tasks[0])
         whole, buckets = (len(track.schedule.tasks), track.schedule.episodes), self.family.catalog.buckets
+        playable = track.schedule.tasks if self.settings.dev else self.tasks
         return Run(
             format_version=Run.FORMAT,
             run_id=secrets.token_hex(8),
@@ -101,6 +136,7 @@ class Plan:
             actions=usual,
             task_actions={name: task.actions for name, task in track.schedule.tasks.items() if task.actions != usual},
             schedule=self.slots,
+            task_budgets={name: own for name in playable if (own := self.budgets_of(name)) != self.budgets},
         )
 
     def build(self, slot: Slot, seed: int) -> Simulator:

@@ -1,6 +1,8 @@
 """From what the user asked for, or from a stored run, to a plan."""
 
+import math
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +26,7 @@ def resolve(settings: Settings) -> Plan:
         raise UsageError(f"the {track.name} track has only --image-orientation {' or '.join(track.protocol_ids)}")
     if settings.clip_actions and not track.actions.may_clip:
         raise UsageError(f"the {track.name} track never clips an action: leave out --clip-actions")
-    seed, budgets = _seed(settings, track, episodes), _budgets(settings, track)
+    seed, budgets = _seed(settings, track, episodes), _budgets(settings, track, tasks)
     resolved = replace(
         settings,
         track=track.name,
@@ -79,15 +81,18 @@ def _seed(settings: Settings, track: Track, episodes: int) -> int:
     return seed
 
 
-def _budgets(settings: Settings, track: Track) -> Budgets:
-    clock = track.clock
-    if settings.max_steps and clock.horizon and settings.max_steps > clock.horizon:
+def _budgets(settings: Settings, track: Track, tasks: Sequence[str]) -> Budgets:
+    """A limit in which the track's tasks differ stays None, unless it is given."""
+    clock, clocks = track.shared_clock, [track.clock_of(task) for task in tasks]
+    longest = max(each.horizon or math.inf for each in clocks)
+    if settings.max_steps and settings.max_steps > longest:
+        whose = f"the {track.name} track's" if clock.horizon else "the selected tasks' longest"
         raise UsageError(
-            f"--max-steps is {settings.max_steps}, and the {track.name} track's horizon of {clock.horizon} "
+            f"--max-steps is {settings.max_steps}, and {whose} horizon of {longest} "
             "controls can be lowered but not raised"
         )
     for name in ("episode_seconds", "task_seconds"):
-        if getattr(settings, name) and not getattr(clock, name):
+        if getattr(settings, name) and not any(getattr(each, name) for each in clocks):
             raise UsageError(f"the {track.name} track has no such limit: leave out --{name.replace('_', '-')}")
     return Budgets(
         max_steps=settings.max_steps or clock.horizon,

@@ -31,6 +31,14 @@ class Transition(NamedTuple):
     truncated: bool = False
 
 
+class Round(NamedTuple):
+    """An instruction in its parts: the task's, which stays, and the present round's. `index` counts from 0."""
+
+    task: str
+    text: str
+    index: int  # type: ignore[assignment]
+
+
 class Simulator(ABC):
     """It is built, `reset` once, given the track's setup controls with `settle`, stepped, and closed."""
 
@@ -42,11 +50,24 @@ class Simulator(ABC):
     success = False
     points: float | None = None
     """With `success`, the grade of the present state. None on a task that gives no points."""
+    reason: str | None = None
+    """The task's own reason for the end, once it has one. A policy may be told it, so it names nothing hidden."""
+    round: Round | None = None
+    """Set by a task that asks for one thing after another. `instruction` follows it."""
 
     def __init__(self, placement: Placement) -> None:
         self.placement = placement
         self.task = placement.task.name
-        self.instruction = placement.task.instruction
+        self._instruction = placement.task.instruction
+
+    @property
+    def instruction(self) -> str:
+        """What is asked now, as a whole."""
+        return f"{self.round.task} {self.round.text}".strip() if self.round else self._instruction
+
+    @instruction.setter
+    def instruction(self, text: str) -> None:
+        self._instruction = text
 
     @abstractmethod
     def reset(self) -> dict[str, Any]:

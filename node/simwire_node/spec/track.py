@@ -1,7 +1,7 @@
 """What a track declares: one small record for each concern. Code reads these, and never a track's name."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from numpy.typing import ArrayLike
@@ -73,7 +73,7 @@ class Sight:
     state: Mapping[str, StateField] = field(default_factory=dict)
     privileged: bool = False
     """Whether `state` holds what no robot could measure."""
-    feedback: tuple[Literal["success", "controls", "points"], ...] = ()
+    feedback: tuple[Literal["success", "controls", "points", "reason"], ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,3 +121,20 @@ class Track:
     clock: Clock
     scoring: Scoring
     hand_in: HandIn | None = None
+    observations: Mapping[str, Sight] = field(default_factory=dict)
+    clocks: Mapping[str, Clock] = field(default_factory=dict)
+    """These two are by task, for the tasks that `observation` or `clock` does not hold for."""
+
+    def sight_of(self, task: str) -> Sight:
+        return self.observations.get(task, self.observation)
+
+    def clock_of(self, task: str) -> Clock:
+        return self.clocks.get(task, self.clock)
+
+    @property
+    def shared_clock(self) -> Clock:
+        """The limits that all the tasks have in common, with None for one in which they differ."""
+        clocks = [self.clock_of(task) for task in self.schedule.tasks]
+        limits = {name: {getattr(c, name) for c in clocks} for name in ("horizon", "episode_seconds", "task_seconds")}
+        shared: dict[str, Any] = {name: values.pop() if len(values) == 1 else None for name, values in limits.items()}
+        return replace(self.clock, **shared)

@@ -12,9 +12,9 @@ class Film:
     """Writes the frames of one of a plan's cameras to a video and, if `stills` is a folder, as numbered PNGs."""
 
     def __init__(self, video: Path, plan: Plan, task: str, stills: Path | None = None, camera: int = 0) -> None:
-        self._camera = plan.cameras[camera]
+        self._camera = plan.cameras_of(task)[camera]
         self.frames = 0
-        self._stills, self._once = stills, plan.frame_every_control
+        self._stills, self._once = stills, plan.frame_every_control(task)
         self._moment: tuple[int, int] | None = None
         (stills or video.parent).mkdir(parents=True, exist_ok=True)
         self._writer = VideoWriter(video, self._camera.width, self._camera.height, plan.actions_of(task).hz)

@@ -84,7 +84,8 @@ class _Job:
 
     def _draw_videos(self, folder: Path, start: EpisodeStart, result: Result | None) -> Replayed:
         """Those that `--evidence video` would have kept. They appear only if the replay confirms the episode."""
-        paths = [drawn_video(Path(str(self._order.output)), start, camera.name) for camera in self._plan.cameras]
+        cameras = self._plan.cameras_of(start.claim.slot.task)
+        paths = [drawn_video(Path(str(self._order.output)), start, camera.name) for camera in cameras]
         with ExitStack() as cleanup:
             films = [Film(draft_of(path), self._plan, start.claim.slot.task, camera=n) for n, path in enumerate(paths)]
             for film in films:

@@ -76,7 +76,7 @@ def draw_videos(directory: RunDirectory, rows: Sequence[Row], page_in: Path) -> 
     for row in rows:
         if row.recorded_here and row.frames and not row.video:
             manifest = read_manifest(directory, folder := directory.root / str(row.evidence))
-            if manifest.start and not drawn_video(page_in, manifest.start, plan.cameras[-1].name).exists():
+            if manifest.start and not drawn_video(page_in, manifest.start, plan.cameras_of(row.task)[-1].name).exists():
                 chosen[folder.name] = manifest
     order = Order(str(directory.root), "videos", output=str(page_in))
     failed = sum(bool(answer.problem) for _, answer in _replay_each(order, chosen, min(os.cpu_count() or 1, 16)))
