@@ -1,7 +1,12 @@
-"""Files that appear whole or not at all, and locks that die with their process."""
+"""Files that appear whole or not at all, and locks that die with their process.
+
+Close a file before removing or replacing it. NFS keeps an open one as `.nfsXXXX`, and its folder cannot be removed.
+"""
 
 import fcntl
 import os
+import socket
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,13 +19,21 @@ def user_path(text: str) -> Path:
 
 
 def draft_of(path: Path) -> Path:
-    return path.with_name(f".{path.name}.tmp")
+    """Each host has its own, since the lock that keeps writers apart may not reach another."""
+    return path.with_name(f".{path.name}.{socket.gethostname()}.tmp")
+
+
+def check_writable(folder: Path) -> None:
+    """Raise OSError unless a file can be made in `folder`."""
+    handle, name = tempfile.mkstemp(prefix=".", dir=folder)
+    os.close(handle)
+    Path(name).unlink()
 
 
 def write_whole(path: Path, data: bytes, *, exclusive: bool = False, mode: int = 0o666) -> None:
     """Write `path` atomically and durably. With `exclusive`, raise FileExistsError rather than replace it.
 
-    One process at a time may write a path. If it is killed, the next one clears its draft away.
+    One process of a host at a time may write a path. If it is killed, the next one clears its draft away.
     """
     draft = draft_of(path)
     draft.unlink(missing_ok=True)

@@ -13,7 +13,8 @@ from pathlib import Path
 from isal.isal_zlib import crc32
 
 from simwire_bus.errors import SimwireError
-from simwire_bus.stored.files import is_locked, try_lock
+from simwire_bus.stored.layout import entries
+from simwire_bus.stored.presence import is_held, try_hold
 
 MAGIC = b"simwire journal 1\n"
 SEGMENT_BYTES = 32 * 2**20
@@ -31,9 +32,9 @@ class JournalWriter:
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True)
-        lock = try_lock(folder / _WRITER_LOCK)
+        lock = try_hold(folder / _WRITER_LOCK)
         while lock is None:  # a recorder is asking whether it is held, which takes an instant
-            lock = try_lock(folder / _WRITER_LOCK)
+            lock = try_hold(folder / _WRITER_LOCK)
         self._lock = lock
         self._folder = folder
         self._index = 0
@@ -62,9 +63,10 @@ class JournalWriter:
         """Hand the current segment over to the recorder, and return its path."""
         sealed = self._path(".seg")
         if self._file is not None:
+            file, self._file = self._file, None
+            os.close(file)  # first: only now does NFS show other hosts all that was written
             self._path(".open").rename(sealed)
-            os.close(self._file)
-            self._index, self._file, self._size = self._index + 1, None, 0
+            self._index, self._size = self._index + 1, 0
         return sealed
 
     def close(self) -> Path:
@@ -76,10 +78,15 @@ class JournalWriter:
         return self._folder / f"{self._index:06}{suffix}"
 
 
+def holds_events(folder: Path) -> bool:
+    """Whether a journal has anything to store. Locks and hidden files, such as NFS leaves behind, are nothing."""
+    return any(path.suffix != ".lock" for path in entries(folder))
+
+
 def ready_segments(folder: Path) -> tuple[list[Path], bool]:
     """The segments that nobody will write again, in order, and whether they are the last."""
-    begun = any(path.suffix != ".lock" for path in folder.iterdir())
-    last = not is_locked(folder / _WRITER_LOCK)
+    begun = holds_events(folder)
+    last = not is_held(folder / _WRITER_LOCK)
     if not begun:  # the writer may not have taken its lock yet, so whatever has appeared since is not finished
         return [], last
     suffixes = (".seg", ".open") if last else (".seg",)

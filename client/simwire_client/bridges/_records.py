@@ -5,7 +5,6 @@ import json
 import math
 import re
 import secrets
-import tempfile
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from simwire_bus.errors import SimwireError, UsageError
-from simwire_bus.stored.files import user_path
+from simwire_bus.stored.files import check_writable, user_path
 from simwire_bus.wire.limits import MAX_TEXT_LENGTH
 from simwire_bus.wire.messages import Array
 from simwire_client.bridges._dialect import Dialect, Request
@@ -64,7 +63,7 @@ class InputSaver:
         self._saved = 0
         try:
             self._root.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self._root).close()
+            check_writable(self._root)
         except OSError as error:
             raise UsageError(f"save_inputs must be a folder that can be written: {error}") from None
 

@@ -4,9 +4,8 @@ Each segment becomes PNGs, a piece of each log and a piece of each video, and on
 let go of the journal, the pieces are joined, the manifest is written, and the journal's folder goes.
 """
 
-import shutil
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
@@ -15,10 +14,10 @@ import msgspec
 
 from simwire_bus.errors import Refusal
 from simwire_bus.stored.events import EpisodeStart, Event
-from simwire_bus.stored.files import try_lock
-from simwire_bus.stored.journal import JournalDamaged, read_segment, ready_segments
+from simwire_bus.stored.journal import JournalDamaged, holds_events, read_segment, ready_segments
 from simwire_bus.stored.layout import EVENTS, GEOMETRY, MANIFEST, RunDirectory, entries
 from simwire_bus.stored.pixels import pixel_hash
+from simwire_bus.stored.presence import other_hosts, try_hold
 from simwire_bus.stored.records import FORMAT_VERSION
 from simwire_bus.stored.versioned import Unreadable, write_record
 from simwire_bus.wire.codec import decode
@@ -29,6 +28,7 @@ from simwire_evidence.video import VideoWriter, join_videos
 
 _PIECE = ".piece"
 _DAMAGE = "damage"
+_RECORDER_LOCK = "recorder.lock"
 _encode = msgspec.json.Encoder(enc_hook=lambda array: array.tolist()).encode
 
 
@@ -51,9 +51,11 @@ def ingest(directory: RunDirectory, *, nodes_stopped: bool = False) -> bool:
 
 
 def _ingest_episode(directory: RunDirectory, journal: Path, nodes_stopped: bool) -> bool:
-    if ready_segments(journal) == ([], False) or (lock := try_lock(journal / "recorder.lock")) is None:
+    if ready_segments(journal) == ([], False) or (lock := try_hold(journal / _RECORDER_LOCK)) is None:
         return False
     with lock:
+        if other_hosts(journal / _RECORDER_LOCK):
+            return False
         segments, last = ready_segments(journal)
         folder = directory.episodes / journal.name
         for segment in segments:
@@ -61,9 +63,20 @@ def _ingest_episode(directory: RunDirectory, journal: Path, nodes_stopped: bool)
             segment.unlink()
         if last and not (folder / MANIFEST).exists() and (pieces := _pieces(journal)):
             _assemble(pieces, folder, _how_to_store(journal)[1])
-        if last and (nodes_stopped or (folder / MANIFEST).exists()):
-            shutil.rmtree(journal, ignore_errors=True)
-        return bool(segments)
+        if finished := last and (nodes_stopped or (folder / MANIFEST).exists()):
+            _remove(path for path in entries(journal) if path.suffix != ".lock")
+    if finished and not holds_events(journal):  # only now that our lock is closed
+        with suppress(OSError):
+            _remove(journal.iterdir())
+            journal.rmdir()
+    return bool(segments)
+
+
+def _remove(paths: Iterable[Path]) -> None:
+    """What cannot be removed now is left for the next look."""
+    for path in paths:
+        with suppress(OSError):
+            path.unlink()
 
 
 class _SegmentStore:

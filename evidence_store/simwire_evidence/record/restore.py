@@ -57,7 +57,8 @@ class Restoration:
             settings = replace(manifest.start.settings, evidence="frames")
             restored |= {"settings": settings, "overrides": settings.overrides(self._stated)}
         with events.open("rb") as lines:
-            write_whole(events, b"".join(self._with_pngs(line, restored) for line in lines))
+            log = b"".join(self._with_pngs(line, restored) for line in lines)
+        write_whole(events, log)
         start = replace(manifest.start, **restored)
         files = {**manifest.files, EVENTS: file_hash(events)}
         write_record(self._folder / MANIFEST, replace(manifest, start=start, files=files))
