@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from simwire_bus.errors import UsageError
@@ -27,6 +27,8 @@ class Catalog:
     tasks: Mapping[str, Task]
     buckets: tuple[str, ...]
     aliases: Mapping[str, str] = field(default_factory=dict)
+    sets: Mapping[str, Callable[[], Sequence[str]]] = field(default_factory=dict)
+    """Further sets, each with an order of its own. One is listed only when it is selected."""
 
     def canonical_name(self, name: str) -> str:
         """A task's own name, given that or an alias in any letter case."""
@@ -37,17 +39,23 @@ class Catalog:
         return name
 
     def suggestion(self, name: str) -> str:
-        nearest = difflib.get_close_matches(name[:80].lower(), [*self.tasks, *self.aliases, *self.buckets], 1, 0.5)
-        guess = f"Did you mean {self.aliases.get(nearest[0], nearest[0])}? " if nearest else ""
+        meant = {each.lower(): each for each in (*self.tasks, *self.buckets, *self.sets)} | dict(self.aliases)
+        nearest = difflib.get_close_matches(name[:80].lower(), meant, 1, 0.5)
+        guess = f"Did you mean {meant[nearest[0]]}? " if nearest else ""
         return f"{guess}`simwire tasks` lists all {len(self.tasks)}."
 
-    def select(self, selection: str, offered: Collection[str]) -> tuple[str, ...]:
-        """Canonical names, in the order given, for tasks and sets. A set chooses from those `offered`."""
+    def words(self, selection: str) -> list[str]:
+        """The names in a selection. A set's is spelled as the catalog has it, however its parts were joined."""
         text = selection.lower()
-        for bucket in self.buckets:
-            text = re.sub(re.escape(bucket).replace("_", "[ -]"), bucket, text)
+        for name in (*self.buckets, *self.sets):
+            spellings = "[ _-]".join(map(re.escape, re.split("[_-]", name.lower())))
+            text = re.sub(rf"(?<![^,\s]){spellings}(?![^,\s])", name, text)
+        return re.findall(r"[^,\s]+", text)
+
+    def select(self, selection: str, offered: Collection[str]) -> tuple[str, ...]:
+        """Canonical names, in the order given, for tasks and sets. A bucket chooses from those `offered`."""
         named_as: dict[str, str] = {}
-        for word in re.findall(r"[^,\s]+", text):
+        for word in self.words(selection):
             for name in self._expand(word, offered):
                 if name in named_as:
                     raise UsageError(
@@ -61,6 +69,8 @@ class Catalog:
     def _expand(self, word: str, offered: Collection[str]) -> list[str]:
         if word == "all" or word in self.buckets:
             return [name for name in offered if word in ("all", self.tasks[name].bucket)]
-        if (name := self.canonical_name(word)) not in offered:
-            raise UsageError(f"this track has no task {name}; it has {', '.join(offered)}")
-        return [name]
+        names = list(self.sets[word]()) if word in self.sets else [self.canonical_name(word)]
+        if lacking := [name for name in names if name not in offered]:
+            which = f", which is in {word}" * (word in self.sets)
+            raise UsageError(f"this track has no task {lacking[0]}{which}; it has {', '.join(offered)}")
+        return names

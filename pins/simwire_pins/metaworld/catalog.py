@@ -14,6 +14,19 @@ ALIASES = {
     "sweep-into-goal-v3": "sweep-into-v3",
 }
 
+MT10_TASKS = (
+    "reach-v3",
+    "push-v3",
+    "pick-place-v3",
+    "door-open-v3",
+    "drawer-open-v3",
+    "drawer-close-v3",
+    "button-press-topdown-v3",
+    "peg-insert-side-v3",
+    "window-open-v3",
+    "window-close-v3",
+)
+"""In MT10's own order. A track declares them, and declaring one reads nothing of the simulator."""
 
 ROWS = [line.split("\t") for line in files(__package__).joinpath("catalog.tsv").read_text("utf-8").splitlines()]
 """Each task's name, bucket and instruction."""

@@ -1,13 +1,16 @@
 """The pinned catalog as the node's records, and the state fields that several tracks show."""
 
+from functools import partial
+
 from simwire_bus.stored.run import ActionSpace
 from simwire_node.spec.tasks import Catalog, Task
 from simwire_node.spec.track import StateField
+from simwire_pins.metaworld.benchmarks import BENCHMARKS, tasks_of
 from simwire_pins.metaworld.catalog import ALIASES, BUCKETS, ROWS
 
 ACTIONS = ActionSpace(("dx", "dy", "dz", "gripper"), hz=80, hold=(0.0,) * 4)
 TASKS = {name: Task(name, bucket, instruction, ACTIONS) for name, bucket, instruction in ROWS}
-CATALOG = Catalog(TASKS, BUCKETS, ALIASES)
+CATALOG = Catalog(TASKS, BUCKETS, ALIASES, {name: partial(tasks_of, name) for name in BENCHMARKS})
 HAND_NAMES = ("eef.x", "eef.y", "eef.z", "gripper.opening")
 HAND = {
     "hand_pos": StateField((3,), lambda simulator: simulator.observation[:3]),
