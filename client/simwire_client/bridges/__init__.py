@@ -1,5 +1,6 @@
 """Bridges: Python policies that ask a model server for their actions. Importing this needs no optional package."""
 
+import atexit
 import json
 import pkgutil
 import sys
@@ -25,7 +26,9 @@ def connect(url: str, **settings: Any) -> "Bridge":
     """The factory that the policy host loads: a bridge for its node's track, to a server that has just answered."""
     with Client() as client:
         node = client.describe()
-    return open_bridge(url, settings, node)
+    bridge = open_bridge(url, settings, node)
+    atexit.register(bridge.close)  # or the server would log a broken connection
+    return bridge
 
 
 def introduce() -> int:

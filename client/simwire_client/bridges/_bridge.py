@@ -1,148 +1,128 @@
 """The policy that stands for a model server.
 
-Each episode has a connection of its own, a failure drops it, and no action is ever held back for later. So neither
-a late reply nor the rest of a chunk can reach another step or episode. The envs of a batch share one
-connection, and a failure, which drops it, ends all their episodes.
+No action is ever held back for later, so the rest of a chunk cannot reach another step or episode. The envs of a
+batch share one session, and a failure ends all their episodes.
 """
 
 import sys
-import threading
-from contextlib import suppress
+from collections.abc import Callable
 from copy import copy
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
 from simwire_bus.errors import UsageError
 from simwire_bus.wire.messages import Array
 from simwire_client.bridges._dialect import Dialect, Request
-from simwire_client.bridges._links import ServerError, ServerRefusal
-from simwire_client.bridges._records import InputSaver, outline, provider_text
+from simwire_client.bridges._links import ServerAway, ServerError, ServerRefusal
+from simwire_client.bridges._records import InputSaver, outline
+from simwire_client.bridges._session import Session
 from simwire_client.bridges._settings import BridgeSettings
 
 _WARM_UP_INSTRUCTION = "Reach a goal position"  # one of the benchmark's, since a model may look instructions up
-_SAY_WAITING_AFTER_S = 15.0
+_T = TypeVar("_T")
+
+
+@dataclass
+class _Episode:
+    index: int
+    saver: InputSaver | None
+    calls: int = 0
 
 
 class Bridge:
     def __init__(self, server: Dialect[Any]) -> None:
-        self.provider = ""
         self._server = server
         self._link = server.link
+        self._session = Session(server)
         self._settings: BridgeSettings = server.settings
         self._action_size = server.node["action"]["size"]
-        self._episode_index = 0
-        self._connected = False
         self._watch_columns = server.assumes_columns
         self._saver: InputSaver | None = None
-        self._episodes: dict[int, tuple[int, InputSaver | None]] = {}
-        """In a batch, each env's episode index and its own saver."""
+        self._episodes: dict[int, _Episode] = {}
         columns = self._settings.action_columns
         if columns is not None and len(columns) != self._action_size:
             raise UsageError(f"action_columns must name {self._action_size} columns, not {len(columns)}")
 
+    @property
+    def provider(self) -> str:
+        return self._session.provider
+
     def introduce(self) -> str:
         """The provider text, for which the server is greeted and asked nothing."""
-        self._link.start_clock()
-        try:
-            self._connect()
-        finally:
-            self._disconnect()
+        self._session.await_server()
+        self.close()
         return self.provider
 
     def check(self) -> None:
         """Prove that the server answers and takes these settings, while a failure still costs no attempt."""
         if self._settings.save_inputs:
             self._saver = InputSaver(self._settings.save_inputs, self._settings.save_calls)
-        note = f"Waiting up to {self._settings.timeout:g} s for the model server at {self._link.address}"
-        waiting = threading.Timer(_SAY_WAITING_AFTER_S, print, [note], {"file": sys.stderr})
-        waiting.start()
-        self._link.start_clock()
-        try:
-            self._connect()
-            if self._server.warning:
-                self._warn(self._server.warning)
-            if self._settings.warm_up:
-                self._warm_up()
-        finally:
-            waiting.cancel()
-            self._disconnect()
+        self._session.await_server(self._first_contact)
 
     def set_batch_size(self, n: int) -> None:
         """Prove that the model takes a batch this large, while a failure still costs no attempt."""
         if self._settings.warm_up and n > 1:
-            self._link.start_clock()
-            try:
-                self._connect()
-                self._warm_up(n)
-            finally:
-                self._disconnect()
+            self._session.ask(lambda: self._warm_up(n))
 
-    def begin_episode(self, *, episode_index: int, env: int | None = None, **_: Any) -> None:
-        """The first `act` connects, so that one deadline covers all that the node is waiting for."""
-        if env is None:
-            self._disconnect()
-            self._episode_index = episode_index
-        else:
-            self._episodes[env] = (episode_index, copy(self._saver))
+    def before_claim(self) -> None:
+        """The host spends no attempt until this returns, and none at all if it raises."""
+        self._session.await_server()
+
+    def begin_episode(self, *, episode_index: int, env: int = 0, **_: Any) -> None:
+        """The first `act` tells the server, so that one deadline covers all that the node is waiting for."""
+        self._session.end({})  # of an episode that ended in an error
+        self._server.forget(env)
+        self._episodes[env] = _Episode(episode_index, copy(self._saver))
 
     def act(self, observation: dict[str, Any], info: dict[str, Any]) -> Array:
-        self._link.start_clock()
-        inputs = self._server.preprocess(observation, info["language_prompt"], info["step"])
-        try:
-            if not self._connected:
-                self._connect()
-                self._server.begin(inputs.instruction, self._episode_index)
-                if self._saver:
-                    self._saver.begin(inputs.instruction, self._episode_index)
-            request = self._server.request(inputs)
-            if self._saver:
-                self._saver.save(request, inputs.step, self.provider)
-            return self._select(self._server.infer(request))
-        except BaseException:
-            self._disconnect()
-            raise
+        request, episode = self._request_of(observation, info), self._episodes[0]
+
+        def exchange() -> Array:
+            self._session.begin(info["language_prompt"], episode.index)
+            return self._server.infer(request)
+
+        return self._select(self._ask(exchange, episode.calls == 1))
 
     def act_batch(self, observations: list[dict[str, Any]], infos: list[dict[str, Any]]) -> list[Array]:
-        self._link.start_clock()
-        try:
-            if not self._connected:
-                self._connect()
-            requests = [self._request_of(*asked) for asked in zip(observations, infos, strict=True)]
-            return [self._select(actions) for actions in self._server.infer_batch(requests)]
-        except BaseException:
-            self._disconnect()
-            raise
+        requests = [self._request_of(*asked) for asked in zip(observations, infos, strict=True)]
+        return list(map(self._select, self._ask(lambda: self._server.infer_batch(requests), False)))
 
-    def end_episode(self, env: int | None = None, **feedback: Any) -> None:
-        """The episode has its outcome, whether or not the server is still there to hear of it."""
-        if env is not None:
-            return
-        if self._connected:
-            self._link.start_clock()
-            with suppress(ServerError):
-                self._server.end(feedback)
-        self._disconnect()
+    def end_episode(self, env: int = 0, **feedback: Any) -> None:
+        self._session.end(feedback)
+
+    def close(self) -> None:
+        self._session.close()
+
+    def _ask(self, exchange: Callable[[], _T], first: bool) -> _T:
+        """Nothing moves until there is a reply, so a request may be sent again, unless the server's memory matters."""
+        resend = self._settings.stateless or first
+        try:
+            return self._session.ask(exchange, resend=resend)
+        except ServerAway as away:
+            if resend:
+                raise
+            raise ServerError(
+                f"{away} What it remembered of the episode is lost, so the observation is not sent again. "
+                'If it remembers nothing from one request to the next, put "stateless": true in --policy-args.'
+            ) from None
 
     def _request_of(self, observation: dict[str, Any], info: dict[str, Any]) -> Request:
-        """One env's part of a batch."""
-        inputs = self._server.preprocess(observation, info["language_prompt"], info["step"], info["env"])
-        request = self._server.request(inputs)
-        episode_index, saver = self._episodes[inputs.env]
-        if saver:
-            if inputs.step == 0:
-                saver.begin(inputs.instruction, episode_index)
-            saver.save(request, inputs.step, self.provider)
+        inputs = self._server.preprocess(observation, info["language_prompt"], info["step"], info.get("env", 0))
+        request, episode = self._server.request(inputs), self._episodes[inputs.env]
+        if episode.saver:
+            if not episode.calls:
+                episode.saver.begin(inputs.instruction, episode.index)
+            episode.saver.save(request, inputs.step, self.provider)
+        episode.calls += 1
         return request
 
-    def _connect(self) -> None:
-        self._link.open()
-        self.provider = provider_text(self._server, self._server.greet())
-        self._connected = True
-
-    def _disconnect(self) -> None:
-        self._connected = False
-        self._link.close()
+    def _first_contact(self) -> None:
+        if self._server.warning:
+            self._warn(self._server.warning)
+        if self._settings.warm_up:
+            self._warm_up()
 
     def _warm_up(self, count: int = 1) -> None:
         """Play one call on a blank observation, as an episode of its own, and throw the actions away."""

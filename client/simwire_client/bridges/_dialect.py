@@ -34,8 +34,15 @@ class Dialect(ABC, Generic[S]):
     def greet(self) -> dict[str, Any]:
         """Return the metadata of the server on a new connection, having checked the settings against it."""
 
+    def probe(self) -> None:
+        """Return when the server has answered on the present connection, without troubling its model."""
+        self.link.probe()
+
+    def forget(self, env: int) -> None:
+        """Drop what the bridge itself keeps of this env's last episode."""
+
     def begin(self, instruction: str, episode_index: int) -> None:
-        """Tell the server that an episode starts, if its protocol can."""
+        """Tell the server that an episode starts, if its protocol can. It is told again on a new connection."""
 
     @abstractmethod
     def request(self, inputs: Inputs) -> Request:

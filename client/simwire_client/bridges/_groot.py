@@ -59,6 +59,8 @@ class Groot(Dialect[GrootSettings]):
         self._modalities: dict[str, Modality] = {}
         self._history: dict[int, dict[int, Inputs]] = {}
         """What each env has seen, by step."""
+        self._first_step: dict[int, int] = {}
+        """Of each env. It is not 0 in an episode that is continued."""
         self._frames_image = "crop" in given or "size" in given
 
     def greet(self) -> dict[str, Any]:
@@ -74,14 +76,21 @@ class Groot(Dialect[GrootSettings]):
         self._check_history()
         return metadata
 
+    def probe(self) -> None:
+        self._call("get_modality_config")
+
+    def forget(self, env: int) -> None:
+        self._history.pop(env, None)
+
     def begin(self, instruction: str, episode_index: int) -> None:
-        self._history.clear()
         if self.settings.version != "n1.5":
             self._call("reset", {"options": None})
 
     def request(self, inputs: Inputs) -> Request:
         reach = min(self._offsets("video") + self._offsets("state"))
-        earlier = self._history.get(inputs.env, {}) if inputs.step else {}
+        earlier = self._history.get(inputs.env, {})
+        if not earlier:
+            self._first_step[inputs.env] = inputs.step
         history = {step: seen for step, seen in earlier.items() if step >= inputs.step + reach}
         self._history[inputs.env] = history | {inputs.step: inputs}
         arrays = {key: self._batch(key, inputs) for key in self._keys("video") + self._keys("state")}
@@ -212,7 +221,8 @@ class Groot(Dialect[GrootSettings]):
     def _batch(self, key: str, now: Inputs) -> Array:
         """One input with the axes (batch, time) in front. The first observation stands for times before it."""
         offsets = self._offsets(key.partition(".")[0])
-        return np.stack([self._value(key, now.env, max(now.step + offset, 0)) for offset in offsets])[np.newaxis]
+        steps = [max(now.step + offset, self._first_step[now.env]) for offset in offsets]
+        return np.stack([self._value(key, now.env, step) for step in steps])[np.newaxis]
 
     def _value(self, key: str, env: int, step: int) -> Array:
         if key in self.settings.zeros:

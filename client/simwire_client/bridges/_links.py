@@ -1,6 +1,7 @@
 """Connections to a model server. Every wait ends by a deadline, and every failure names the address."""
 
 import socket
+import sys
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -10,7 +11,8 @@ from typing import Any
 
 import msgpack
 import zmq
-from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.exceptions import InvalidStatus, WebSocketException
+from websockets.protocol import State
 from websockets.sync.client import connect
 from zmq.utils.monitor import parse_monitor_message
 
@@ -23,7 +25,11 @@ from simwire_client.timeouts import how_to_wait_longer
 
 MAX_REPLY_BYTES = 64 * 1024 * 1024
 _QUOTED_CHARACTERS = 2000
-_RETRY_S = 0.1
+_CLOSE_S = 0.1
+_ACCEPT_S = 3.0
+_KEEPALIVE_S = 10
+"""TCP's own, which a busy server's kernel answers. It shows a machine that vanished while its reply was awaited."""
+_TCP_KEEPIDLE = socket.TCP_KEEPALIVE if sys.platform == "darwin" else socket.TCP_KEEPIDLE
 _LONGEST_WAIT_S = 1e6  # what poll's milliseconds can hold
 
 
@@ -35,17 +41,27 @@ class ServerRefusal(ServerError):
     """The model server answered with an error of its own."""
 
 
+class ServerAway(ServerError):
+    """There is no connection, or it was lost. Another try may do better."""
+
+    def __init__(self, address: Address, cause: object) -> None:
+        super().__init__(f"the model server at {address} closed the connection ({cause}). See its log.")
+        self.cause = str(cause)
+
+
 class Link(ABC):
     """One connection at a time. Close it after any failure, or a late reply would pass for the next one.
 
     A server that infers on its event loop accepts a connection at once, and greets it only when another worker's
-    inference is over. So `connect_timeout` covers just the accepting, and all else has until the deadline.
+    inference is over. So `connect_timeout` ends no try that has been accepted: that has until the deadline.
     """
 
     def __init__(self, address: Address, settings: BridgeSettings) -> None:
         self.address = address
+        self.known = False
+        """Whether the server has ever answered."""
         self._timeout = min(settings.timeout, _LONGEST_WAIT_S)
-        self._connect_timeout = min(settings.connect_timeout, self._timeout)
+        self._connect_timeout = min(settings.connect_timeout or self._timeout, self._timeout)
         self._deadline = 0.0
         self._resources = ExitStack()
 
@@ -53,8 +69,20 @@ class Link(ABC):
         """Allow `timeout` seconds for all that follows."""
         self._deadline = time.monotonic() + self._timeout
 
+    def left(self) -> float:
+        return max(self._deadline - time.monotonic(), 0.001)
+
+    def patience(self) -> float:
+        """How much longer a server that is away is waited for."""
+        return self.left() - (0 if self.known else self._timeout - self._connect_timeout)
+
     @abstractmethod
-    def open(self) -> None: ...
+    def open(self) -> None:
+        """Try once."""
+
+    def probe(self) -> None:
+        """Return when the server has answered. A transport with no way to ask leaves this to the dialect."""
+        raise NotImplementedError
 
     def close(self) -> None:
         self._resources.close()
@@ -82,18 +110,20 @@ class Link(ABC):
     @abstractmethod
     def _receive(self) -> bytes: ...
 
-    def _left(self) -> float:
-        return max(self._deadline - time.monotonic(), 0.001)
-
-    def _absent(self, cause: object) -> ServerError:
-        longer = max(200, 2 * self._connect_timeout)
-        beyond = f" To wait over {self._timeout:g} s, also {how_to_wait_longer(self._timeout)}."
+    def absent(self, cause: str) -> ServerError:
+        longer = how_to_wait_longer(self._timeout)
+        if self.known:
+            return self.fault(
+                f"went away, and was not back in {self._timeout:g} s ({cause}). See its log, or {longer}."
+            )
+        longer = 'raise "connect_timeout"' if self._connect_timeout < self._timeout else longer
         return self.fault(
-            f"accepted no connection in {self._connect_timeout:g} s ({cause}). Start it and check the address, or "
-            f"wait for it to load with --policy-args '{{\"connect_timeout\": {longer:g}}}'."
-            + beyond
-            * (longer > self._timeout)
+            f"accepted no connection in {self._connect_timeout:g} s ({cause}). Start it, and check the address and "
+            f"that it is the kind of server that {self.address.scheme}:// names. To wait longer, {longer}."
         )
+
+    def _seconds_to_accept(self) -> float:
+        return min(max(self.patience(), _CLOSE_S), _ACCEPT_S)
 
     def _silent(self) -> ServerError:
         return self.fault(
@@ -101,15 +131,21 @@ class Link(ABC):
             f"{self.address.scheme}:// names, or {how_to_wait_longer(self._timeout)}."
         )
 
-    def _gone(self, cause: object) -> ServerError:
-        return self.fault(f"closed the connection ({cause}). See its log.")
-
 
 class WebSocketLink(Link):
-    """No keep-alive pings: a server that is compiling its model would not answer them."""
+    """It pings only when asked to probe: a server that is compiling its model would not answer."""
 
     def open(self) -> None:
-        self._socket = self._resources.enter_context(self._accepted_socket())
+        try:
+            accepted = socket.create_connection(
+                (self.address.host.strip("[]"), self.address.port), self._seconds_to_accept()
+            )
+        except OSError as error:
+            raise ServerAway(self.address, error.strerror or error) from None
+        self._socket = self._resources.enter_context(accepted)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
+        for option in (_TCP_KEEPIDLE, socket.TCP_KEEPINTVL):
+            self._socket.setsockopt(socket.IPPROTO_TCP, option, _KEEPALIVE_S)
         self._socket.settimeout(None)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         with self._explained():
@@ -120,26 +156,22 @@ class WebSocketLink(Link):
                     proxy=None,
                     compression=None,
                     ping_interval=None,
-                    open_timeout=self._left(),
-                    close_timeout=_RETRY_S,
+                    open_timeout=self.left(),
+                    close_timeout=_CLOSE_S,
                     max_size=MAX_REPLY_BYTES,
                 )
             )
 
-    def _accepted_socket(self) -> socket.socket:
-        give_up = time.monotonic() + self._connect_timeout
-        while True:
-            try:
-                wait = max(give_up - time.monotonic(), _RETRY_S)
-                return socket.create_connection((self.address.host.strip("[]"), self.address.port), wait)
-            except OSError as error:
-                if time.monotonic() + _RETRY_S >= give_up:
-                    raise self._absent(error.strerror or error) from None
-            time.sleep(_RETRY_S)
+    def probe(self) -> None:
+        with self._explained():
+            if not self._connection.ping(ack_on_close=True).wait(self.left()):
+                raise TimeoutError
+            if self._connection.protocol.state is not State.OPEN:
+                raise ConnectionError("it did not answer a ping")
 
     def _send(self, data: bytes) -> None:
         """`send` has no timeout, and blocks when the server stops reading."""
-        watchdog = threading.Timer(self._left(), self._cut)
+        watchdog = threading.Timer(self.left(), self._cut)
         watchdog.start()
         try:
             with self._explained():
@@ -149,7 +181,7 @@ class WebSocketLink(Link):
 
     def _receive(self) -> bytes:
         with self._explained():
-            data = self._connection.recv(self._left())
+            data = self._connection.recv(self.left())
         if isinstance(data, str):
             raise self.refusal(data)
         return data
@@ -164,11 +196,11 @@ class WebSocketLink(Link):
             yield
         except (OSError, WebSocketException) as error:
             self._cut()
-            if isinstance(error, TimeoutError) or time.monotonic() >= self._deadline:
+            if self.left() < _CLOSE_S:
                 raise self._silent() from None
-            if isinstance(error, (ConnectionClosed, OSError)):
-                raise self._gone(error) from None
-            raise self.fault(f"is not a WebSocket server ({error}). Check the scheme and the port.") from None
+            if isinstance(error, InvalidStatus) and error.response.status_code < 500 and not self.known:
+                raise self.fault(f"is not a WebSocket server ({error}). Check the scheme and the port.") from None
+            raise ServerAway(self.address, error) from None  # a busy server drops a handshake that it was late for
 
 
 class ZmqLink(Link):
@@ -178,6 +210,8 @@ class ZmqLink(Link):
         self._socket = self._resources.enter_context(new_socket(zmq.REQ))
         self._socket.ipv6 = self.address.host.startswith("[")
         self._socket.maxmsgsize = MAX_REPLY_BYTES
+        self._socket.tcp_keepalive = 1
+        self._socket.tcp_keepalive_idle = self._socket.tcp_keepalive_intvl = _KEEPALIVE_S
         events = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
         self._monitor = self._resources.enter_context(self._socket.get_monitor_socket(events))
         self._resources.callback(self._socket.disable_monitor)
@@ -185,26 +219,28 @@ class ZmqLink(Link):
             self._socket.connect(f"tcp://{self.address.host}:{self.address.port}")
         except zmq.ZMQError as error:
             raise self.fault(f"has an address that ZeroMQ cannot use ({error.strerror})") from None
-        give_up = time.monotonic() + self._connect_timeout
+        give_up = time.monotonic() + self._seconds_to_accept()
         while (wait := give_up - time.monotonic()) > 0 and self._monitor.poll(int(1000 * wait) + 1):
             if parse_monitor_message(self._monitor.recv_multipart())["event"] == zmq.EVENT_HANDSHAKE_SUCCEEDED:
                 return
-        raise self._absent("no ZeroMQ socket listens there")
+        raise ServerAway(self.address, "no ZeroMQ socket listens there")
 
     def _send(self, data: bytes) -> None:
+        if self._monitor.poll(0):  # ZeroMQ may have connected anew by itself, to a server that nobody has greeted
+            raise ServerAway(self.address, "since its last reply")
         try:
             self._socket.send(data, zmq.NOBLOCK)
         except zmq.Again:
-            raise self._gone("before a request") from None
+            raise ServerAway(self.address, "before a request") from None
 
     def _receive(self) -> bytes:
         poller = zmq.Poller()
         poller.register(self._socket, zmq.POLLIN)
         poller.register(self._monitor, zmq.POLLIN)
         while time.monotonic() < self._deadline:
-            ready = dict(poller.poll(int(1000 * self._left()) + 1))
+            ready = dict(poller.poll(int(1000 * self.left()) + 1))
             with suppress(zmq.Again):
                 return self._socket.recv(zmq.NOBLOCK)
             if self._monitor in ready:
-                raise self._gone("before its reply")
+                raise ServerAway(self.address, "before its reply")
         raise self._silent()

@@ -16,6 +16,7 @@ class OpenPiSettings(SettingsWithZeros, kw_only=True):
     size: Size | None = 224
     resize: Resize = "pillow-bilinear-pad"
     actions_per_call: Count | None = 5
+    in_flight: Count | None = 1
     image_key: Name = "observation/image"
     prompt_key: Name = "prompt"
     state_key: Name | None = None

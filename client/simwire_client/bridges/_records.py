@@ -39,13 +39,17 @@ def provider_text(server: Dialect[Any], metadata: dict[str, Any]) -> str:
     text = json.dumps({**record, "metadata": plain})
     if len(text) <= MAX_TEXT_LENGTH:
         return text
-    record["metadata_sha256"] = hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()
+    record["metadata_sha256"] = hashlib.sha256(metadata_text(metadata).encode()).hexdigest()
     room, kept = MAX_TEXT_LENGTH - len(json.dumps({**record, "metadata": {}})), {}
     for key in sorted(plain, key=lambda key: len(json.dumps(plain[key]))):
         room -= len(json.dumps({key: plain[key]}))
         if room >= 0:
             kept[key] = plain[key]
     return json.dumps({**record, "metadata": kept})
+
+
+def metadata_text(metadata: dict[str, Any]) -> str:
+    return json.dumps(_plain(metadata, np.ndarray.tolist), sort_keys=True)
 
 
 def outline(request: Request) -> str:

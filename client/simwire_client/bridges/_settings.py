@@ -20,7 +20,7 @@ Shape = Length | Annotated[tuple[Length, ...], msgspec.Meta(min_length=3, max_le
 Resize = Literal["opencv-linear", "opencv-area", "pillow-bilinear-pad"]
 Flip = Literal["none", "vertical", "horizontal", "both"]
 
-OPERATIONAL = frozenset({"timeout", "connect_timeout", "save_inputs", "save_calls"})
+OPERATIONAL = frozenset({"timeout", "connect_timeout", "in_flight", "stateless", "save_inputs", "save_calls"})
 """The settings that change nothing of what the model is sent, or of what is done with its answer."""
 
 
@@ -37,7 +37,9 @@ class BridgeSettings(msgspec.Struct, kw_only=True):
     action_columns: tuple[Index, ...] | None = None
     warm_up: bool = True
     timeout: Seconds = 300.0
-    connect_timeout: Seconds = 10.0
+    connect_timeout: Seconds | None = None
+    in_flight: Count | None = None
+    stateless: bool = True
     save_inputs: Name | None = None
     save_calls: Count | None = 1
 

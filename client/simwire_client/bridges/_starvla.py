@@ -17,6 +17,7 @@ class StarVlaSettings(BridgeSettings, kw_only=True):
     crop: tuple[Index, Index, Index, Index] | None = (80, 400, 80, 400)
     size: Size | None = 224
     action_columns: tuple[Index, ...] | None = (0, 1, 2, 3)
+    in_flight: Count | None = 1
     unnorm_key: Name | None = None
     do_sample: bool = False
     use_ddim: bool = True

@@ -16,6 +16,7 @@ _PROTOCOL_VERSION = 1
 
 
 class VlaEvalSettings(BridgeSettings, kw_only=True):
+    stateless: bool = False
     image_key: Name | None = None
     state: tuple[Name, ...] | None = None
 

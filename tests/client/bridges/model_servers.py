@@ -40,9 +40,9 @@ def chunk(call, width=4):
 class ModelServer:
     """The test's handle on a server's process."""
 
-    def __init__(self, kind, folder, port=0):
+    def __init__(self, kind, folder, port=0, **plan):
         self.kind, self.folder = kind, folder
-        self.behave()
+        self.behave(**plan)
         command = [sys.executable, __file__, kind, str(folder), str(port)]
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
@@ -95,7 +95,7 @@ class Model:
         fault = self.plan("faults", {}).get(str(call), {})
         actions = chunk(call, self.plan("width", width))
         actions[:, self.plan("zero_columns", [])] = 0
-        time.sleep(fault.get("sleep", 0))
+        time.sleep(fault.get("sleep", self.plan("seconds", 0)))
         while "wait_for" in fault and not Path(fault["wait_for"]).exists():
             time.sleep(0.01)
         if "die" in fault:
@@ -111,10 +111,14 @@ class Model:
 
 
 async def serve_websocket(model, port, metadata, answer):
-    """As openpi and StarVLA do: infer on the event loop, and report a failure as text before closing with 1011."""
+    """As openpi and StarVLA do: infer on the event loop, and report a failure as text before closing with 1011.
+
+    They also keep the limits of `websockets`: 10 s for a handshake, and 20 s for the answer to a ping.
+    """
     from websockets.asyncio.server import serve
 
     async def handler(connection):
+        model.log("events", "connected")
         await connection.send(openpi_codec.packb(model.plan("metadata", metadata)))
         async for data in connection:
             try:
@@ -125,7 +129,7 @@ async def serve_websocket(model, port, metadata, answer):
                 return
             await connection.send(bytes.fromhex(model.plan("raw", "")) or openpi_codec.packb(reply))
 
-    async with serve(handler, "127.0.0.1", port, compression=None, max_size=None) as server:
+    async with serve(handler, "127.0.0.1", port, compression=None, max_size=None, **model.plan("limits", {})) as server:
         print(server.sockets[0].getsockname()[1], flush=True)
         await server.serve_forever()
 

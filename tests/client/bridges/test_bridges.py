@@ -1,14 +1,18 @@
 """The bridges against servers in other processes. test_bridges_eval.py runs them under `simwire eval`."""
 
 import json
+import os
 import pickle
 import re
 import signal
 import socket
+import struct
 import subprocess
 import sys
+import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 
 import cv2
 import msgpack
@@ -19,7 +23,10 @@ from PIL import Image
 
 from simwire_bus.errors import SimwireError, UsageError
 from simwire_client.bridges import check_url, open_bridge
+from simwire_client.bridges._address import parse_address
+from simwire_client.bridges._turns import turn
 from tests.client.bridges.model_servers import KINDS, STARVLA_METADATA, ModelServer, chunk
+from tests.support import wait_until
 
 FAMILIES = ("openpi", "starvla", "vla-eval", "groot-n1.7")
 SCHEMES = ("openpi", "starvla", "vla-eval", "groot")
@@ -75,7 +82,7 @@ def connect():
 
     yield open_one
     for bridge in bridges:
-        bridge.begin_episode(episode_index=0)
+        bridge.close()
 
 
 @pytest.fixture
@@ -284,6 +291,17 @@ def test_groots_history_holds_the_steps_it_asks_for_and_only_this_episodes(serve
     assert seen == [[100, 100], [100, 105], [100, 110], [105, 115], [7, 7]]
 
 
+def test_groots_history_of_a_continued_episode_begins_where_it_is_taken_up(serve, connect):
+    server = serve("groot-n1.7", modalities={"video": modality("front", offsets=(-10, 0))})
+    bridge = connect(server, size=4)
+    for step in (10, 20):
+        act(bridge, step, np.full_like(FRAME, step))
+    assert [request["video"]["front"][0, :, 0, 0, 0].tolist() for request in server.requests()[1:]] == [
+        [10, 10],
+        [10, 20],
+    ]
+
+
 def act_batch(bridge, steps):
     """`steps` has the step of each env that asks. An env's frame is filled with 100 times its number, plus its step."""
     observations = [{"images": {"corner2": np.full_like(FRAME, 100 * env + step)}} for env, step in steps.items()]
@@ -394,17 +412,124 @@ def test_a_servers_error_is_quoted_and_the_next_episode_goes_on(serve, connect, 
 
 
 @pytest.mark.parametrize("kind", ["starvla", "groot-n1.7"])
-def test_a_server_that_dies_is_missed_at_once_and_found_again_when_restarted(tmp_path, connect, kind):
-    with ModelServer(kind, tmp_path) as server:
-        server.behave(faults={1: {"die": True}})
-        bridge = connect(server, actions_per_call=2, connect_timeout=60)
-        with pytest.raises(SimwireError, match=f"{server.url} closed the connection"):
-            act(bridge)
-    bridge.begin_episode(episode_index=4)
+def test_an_observation_is_sent_again_to_a_server_that_died_over_it_and_came_back(tmp_path, connect, capsys, kind):
     with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(act, bridge)
+        with ModelServer(kind, tmp_path, faults={1: {"die": True}}) as server:
+            waiting = pool.submit(act, connect(server, actions_per_call=2, timeout=60))
+            wait_until(lambda: f"s for the model server at {server.url}" in capsys.readouterr().err)
+            lost = server.requests()[-1]
         with ModelServer(kind, tmp_path, server.port):
             assert_same(waiting.result(), chunk(0)[:2])
+            np.testing.assert_equal(server.requests(), [lost])
+
+
+@pytest.mark.parametrize(
+    ("kind", "other"),
+    [("openpi", {"metadata": {"checkpoint": "b"}}), ("groot-n1.7", {"modalities": {"video": modality("top")}})],
+)
+def test_a_server_that_comes_back_with_another_model_is_asked_nothing(tmp_path, connect, kind, other):
+    with ModelServer(kind, tmp_path) as server:
+        playing, between_episodes = connect(server), connect(server)
+    with ModelServer(kind, tmp_path, server.port, **other):
+        for call in (partial(act, playing), playing.before_claim, between_episodes.before_claim):
+            with pytest.raises(SimwireError, match=r"and now gives.*One score is one model's"):
+                call()
+        assert not server.requests()
+
+
+def cut(bridge):
+    """As a tunnel or a firewall may."""
+    bridge._link._socket.shutdown(socket.SHUT_RDWR)
+
+
+def test_vla_eval_is_asked_again_only_where_it_has_nothing_of_the_episode_to_forget(serve, connect):
+    server = serve("vla-eval")
+    cut(bridge := connect(server, warm_up=False))
+    assert_same(act(bridge), chunk(0))
+    cut(bridge)
+    with pytest.raises(SimwireError, match="remembered of the episode is lost") as caught:
+        act(bridge, 10)
+    act(bridge := connect(server, warm_up=False, **advised(str(caught.value), "stateless")))
+    cut(bridge)
+    assert_same(act(bridge, 10), chunk(2))
+    assert sum("start" in event for event in server.events()) == 3
+
+
+def test_one_connection_serves_every_episode_and_is_made_anew_before_a_claim_if_it_was_lost(serve, connect):
+    bridge = connect(server := serve("openpi"))
+    for index in range(3):
+        bridge.before_claim()
+        bridge.begin_episode(episode_index=index)
+        act(bridge)
+        bridge.end_episode(success=False)
+    assert server.events() == ["connected"]
+    cut(bridge)
+    bridge.before_claim()
+    assert server.events() == ["connected"] * 2
+
+
+@pytest.mark.parametrize("kind", ["openpi", "vla-eval", "groot-n1.7"])
+def test_nothing_is_claimed_while_a_server_is_frozen(serve, connect, kind):
+    bridge = connect(server := serve(kind), timeout=1, warm_up=False)
+    bridge.before_claim()
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        os.waitpid(server.process.pid, os.WUNTRACED)
+        with pytest.raises(SimwireError, match=f"{server.url} did not answer"):
+            bridge.before_claim()
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+
+
+def test_a_handshake_that_the_server_drops_is_tried_again(tmp_path, connect, deaf_port):
+    deaf_port.listen()
+    port = deaf_port.getsockname()[1]
+    with ThreadPoolExecutor() as pool:
+        opening = pool.submit(connect, f"starvla://127.0.0.1:{port}", timeout=60)
+        with deaf_port, deaf_port.accept()[0] as accepted:
+            accepted.recv(4096)
+            accepted.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))  # frees the port at once
+        with ModelServer("starvla", tmp_path, port):
+            assert_same(act(opening.result()), chunk(1)[:8])
+
+
+def test_a_blocking_server_gets_one_request_at_a_time_unless_more_are_allowed(serve, connect):
+    server = serve("starvla")
+    one, two = connect(server, warm_up=False), connect(server, warm_up=False, in_flight=2)
+    with ThreadPoolExecutor() as pool:
+        with turn(parse_address(server.url), 1, 60):
+            act(two)
+        with turn(parse_address(server.url), 1, 60):
+            waiting = pool.submit(act, one)
+            assert wait([waiting], 0.3).not_done and len(server.requests()) == 1
+        assert_same(waiting.result(), chunk(1)[:8])
+
+
+def test_turns_come_in_order_and_a_suspended_bridge_holds_up_nobody_for_ever(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    address, order = parse_address("openpi://gpu-3"), []
+
+    def take(number, seconds=60):
+        with turn(address, 1, seconds):
+            order.append(number)
+
+    with ThreadPoolExecutor(5) as pool, turn(address, 1, 60):
+        for number in range(2, 7):
+            pool.submit(take, number)
+            wait_until(lambda: list(tmp_path.glob(f"*/*.{number}")))  # noqa: B023
+        take("impatient", 0.05)
+    assert order == ["impatient", 2, 3, 4, 5, 6] and len(list(tmp_path.glob("*/*"))) == 1
+
+
+def test_a_server_that_blocks_for_longer_than_its_own_limits_loses_no_request(tmp_path, connect):
+    limits = {"open_timeout": 0.1, "ping_interval": 0.05, "ping_timeout": 0.1}
+
+    def worker(_):
+        bridge = connect(server, warm_up=False, size=4)
+        return [act(bridge, step)[0, 0] for step in (0, 5)]
+
+    with ModelServer("openpi", tmp_path, limits=limits, seconds=0.15) as server, ThreadPoolExecutor(4) as pool:
+        assert len({answer for answers in pool.map(worker, range(4)) for answer in answers}) == 8
 
 
 def test_a_wrong_key_is_refused_on_connecting_with_what_was_sent(serve, connect):
@@ -496,12 +621,12 @@ def test_the_provider_holds_the_metadata_and_the_resolved_settings(serve, connec
     assert used.items() <= provider["settings"].items()
 
 
-def test_the_provider_follows_the_server_and_stays_json_within_the_limit(serve, connect):
+def test_the_provider_stays_json_within_the_limit(serve, connect):
     server = serve("openpi")
     bridge = connect(server)
     assert json.loads(bridge.provider)["metadata"] == {"checkpoint": "trivial", "home": [0, 0]}
     server.behave(metadata={"statistics": "é" * 9000, "checkpoint": "other", "loss": float("nan")})
-    act(bridge)
+    bridge = connect(server)
     provider = json.loads(bridge.provider)
     assert len(bridge.provider.encode()) <= 16 * 1024
     assert provider["metadata"] == {"checkpoint": "other", "loss": "nan"}
