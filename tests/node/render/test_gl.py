@@ -3,6 +3,7 @@
 import pytest
 
 from simwire_bus.errors import SimwireError
+from simwire_node.render.native._gpus import Gpu, allowed_gpus
 from simwire_node.render.native.gl import choose_backend
 from tests.support import events_of, simwire, summary_of
 
@@ -41,3 +42,33 @@ def test_every_setting_at_fault_is_named_and_no_other(monkeypatch, settings, fix
         monkeypatch.setenv(name, value)
     with pytest.raises(SimwireError, match=fix):
         choose_backend()
+
+
+def cards(*cuda_numbers):
+    """NVIDIA's cards in EGL's order, each with the number that CUDA has for it in this process, if any."""
+    return [Gpu(index, True, number) for index, number in enumerate(cuda_numbers)]
+
+
+@pytest.mark.parametrize(
+    ("visible", "gpus", "allowed"),
+    [
+        (None, cards(None, None, None), [0, 1, 2]),
+        ("0", cards(None, None, 0), [2]),
+        ("2,1", cards(None, 1, None, 0), [3, 1]),
+        ("GPU-8932f937", [*cards(None, 0), Gpu(2, False, None)], [1]),
+        ("", [*cards(None), Gpu(1, False, None)], [1]),
+        ("0", [], []),
+    ],
+)
+def test_workers_draw_only_on_the_cards_that_cuda_shows_this_job(monkeypatch, visible, gpus, allowed):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if visible is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert allowed_gpus(gpus) == allowed
+
+
+@pytest.mark.parametrize(("visible", "gpus"), [("", cards(0, 1)), ("-1", cards(None)), ("MIG-1f3a", cards(None))])
+def test_a_job_with_no_card_draws_on_none(monkeypatch, visible, gpus):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    with pytest.raises(SimwireError, match=f"CUDA_VISIBLE_DEVICES='{visible}' .* MUJOCO_EGL_DEVICE_ID"):
+        allowed_gpus(gpus)

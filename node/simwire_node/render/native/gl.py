@@ -11,13 +11,26 @@ from subprocess import TimeoutExpired, run
 
 from simwire_bus.errors import SimwireError, explain
 from simwire_bus.processes import python_command
+from simwire_node.render.native._gpus import DEVICE_VARIABLE, allowed_gpus, egl_gpus
 
 _AUTOMATIC = ("cgl",) if sys.platform == "darwin" else ("egl", "osmesa")
 _BACKENDS = ("egl", "osmesa", "glfw", "cgl")
 _SOFTWARE = ("llvmpipe", "softpipe", "swiftshader", "swrast")
-_DEVICE_VARIABLE = "MUJOCO_EGL_DEVICE_ID"
 _PROBE_SECONDS = 120
-_SETTINGS = ("MUJOCO_EGL", "PYOPENGL", "EGL_", "__EGL", "__GL", "__NV", "LIBGL", "MESA", "GALLIUM", "LD_", "DISPLAY")
+_SETTINGS = (
+    "CUDA_VISIBLE_DEVICES",
+    "MUJOCO_EGL",
+    "PYOPENGL",
+    "EGL_",
+    "__EGL",
+    "__GL",
+    "__NV",
+    "LIBGL",
+    "MESA",
+    "GALLIUM",
+    "LD_",
+    "DISPLAY",
+)
 """How the names of the variables that can break GL begin."""
 _MESA_LIBRARIES = ("EGL", "EGL_mesa", "OSMesa")
 _EMPTY_MODEL = '<mujoco><visual><quality shadowsize="0"/><global offwidth="64" offheight="64"/></visual></mujoco>'
@@ -46,7 +59,7 @@ class _Failure:
 
 
 def choose_backend(worker: int = 0) -> Backend:
-    """MUJOCO_GL if it is set, else EGL, else OSMesa. Workers take turns on the GPUs, unless one is named."""
+    """MUJOCO_GL if it is set, else EGL, else OSMesa. Workers take turns on this job's GPUs, unless one is named."""
     wanted = os.environ.get("MUJOCO_GL", "").strip().lower()
     if wanted and wanted not in _BACKENDS:
         raise SimwireError(f"MUJOCO_GL is {wanted!r}: unset it, or set it to one of {', '.join(_BACKENDS)}")
@@ -120,7 +133,7 @@ def load_backend(name: str, device: int | None) -> type:
     if name in ("egl", "osmesa"):
         os.environ["PYOPENGL_PLATFORM"] = name
     if device is not None:
-        os.environ[_DEVICE_VARIABLE] = str(device)
+        os.environ[DEVICE_VARIABLE] = str(device)
     context: type = importlib.import_module(f"mujoco.{name}").GLContext
     return context
 
@@ -139,7 +152,7 @@ def _probe() -> int:
 def _open_once(name: str, worker: int) -> Backend:
     os.environ["MUJOCO_GL"] = "disable"
     context_class = load_backend(name, None)
-    gpus = _egl_gpus() if name == "egl" and _DEVICE_VARIABLE not in os.environ else []
+    gpus = allowed_gpus(egl_gpus()) if name == "egl" and DEVICE_VARIABLE not in os.environ else []
     device = gpus[worker % len(gpus)] if gpus else None
     load_backend(name, device)
     context = context_class(64, 64)
@@ -153,21 +166,3 @@ def _open_once(name: str, worker: int) -> Backend:
     mujoco.MjrContext(mujoco.MjModel.from_xml_string(_EMPTY_MODEL), mujoco.mjtFontScale.mjFONTSCALE_50).free()
     context.free()
     return Backend(name, vendor, renderer, version, device)
-
-
-def _egl_gpus() -> list[int]:
-    """The EGL devices that are hardware and that this user may open."""
-    from mujoco.egl import egl_ext as egl
-    from OpenGL.EGL.EXT.device_query import eglQueryDeviceStringEXT
-    from OpenGL.error import Error
-
-    gpus = []
-    for index, device in enumerate(egl.eglQueryDevicesEXT()):
-        try:
-            display = egl.eglGetPlatformDisplayEXT(egl.EGL_PLATFORM_DEVICE_EXT, device, None)
-            usable = egl.eglInitialize(display, None, None) == egl.EGL_TRUE
-            if usable and b"device_software" not in eglQueryDeviceStringEXT(device, egl.EGL_EXTENSIONS):
-                gpus.append(index)
-        except Error:
-            continue
-    return gpus
