@@ -7,7 +7,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,6 +16,7 @@ import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
 from simwire_bus.errors import SimwireError
+from simwire_bus.stored.files import is_locked, locked
 from simwire_bus.stored.layout import simwire_home
 from simwire_bus.wire.messages import Status
 from simwire_harness.run.evaluate import Job, work
@@ -23,6 +24,8 @@ from simwire_harness.run.evaluate import Job, work
 _CONNECT_SECONDS = 10.0
 _PLACEMENT_SECONDS = 600.0
 _STOP_SECONDS = 60.0
+_KEEP_GPUS = {"RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1", "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
+"""Older releases of Ray hide every GPU from an actor that reserves none. The oldest know only the first of these."""
 
 
 class _Worker:
@@ -32,10 +35,16 @@ class _Worker:
         self._stopping = threading.Event()
 
     def enter(self, folder: str, home: str, beacons: list[str]) -> None:
-        """Stand where the command was given, and make sure that the storage is really shared."""
+        """Stand where the command was given, and make sure that the storage is really shared, and its locks too."""
         for beacon in map(Path, beacons):
             if not beacon.exists():
                 raise SimwireError(f"{beacon.parent} is not shared with the Ray node {os.uname().nodename}")
+            if not is_locked(beacon):
+                raise SimwireError(
+                    f"a lock in {beacon.parent} does not reach the Ray node {os.uname().nodename}. Use other storage, "
+                    "or have it mounted with `flock` in place of `localflock` (Lustre), or without `nolock` and "
+                    "`local_lock` (NFS). Or give each machine a --shard of its own, which needs no shared locks."
+                )
         with suppress(FileNotFoundError):  # the policy may be installed there instead
             os.chdir(folder)
         os.environ["SIMWIRE_HOME"] = home
@@ -71,7 +80,8 @@ def _connect(address: str) -> None:
 
 def _work_remotely(job: Job, stopping: threading.Event, _on_status: Callable[[Status], None]) -> None:
     shared = [Path(job.config.output_dir or "")] + [simwire_home()] * (job.config.run.profile is not None)
-    actor: Any = ray.remote(_Worker).options(num_cpus=1, max_concurrency=2, scheduling_strategy="SPREAD").remote()
+    options: dict[str, Any] = {"scheduling_strategy": "SPREAD", "runtime_env": {"env_vars": _KEEP_GPUS}}
+    actor: Any = ray.remote(_Worker).options(num_cpus=1, max_concurrency=2, **options).remote()
     try:
         with _beacons(shared) as beacons:
             entered = actor.enter.remote(str(Path.cwd()), str(simwire_home()), beacons)
@@ -100,12 +110,11 @@ def _finishes(call: Any, stopping: threading.Event, seconds: float) -> bool:
 
 @contextmanager
 def _beacons(folders: list[Path]) -> Iterator[list[str]]:
+    """A locked file in each folder."""
     paths = [folder / f".shared-{secrets.token_hex(6)}" for folder in folders]
-    try:
+    with ExitStack() as held:
         for path in paths:
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.touch()
+            held.callback(path.unlink, missing_ok=True)
+            held.enter_context(locked(path))
         yield list(map(str, paths))
-    finally:
-        for path in paths:
-            path.unlink(missing_ok=True)

@@ -12,6 +12,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from simwire_bus.errors import SimwireError
+from tests.bus.stored.test_presence import on_another_host
 from tests.support import descendants, environment, finish, simwire, start, summary_of, wait_until, write_policy
 
 CLUSTER = """
@@ -29,7 +31,7 @@ GATED = """
     import os, pathlib, time
     class Policy:
         def act(self, observation, info):
-            pathlib.Path(f"playing-{os.getpid()}").touch()
+            pathlib.Path(f"playing-{os.getpid()}").write_text(os.environ.get("CUDA_VISIBLE_DEVICES", "unset"))
             while info["step"] == 2 and not pathlib.Path("go").exists():
                 time.sleep(0.02)
             return [0.3, -0.2, 0.1, 1]
@@ -43,7 +45,8 @@ def cluster():
         Path(folder, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         on_loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0, "RAY_USAGE_STATS_ENABLED": 0}
         notices_soon = {"RAY_health_check_period_ms": 1000, "RAY_health_check_initial_delay_ms": 0}
-        variables = {"HOME": folder, "RAY_TMPDIR": folder, **on_loopback, **notices_soon}
+        hides_gpus_as_of_old = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": 1, "CUDA_VISIBLE_DEVICES": 3}
+        variables = {"HOME": folder, "RAY_TMPDIR": folder, **on_loopback, **notices_soon, **hides_gpus_as_of_old}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         process = subprocess.Popen(
             [sys.executable, "-c", CLUSTER], env=environment(**variables, TEST_MARK=folder), **pipes
@@ -75,6 +78,7 @@ def test_a_run_survives_the_loss_of_a_ray_node_with_the_same_results(cluster, tm
                 os.kill(victim.pid, number)
     (tmp_path / "go").touch()
     assert "Playing once more" in finish(process)
+    assert {path.read_text() for path in tmp_path.glob("playing-*")} == {"3"}
 
     simwire(*command, "--output-dir", "local", cwd=tmp_path)
     on_ray, local = summary_of(tmp_path / "ray"), summary_of(tmp_path / "local")
@@ -83,6 +87,14 @@ def test_a_run_survives_the_loss_of_a_ray_node_with_the_same_results(cluster, tm
         row["final_state_sha256"] for row in local["episodes"]
     ]
     assert "is incomplete: the episode has no end event" in simwire("verify", tmp_path / "ray")
+
+
+def test_a_worker_that_cannot_see_the_commands_lock_says_so(tmp_path):
+    from simwire_harness.run.cluster import _beacons, _Worker
+
+    with _beacons([tmp_path]) as beacons, on_another_host(), pytest.raises(SimwireError, match="localflock"):
+        _Worker().enter(str(tmp_path), str(tmp_path), beacons)
+    assert not list(tmp_path.iterdir())
 
 
 def test_an_absent_cluster_is_named(tmp_path):
