@@ -17,7 +17,7 @@ from simwire_bus.wire.messages import Array
 from simwire_client.bridges._dialect import Dialect, Request
 from simwire_client.bridges._links import ServerAway, ServerError, ServerRefusal
 from simwire_client.bridges._records import InputSaver, outline
-from simwire_client.bridges._session import Session
+from simwire_client.bridges._session import ServerSession
 from simwire_client.bridges._settings import BridgeSettings
 
 _WARM_UP_INSTRUCTION = "Reach a goal position"  # one of the benchmark's, since a model may look instructions up
@@ -35,7 +35,7 @@ class Bridge:
     def __init__(self, server: Dialect[Any]) -> None:
         self._server = server
         self._link = server.link
-        self._session = Session(server)
+        self._session = ServerSession(server)
         self._settings: BridgeSettings = server.settings
         self._action_size = server.node["action"]["size"]
         self._watch_columns = server.assumes_columns

@@ -23,7 +23,7 @@ _SAY_SILENT_AFTER_S = 15.0
 _T = TypeVar("_T")
 
 
-class Session:
+class ServerSession:
     def __init__(self, server: Dialect[Any]) -> None:
         self.provider = ""
         self._server, self._link = server, server.link
