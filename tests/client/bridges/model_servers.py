@@ -92,7 +92,7 @@ class Model:
         assert isinstance(image, np.ndarray), "the image came in another server's encoding"
         call = len(_read_log(self.folder / "requests"))
         self.log("requests", request)
-        fault = self.plan("faults", {}).get(str(call), {})
+        fault = self.fault = self.plan("faults", {}).get(str(call), {})
         actions = chunk(call, self.plan("width", width))
         actions[:, self.plan("zero_columns", [])] = 0
         time.sleep(fault.get("sleep", self.plan("seconds", 0)))
@@ -128,6 +128,8 @@ async def serve_websocket(model, port, metadata, answer):
                 await connection.close(1011)
                 return
             await connection.send(bytes.fromhex(model.plan("raw", "")) or openpi_codec.packb(reply))
+            if "then_exit" in model.fault:
+                os._exit(0)
 
     async with serve(handler, "127.0.0.1", port, compression=None, max_size=None, **model.plan("limits", {})) as server:
         print(server.sockets[0].getsockname()[1], flush=True)
