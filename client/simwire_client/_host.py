@@ -4,12 +4,14 @@ Its arguments are `module:factory` and the factory's keyword arguments as JSON. 
 A harness of another release may start it, so this module and `main` keep their names.
 """
 
+import bdb
 import importlib
 import json
 import os
 import pkgutil
 import sys
 import time
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
@@ -18,22 +20,28 @@ from pathlib import Path
 from typing import Any
 
 from simwire_bus.errors import Code, Refusal, SimwireError, UsageError, explain
-from simwire_bus.wire.limits import BATCH_VARIABLE, EXIT_CANNOT_LOAD
+from simwire_bus.wire.limits import BATCH_VARIABLE, EXIT_CANNOT_LOAD, PDB_VARIABLE
 from simwire_client._hooks import Hooks
 from simwire_client._outputs import watch_outputs
-from simwire_client._seat import Choice, Errand, Question, Seat, reported
-from simwire_client._seeding import LOADING_SEED, seed_if_asked
+from simwire_client._seat import Choice, Errand, Question, Seat
+from simwire_client._seeding import LOADING_SEED, seed_generators, seeding_is_asked
 from simwire_client.client import Client
 
 
 def load_policy(spec: str, arguments: dict[str, Any], *, batched: bool = False) -> Any:
     """Call the factory that `spec` names, looking in the working directory first."""
     sys.path.insert(0, str(Path.cwd()))
-    seed_if_asked(LOADING_SEED)
+    seed = seed_generators if seeding_is_asked() else lambda _: None
+    seed(LOADING_SEED)
     factory = _import_factory(spec)
-    seed_if_asked(LOADING_SEED)  # again, since the import may have loaded torch
+    seed(LOADING_SEED)  # again, since the import may have loaded torch
     policy = factory(**arguments)
-    lacks, batches = f"{spec} returned a {type(policy).__name__}, which has no", getattr(policy, "act_batch", None)
+    check_methods(policy, f"{spec} returned a {type(policy).__name__}, which has no", batched=batched)
+    return policy
+
+
+def check_methods(policy: Any, lacks: str, *, batched: bool) -> None:
+    batches = getattr(policy, "act_batch", None)
     if batched and not callable(batches):
         raise UsageError(
             f"{lacks} act_batch method, and --batch needs one. Write `def act_batch(self, observations, infos)`, "
@@ -42,7 +50,6 @@ def load_policy(spec: str, arguments: dict[str, Any], *, batched: bool = False) 
     if not batched and not callable(getattr(policy, "act", None)):
         advice = ": to have its act_batch called, add --batch N" * callable(batches)
         raise UsageError(f"{lacks} act(observation, info) method{advice}")
-    return policy
 
 
 def _import_factory(spec: str) -> Any:
@@ -65,10 +72,22 @@ def _import_factory(spec: str) -> Any:
 
 
 class Host:
-    """All of the policy's code runs in the calling thread. In a batch, other threads wait for the nodes."""
+    """All of the policy's code runs in the calling thread. In a batch, other threads wait for the nodes.
 
-    def __init__(self, clients: Sequence[Client], policy: Any, *, batched: bool) -> None:
+    `on_error` hears of what ends an episode in an error, and says whether to start any more.
+    """
+
+    def __init__(
+        self,
+        clients: Sequence[Client],
+        policy: Any,
+        on_error: Callable[[Exception], bool],
+        *,
+        batched: bool,
+        seeded: bool,
+    ) -> None:
         self._policy, self._hooks, self._batched = policy, Hooks(policy), batched
+        self._on_error, self._halted = on_error, False
         node = clients[0].describe()
         if getattr(policy, "requires_geometry_truth", False) and "geometry" not in node["oracle"]:
             raise UsageError(
@@ -80,13 +99,15 @@ class Host:
             self._hooks.check("set_batch_size", ["n"])
             self._hooks.call("set_batch_size", n=len(clients))
         self._hooks.check("set_action_dim", ["n", *env])
-        seats = [Seat(client, policy, node["action"], dict.fromkeys(env, n)) for n, client in enumerate(clients)]
+        seats = [
+            Seat(client, policy, node["action"], dict.fromkeys(env, n), seeded) for n, client in enumerate(clients)
+        ]
         self._hooks.check("reset", ["seed", "task_spec", *env])
         self._hooks.check("begin_episode", ["phase", "episode_index", "seed", "task_spec", *env])
         self._hooks.check(*(("act_batch", ["observations", "infos"]) if batched else ("act", ["observation", "info"])))
         self._hooks.check("end_episode", [*node["feedback"], *env])
         self._failures: list[Exception] = []
-        self._plays = [seat.play(lambda: not self._failures) for seat in seats]
+        self._plays = [seat.play(lambda: not (self._failures or self._halted), self._hear) for seat in seats]
         self._pool = ThreadPoolExecutor(len(seats))
         self._questions: dict[int, Question] = {}
         self._errands: dict[Future[Any], tuple[int, bool]] = {}
@@ -104,6 +125,10 @@ class Host:
         if self._failures:
             raise self._failures[0]
 
+    def _hear(self, error: Exception) -> str:
+        self._halted |= not self._on_error(error)
+        return _described(error)
+
     def _take_replies(self) -> None:
         """Until every env that is in mid-episode has its question."""
         while self._errands:
@@ -119,7 +144,7 @@ class Host:
         try:
             choices = self._ask([self._questions.pop(env) for env in envs])
         except Exception as error:  # noqa: BLE001 - it ends only the episodes in this call
-            outcomes = [partial(_fail, reported(error))] * len(envs)
+            outcomes = [partial(_fail, self._hear(error))] * len(envs)
         else:
             outcomes = [partial(choices.__getitem__, row) for row in range(len(envs))]
         for env, outcome in zip(envs, outcomes, strict=True):
@@ -183,6 +208,28 @@ def _shares(usage: Any, count: int) -> list[Any]:
     return [None] * count if usage is None else _one_each(usage, count, "last_usage")
 
 
+def _described(error: Exception) -> str:
+    if not isinstance(error, bdb.BdbQuit):
+        return explain(error)
+    return "the policy stopped at a breakpoint, and the debugger was quit or had no terminal (it gets one with --pdb)"
+
+
+def _show(error: Exception) -> bool:
+    """Print the traceback of an error that is not ours. Under --pdb the debugger opens on it, and the run stops."""
+    debugging = os.environ.get(PDB_VARIABLE) == "1"
+    if not isinstance(error, (SimwireError, bdb.BdbQuit)):
+        traceback.print_exception(error)
+        if debugging:
+            post_mortem(error)
+    return not debugging
+
+
+def post_mortem(error: Exception) -> None:
+    import pdb
+
+    pdb.post_mortem(error.__traceback__)
+
+
 def main() -> int:
     spec, arguments = sys.argv[1:]
     del sys.argv[1:]  # a policy's module may parse the command line when it is imported
@@ -193,11 +240,12 @@ def main() -> int:
             clients = [stack.enter_context(Client(*node)) for node in batch or [()]]
             watch_outputs()
             policy = load_policy(spec, json.loads(arguments), batched=bool(batch))
-            host = Host(clients, policy, batched=bool(batch))
+            host = Host(clients, policy, _show, batched=bool(batch), seeded=seeding_is_asked())
             status = 1
             host.play_schedule()
     except Exception as error:  # noqa: BLE001 - the edge of the process
         if not (isinstance(error, Refusal) and error.code == Code.UNAVAILABLE):  # the harness reports that
-            print(f"Policy host: {reported(error)}", file=sys.stderr)
+            _show(error)
+            print(f"Policy host: {_described(error)}", file=sys.stderr)
         return status if isinstance(error, UsageError) or not isinstance(error, SimwireError) else 1
     return 0

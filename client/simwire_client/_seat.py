@@ -1,20 +1,18 @@
 """One env's side of the policy host: its episodes, told as what they wait for, so that the host can play several."""
 
 import time
-import traceback
 from collections.abc import Callable, Generator
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from simwire_bus.errors import SimwireError, explain
 from simwire_bus.stored.contracts import ActionContract
 from simwire_bus.wire.actions import read_chunk, unbatched
 from simwire_bus.wire.limits import MAX_TEXT_LENGTH
 from simwire_bus.wire.messages import Call, Observation, Observe, Progress, Restart, Started, Step, Stop
 from simwire_client._hooks import Hooks
-from simwire_client._seeding import seed_if_asked
+from simwire_client._seeding import seed_generators
 from simwire_client.client import Client
 from simwire_client.policy import OBSERVE, RESTART
 
@@ -48,22 +46,25 @@ Waits = Generator[Errand | Question, Any, _T]
 class Seat:
     """`which` is what tells the policy that this env is meant. Without --batch it is empty."""
 
-    def __init__(self, client: Client, policy: Any, contract: ActionContract, which: dict[str, int]) -> None:
+    def __init__(
+        self, client: Client, policy: Any, contract: ActionContract, which: dict[str, int], seeded: bool
+    ) -> None:
         self._client = client
         self._policy = policy
         self._hooks = Hooks(policy)
         self._contract = contract
         self._which = which
+        self._seeded = seeded
         self._provider: str | None = None
         self._hooks.call("set_action_dim", n=contract["size"], **which)
 
-    def play(self, may_go_on: Callable[[], bool]) -> Waits[None]:
+    def play(self, may_go_on: Callable[[], bool], hear: Callable[[Exception], str]) -> Waits[None]:
         episodes = self._client.episodes()
         while may_go_on() and (started := (yield Errand(partial(next, episodes, None)))):
             try:
                 feedback = yield from self._run_episode(started)
             except Exception as error:  # noqa: BLE001 - whatever the policy raises ends only its episode
-                yield Errand(partial(self._abort, reported(error)))
+                yield Errand(partial(self._abort, hear(error)))
             else:
                 self._hooks.call("end_episode", **feedback, **self._which)
 
@@ -76,7 +77,8 @@ class Seat:
         if self._contract["size"] != earlier["size"]:
             self._hooks.call("set_action_dim", n=self._contract["size"], **self._which)
         known = {"seed": started["seed"], "task_spec": started["task_spec"], **self._which}
-        seed_if_asked(started["seed"])
+        if self._seeded:
+            seed_generators(started["seed"])
         self._hooks.call("reset", **known)
         self._hooks.call("begin_episode", phase=started["phase"], episode_index=started["episode_index"], **known)
         progress = yield from self._turn(started["observation"], 0)
@@ -108,10 +110,3 @@ class Seat:
         provider = provider[:MAX_TEXT_LENGTH] if isinstance(provider, str) else None
         changed, self._provider = provider != self._provider, provider
         return {**report, "provider": provider if changed else None}
-
-
-def reported(error: Exception) -> str:
-    """The text of the error that is being handled. The traceback of one that is not ours is printed."""
-    if not isinstance(error, SimwireError):
-        traceback.print_exc()
-    return explain(error)

@@ -3,6 +3,8 @@
 import os
 import random
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
@@ -11,11 +13,24 @@ from simwire_bus.wire.limits import SEED_VARIABLE
 LOADING_SEED = 0
 
 
-def seed_if_asked(seed: int) -> None:
-    """With SEED_VARIABLE set to 1, seed `random`, NumPy and, if the policy has imported it, torch on every device."""
-    if os.environ.get(SEED_VARIABLE) != "1":
-        return
+def seeding_is_asked() -> bool:
+    return os.environ.get(SEED_VARIABLE) == "1"
+
+
+def seed_generators(seed: int) -> None:
+    """Seed `random`, NumPy and, if the policy has imported it, torch on every device."""
     random.seed(seed)
     np.random.seed(seed)
     if seed_torch := getattr(sys.modules.get("torch"), "manual_seed", None):
         seed_torch(seed)
+
+
+@contextmanager
+def generators_put_back() -> Iterator[None]:
+    """For a live model, which shares them with the program that trains it."""
+    with ExitStack() as states:
+        states.callback(random.setstate, random.getstate())
+        states.callback(np.random.set_state, np.random.get_state())
+        if torch := sys.modules.get("torch"):
+            states.enter_context(torch.random.fork_rng(range(torch.cuda.device_count() * torch.cuda.is_initialized())))
+        yield

@@ -66,6 +66,8 @@ class PolicyIdentity:
     """Each argument that names a file or a folder, with a digest of what is there."""
     seeded: bool = False
     """Whether the host seeded the global random generators."""
+    call: str | None = None
+    """For a live model that no arguments name: a token of the one call of `simwire.evaluate` in which it played."""
 
 
 @dataclass(frozen=True)

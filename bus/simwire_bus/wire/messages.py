@@ -80,9 +80,13 @@ class Abort(Call):
 
 @dataclass(frozen=True)
 class Outcome:
-    """Ask how the run is going; with `attempts`, also for every attempt at the schedule."""
+    """Ask how the run is going; with `attempts`, also for every attempt at the schedule.
+
+    `untimed` says that the policy is being debugged: from then on, an unscored run has no wall clock.
+    """
 
     attempts: bool = False
+    untimed: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,15 @@
 """Options that several commands share."""
 
 import math
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import click
 
+from simwire_bus.options import Flag, declared, flag_of
 from simwire_bus.stored.files import user_path
 from simwire_bus.stored.layout import owning_run
 from simwire_harness.cli._parameter_file import load_parameters
@@ -50,50 +53,48 @@ overwrite_option = click.option(
 )
 
 
-def _choice(*choices: str) -> click.Choice[str]:
-    return click.Choice(choices, case_sensitive=False)
+class _Grouped(click.Option):
+    def __init__(self, *arguments: Any, purpose: str, **attributes: Any) -> None:
+        super().__init__(*arguments, **attributes)
+        self.purpose = purpose
 
 
-_SCHEDULE = [
-    click.option("--track", metavar="NAME", help="The protocol; docs/reference/tracks.md lists them.  [default: mt50]"),
-    click.option("--tasks", metavar="A,B|BUCKET|all", help="The tasks, in order.  [default: all]"),
-    click.option("--schedule", type=_choice("fast", "full"), hidden=True),
-    click.option("--seed", type=int, help="The simulator's seed.  [default: the track's; 4042 on mt50]"),
-    click.option("--episodes", type=COUNT, metavar="N", help="Episodes a task, on the starvla and lerobot tracks."),
-    click.option("--max-steps", type=COUNT, metavar="N", help="Lower the track's horizon, in controls."),
-    click.option("--max-policy-calls", type=COUNT, metavar="N", help="End an episode after this many calls."),
-    click.option("--replan-interval", type=COUNT, metavar="N", help="Run at most this many actions of a chunk."),
-    click.option("--budget-mode", type=_choice("horizon"), help="The horizon binds, however many calls are left."),
-    click.option("--episode-seconds", type=SECONDS, metavar="S", help="An episode's wall clock, on plus and adapt."),
-    click.option("--task-seconds", type=SECONDS, metavar="S", help="A task's wall clock, on adapt."),
-    click.option("--image-orientation", type=_choice("rot180", "native"), help="[default: the track's]"),
-    click.option("--renderer", type=_choice("native", "raster"), help="OpenGL, or the CPU.  [default: native]"),
-    click.option("--construction", type=_choice("cached", "literal"), help="literal is the slow reference reset."),
-    click.option(
-        "--evidence", type=_choice("frames", "video", "actions"), help="video: no PNGs. actions: no MP4s too."
-    ),
-    click.option("--clip-actions", is_flag=True, default=None, help="Clip actions in the policy host, and count it."),
-    click.option("--oracle", is_flag=True, default=None, help="Show the policy privileged state. Never scored."),
-    click.option("--geometry", is_flag=True, default=None, help="Record the true geometry of every transition."),
-    click.option("--state-only-smoke", is_flag=True, default=None, help="Check the pipeline: no images, no score."),
-    click.option("--profile", metavar="NAME", help="Score the run: each episode gets one attempt under this name."),
-    click.option("--output-dir", type=FOLDER, metavar="DIR", help="Where the results go."),
-    click.option(
+class ByPurpose(click.Command):
+    """Its help lists the declared options under their purposes."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections = defaultdict(list)
+        for option in self.get_params(ctx):
+            if record := option.get_help_record(ctx):
+                sections[option.purpose if isinstance(option, _Grouped) else "Options"].append(record)
+        for purpose, records in sections.items():
+            with formatter.section(purpose):
+                formatter.write_dl(records)
+
+
+def declared_options(groups: Sequence[type]) -> Callable[[F], F]:
+    """Adds an argument for each option of the groups, which is None where nothing was given, and --parameters."""
+    options = [_option(group, name, *declaration) for group in groups for name, declaration in declared(group).items()]
+    parameters = click.option(
         "--parameters",
         type=FILE,
         is_eager=True,
         expose_value=False,
         callback=load_parameters,
         help="A JSON file of these options. Flags win over it.",
-    ),
-]
+    )
+    return lambda command: reduce(lambda inner, option: option(inner), [parameters, *reversed(options)], command)
 
 
-def schedule_options(command: F) -> F:
-    """Adds `output_dir`, and one argument for each field of Settings, which is None where nothing was given."""
-    for option in reversed(_SCHEDULE):
-        command = option(command)
-    return command
+def _option(group: type, name: str, hint: Any, flag: Flag) -> Callable[[F], F]:
+    kinds = {"count": click.IntRange(1, flag.most), "seconds": SECONDS, "folder": FOLDER, "run": RUN}
+    typed: dict[str, Any] = {"type": kinds[flag.kind] if flag.kind else int if hint is int else str}
+    if hint is bool:
+        typed = {"is_flag": True, "default": None}
+    elif get_origin(hint) is Literal:
+        typed = {"type": click.Choice(get_args(hint), case_sensitive=False)}
+    shown = {"help": flag.help, "metavar": flag.metavar, "hidden": not flag.help}
+    return click.option(flag_of(name), name, cls=_Grouped, purpose=group.__doc__, **shown, **typed)
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

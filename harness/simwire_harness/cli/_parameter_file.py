@@ -12,24 +12,29 @@ MAX_PARAMETER_BYTES = 1024 * 1024
 
 
 def load_parameters(context: click.Context, _option: click.Parameter, path: Path | None) -> None:
-    if path is None:
-        return
+    if path is not None:
+        context.default_map = as_flags(context, _read(path), str(path))
+
+
+def as_flags(context: click.Context, parameters: dict[str, Any], source: str) -> dict[str, str]:
+    """The values as they would be typed after their flags, each checked."""
     options = {option.name: option for option in context.command.params if option.name and option.expose_value}
+    names = {name.rstrip("_"): name for name in options}
     defaults: dict[str, str | None] = {}
-    for key, value in _read(path).items():
-        name = re.sub(r"[\s_-]+", "_", key.strip().lstrip("-")).lower()
-        if name not in options:
-            nearest = difflib.get_close_matches(name[:80], options, n=1)
-            advice = f"Did you mean {nearest[0]}?" if nearest else f"The keys are {', '.join(options)}."
-            raise click.BadParameter(f"{path} has the unknown key {key[:80]!r}. {advice}")
-        if name in defaults:
-            raise click.BadParameter(f"{path} sets {name} twice.")
+    for key, value in parameters.items():
+        word = re.sub(r"[\s_-]+", "_", key.strip().lstrip("-")).lower().rstrip("_")
+        if word not in names:
+            nearest = difflib.get_close_matches(word[:80], names, n=1)
+            advice = f"Did you mean {nearest[0]}?" if nearest else f"The keys are {', '.join(names)}."
+            raise click.BadParameter(f"{source} has the unknown key {key[:80]!r}. {advice}")
+        if (name := names[word]) in defaults:
+            raise click.BadParameter(f"{source} sets {word} twice.")
         try:
             defaults[name] = _as_typed(name, value)
             options[name].type(defaults[name], options[name], context)
         except click.BadParameter as error:
-            raise click.BadParameter(f"{name} in {path}: {error.message[:300]}") from None
-    context.default_map = {name: value for name, value in defaults.items() if value is not None}
+            raise click.BadParameter(f"{name} in {source}: {error.message[:300]}") from None
+    return {name: value for name, value in defaults.items() if value is not None}
 
 
 def _read(path: Path) -> dict[str, Any]:

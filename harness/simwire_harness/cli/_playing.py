@@ -1,17 +1,25 @@
 """Commands that play episodes, or attend a node that does."""
 
 import shlex
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 from simwire_bus.errors import UsageError, require_extra
+from simwire_bus.options import ALL_GROUPS, NODE_GROUPS
 from simwire_bus.processes import stop_flag
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.run import Settings
-from simwire_harness.cli._options import FOLDER, NEW_FILE, RUN, SECONDS, given, overwrite_option, schedule_options
+from simwire_harness.cli._options import (
+    FOLDER,
+    NEW_FILE,
+    RUN,
+    ByPurpose,
+    declared_options,
+    given,
+    overwrite_option,
+)
 
 _EVAL_EXAMPLES = """\b
 Examples:
@@ -43,84 +51,22 @@ Examples:
 """
 
 
-@click.command("eval", epilog=_EVAL_EXAMPLES)
+@click.command("eval", cls=ByPurpose, epilog=_EVAL_EXAMPLES)
 @click.option(
     "--policy",
     required=True,
     metavar="SPEC",
     help="module:factory, expert, random, zero, mailbox, exec:COMMAND, or model servers' URLs with commas between.",
 )
-@click.option("--policy-args", metavar="JSON", help="The factory's keyword arguments. They are recorded.")
-@click.option("--policy-python", metavar="PATH", help="Run the policy in this Python, which has the base install.")
-@click.option("--policy-timeout", type=SECONDS, default=300.0, metavar="S", help="For one decision.  [default: 300]")
-@click.option("--seed-policy", is_flag=True, help="Seed random, NumPy and torch from each episode's policy seed.")
-@schedule_options
-@overwrite_option
-@click.option("--workers", type=click.IntRange(1, 1024), default=1, metavar="N", help="Policy processes at once.")
-@click.option("--batch", type=click.IntRange(1, 256), metavar="N", help="Envs for each policy process, by act_batch.")
-@click.option("--retry-interrupted", is_flag=True, help="On starvla and lerobot, replay infrastructure errors.")
-@click.option("--ray", metavar="ADDRESS", help="Run the workers on this Ray cluster, which shares the storage.")
-@click.option("--manifest", type=RUN, metavar="RUN.JSON", help="Play the schedule of an earlier run again.")
-@click.option("--view", is_flag=True, help="Watch the first worker in a window.")
-@click.option("--connect", metavar="ENDPOINT", help="Use a node that `simwire serve` started.")
-def eval_command(
-    policy: str,
-    policy_args: str | None,
-    policy_python: str | None,
-    policy_timeout: float,
-    seed_policy: bool,
-    output_dir: Path | None,
-    overwrite: bool,
-    workers: int,
-    batch: int | None,
-    retry_interrupted: bool,
-    ray: str | None,
-    manifest: Path | None,
-    view: bool,
-    connect: str | None,
-    **schedule: Any,
-) -> None:
+@declared_options(ALL_GROUPS)
+def eval_command(**options: Any) -> None:
     """Evaluate a policy, and record the evidence.
 
     Exits with 0 if every scheduled episode has an outcome, whatever the score; with 2 for bad usage; otherwise with 1.
     """
-    from simwire_harness.console import warn
-    from simwire_harness.policy.spec import parse_policy
-    from simwire_harness.run.connect import evaluate_on
-    from simwire_harness.run.evaluate import Evaluation, evaluate, plan_from
-    from simwire_node.spec.resolve import resolve
+    from simwire_harness.cli._evaluating import evaluate_as_asked
 
-    spec = parse_policy(policy, policy_args, policy_python, policy_timeout, seeded=seed_policy, batch=batch)
-    asked = given(schedule)
-    if seed_policy and (batch or 1) > 1:
-        warn(
-            "the envs of a batch share the global generators, so --seed-policy cannot make what act_batch draws from "
-            "them repeatable. In reset, make a generator for each env from its seed."
-        )
-    if spec.needs_oracle:
-        asked["oracle"] = True
-        if asked.pop("profile", None):
-            warn("the expert reads privileged state, so this run is not scored and --profile is ignored")
-    if connect:
-        if workers > 1 or batch or retry_interrupted or ray or manifest or view or overwrite:
-            raise UsageError(
-                "--connect uses the one node as it is: leave out --workers, --batch, --retry-interrupted, --ray, "
-                "--manifest, --view and --overwrite"
-            )
-        raise SystemExit(evaluate_on(connect, spec, asked, output_dir))
-    if view and ray:
-        raise UsageError("--view shows a worker on this machine: leave out --ray")
-    if view:
-        require_extra("view", "pygame")
-    plan = plan_from(manifest, asked) if manifest else resolve(Settings(**asked))
-    evaluation = Evaluation(plan, spec, output_dir, workers, retry_interrupted, view, overwrite)
-    if ray:
-        require_extra("ray", "ray")
-        from simwire_harness.run.cluster import on_cluster
-
-        with on_cluster(ray) as work:
-            raise SystemExit(evaluate(replace(evaluation, work=work))[0])
-    raise SystemExit(evaluate(evaluation)[0])
+    raise SystemExit(evaluate_as_asked(given(options))[0])
 
 
 @click.command("demo")
@@ -140,9 +86,8 @@ def demo_command(output_dir: Path | None, overwrite: bool) -> None:
     raise SystemExit(status)
 
 
-@click.command("serve", epilog=_SERVE_EXAMPLES)
-@schedule_options
-@overwrite_option
+@click.command("serve", cls=ByPurpose, epilog=_SERVE_EXAMPLES)
+@declared_options(NODE_GROUPS)
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1.  [default: any free one]")
 @click.option("--ipc", type=FOLDER, metavar="DIR", help="Listen on sockets in this private folder, not on TCP.")
 @click.option("--dev", is_flag=True, help="No schedule and no score: reset to any task and seed, at any time.")
@@ -160,10 +105,9 @@ def serve_command(**options: Any) -> None:
     raise SystemExit(serve(resolve(Settings(**given(schedule))), **options))
 
 
-@click.command("teleop", epilog=_TELEOP_EXAMPLES)
-@schedule_options
-@overwrite_option
-def teleop_command(output_dir: Path | None, overwrite: bool, **schedule: Any) -> None:
+@click.command("teleop", cls=ByPurpose, epilog=_TELEOP_EXAMPLES)
+@declared_options(NODE_GROUPS)
+def teleop_command(output_dir: Path | None, overwrite: bool | None, **schedule: Any) -> None:
     """Drive the arm by keyboard. The run is recorded like any other, and is never scored.
 
     The window lists the keys. The simulator moves only while a key is held.
@@ -179,7 +123,7 @@ def teleop_command(output_dir: Path | None, overwrite: bool, **schedule: Any) ->
     plan = resolve(Settings(**given(schedule)))
     require_display()
     policy = parse_policy("simwire_harness.live.teleop:Keyboard", timeout=1e9)
-    raise SystemExit(evaluate(Evaluation(plan, policy, output_dir, overwrite=overwrite))[0])
+    raise SystemExit(evaluate(Evaluation(plan, policy, output_dir, overwrite=bool(overwrite)))[0])
 
 
 @click.command("record", epilog=_RECORD_EXAMPLES)

@@ -8,10 +8,11 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.processes import python_command
@@ -32,6 +33,20 @@ _BRIDGE = "simwire_client._bridges:connect"
 _COPIES = "simwire_client._copies:Copies"
 
 
+class LiveSession(Protocol):
+    """A live model at play, seen as a policy's process is."""
+
+    returncode: int | None
+    debugging: bool
+    """Whether a person has been at a debugger's prompt in it."""
+
+    def poll(self) -> int | None: ...
+
+
+LiveModel = Callable[[list[tuple[str, str]]], LiveSession]
+"""Has the caller's process play on the nodes with these endpoints and actor keys."""
+
+
 @dataclass(frozen=True)
 class PolicySpec:
     identity: PolicyIdentity
@@ -45,6 +60,13 @@ class PolicySpec:
     """The URL of each model server, with its bridge's settings."""
     batch: int | None = None
     """The most envs that one process of it plays, through `act_batch`. None for one env and `act`."""
+    pdb: bool = False
+    live: LiveModel | None = None
+
+    @property
+    def attended(self) -> bool:
+        """Whether a person or a program is right there. Then no answer is late, and the first error stops the run."""
+        return self.pdb or self.live is not None
 
     @property
     def needs_oracle(self) -> bool:
@@ -56,6 +78,7 @@ class PolicySpec:
             limits.POLICY_TIMEOUT_VARIABLE: repr(self.timeout),
             limits.PATHS_VARIABLE: json.dumps(self.files.marks()),
             limits.SEED_VARIABLE: "1" * self.identity.seeded,
+            limits.PDB_VARIABLE: "1" * self.pdb,
         }
         return policy_environment() | told
 
@@ -69,7 +92,7 @@ def parse_policy(
     seeded: bool = False,
     batch: int | None = None,
 ) -> PolicySpec:
-    spec, arguments = spec.strip(), _arguments(arguments_json)
+    spec, arguments = spec.strip(), policy_arguments(arguments_json)
     if seeded and ("://" in spec or spec.lower().startswith("exec:")):
         raise UsageError("--seed-policy reaches only a Python policy: seed a program or a server yourself")
     if batch and (spec.lower() == "mailbox" or spec.lower().startswith("exec:")):
@@ -84,6 +107,8 @@ def parse_policy(
         return PolicySpec(files.identify(PolicyIdentity(spec)), (command,), timeout, files)
     if python and spec.lower() in BUILT_IN:
         raise UsageError("a built-in policy runs in simwire's own Python: leave out --policy-python")
+    if not python and spec.lower() not in BUILT_IN and "://" not in spec:
+        python = os.environ.get(limits.PYTHON_VARIABLE, "").strip()
     python = _checked_python(python, "._seat" if batch else "._seeding" * seeded) if python else sys.executable
     files, servers, patience = PolicyFiles(), {}, {"timeout": timeout * limits.SHARE_OF_POLICY_TIMEOUT}
     if spec.lower() in BUILT_IN:
@@ -110,7 +135,7 @@ def policy_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name != limits.TOKEN_VARIABLE}
 
 
-def _arguments(text: str | None) -> dict[str, Any]:
+def policy_arguments(text: str | None) -> dict[str, Any]:
     example = """such as '{"checkpoint": "run/last.pt"}'"""
     if len(text or "") > limits.MAX_TEXT_LENGTH:
         raise UsageError(
@@ -187,6 +212,8 @@ def _last_line(printed: bytes) -> str:
 
 def _checked_python(python: str, needed: str) -> str:
     """`needed` is a module of the client that the options call for, and that an older one lacks."""
+    if python == sys.executable:
+        return python
     path = user_path(python)
     found = shutil.which(str(path / "bin" / "python" if path.is_dir() else path))
     if found is None:

@@ -32,23 +32,29 @@ class Children:
     def __init__(self) -> None:
         self._roles: dict[Process, Role] = {}
         self._folders: list[str] = []
-        self._starting = threading.Lock()
+        self._adopting = threading.Lock()
         script = [sys.executable, "-I", "-S", _janitor.__file__]
         self._janitor = subprocess.Popen(script, stdin=subprocess.PIPE, start_new_session=True, bufsize=0)
 
     def start(self, role: Role, command: Sequence[str], environment: Mapping[str, str], **streams: Any) -> Process:
         streams.setdefault("stdin", subprocess.DEVNULL)
-        with self._starting:  # the nodes of a batch are started from several threads
-            process = subprocess.Popen(command, env=environment, start_new_session=True, **streams)
+        process = subprocess.Popen(command, env=environment, start_new_session=True, **streams)
+        return self.adopt(role, process)
+
+    def adopt(self, role: Role, process: Process) -> Process:
+        with self._adopting:  # the nodes of a batch are started from several threads
             self._roles[process] = role
             self._tell_janitor()
         return process
 
-    def stop(self, process: Process, *, at_once: bool = False) -> None:
-        _janitor.end_group(process.pid, lambda: at_once or process.poll() is not None)
-        process.wait()
+    def release(self, process: Process) -> None:
+        """For a child that ends by itself when the harness does."""
         del self._roles[process]
         self._tell_janitor()
+
+    def stop(self, process: Process, *, at_once: bool = False) -> None:
+        end(process, at_once=at_once)
+        self.release(process)
 
     def private_folder(self) -> Path:
         """A temporary 0700 folder that goes when the children do."""
@@ -73,6 +79,15 @@ class Children:
             self._janitor.stdin.write(json.dumps([[p.pid for p in self._in_order()], self._folders]).encode() + b"\n")
 
 
-def how_it_ended(process: Process) -> str:
-    status = process.returncode
+def end(process: Process, *, at_once: bool = False) -> None:
+    """End a child and all that it started."""
+    for pipe in filter(None, (process.stdin, process.stdout)):
+        with suppress(BrokenPipeError):
+            pipe.close()
+    _janitor.end_group(process.pid, lambda: at_once or process.poll() is not None)
+    process.wait()
+
+
+def how_it_ended(status: int | None) -> str:
+    assert status is not None
     return f"exited with status {status}" if status >= 0 else f"was ended by a signal ({signal.strsignal(-status)})"

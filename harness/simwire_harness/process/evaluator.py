@@ -43,8 +43,8 @@ class Evaluator(Client):
         """Begin a policy's session, and return its actor key."""
         return str(self._request(Open(policy, halt_after_errors, lease_s))["actor_key"])
 
-    def status(self) -> Status:
-        return cast(Status, self._request(Outcome()))
+    def status(self, *, untimed: bool = False) -> Status:
+        return cast(Status, self._request(Outcome(untimed=untimed or None)))
 
     def attempts(self) -> list[Attempt]:
         return msgspec.convert(self._request(Outcome(attempts=True))["attempts"], list[Attempt])

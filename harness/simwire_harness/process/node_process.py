@@ -5,6 +5,7 @@ import select
 import subprocess
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 
 import msgspec
@@ -13,7 +14,7 @@ from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.processes import python_command
 from simwire_bus.wire.limits import TOKEN_VARIABLE
 from simwire_harness.console import note, warn
-from simwire_harness.process.children import Children, Process, Role, how_it_ended
+from simwire_harness.process.children import Children, Process, Role, end, how_it_ended
 from simwire_node.serve.launch import Announcement, NodeConfig
 
 _LAUNCH_SECONDS = 900.0
@@ -28,20 +29,50 @@ class Interrupted(SimwireError):
         super().__init__("interrupted")
 
 
+class WarmNodes:
+    """The processes of nodes that were closed, each waiting to be another run's. They end when the harness does."""
+
+    def __init__(self) -> None:
+        self._idle: deque[Process] = deque()
+
+    def keep(self, process: Process) -> None:
+        self._idle.append(process)
+
+    def take(self) -> Process | None:
+        with suppress(IndexError):
+            while (process := self._idle.popleft()).poll() is not None:
+                end(process)
+            return process
+        return None
+
+    def close(self) -> None:
+        while self._idle:
+            end(self._idle.pop())
+
+
 class NodeProcess:
     def __init__(
-        self, children: Children, config: NodeConfig, token: str, stopping: threading.Event, *, record: bool = True
+        self,
+        children: Children,
+        config: NodeConfig,
+        token: str,
+        stopping: threading.Event,
+        *,
+        record: bool = True,
+        warm: WarmNodes | None = None,
     ) -> None:
         self._children = children
         self._stopping = stopping
         self._output_dir = config.output_dir
         self._environment = {"OPENBLAS_NUM_THREADS": "1", **_KEEP_MEMORY, **os.environ, TOKEN_VARIABLE: token}
         command = python_command("simwire_node.serve.launch:main")
-        self.process = children.start(
-            Role.NODE, command, self._environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
-        self.announcement = self._launch(config)
-        if config.worker == 0 and (gl := (self.announcement.renderer or {}).get("gl")) and gl["software"]:
+        if spare := warm and warm.take():
+            self.process = children.adopt(Role.NODE, spare)
+        else:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            self.process = children.start(Role.NODE, command, self._environment, **pipes)
+        self.announcement = self._launch(config, token, last=warm is None)
+        if config.worker == 0 and not spare and (gl := (self.announcement.renderer or {}).get("gl")) and gl["software"]:
             note(
                 f"Rendering in software ({gl['renderer']}), where drawing takes nearly all of a run's time. "
                 "--renderer raster is over 10 times as fast, under a protocol ID of its own."
@@ -54,13 +85,13 @@ class NodeProcess:
         if self._stopping.is_set():
             raise Interrupted
         if self.process.poll() is not None:
-            raise SimwireError(f"the node {how_it_ended(self.process)}")
+            raise SimwireError(f"the node {how_it_ended(self.process.returncode)}")
         recorder = self._recorder
         if recorder and recorder.poll() is not None and time.monotonic() > self._recorder_may_restart:
             self._recorder_failures += recorder.returncode > 0
             if self._recorder_failures == _RECORDER_FAILURES:
                 raise SimwireError("the recorder keeps failing, as it says above; its journal is kept")
-            warn(f"the recorder {how_it_ended(recorder)}; starting another")
+            warn(f"the recorder {how_it_ended(recorder.returncode)}; starting another")
             self._children.stop(recorder)
             self._recorder = self._start_recorder()
 
@@ -69,21 +100,22 @@ class NodeProcess:
         command = python_command("simwire_harness.live.viewer:main", self.announcement.events_endpoint)
         self._children.start(Role.VIEWER, command, self._environment)
 
-    def _launch(self, config: NodeConfig) -> Announcement:
-        assert self.process.stdin is not None and self.process.stdout is not None
-        with suppress(BrokenPipeError), self.process.stdin as pipe:
-            pipe.write(msgspec.json.encode(config, enc_hook=str))
+    def _launch(self, config: NodeConfig, token: str, *, last: bool) -> Announcement:
+        orders, answers = self.process.stdin, self.process.stdout
+        assert orders is not None and answers is not None
+        with suppress(BrokenPipeError):
+            orders.write(msgspec.json.encode((config, token), enc_hook=str) + b"\n")
+            (orders.close if last else orders.flush)()
         deadline = time.monotonic() + _LAUNCH_SECONDS
-        with self.process.stdout as pipe:
-            while not select.select([pipe], [], [], 0.1)[0]:
-                if self._stopping.is_set():
-                    raise Interrupted
-                if time.monotonic() > deadline:
-                    raise SimwireError(f"the node did not start in {_LAUNCH_SECONDS:g} s")
-            line = pipe.readline()
+        while not select.select([answers], [], [], 0.1)[0]:
+            if self._stopping.is_set():
+                raise Interrupted
+            if time.monotonic() > deadline:
+                raise SimwireError(f"the node did not start in {_LAUNCH_SECONDS:g} s")
+        line = answers.readline()
         if not line:
             self.process.wait()
-            raise SimwireError(f"the node {how_it_ended(self.process)} while starting")
+            raise SimwireError(f"the node {how_it_ended(self.process.returncode)} while starting")
         announcement = msgspec.json.decode(line, type=Announcement)
         if announcement.error:
             raise (UsageError if announcement.bad_usage else SimwireError)(announcement.error)

@@ -1,6 +1,8 @@
 """Having a policy play its nodes' schedule: starting its process, and ending the episodes of one that hangs or dies."""
 
 import json
+import math
+import subprocess
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -11,7 +13,7 @@ from simwire_bus.stored.records import PolicyIdentity
 from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, BATCH_VARIABLE, ENDPOINT_VARIABLE, EXIT_CANNOT_LOAD
 from simwire_bus.wire.messages import Status
 from simwire_harness.console import warn
-from simwire_harness.policy.spec import DEFAULT_TIMEOUT, PolicySpec
+from simwire_harness.policy.spec import DEFAULT_TIMEOUT, LiveSession, PolicySpec
 from simwire_harness.process.children import Children, Process, Role, how_it_ended
 from simwire_harness.process.evaluator import Evaluator
 from simwire_harness.results.players import changes
@@ -19,6 +21,8 @@ from simwire_harness.results.players import changes
 ERRORS_IN_A_ROW = 3
 _POLL_SECONDS = 0.1
 _LONGEST_POLL_SECONDS = 0.5
+
+Session = Process | LiveSession
 
 
 class PolicyChanged(SimwireError):
@@ -56,7 +60,7 @@ class PolicySupervisor:
                 if status["started"]:
                     fruitless[env] = 0 if status["outcomes"] and not lost_its_group else fruitless[env] + 1
 
-    def _check_session(self, process: Process, statuses: Sequence[Status]) -> None:
+    def _check_session(self, process: Session, statuses: Sequence[Status]) -> None:
         """Raise if another process of the policy would do no better."""
         for status in statuses:
             if status["problem"]:
@@ -64,9 +68,11 @@ class PolicySupervisor:
         if not any(status["started"] for status in statuses) and (statuses[0]["remaining"] or process.returncode):
             cannot_load = self.policy.python and process.returncode == EXIT_CANNOT_LOAD
             raise (UsageError if cannot_load else SimwireError)(
-                f"the policy {self.policy.identity.spec} {how_it_ended(process)} before starting an episode, "
-                "so it spent no attempt"
+                f"the policy {self.policy.identity.spec} {how_it_ended(process.returncode)} before starting an "
+                "episode, so it spent no attempt"
             )
+        if self.policy.attended and (process.returncode or any(s["started"] > s["outcomes"] for s in statuses)):
+            raise SimwireError("stopped at the first error, to spend no more attempts")
 
     def _identity(self, absent: set[str], *, scored: bool) -> PolicyIdentity:
         """Each process loads the policy anew, and training may have overwritten its weights since the last."""
@@ -79,28 +85,32 @@ class PolicySupervisor:
             )
         return present
 
-    def _start_policy(self, identity: PolicyIdentity) -> Process:
+    def _start_policy(self, identity: PolicyIdentity) -> Session:
         nodes = [(each.endpoint, each.open(identity, ERRORS_IN_A_ROW, self.lease_s)) for each in self.evaluators]
+        if self.policy.live:
+            return self.policy.live(nodes)
         environment = self.policy.environment() | {
             ENDPOINT_VARIABLE: nodes[0][0],
             ACTOR_KEY_VARIABLE: nodes[0][1],
             BATCH_VARIABLE: json.dumps(nodes) if self.policy.batch else "",
         }
-        commands = self.policy.commands
-        return self.children.start(Role.POLICY, commands[self.worker % len(commands)], environment)
+        command, stdin = self.policy.commands[self.worker % len(self.policy.commands)], subprocess.DEVNULL
+        return self.children.start(Role.POLICY, command, environment, stdin=None if self.policy.pdb else stdin)
 
-    def _supervise(self, process: Process) -> list[Status]:
+    def _supervise(self, process: Session) -> list[Status]:
         """Wait until the process has ended or must be ended, and leave no episode running."""
         reason = self._await_end(process)
-        self.children.stop(process, at_once=True)  # first, or a late answer could still start the next episode
+        if isinstance(process, subprocess.Popen):
+            self.children.stop(process, at_once=True)  # first, or a late answer could still start the next episode
         return [_left_idle(evaluator, reason) for evaluator in self.evaluators]
 
-    def _await_end(self, process: Process) -> str:
+    def _await_end(self, process: Session) -> str:
         """The policy is late only while all its nodes wait: until then, one env may be waiting for another's step."""
         waited, last_look = 0.0, time.monotonic()
         while True:
             ended = process.poll() is not None
-            statuses = [evaluator.status() for evaluator in self.evaluators]
+            debugging = self.policy.pdb if isinstance(process, subprocess.Popen) else process.debugging
+            statuses = [evaluator.status(untimed=debugging) for evaluator in self.evaluators]
             idle = min(status["idle_s"] for status in statuses)
             # A node or a whole job that was suspended for a while is not the policy's fault.
             waited = min(idle, waited + min(time.monotonic() - last_look, _LONGEST_POLL_SECONDS))
@@ -109,11 +119,11 @@ class PolicySupervisor:
             self.on_status(shown := next((status for status in statuses if status["playing"]), statuses[0]))
             started = any(status["started"] for status in statuses)
             limit = self.policy.timeout if started else max(self.policy.timeout, DEFAULT_TIMEOUT)
-            if ended or waited > limit:
+            if ended or waited > (math.inf if self.policy.attended else limit):
                 late = f"did not answer in {limit:g} s (--policy-timeout)"
-                reason = f"the policy {how_it_ended(process) if ended else late}"
+                reason = f"the policy {how_it_ended(process.returncode) if ended else late}"
                 crashed = process.returncode and started and not any(status["problem"] for status in statuses)
-                if not shown["playing"] and (crashed or not ended):
+                if not shown["playing"] and (crashed or not ended) and not self.policy.attended:
                     warn(f"{reason}, outside an episode")
                 return reason
             time.sleep(_POLL_SECONDS)

@@ -32,6 +32,7 @@ def changes(old: PolicyIdentity | None, new: PolicyIdentity | None) -> list[str]
     found = {
         "its arguments differ": _arguments(old) != _arguments(new),
         "its source has changed": any(_known_to_differ(getattr(old, name), getattr(new, name)) for name in sources),
+        "it is a live model, whose weights may have changed (policy_args can say which they are)": old.call != new.call,
         "--seed-policy differs": old.seeded != new.seeded,
     }
     if both_have_files:
@@ -72,7 +73,8 @@ def players(rows: Iterable[Row]) -> list[str]:
 def policy_name(policy: PolicyIdentity | None) -> str:
     if policy is None:
         return "an unnamed policy"
-    digests = [("source", policy.source_sha256), ("imports", policy.imports_sha256), *(policy.files or ())[:3]]
+    digests = [("source", policy.source_sha256), ("imports", policy.imports_sha256), ("call", policy.call)]
+    digests += (policy.files or ())[:3]
     marks = [f"{name} {digest[:8]}" for name, digest in digests if digest and digest != _NOTHING]
     marks += ["seeded"] * policy.seeded
     return f"{policy.spec}{f' {policy.args}' * (policy.args != '{}')}" + f" ({', '.join(marks)})" * bool(marks)

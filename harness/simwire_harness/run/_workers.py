@@ -11,7 +11,7 @@ from simwire_bus.stored.records import Counters, Result, Slot
 from simwire_bus.wire.messages import Status
 from simwire_harness.console import counted, messages, note
 from simwire_harness.policy.spec import PolicySpec
-from simwire_harness.run.life_cycle import OpenRun
+from simwire_harness.run.life_cycle import Caller, OpenRun
 
 _REFRESH_SECONDS = 0.5
 
@@ -21,14 +21,14 @@ Worker = Callable[[threading.Event, Callable[[Status], None]], None]
 
 
 def run_workers(
-    workers: Sequence[Worker], opened: OpenRun, policy: PolicySpec, stopping: threading.Event
+    workers: Sequence[Worker], opened: OpenRun, policy: PolicySpec, caller: Caller, stopping: threading.Event
 ) -> list[BaseException]:
     """Each in a thread of its own. Returns what they raised."""
-    watcher = _Watcher(opened)
+    watcher = _Watcher(opened, caller)
     with policy.files.noting_outputs(), ThreadPoolExecutor(len(workers)) as pool:
         running = [pool.submit(worker, stopping, watcher.on_status) for worker in workers]
         try:
-            watcher.follow(running)
+            watcher.follow(running, bar=messages.is_terminal and not policy.attended)
         except BaseException:
             stopping.set()
             raise
@@ -36,7 +36,8 @@ def run_workers(
 
 
 class _Watcher:
-    def __init__(self, opened: OpenRun) -> None:
+    def __init__(self, opened: OpenRun, caller: Caller) -> None:
+        self._on_progress, self._successes = caller.on_progress, 0
         self._attempts_at, self._slots = opened.attempts_at, opened.run.schedule
         self._known = opened.ended()
         self._playing = ""
@@ -46,16 +47,19 @@ class _Watcher:
         if playing := status["playing"]:
             self._playing = f"{playing['task']} episode {playing['index']}, control {playing['controls']}"
 
-    def follow(self, workers: Collection[Future[Any]]) -> None:
+    def follow(self, workers: Collection[Future[Any]], *, bar: bool) -> None:
         """Return when every worker has."""
         columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
-        with Progress(*columns, console=messages, transient=True, disable=not messages.is_terminal) as progress:
-            bar = progress.add_task("starting", total=len(self._slots))
+        with Progress(*columns, console=messages, transient=True, disable=not bar) as progress:
+            task = progress.add_task("starting", total=len(self._slots))
             waiting, running = list(self._slots), True
             while running:
                 running = bool(wait(workers, _REFRESH_SECONDS).not_done)
                 waiting = self._report_ended(waiting)
-                progress.update(bar, completed=len(self._slots) - len(waiting), description=self._playing or "starting")
+                ended = len(self._slots) - len(waiting)
+                progress.update(task, completed=ended, description=self._playing or "starting")
+                if self._on_progress:
+                    self._on_progress(ended, self._successes, len(self._slots))
 
     def _report_ended(self, waiting: list[Slot]) -> list[Slot]:
         settled = set()
@@ -63,7 +67,8 @@ class _Watcher:
             claim, result = attempt.claim, attempt.result
             if result and result.end_reason != "infrastructure_error":
                 settled.add(claim.slot.name)
-            if result and claim.episode_id not in self._known:
+                self._successes += bool(result.success)
+            if result and claim.episode_id not in self._known and not self._on_progress:
                 self._known.add(claim.episode_id)
                 note(f"{claim.slot.task} episode {claim.slot.episode}: {_ending(result)}")
         return [slot for slot in waiting if slot.name not in settled]

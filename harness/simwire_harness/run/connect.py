@@ -22,7 +22,7 @@ from simwire_harness.process.node_process import Interrupted
 from simwire_harness.process.policy_supervisor import PolicySupervisor
 from simwire_harness.run._directory import default_directory
 from simwire_harness.run._workers import run_workers
-from simwire_harness.run.life_cycle import OpenRun
+from simwire_harness.run.life_cycle import Caller, OpenRun
 from simwire_node.spec.plan import Plan
 from simwire_node.spec.resolve import resolve
 
@@ -31,7 +31,9 @@ _LEASE_SECONDS = 15.0
 _ANEW = "Start `simwire serve` anew, with another --output-dir or --overwrite."
 
 
-def evaluate_on(endpoint: str, policy: PolicySpec, asked: dict[str, Any], output_dir: Path | None) -> int:
+def evaluate_on(
+    endpoint: str, policy: PolicySpec, asked: dict[str, Any], output_dir: Path | None, caller: Caller
+) -> tuple[int, Path]:
     """`asked` are the schedule options that were given, which must be the node's own."""
     token = token_from_environment()
     with Evaluator(endpoint, token) as evaluator:
@@ -45,7 +47,8 @@ def evaluate_on(endpoint: str, policy: PolicySpec, asked: dict[str, Any], output
         summary_in, store = _summary_folder(run, plan, recorded_in, output_dir), partial(_await_recorder, recorded_in)
         opened = OpenRun(plan, run, recorded_in, summary_in, lambda _: evaluator.attempts(), store, _ANEW)
         policy = opened.admit(policy)
-        return opened.conduct(partial(run_workers, [partial(_play, endpoint, token, policy)], opened, policy))[0]
+        play = partial(run_workers, [partial(_play, endpoint, token, policy)], opened, policy, caller)
+        return opened.conduct(play, caller)[0], summary_in
 
 
 def _await_recorder(root: Path) -> None:

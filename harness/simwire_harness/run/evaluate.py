@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,11 +21,11 @@ from simwire_harness.console import note, warn
 from simwire_harness.policy.spec import PolicySpec
 from simwire_harness.process.children import Children
 from simwire_harness.process.evaluator import Evaluator
-from simwire_harness.process.node_process import NodeProcess
+from simwire_harness.process.node_process import NodeProcess, WarmNodes
 from simwire_harness.process.policy_supervisor import PolicySupervisor
 from simwire_harness.run._disk_space import space_warning
 from simwire_harness.run._workers import run_workers
-from simwire_harness.run.life_cycle import OpenRun, open_run
+from simwire_harness.run.life_cycle import Caller, OpenRun, open_run
 from simwire_node.attempts.ledger import Ledger
 from simwire_node.serve.launch import NodeConfig
 from simwire_node.spec.plan import Plan
@@ -40,10 +40,15 @@ class Job:
     envs: int = 1
 
 
-def work(job: Job, stopping: threading.Event, on_status: Callable[[Status], None] = lambda _: None) -> None:
+def work(
+    job: Job,
+    stopping: threading.Event,
+    on_status: Callable[[Status], None] = lambda _: None,
+    warm: WarmNodes | None = None,
+) -> None:
     token = secrets.token_urlsafe(32)
     with Children() as children, ExitStack() as stack:
-        nodes = _start_nodes(children, job, token, stopping)
+        nodes = _start_nodes(children, job, token, stopping, warm)
         if job.view:
             nodes[0].open_viewer()
 
@@ -53,17 +58,22 @@ def work(job: Job, stopping: threading.Event, on_status: Callable[[Status], None
 
         evaluators = [stack.enter_context(Evaluator(node.announcement.endpoint, token, node.watch)) for node in nodes]
         PolicySupervisor(children, evaluators, job.policy, job.config.worker, watch, on_status).play_schedule()
-        for evaluator in evaluators:
+        for node, evaluator in zip(nodes, evaluators, strict=True):
             if not evaluator.close_node():
                 warn("the node's close was not clean: see cleanup_error in summary.json")
+            elif warm:
+                children.release(node.process)
+                warm.keep(node.process)
 
 
-def _start_nodes(children: Children, job: Job, token: str, stopping: threading.Event) -> list[NodeProcess]:
+def _start_nodes(
+    children: Children, job: Job, token: str, stopping: threading.Event, warm: WarmNodes | None
+) -> list[NodeProcess]:
     """All at once. A recorder stores every journal of its run, so only the first node gets one."""
 
     def start(env: int) -> NodeProcess:
         config = replace(job.config, worker=job.config.worker * job.envs + env)
-        return NodeProcess(children, config, token, stopping, record=env == 0)
+        return NodeProcess(children, config, token, stopping, record=env == 0, warm=warm)
 
     with ThreadPoolExecutor(job.envs) as pool:
         return list(pool.map(start, range(job.envs)))
@@ -71,7 +81,7 @@ def _start_nodes(children: Children, job: Job, token: str, stopping: threading.E
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`work` runs one worker to its end, here or on a cluster."""
+    """`work` runs one worker to its end on a cluster. Without it, they run here."""
 
     plan: Plan
     policy: PolicySpec
@@ -80,7 +90,8 @@ class Evaluation:
     retry_interrupted: bool = False
     view: bool = False
     overwrite: bool = False
-    work: Callable[..., None] = work
+    work: Callable[..., None] | None = None
+    caller: Caller = field(default_factory=Caller)
 
 
 def evaluate(evaluation: Evaluation) -> tuple[int, Path]:
@@ -105,7 +116,7 @@ def evaluate(evaluation: Evaluation) -> tuple[int, Path]:
 
     with open_run(plan, evaluation.output_dir, overwrite=evaluation.overwrite) as (opened, ledger):
         evaluation = replace(evaluation, policy=opened.admit(evaluation.policy))
-        return opened.conduct(play)[0], opened.recorded_in
+        return opened.conduct(play, evaluation.caller)[0], opened.recorded_in
 
 
 def _play(evaluation: Evaluation, opened: OpenRun, ledger: Ledger, stopping: threading.Event) -> list[BaseException]:
@@ -121,7 +132,8 @@ def _play(evaluation: Evaluation, opened: OpenRun, ledger: Ledger, stopping: thr
     configs = [NodeConfig(opened.run, plan.settings, directory.root, index) for index in range(count)]
     envs = min(evaluation.policy.batch or 1, math.ceil(len(left) / count))
     jobs = [Job(config, evaluation.policy, evaluation.view and config.worker == 0, envs) for config in configs]
-    return run_workers([partial(evaluation.work, job) for job in jobs], opened, evaluation.policy, stopping)
+    worker = evaluation.work or partial(work, warm=evaluation.caller.warm)
+    return run_workers([partial(worker, job) for job in jobs], opened, evaluation.policy, evaluation.caller, stopping)
 
 
 def plan_from(manifest: Path, asked: dict[str, Any]) -> Plan:

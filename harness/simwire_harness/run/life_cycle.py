@@ -18,6 +18,7 @@ from simwire_evidence.record.ingest import ingest
 from simwire_harness.console import note, say, warn
 from simwire_harness.policy.same_policy import compare_with_earlier
 from simwire_harness.policy.spec import PolicySpec
+from simwire_harness.process.node_process import WarmNodes
 from simwire_harness.process.policy_supervisor import PolicyChanged
 from simwire_harness.report.run_page import write_report
 from simwire_harness.report.terminal import show_summary
@@ -31,6 +32,16 @@ from simwire_node.spec.plan import Plan
 
 Play = Callable[[threading.Event], Sequence[BaseException]]
 """Plays until it is done or the event is set, and returns what went wrong."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who asked for the run. By default that is a command, which a signal stops and whose terminal shows progress."""
+
+    stopping: threading.Event | None = None
+    on_progress: Callable[[int, int, int], None] | None = None
+    """Hears how many episodes have ended, how many of them succeeded, and how many there are."""
+    warm: WarmNodes | None = None
 
 
 @dataclass
@@ -57,6 +68,13 @@ class OpenRun:
 
     def admit(self, policy: PolicySpec) -> PolicySpec:
         """A policy that is not the earlier attempts' is refused, unless the run is scored. Then it gets a warning."""
+        if policy.live and self.run.profile is not None and any(slot.group for slot in self.run.schedule):
+            raise UsageError(
+                f"on the {self.run.track} track each group of episodes needs a policy with no memory of another, and "
+                'only a new process proves that: for a scored run, give "module:factory" in place of the live model'
+            )
+        if policy.pdb and self.run.profile is not None and self.plan.track.clock.episode_seconds:
+            raise UsageError("a scored run's wall clock does not wait for a debugger: leave out --profile or --pdb")
         policy, different = compare_with_earlier(policy, attempts := self.attempts(), self.plan)
         if different and self.run.profile is None:
             raise UsageError(f"{self.recorded_in} holds a run of another policy: {'; '.join(different)}. {self.anew}")
@@ -67,10 +85,10 @@ class OpenRun:
             warn(self.warnings[-1])
         return policy
 
-    def conduct(self, play: Play) -> tuple[int, Sequence[BaseException]]:
+    def conduct(self, play: Play, caller: Caller) -> tuple[int, Sequence[BaseException]]:
         """Returns what went wrong, and the status: 0 if the run is complete and no outcome lacks evidence."""
         retained = self.ended()
-        errors = play(stop_flag())
+        errors = play(caller.stopping or stop_flag())
         self.store()
         if not (attempts := self.attempts()):
             if errors:

@@ -17,12 +17,12 @@ from simwire_harness.console import say
 from simwire_harness.process.children import Children, how_it_ended
 from simwire_harness.process.evaluator import token_from_environment
 from simwire_harness.process.node_process import Interrupted, NodeProcess
-from simwire_harness.run.life_cycle import open_run
+from simwire_harness.run.life_cycle import Caller, open_run
 from simwire_node.serve.launch import NodeConfig
 from simwire_node.spec.plan import Plan
 
 
-def serve(plan: Plan, output_dir: Path | None, *, no_recorder: bool, overwrite: bool, **where: Any) -> int:
+def serve(plan: Plan, output_dir: Path | None, *, no_recorder: bool, overwrite: bool | None, **where: Any) -> int:
     """`where` are a NodeConfig's port, ipc and key_file. Returns 0 after a clean close, whatever was played."""
     if where["port"] and where["ipc"]:
         raise UsageError("give --port or --ipc, not both")
@@ -31,9 +31,9 @@ def serve(plan: Plan, output_dir: Path | None, *, no_recorder: bool, overwrite: 
         if errors := _run_node(config, False, stop_flag()):
             raise errors[0]
         return 0
-    with open_run(plan, output_dir, overwrite=overwrite) as (opened, _):
+    with open_run(plan, output_dir, overwrite=bool(overwrite)) as (opened, _):
         config = replace(config, run=opened.run, output_dir=opened.recorded_in)
-        return len(opened.conduct(partial(_run_node, config, not no_recorder))[1])
+        return len(opened.conduct(partial(_run_node, config, not no_recorder), Caller())[1])
 
 
 def _run_node(config: NodeConfig, record: bool, stopping: threading.Event) -> list[SimwireError]:
@@ -60,5 +60,5 @@ def _run_node(config: NodeConfig, record: bool, stopping: threading.Event) -> li
                 if node.process.poll() is None:
                     raise
     key_file.unlink(missing_ok=True)
-    unclean = SimwireError(f"the close was not clean: the node {how_it_ended(node.process)}")
+    unclean = SimwireError(f"the close was not clean: the node {how_it_ended(node.process.returncode)}")
     return [unclean] * (node.process.returncode != 0)

@@ -1,9 +1,12 @@
-"""The node's process. It reads a NodeConfig from its standard input, and prints one Announcement, as JSON."""
+"""The node's process. For each NodeConfig and token that it reads, it prints an Announcement and serves a run."""
 
 import os
 import sys
-from contextlib import ExitStack
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -14,7 +17,6 @@ from simwire_bus.processes import stop_flag
 from simwire_bus.stored.contracts import RendererReceipt
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.run import Run, Settings
-from simwire_bus.wire.limits import TOKEN_VARIABLE
 from simwire_bus.wire.messages import EvaluatorView
 from simwire_node.attempts.ledger import Ledger
 from simwire_node.attempts.schedule import Attempts, FixedSchedule, FreePlay
@@ -49,44 +51,60 @@ class Announcement:
     bad_usage: bool = False
 
 
+Announce = Callable[[Announcement], object]
+
+
 def main() -> int:
-    config = msgspec.json.decode(sys.stdin.buffer.read(), type=NodeConfig, dec_hook=lambda _, text: Path(text))
+    """Only announcements go to the harness. Whatever else is printed goes to the standard error."""
+    with os.fdopen(os.dup(sys.stdout.fileno()), "wb", buffering=0) as answers:
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        for line in sys.stdin.buffer:
+            config, token = msgspec.json.decode(line, type=tuple[NodeConfig, str], dec_hook=lambda _, text: Path(text))
+            stopping = stop_flag()
+            if not _launch(config, token, stopping, lambda said: answers.write(msgspec.json.encode(said) + b"\n")):
+                return 1
+            if stopping.is_set():
+                break
+    return 0
+
+
+def _launch(config: NodeConfig, token: str, stopping: threading.Event, announce: Announce) -> bool:
+    """Serve until the node is closed or stopped. True if that went cleanly."""
     try:
         with ExitStack() as cleanup:
-            return _serve(config, cleanup)
+            return _serve(config, token, stopping, announce, cleanup)
     except (SimwireError, OSError) as error:
-        _announce(Announcement(error=explain(error), bad_usage=isinstance(error, UsageError)))
-        return 1
+        with suppress(BrokenPipeError):
+            announce(Announcement(error=explain(error), bad_usage=isinstance(error, UsageError)))
+        return False
     finally:
         zmq.Context.instance().term()  # waits, within the sockets' linger, for the last reply to leave
 
 
-def _serve(config: NodeConfig, cleanup: ExitStack) -> int:
+def _serve(config: NodeConfig, token: str, stopping: threading.Event, announce: Announce, cleanup: ExitStack) -> bool:
     plan = resolve(config.settings)
     directory = RunDirectory(config.output_dir) if config.output_dir else None
     sockets = Sockets(cleanup, config.port, config.ipc)
-    runtime = Runtime(plan, worker=config.worker)
-    photographer = runtime.new_photographer(
-        eager=any(plan.track.sight_of(t).frames != "on_request" for t in plan.tasks)
-    )
-    stopping = stop_flag()
+    runtime = _runtime(config.settings, config.worker)
+    eager = any(plan.track.sight_of(task).frames != "on_request" for task in plan.tasks)
+    photographer = runtime.new_photographer(eager=eager)
     log = EventLog(sockets.publisher, directory.journals if directory else None, stopping)
     schedule: Attempts = FreePlay(config.run, plan)
     if directory and not plan.settings.dev:
         schedule = FixedSchedule(config.run, plan, Ledger.of(plan, directory))
-    gate = Gate(os.environ[TOKEN_VARIABLE], plan.track.actions.verbs, dev=plan.settings.dev, key_file=config.key_file)
+    gate = Gate(token, plan.track.actions.verbs, dev=plan.settings.dev, key_file=config.key_file)
     folder = str(config.output_dir) if config.output_dir else None
     view = EvaluatorView(events_endpoint=sockets.events_endpoint, output_dir=folder, run=config.run)
     node = Node(Context(plan, config.run, runtime, photographer, log), log, schedule, gate, view)
-    _announce(Announcement(sockets.endpoint, sockets.events_endpoint, runtime.drawing))
+    announce(Announcement(sockets.endpoint, sockets.events_endpoint, runtime.drawing))
     try:
         sockets.run(node, gate, stopping)
     finally:
         clean = node.close("the node was stopped in mid-episode")
-    return 0 if clean else 1
+    return clean
 
 
-def _announce(announcement: Announcement) -> None:
-    """Only the first line goes to the harness. Whatever is printed afterwards goes to the standard error."""
-    print(msgspec.json.encode(announcement).decode(), flush=True)
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+@lru_cache(maxsize=1)
+def _runtime(settings: Settings, worker: int) -> Runtime:
+    """Kept for the next run, since finding a GL backend takes a process of its own."""
+    return Runtime(resolve(settings), worker=worker)

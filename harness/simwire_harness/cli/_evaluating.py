@@ -1,0 +1,77 @@
+"""From the options of an evaluation, as the command or `simwire.evaluate` was given them, to its run."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from simwire_bus.errors import UsageError, require_extra
+from simwire_bus.options import flag_of
+from simwire_bus.stored.run import Settings
+from simwire_harness.console import warn
+from simwire_harness.policy.live import live_policy
+from simwire_harness.policy.spec import DEFAULT_TIMEOUT, LiveModel, PolicySpec, parse_policy
+from simwire_harness.run.connect import evaluate_on
+from simwire_harness.run.evaluate import Evaluation, evaluate, plan_from
+from simwire_harness.run.life_cycle import Caller
+from simwire_node.spec.resolve import resolve
+
+
+def evaluate_as_asked(
+    options: dict[str, Any], caller: Caller | None = None, live: LiveModel | None = None
+) -> tuple[int, Path]:
+    """`options` are those that were given. Returns the exit status and the folder of the results."""
+    _refuse_conflicts(options, live is not None)
+    policy, caller = _policy(options, live), caller or Caller()
+    asked = {name: value for name, value in options.items() if name in vars(Settings())}
+    if policy.needs_oracle:
+        asked["oracle"] = True
+        if asked.pop("profile", None):
+            warn("the expert reads privileged state, so this run is not scored and --profile is ignored")
+    if options.get("connect"):
+        return evaluate_on(options["connect"], policy, asked, options.get("output_dir"), caller)
+    if options.get("view"):
+        require_extra("view", "pygame")
+    plan = plan_from(options["manifest"], asked) if "manifest" in options else resolve(Settings(**asked))
+    how = ("output_dir", "workers", "retry_interrupted", "view", "overwrite")
+    evaluation = Evaluation(plan, policy, caller=caller, **{name: options[name] for name in how if name in options})
+    if not options.get("ray"):
+        return evaluate(evaluation)
+    require_extra("ray", "ray")
+    from simwire_harness.run.cluster import on_cluster
+
+    with on_cluster(options["ray"]) as work:
+        return evaluate(replace(evaluation, work=work))
+
+
+def _policy(options: dict[str, Any], live: LiveModel | None) -> PolicySpec:
+    arguments, seeded, batch = options.get("policy_args"), options.get("seed_policy", False), options.get("batch")
+    if seeded and (batch or 1) > 1:
+        warn(
+            "the envs of a batch share the global generators, so --seed-policy cannot make what act_batch draws from "
+            "them repeatable. In reset, make a generator for each env from its seed."
+        )
+    if live:
+        return live_policy(options["policy"], arguments, live, seeded=seeded, batch=batch)
+    python, timeout = options.get("policy_python"), options.get("policy_timeout", DEFAULT_TIMEOUT)
+    policy = parse_policy(options["policy"], arguments, python, timeout, seeded=seeded, batch=batch)
+    return replace(policy, pdb=options.get("pdb", False))
+
+
+def _refuse_conflicts(options: dict[str, Any], live: bool) -> None:
+    used = {name for name, value in options.items() if value and (name, value) != ("workers", 1)}
+    if live:
+        why = "a live model runs in your own process and thread, where `batch` plays several episodes at once"
+        _leave_out(used, why, "workers", "ray", "policy_python", "policy_timeout")
+    if "connect" in used:
+        why = "--connect uses the one node as it is"
+        _leave_out(used, why, "workers", "batch", "retry_interrupted", "ray", "manifest", "view", "overwrite")
+    if "view" in used:
+        _leave_out(used, "--view shows a worker on this machine", "ray")
+    if "pdb" in used:
+        _leave_out(used, "--pdb gives this terminal to one policy process", "workers", "ray")
+
+
+def _leave_out(used: Collection[str], why: str, *names: str) -> None:
+    if flags := [flag_of(name) for name in names if name in used]:
+        raise UsageError(f"{why}: leave out {', '.join(flags)}")

@@ -1,0 +1,116 @@
+"""The harness as `simwire.evaluate` starts it: it plays each run that the caller asks for, and keeps nodes warm.
+
+Its argument is a socket to the caller. When the caller shuts that, the run in hand is stopped and concluded.
+"""
+
+import io
+import os
+import queue
+import socket
+import sys
+import threading
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.processes import stop_flag
+from simwire_bus.wire import calling
+from simwire_harness import console
+from simwire_harness.cli._evaluating import evaluate_as_asked
+from simwire_harness.cli._options import given
+from simwire_harness.cli._parameter_file import as_flags
+from simwire_harness.cli._playing import eval_command
+from simwire_harness.process.node_process import WarmNodes
+from simwire_harness.run.life_cycle import Caller
+
+_PARENT_SECONDS = 0.5
+
+
+@dataclass
+class _Session:
+    returncode: int | None = None
+    debugging: bool = False
+
+    def poll(self) -> int | None:
+        return self.returncode
+
+
+class _Notes(io.StringIO):
+    """What the command would print on its standard error. A notebook shows only what its own process prints."""
+
+    def __init__(self, channel: calling.Channel) -> None:
+        super().__init__()
+        self._channel = channel
+
+    def write(self, text: str) -> int:
+        if text.strip():
+            self._channel.send(calling.Note(text.rstrip()))
+        return len(text)
+
+
+class _Servant:
+    def __init__(self, channel: calling.Channel, warm: WarmNodes) -> None:
+        self._channel, self._stopping = channel, stop_flag()
+        self._caller = Caller(self._stopping, lambda *counts: channel.send(calling.Progress(*counts)), warm)
+        self._orders: queue.SimpleQueue[calling.Order] = queue.SimpleQueue()
+        self._session = _Session()
+
+    def serve(self) -> None:
+        threading.Thread(target=self._listen, daemon=True).start()
+        threading.Thread(target=self._outlive_nobody, args=[os.getppid()], daemon=True).start()
+        while not self._stopping.is_set():
+            try:
+                order = self._orders.get(timeout=0.05)
+            except queue.Empty:
+                continue
+            self._channel.send(self._run(order))
+
+    def _listen(self) -> None:
+        for message in self._channel:
+            match message:
+                case calling.Order():
+                    self._orders.put(message)
+                case calling.Played():
+                    self._session.returncode = int(message.failed)
+                case calling.Debugging():
+                    self._session.debugging = True
+        self._stopping.set()
+
+    def _outlive_nobody(self, parent: int) -> None:
+        """The socket stays open after the caller is killed, if a process that it forked lives on."""
+        while os.getppid() == parent and not self._stopping.wait(_PARENT_SECONDS):
+            pass
+        self._stopping.set()
+
+    def _run(self, order: calling.Order) -> calling.Ended:
+        try:
+            os.chdir(order.folder)
+            status, path = evaluate_as_asked(_checked(order.options), self._caller, self._play if order.live else None)
+        except (SimwireError, OSError) as error:
+            return calling.Ended(error=str(error), bad_usage=isinstance(error, UsageError))
+        return calling.Ended(str(path), complete=status == 0)
+
+    def _play(self, nodes: list[tuple[str, str]]) -> _Session:
+        self._session = _Session()
+        self._channel.send(calling.Play(nodes))
+        return self._session
+
+
+def _checked(options: dict[str, Any]) -> dict[str, Any]:
+    """By the command's own parser, as those of a parameter file are."""
+    try:
+        flags = as_flags(click.Context(eval_command), options, "the call")
+        return given(eval_command.make_context("eval", [], default_map=flags).params)
+    except click.UsageError as error:
+        raise UsageError(error.message) from None
+
+
+def main() -> int:
+    channel = calling.Channel(socket.socket(fileno=int(sys.argv[1])))
+    console.results.quiet, console.messages.file = True, _Notes(channel)
+    with closing(WarmNodes()) as warm:
+        _Servant(channel, warm).serve()
+    return 0
