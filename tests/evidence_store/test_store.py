@@ -20,6 +20,7 @@ from simwire_evidence.record.ingest import ingest
 from simwire_evidence.video import VideoWriter
 from simwire_harness.check.verify import verify_run
 from tests.commands import invoke
+from tests.open_files import no_open_file_is_removed
 from tests.support import QUICK, TOKEN, events_of, simwire, summary_of
 
 EPISODE = "episodes/reach-v3-0"
@@ -30,7 +31,8 @@ def recorded(tmp_path_factory):
     """60 controls, which fill more than one journal segment."""
     folder = tmp_path_factory.mktemp("run")
     options = ["--tasks", "reach-v3", "--renderer", "raster", "--max-steps", "60", "--output-dir", folder]
-    simwire("eval", "--policy", "random", *options, env={"RSI_SIM_SERVER_TOKEN": TOKEN})
+    with no_open_file_is_removed(tmp_path_factory.mktemp("watch"), folder) as watching:
+        simwire("eval", "--policy", "random", *options, env={"RSI_SIM_SERVER_TOKEN": TOKEN, **watching})
     return folder
 
 
@@ -221,7 +223,9 @@ def test_an_experts_run_cannot_pass_for_a_scored_one_however_thoroughly_it_is_re
 
 def test_what_editors_and_file_browsers_leave_changes_nothing(run):
     (run / "episodes/.ipynb_checkpoints").mkdir()
-    (run / "journal").mkdir()
+    (run / "journal/reach-v3-0").mkdir(parents=True)
+    for folder in ("journal/reach-v3-0", "attempts", EPISODE):
+        (run / folder / ".nfs00000000012a4b5c00000001").touch()
     (run / "journal/.DS_Store").touch()
     (run / "summary.json").write_text(
         json.dumps(summary_of(run), indent=1, sort_keys=True), "utf-8-sig", newline="\r\n"

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from simwire_bus.errors import SimwireError, explain, install_command
+from simwire_bus.stored.files import check_writable
 from simwire_bus.stored.layout import simwire_home
 from simwire_bus.stored.run import Settings
 from simwire_harness.console import note, say
@@ -57,7 +58,7 @@ def _home() -> str:
     home = simwire_home()
     try:
         home.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=home).close()
+        check_writable(home)
     except OSError as error:
         raise SimwireError(f"cannot write in {home} ({error.strerror}): set SIMWIRE_HOME to another folder") from None
     return f"{home} holds the ledger and caches"

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from simwire_bus.stored.journal import holds_events
 from simwire_bus.stored.layout import RunDirectory, entries
 from simwire_bus.stored.records import Attempt, Claim, fields_of
 from simwire_bus.stored.run import Run
@@ -74,7 +75,7 @@ def verify_run(directory: RunDirectory, *, decode: bool = True) -> Findings:
         admitted = found.manifest.problems if found.manifest else []
         gaps = findings.problems if found.manifest and found.manifest.has_outcome else findings.notes
         gaps += (f"{found.folder.name} is incomplete: {problem}" for problem in admitted)
-    for journal in entries(directory.journals):
+    for journal in filter(holds_events, entries(directory.journals)):
         findings.problems.append(f"{journal.name} is still in the journal: `simwire record DIR` stores it")
     if run.schedule or directory.summary_file.exists():
         try:

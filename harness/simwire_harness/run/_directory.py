@@ -6,17 +6,20 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import msgspec
 
 from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.stored.files import check_writable
 from simwire_bus.stored.layout import RESULTS, RunDirectory, entries
+from simwire_bus.stored.presence import Mark, hosts_at_work
 from simwire_bus.stored.records import Attempt, fields_of
 from simwire_bus.stored.run import Run, differences
 from simwire_bus.stored.versioned import write_record
 from simwire_evidence.manifest import read_run
+from simwire_harness.console import note
 from simwire_node.attempts.ledger import Ledger
 from simwire_node.spec.plan import Plan
 
@@ -64,6 +67,7 @@ def take_directory(plan: Plan, root: Path | None, *, overwrite: bool) -> Iterato
 def _occupied(root: Path) -> Iterator[None]:
     try:
         root.mkdir(parents=True, exist_ok=True)
+        check_writable(root)
         handle = os.open(root, os.O_RDONLY)
     except OSError as error:
         raise SimwireError(f"cannot use {root} for the results ({error.strerror}). {_ANOTHER}") from None
@@ -72,7 +76,10 @@ def _occupied(root: Path) -> Iterator[None]:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise SimwireError(f"another simwire is running in {root}: wait for it. {_ANOTHER}") from None
-        yield
+        with closing(Mark(root / "run.lock")):  # on NFS, a folder's lock never reaches another host
+            if hosts := hosts_at_work([root], note):
+                raise SimwireError(f"another simwire is running in {root}, on {hosts[0]}: wait for it. {_ANOTHER}")
+            yield
     finally:
         os.close(handle)
 

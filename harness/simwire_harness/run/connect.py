@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.stored.journal import holds_events
 from simwire_bus.stored.layout import RunDirectory, entries
 from simwire_bus.stored.records import fields_of
 from simwire_bus.stored.run import Run, differences
@@ -53,7 +54,7 @@ def evaluate_on(
 
 def _await_recorder(root: Path) -> None:
     deadline = time.monotonic() + _RECORDER_SECONDS
-    while entries(RunDirectory(root).journals) and time.monotonic() < deadline:
+    while any(map(holds_events, entries(RunDirectory(root).journals))) and time.monotonic() < deadline:
         time.sleep(0.05)
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from simwire_bus.errors import SimwireError, UsageError, explain
 from simwire_bus.processes import stop_flag
-from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.layout import RunDirectory, entries
+from simwire_bus.stored.presence import hosts_at_work
 from simwire_bus.stored.records import Attempt, Slot
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.versioned import write_record
@@ -124,14 +125,15 @@ def open_run(plan: Plan, output_dir: Path | None, *, overwrite: bool) -> Iterato
     with take_directory(plan, output_dir, overwrite=overwrite) as (directory, run, ledger):
         if options := " and ".join(f"--{name}" for name in plan.settings.overrides(run.settings)):
             warn(f"this run began with other {options}: today's apply only to the episodes that are still to play")
-        store = partial(_store_journals, directory)
+        store = partial(_store_journals, directory, ledger)
         store()
         yield OpenRun(plan, run, directory.root, directory.root, ledger.attempts, store), ledger
 
 
-def _store_journals(directory: RunDirectory) -> None:
+def _store_journals(directory: RunDirectory, ledger: Ledger) -> None:
     """Store what no recorder got to. For when this run's nodes have stopped."""
     try:
+        hosts_at_work([ledger.folder, *entries(directory.journals)], note)  # what a dead host held is then free
         ingest(directory, nodes_stopped=True)
     except (SimwireError, OSError) as error:
         warn(f"the journal is kept, but could not be stored ({explain(error)}). Later: simwire record {directory.root}")

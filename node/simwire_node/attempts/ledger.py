@@ -5,12 +5,13 @@ Creating a file is atomic, on shared storage too, so the ledger is also the queu
 
 import unicodedata
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
-from simwire_bus.stored.files import draft_of, is_locked, try_lock
+from simwire_bus.stored.files import draft_of
 from simwire_bus.stored.layout import RunDirectory, simwire_home
+from simwire_bus.stored.presence import is_held, remove_lock, try_hold
 from simwire_bus.stored.records import FORMAT_VERSION, Attempt, Claim, Counters, Failure, Result, Slot
 from simwire_bus.stored.versioned import read_record, write_record
 from simwire_node.spec.plan import Plan
@@ -27,7 +28,7 @@ class Ledger:
     def __init__(self, folder: Path, output_dir: Path | None = None) -> None:
         self.folder = folder
         self._output_dir = str(output_dir) if output_dir else None
-        self._locks: dict[str, BinaryIO] = {}
+        self._locks: dict[str, ExitStack] = {}
 
     @classmethod
     def of(cls, plan: Plan, directory: RunDirectory) -> "Ledger":
@@ -49,15 +50,13 @@ class Ledger:
     def claim(self, claim: Claim) -> bool:
         """Take an attempt, durably. False if another node was first."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        lock_path = self._path(claim.slot, claim.attempt, "lock")
-        lock = try_lock(lock_path)
+        lock = try_hold(self._path(claim.slot, claim.attempt, "lock"))
         if lock is None:
             return False
         try:
             self._write(claim, None)
         except OSError as error:
-            lock_path.unlink(missing_ok=True)
-            lock.close()
+            lock.close()  # its file stays, since the winner may hold it on another host
             if isinstance(error, FileExistsError):
                 return False
             raise
@@ -67,7 +66,7 @@ class Ledger:
     def finish(self, claim: Claim, result: Result) -> None:
         with self._locks.pop(claim.episode_id):
             self._write(claim, result)
-            self._path(claim.slot, claim.attempt, "lock").unlink(missing_ok=True)
+        self._path(claim.slot, claim.attempt, "lock").unlink(missing_ok=True)
 
     def reopen_interrupted(self, slots: Iterable[Slot]) -> int:
         """Allow one more attempt at each slot whose last ended in an infrastructure error, and count them."""
@@ -81,9 +80,9 @@ class Ledger:
         """Remove what killed nodes left beside their claims."""
         for lock in self.folder.glob("*.lock"):
             entry = lock.with_suffix(".json")
-            if entry.exists() and not is_locked(lock):
+            if entry.exists() and not is_held(lock):
                 draft_of(entry).unlink(missing_ok=True)
-                lock.unlink(missing_ok=True)
+                remove_lock(lock)
 
     def _count(self, slot: Slot) -> int:
         count = 0
@@ -93,7 +92,7 @@ class Ledger:
 
     def _read(self, slot: Slot, number: int) -> Attempt:
         attempt = read_record(self._path(slot, number), Attempt)
-        if attempt.result is None and not is_locked(self._path(slot, number, "lock")):
+        if attempt.result is None and not is_held(self._path(slot, number, "lock")):
             attempt = read_record(self._path(slot, number), Attempt)  # it may have finished just now
             return replace(attempt, result=attempt.result or INTERRUPTED)
         return attempt

@@ -1,7 +1,6 @@
 """Numbers each event, appends it to the episode's journal, and only then publishes it."""
 
 import shutil
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -11,6 +10,7 @@ from typing import Any
 
 from simwire_bus.errors import SimwireError, explain
 from simwire_bus.stored import events
+from simwire_bus.stored.files import check_writable
 from simwire_bus.stored.journal import JournalWriter
 from simwire_bus.stored.pixels import pixel_hash
 from simwire_bus.stored.records import Claim
@@ -70,7 +70,7 @@ class EventLog(EventSink):
         self._journals.mkdir(exist_ok=True)
         if (free := shutil.disk_usage(self._journals).free) < MIN_FREE_BYTES:
             raise SimwireError(f"the disk of {self._journals.parent} is full ({free // 2**20} MiB free): make room")
-        tempfile.TemporaryFile(dir=self._journals).close()  # fails on a read-only disk
+        check_writable(self._journals)
 
     def begin(self, claim: Claim) -> None:
         self._episode, self._number = claim.episode_id, 0

@@ -79,10 +79,11 @@ def _ipc_addresses(cleanup: ExitStack, folder: Path) -> list[str]:
     lock = try_lock(folder / "lock")
     if lock is None:
         raise SimwireError(f"another node is listening in {folder}: use another --ipc")
+    cleanup.callback((folder / "lock").unlink, missing_ok=True)  # after it is closed
     cleanup.enter_context(lock)
     for path in paths:
         if path.exists() and not path.is_socket():
             raise UsageError(f"{path} exists and is not a socket: use another --ipc")
-    for path in (*paths, folder / "lock"):
+    for path in paths:
         cleanup.callback(path.unlink, missing_ok=True)
     return [f"ipc://{path}" for path in paths]
