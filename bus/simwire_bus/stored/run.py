@@ -18,6 +18,7 @@ class Settings:
     schedule: Literal["fast", "full"] | None = None
     seed: int | None = None
     episodes: int | None = None
+    instances: str | None = None
     max_steps: int | None = None
     max_policy_calls: int | None = None
     replan_interval: int | None = None

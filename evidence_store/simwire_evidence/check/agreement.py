@@ -21,9 +21,13 @@ def run_contradictions(run: Run) -> Iterator[str]:
         yield "run.json's protocol ID states another horizon than its budgets"
     per_task = Counter(slot.task for slot in run.schedule)
     implied["dev"] = not per_task
-    if per_task:
+    if "excerpt" in modifiers:
+        implied["tasks"] = ",".join(per_task)
+        if run.profile is not None or not run.scoring.needs_whole:
+            yield "run.json gives a score to an excerpt, which never has one"
+    elif per_task:
         episodes = max(per_task.values())
-        implied |= {"tasks": ",".join(per_task), "episodes": episodes}
+        implied |= {"tasks": ",".join(per_task), "episodes": episodes, "instances": None}
         if [slot.name for slot in run.schedule] != [f"{task}-{n}" for task in per_task for n in range(episodes)]:
             yield "run.json's schedule lacks some episodes of a task"
     if wrong := _differing(settings, implied | {"profile": run.profile}):

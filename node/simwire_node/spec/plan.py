@@ -8,7 +8,7 @@ from functools import cached_property
 
 from simwire_bus.stored.contracts import ActionContract, Limits, ObservationContract, TaskSpec
 from simwire_bus.stored.records import Budgets, Slot, now
-from simwire_bus.stored.run import ActionSpace, Orientation, Run, Settings
+from simwire_bus.stored.run import ActionSpace, Orientation, Run, Scoring, Settings
 from simwire_bus.wire.limits import MAX_CHUNK
 from simwire_node.spec.camera import Camera
 from simwire_node.spec.family import Family
@@ -28,6 +28,7 @@ class Plan:
     orientation: Orientation
     budgets: Budgets
     slots: tuple[Slot, ...]
+    is_excerpt: bool = False
 
     @cached_property
     def protocol_id(self) -> str:
@@ -40,6 +41,7 @@ class Plan:
             f"+wall{budgets.episode_seconds or 0:.15g}": budgets.episode_seconds != clock.episode_seconds,
             "+state-only": settings.state_only_smoke,
             f"+seed{self.seed}": track.schedule.seed_by_episode and self.seed != track.schedule.seed,
+            "+excerpt": self.is_excerpt,
         }
         return track.protocol_ids[self.orientation] + "".join(name for name, applies in modifiers.items() if applies)
 
@@ -120,7 +122,6 @@ class Plan:
 
     def new_run(self) -> Run:
         track, usual = self.track, self.actions_of(self.tasks[0])
-        whole, buckets = (len(track.schedule.tasks), track.schedule.episodes), self.family.catalog.buckets
         playable = track.schedule.tasks if self.settings.dev else self.tasks
         return Run(
             format_version=Run.FORMAT,
@@ -132,12 +133,22 @@ class Plan:
             seed=self.seed,
             budgets=self.budgets,
             settings=self.settings,
-            scoring=replace(track.scoring, hand_in=track.hand_in is not None, buckets=buckets, whole=whole),
+            scoring=self._scoring(),
             actions=usual,
             task_actions={name: task.actions for name, task in track.schedule.tasks.items() if task.actions != usual},
             schedule=self.slots,
             task_budgets={name: own for name in playable if (own := self.budgets_of(name)) != self.budgets},
         )
+
+    def _scoring(self) -> Scoring:
+        """An excerpt has no headline. One that stops short of the exams shows its practice in their place."""
+        track, scoring = self.track, self.track.scoring
+        if self.is_excerpt:
+            uncounted = scoring.uncounted_phases if any(map(scoring.counts, self.slots)) else ()
+            label = "an excerpt for development, of {tasks} with {episodes} each"
+            scoring = replace(scoring, label=label, needs_whole=True, uncounted_phases=uncounted)
+        whole = (len(track.schedule.tasks), track.schedule.episodes)
+        return replace(scoring, hand_in=track.hand_in is not None, buckets=self.family.catalog.buckets, whole=whole)
 
     def build(self, slot: Slot, seed: int) -> Simulator:
         task, literal = self.track.schedule.tasks[slot.task], self.settings.construction == "literal"

@@ -9,6 +9,7 @@ from typing import Any
 from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.stored.records import Budgets
 from simwire_bus.stored.run import Run, Settings, differences
+from simwire_node.spec.excerpt import excerpt_of, groups_of
 from simwire_node.spec.family import find_track
 from simwire_node.spec.plan import Plan
 from simwire_node.spec.track import Track
@@ -19,7 +20,8 @@ MAX_SEED = 2**32 - 1
 def resolve(settings: Settings) -> Plan:
     """Fill in the track's values, and refuse what the track does not allow."""
     family, track = find_track(settings.track)
-    schedule, episodes = track.schedule, _episodes(settings, track)
+    schedule, excerpt = track.schedule, excerpt_of(settings, track)
+    episodes = _episodes(replace(settings, episodes=None) if groups_of(track) else settings, track)
     tasks = family.catalog.select(settings.tasks, schedule.tasks)
     orientation = settings.image_orientation or next(iter(track.protocol_ids))
     if orientation not in track.protocol_ids:
@@ -33,14 +35,17 @@ def resolve(settings: Settings) -> Plan:
         tasks=",".join(tasks),
         schedule=None,
         seed=seed,
-        episodes=episodes,
+        episodes=(excerpt and excerpt.episodes) or episodes,
+        instances=",".join(map(str, excerpt.instances)) if excerpt and excerpt.instances else None,
         image_orientation=orientation,
         clip_actions=settings.clip_actions and track.actions.clip == "none",
         profile=_profile(settings),
         **vars(budgets),
     )
     slots = () if settings.dev else tuple(schedule.layout([schedule.tasks[name] for name in tasks], episodes))
-    return Plan(resolved, family, track, tasks, seed, orientation, budgets, slots)
+    if excerpt:
+        slots = tuple(excerpt.cut(slots))
+    return Plan(resolved, family, track, tasks, seed, orientation, budgets, slots, excerpt is not None)
 
 
 def plan_of(run: Run, **changes: Any) -> Plan:

@@ -79,7 +79,12 @@ def test_only_lerobot_keeps_its_own_wording_for_push_back():
         ({"track": "lerobot", "seed": 991}, "episode 9 would have a goal of .* 2000 or more"),
         ({"track": "lerobot", "seed": 1999}, "episode 0 would have a goal of"),
         ({"track": "plus-privileged", "episodes": 5}, r"leave out --episodes\.$"),
-        ({"track": "adapt", "episodes": 5}, r"leave out --episodes\.$"),
+        ({"track": "adapt", "episodes": 16}, "an instance of the adapt track has 15"),
+        ({"track": "adapt", "instances": "3"}, "one or more of 0, 1, 2"),
+        ({"track": "adapt", "instances": "1", "profile": "mine"}, "leave out --profile, or --instances"),
+        ({"track": "adapt", "episodes": 2, "profile": "mine"}, "leave out --profile, or --episodes"),
+        ({"track": "adapt", "episodes": 2, "dev": True}, "leave out --episodes"),
+        ({"instances": "0"}, "leave out --instances"),
         ({"track": "plus", "schedule": "full"}, r"leave out --schedule\.$"),
         ({"track": "starvla", "image_orientation": "native"}, "only --image-orientation rot180"),
         ({"track": "mt10"}, "choose one of .*mt50"),
@@ -121,3 +126,12 @@ def test_a_damaged_goal_cache_is_rebuilt(tmp_path, monkeypatch, damage):
     path.write_bytes(damage(sound))
     assert goal_pool("reach-v3", 42) == pool
     assert path.read_bytes() == sound
+
+
+def test_an_excerpt_has_the_first_episodes_of_the_chosen_instances_and_says_so():
+    whole = resolve(Settings(track="adapt"))
+    plan = resolve(Settings(track="adapt", tasks=whole.tasks[0], instances=" 2, 0", episodes=2))
+    assert plan.slots == tuple(whole.slots[n] for n in (0, 1, 30, 31))
+    assert (plan.protocol_id, plan.settings.instances) == (whole.protocol_id + "+excerpt", "0,2")
+    assert resolve(plan.settings) == plan
+    assert resolve(Settings(track="adapt", instances="0,1,2", episodes=15)) == whole
