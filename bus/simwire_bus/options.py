@@ -47,13 +47,14 @@ class EpisodeOptions(TypedDict, total=False):
     tasks: Annotated[str | Sequence[str], Flag("The tasks, in order.  [default: all]", "A,B|SET|all")]
     schedule: Annotated[Literal["fast", "full"], Flag("")]
     seed: Annotated[int, Flag("The simulator's seed.  [default: the track's; 4042 on mt50]")]
-    episodes: Annotated[int, _count("Episodes a task, on a track that lets you choose.")]
+    episodes: Annotated[int, _count("Episodes a task; on adapt and piper, an instance's first N.")]
+    instances: Annotated[str | Sequence[int], Flag("On adapt and piper, only these of each task. Never scored.", "0,1")]
 
 
 class LimitOptions(TypedDict, total=False):
     """An episode's limits"""
 
-    max_steps: Annotated[int, _count("Lower the track's horizon, in controls.")]
+    max_steps: Annotated[int, _count("Lower the horizon to this many controls.")]
     max_policy_calls: Annotated[int, _count("End an episode after this many calls.")]
     replan_interval: Annotated[int, _count("Run at most this many actions of a chunk.")]
     budget_mode: Annotated[Literal["horizon"], Flag("The horizon binds, however many calls are left.")]

@@ -1,0 +1,37 @@
+"""Scoring a robot policy from Python. The names in `__all__` are public, and importing them loads no simulator.
+
+result = simwire.evaluate(model, track="starvla", tasks="easy", episodes=5, renderer="raster")
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from simwire._evaluator import Evaluator, IncompleteRun, evaluate
+    from simwire._result import EpisodeResult, Figures, RunResult, load
+    from simwire_bus.errors import SimwireError, UsageError
+
+__all__ = [
+    "EpisodeResult",
+    "Evaluator",
+    "Figures",
+    "IncompleteRun",
+    "RunResult",
+    "SimwireError",
+    "UsageError",
+    "evaluate",
+    "load",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        """The `simwire` command passes through this package, and should not wait for NumPy and ZeroMQ to load."""
+        if name in __all__:
+            for module in map(importlib.import_module, ("simwire_bus.errors", "simwire._result", "simwire._evaluator")):
+                if hasattr(module, name):
+                    return getattr(module, name)
+        raise AttributeError(f"module 'simwire' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

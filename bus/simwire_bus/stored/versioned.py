@@ -1,4 +1,4 @@
-"""Reading and writing versioned JSON records. Needs msgspec, so the base install never imports this."""
+"""Reading and writing versioned JSON records."""
 
 import codecs
 from pathlib import Path

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 
-class Order(msgspec.Struct, tag=True):
+class RunOrder(msgspec.Struct, tag=True):
     """Play a run with `eval`'s options, from this working directory. A `live` policy is played by the caller."""
 
     options: dict[str, Any]
@@ -17,10 +17,12 @@ class Order(msgspec.Struct, tag=True):
     live: bool
 
 
-class Play(msgspec.Struct, tag=True):
+class PlayOrder(msgspec.Struct, tag=True):
     """The caller's turn: play the live model on the nodes with these endpoints and actor keys, and answer Played."""
 
     nodes: list[tuple[str, str]]
+    fresh: bool
+    """Whether it must remember nothing of its earlier turns."""
 
 
 class Played(msgspec.Struct, tag=True):
@@ -35,14 +37,14 @@ class Note(msgspec.Struct, tag=True):
     text: str
 
 
-class Progress(msgspec.Struct, tag=True):
+class Count(msgspec.Struct, tag=True):
     ended: int
     successes: int
     scheduled: int
 
 
-class Ended(msgspec.Struct, tag=True):
-    """The answer to an Order: the folder of its summary, or why there is none."""
+class RunEnded(msgspec.Struct, tag=True):
+    """The answer to a RunOrder: the folder of its summary, or why there is none."""
 
     path: str | None = None
     complete: bool = False
@@ -50,7 +52,7 @@ class Ended(msgspec.Struct, tag=True):
     bad_usage: bool = False
 
 
-Message = Order | Play | Played | Debugging | Note | Progress | Ended
+Message = RunOrder | PlayOrder | Played | Debugging | Note | Count | RunEnded
 
 
 class Channel:

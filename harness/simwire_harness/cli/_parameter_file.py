@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 MAX_PARAMETER_BYTES = 1024 * 1024
+_LISTS: dict[str, type] = {"tasks": str, "instances": int}
 
 
 def load_parameters(context: click.Context, _option: click.Parameter, path: Path | None) -> None:
@@ -66,8 +67,12 @@ def _as_typed(name: str, value: Any) -> str | None:
     """The value as it would be typed after its flag, so that neither `true` nor 2.5 can pass for an integer."""
     if value is None or isinstance(value, str):
         return value
-    if name == "tasks" and isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return ",".join(value)
+    item_type = _LISTS.get(name)
+    if item_type and isinstance(value, list) and all(isinstance(item, item_type) for item in value):
+        return ",".join(map(str, value))
     if isinstance(value, (list, dict)) and name != "policy_args":
-        raise click.BadParameter("it must be one value" + (", or a list of names." if name == "tasks" else "."))
+        raise click.BadParameter(
+            "it must be one value"
+            + {str: ", or a list of names.", int: ", or a list of numbers.", None: "."}[item_type]
+        )
     return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -54,8 +54,8 @@ class _Notes(io.StringIO):
 class _Servant:
     def __init__(self, channel: calling.Channel, warm: WarmNodes) -> None:
         self._channel, self._stopping = channel, stop_flag()
-        self._caller = Caller(self._stopping, lambda *counts: channel.send(calling.Progress(*counts)), warm)
-        self._orders: queue.SimpleQueue[calling.Order] = queue.SimpleQueue()
+        self._caller = Caller(self._stopping, lambda *counts: channel.send(calling.Count(*counts)), warm)
+        self._orders: queue.SimpleQueue[calling.RunOrder] = queue.SimpleQueue()
         self._session = _Session()
 
     def serve(self) -> None:
@@ -71,7 +71,7 @@ class _Servant:
     def _listen(self) -> None:
         for message in self._channel:
             match message:
-                case calling.Order():
+                case calling.RunOrder():
                     self._orders.put(message)
                 case calling.Played():
                     self._session.returncode = int(message.failed)
@@ -85,17 +85,17 @@ class _Servant:
             pass
         self._stopping.set()
 
-    def _run(self, order: calling.Order) -> calling.Ended:
+    def _run(self, order: calling.RunOrder) -> calling.RunEnded:
         try:
             os.chdir(order.folder)
             status, path = evaluate_as_asked(_checked(order.options), self._caller, self._play if order.live else None)
         except (SimwireError, OSError) as error:
-            return calling.Ended(error=str(error), bad_usage=isinstance(error, UsageError))
-        return calling.Ended(str(path), complete=status == 0)
+            return calling.RunEnded(error=str(error), bad_usage=isinstance(error, UsageError))
+        return calling.RunEnded(str(path), complete=status == 0)
 
-    def _play(self, nodes: list[tuple[str, str]]) -> _Session:
+    def _play(self, nodes: list[tuple[str, str]], fresh: bool) -> _Session:
         self._session = _Session()
-        self._channel.send(calling.Play(nodes))
+        self._channel.send(calling.PlayOrder(nodes, fresh))
         return self._session
 
 

@@ -43,8 +43,8 @@ class LiveSession(Protocol):
     def poll(self) -> int | None: ...
 
 
-LiveModel = Callable[[list[tuple[str, str]]], LiveSession]
-"""Has the caller's process play on the nodes with these endpoints and actor keys."""
+LiveModel = Callable[[list[tuple[str, str]], bool], LiveSession]
+"""Has the caller's process play on the nodes with these endpoints and actor keys; if true, with a fresh copy."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ _MAX_TOKEN_BYTES = 255
 _FIRST_CONTACT_SECONDS = 10.0
 
 
-class Evaluator(Client):
+class EvaluatorClient(Client):
     """`watch` is called while a reply is awaited, and may raise to give up."""
 
     def __init__(self, endpoint: str, token: str, watch: Callable[[], None] = lambda: None) -> None:
@@ -61,7 +61,7 @@ class Evaluator(Client):
 
 
 def look_at(endpoint: str) -> tuple[EvaluatorView, str]:
-    with Evaluator(endpoint, token := token_from_environment()) as evaluator:
+    with EvaluatorClient(endpoint, token := token_from_environment()) as evaluator:
         return evaluator.view(), token
 
 

@@ -15,7 +15,7 @@ from simwire_bus.wire.messages import Status
 from simwire_harness.console import warn
 from simwire_harness.policy.spec import DEFAULT_TIMEOUT, LiveSession, PolicySpec
 from simwire_harness.process.children import Children, Process, Role, how_it_ended
-from simwire_harness.process.evaluator import Evaluator
+from simwire_harness.process.evaluator import EvaluatorClient
 from simwire_harness.results.players import changes
 
 ERRORS_IN_A_ROW = 3
@@ -37,7 +37,7 @@ class PolicySupervisor:
     """
 
     children: Children
-    evaluators: Sequence[Evaluator]
+    evaluators: Sequence[EvaluatorClient]
     policy: PolicySpec
     worker: int
     watch: Callable[[], None]
@@ -52,7 +52,7 @@ class PolicySupervisor:
         while self.evaluators[0].status()["remaining"]:
             if ERRORS_IN_A_ROW in fruitless:
                 raise SimwireError(f"stopped after {ERRORS_IN_A_ROW} errors in a row, to spend no more attempts")
-            process = self._start_policy(self._identity(absent, scored=run.profile is not None))
+            process = self._start_policy(self._identity(absent, scored=run.profile is not None), grouped)
             statuses = self._supervise(process)
             self._check_session(process, statuses)
             for env, status in enumerate(statuses):
@@ -85,10 +85,10 @@ class PolicySupervisor:
             )
         return present
 
-    def _start_policy(self, identity: PolicyIdentity) -> Session:
+    def _start_policy(self, identity: PolicyIdentity, grouped: bool) -> Session:
         nodes = [(each.endpoint, each.open(identity, ERRORS_IN_A_ROW, self.lease_s)) for each in self.evaluators]
         if self.policy.live:
-            return self.policy.live(nodes)
+            return self.policy.live(nodes, grouped)
         environment = self.policy.environment() | {
             ENDPOINT_VARIABLE: nodes[0][0],
             ACTOR_KEY_VARIABLE: nodes[0][1],
@@ -129,7 +129,7 @@ class PolicySupervisor:
             time.sleep(_POLL_SECONDS)
 
 
-def _left_idle(evaluator: Evaluator, reason: str) -> Status:
+def _left_idle(evaluator: EvaluatorClient, reason: str) -> Status:
     while (status := evaluator.status())["playing"]:
         with suppress(Refusal):  # a last request was still on its way
             evaluator.end_episode(status["playing"], reason, "policy")

@@ -129,7 +129,9 @@ def _same_run(directory: RunDirectory, wanted: Run, attempts: list[Attempt]) -> 
 
 def _check_budgets(run: Run, attempts: list[Attempt]) -> None:
     for attempt in attempts:
-        if different := differences(fields_of(attempt.claim.budgets), fields_of(run.budgets)):
+        if different := differences(
+            fields_of(attempt.claim.budgets), fields_of(run.budgets_of(attempt.claim.slot.task))
+        ):
             raise UsageError(
                 f"the profile {run.profile} played {attempt.claim.slot.task} under other budgets ({different}), and "
                 "such results are never merged. Use the same budgets, or another --profile."

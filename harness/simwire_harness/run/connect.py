@@ -18,7 +18,7 @@ from simwire_bus.wire.messages import Status
 from simwire_evidence.manifest import read_run
 from simwire_harness.policy.spec import PolicySpec
 from simwire_harness.process.children import Children
-from simwire_harness.process.evaluator import Evaluator, token_from_environment
+from simwire_harness.process.evaluator import EvaluatorClient, token_from_environment
 from simwire_harness.process.node_process import Interrupted
 from simwire_harness.process.policy_supervisor import PolicySupervisor
 from simwire_harness.run._directory import default_directory
@@ -37,7 +37,7 @@ def evaluate_on(
 ) -> tuple[int, Path]:
     """`asked` are the schedule options that were given, which must be the node's own."""
     token = token_from_environment()
-    with Evaluator(endpoint, token) as evaluator:
+    with EvaluatorClient(endpoint, token) as evaluator:
         view = evaluator.view()
         run, recorded_in = view["run"], Path(view["output_dir"] or "")
         if run.settings.dev:
@@ -65,7 +65,7 @@ def _play(
         if stopping.is_set():
             raise Interrupted
 
-    with Evaluator(endpoint, token) as evaluator:
+    with EvaluatorClient(endpoint, token) as evaluator:
         try:
             with Children() as children:
                 PolicySupervisor(children, [evaluator], policy, 0, watch, on_status, _LEASE_SECONDS).play_schedule()

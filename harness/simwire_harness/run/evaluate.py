@@ -20,7 +20,7 @@ from simwire_evidence.manifest import read_run
 from simwire_harness.console import note, warn
 from simwire_harness.policy.spec import PolicySpec
 from simwire_harness.process.children import Children
-from simwire_harness.process.evaluator import Evaluator
+from simwire_harness.process.evaluator import EvaluatorClient
 from simwire_harness.process.node_process import NodeProcess, WarmNodes
 from simwire_harness.process.policy_supervisor import PolicySupervisor
 from simwire_harness.run._disk_space import space_warning
@@ -56,7 +56,9 @@ def work(
             for node in nodes:
                 node.watch()
 
-        evaluators = [stack.enter_context(Evaluator(node.announcement.endpoint, token, node.watch)) for node in nodes]
+        evaluators = [
+            stack.enter_context(EvaluatorClient(node.announcement.endpoint, token, node.watch)) for node in nodes
+        ]
         PolicySupervisor(children, evaluators, job.policy, job.config.worker, watch, on_status).play_schedule()
         for node, evaluator in zip(nodes, evaluators, strict=True):
             if not evaluator.close_node():

@@ -74,7 +74,7 @@ class OpenRun:
                 f"on the {self.run.track} track each group of episodes needs a policy with no memory of another, and "
                 'only a new process proves that: for a scored run, give "module:factory" in place of the live model'
             )
-        if policy.pdb and self.run.profile is not None and self.plan.track.clock.episode_seconds:
+        if policy.pdb and self.run.profile is not None and self.run.budgets_of(self.plan.tasks[0]).episode_seconds:
             raise UsageError("a scored run's wall clock does not wait for a debugger: leave out --profile or --pdb")
         policy, different = compare_with_earlier(policy, attempts := self.attempts(), self.plan)
         if different and self.run.profile is None:

@@ -30,6 +30,7 @@ class Attempts(ABC):
 
     def __init__(self, run: Run, plan: Plan) -> None:
         self._run, self._plan = run, plan
+        self.untimed = False
 
     def begin_session(self) -> None:  # noqa: B027
         """A fresh policy is about to play."""
@@ -39,6 +40,9 @@ class Attempts(ABC):
 
     def seconds_for(self, slot: Slot) -> float:
         """The wall clock that the slot's episode may take."""
+        return math.inf if self.untimed else self._seconds_left(slot)
+
+    def _seconds_left(self, slot: Slot) -> float:
         return self._run.budgets_of(slot.task).episode_seconds or math.inf
 
     def finish(self, claim: Claim, result: Result) -> None: ...  # noqa: B027
@@ -88,7 +92,7 @@ class FixedSchedule(Attempts):
                 return claim
         raise Refusal(Code.SCHEDULE_DONE, "no episode is left for this policy")
 
-    def seconds_for(self, slot: Slot) -> float:
+    def _seconds_left(self, slot: Slot) -> float:
         budgets = self._run.budgets_of(slot.task)
         left = math.inf
         if budgets.task_seconds:
@@ -96,7 +100,7 @@ class FixedSchedule(Attempts):
                 return 0.0
             groups = (group for group in self._groups if group[0].task == slot.task)
             left = budgets.task_seconds - sum(self._seconds_spent(group, slot in group) for group in groups)
-        return min(left, super().seconds_for(slot))
+        return min(left, super()._seconds_left(slot))
 
     def finish(self, claim: Claim, result: Result) -> None:
         rest, self._rest_of_group = self._rest_of_group, [] if claim.slot.group else None

@@ -69,7 +69,7 @@ class Episode:
         self._context, self._plan, self._log = context, context.plan, context.log
         self._track, self._actions = context.plan.track, context.plan.actions_of(claim.slot.task)
         self._clock, self._budgets = self._track.clock_of(claim.slot.task), self._plan.budgets_of(claim.slot.task)
-        self._seconds = seconds
+        self.seconds = seconds
         self._on_end = on_end
         self._began = time.monotonic()
         self._observer = Observer(context.plan, claim.slot.task, context.photographer, context.log, self.counters)
@@ -114,11 +114,11 @@ class Episode:
         pending = self.phase is Phase.ACTIVE and self._observer.pending
         if pending and (problem := _problem_in(self._observer.flush)):
             self.fail(_infrastructure(problem))
-        if self.phase is Phase.ACTIVE and time.monotonic() - self._began > self._seconds:
+        if self.phase is Phase.ACTIVE and time.monotonic() - self._began > self.seconds:
             if self._clock.timeout_is_outcome:
                 self._end("wall_clock")
             else:
-                self.fail(Failure("policy", "timeout", f"the episode's {self._seconds:.6g} s of wall clock ran out"))
+                self.fail(Failure("policy", "timeout", f"the episode's {self.seconds:.6g} s of wall clock ran out"))
         return pending
 
     def stop(self) -> None:

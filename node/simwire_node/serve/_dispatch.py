@@ -1,6 +1,7 @@
 """The node: one reply for each request, and at most one execution of each."""
 
 import hashlib
+import math
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -231,6 +232,10 @@ class Node:
         self._schedule.finish(claim, result)
 
     def _status(self, request: messages.Outcome) -> messages.Status:
+        if request.untimed and self._plan.settings.profile is None:
+            self._schedule.untimed = True
+            if self._episode:
+                self._episode.seconds = math.inf
         status: messages.Status = {
             "playing": None,
             "idle_s": time.monotonic() - self._idle_since,

@@ -12,7 +12,7 @@ from simwire_bus.wire.codec import check_size, decode, decode_request, encode
 from simwire_bus.wire.sockets import Socket, connect, new_socket
 from simwire_harness.check.conformance._verdicts import RuleResult
 from simwire_harness.process.children import Process, how_it_ended
-from simwire_harness.process.evaluator import Evaluator
+from simwire_harness.process.evaluator import EvaluatorClient
 
 LATE = "resends the same bytes when a reply is late, and discards the late reply"
 LOST = "resends the same bytes when a reply is lost"
@@ -35,7 +35,7 @@ class _Withheld:
 class Relay:
     """The first reset's reply is lost, the first call's is late, and the second episode is ended from outside."""
 
-    evaluator: Evaluator
+    evaluator: EvaluatorClient
     front: Socket = field(default_factory=lambda: new_socket(zmq.ROUTER))
     _back: Socket = field(default_factory=lambda: new_socket(zmq.REQ))
     _results: dict[str, str] = field(default_factory=dict)

@@ -16,7 +16,7 @@ from simwire_harness.check.conformance._probe import Probe
 from simwire_harness.check.conformance._verdicts import report
 from simwire_harness.policy.spec import parse_policy, policy_environment
 from simwire_harness.process.children import Children, Role
-from simwire_harness.process.evaluator import Evaluator
+from simwire_harness.process.evaluator import EvaluatorClient
 from simwire_harness.process.node_process import NodeProcess
 from simwire_node.serve.launch import NodeConfig
 from simwire_node.spec.family import find_track
@@ -49,12 +49,12 @@ def client(command: str, timeout: float) -> int:
 
 
 @contextmanager
-def _started(settings: Settings) -> Iterator[tuple[Children, NodeProcess, Evaluator]]:
+def _started(settings: Settings) -> Iterator[tuple[Children, NodeProcess, EvaluatorClient]]:
     plan, token = resolve(settings), secrets.token_urlsafe(32)
     with Children() as children:
         folder = None if settings.dev else children.private_folder()
         node = NodeProcess(
             children, NodeConfig(plan.new_run(), plan.settings, folder), token, stop_flag(), record=False
         )
-        with Evaluator(node.announcement.endpoint, token, node.watch) as evaluator:
+        with EvaluatorClient(node.announcement.endpoint, token, node.watch) as evaluator:
             yield children, node, evaluator

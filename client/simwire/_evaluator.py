@@ -1,0 +1,161 @@
+"""`evaluate` and `Evaluator`: the command's own life cycle, with a live model hosted in the calling thread."""
+
+import difflib
+import inspect
+import json
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from simwire._harness import HarnessProcess
+from simwire._progress import Display
+from simwire._result import RunResult, load
+from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.options import Options, declared
+from simwire_bus.wire import calling
+from simwire_client.live import LiveHost
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+class IncompleteRun(SimwireError):
+    """Some episode has no outcome or lacks evidence, so there is no score. `result` has what there is."""
+
+    def __init__(self, result: RunResult) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        result = self.result
+        causes = [f"{e.task} episode {e.episode}: {e.error}" for e in result.episodes if e.error] or result.warnings
+        return f"the run in {result.path} is incomplete. {causes[0] if causes else 'Some episodes were not played.'}"
+
+
+def _taking_options(function: _F) -> _F:
+    """Spell the options out for `help` and for a notebook's completion. An editor reads the annotation instead."""
+    signature, keyword = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
+    options = [
+        inspect.Parameter(name, keyword, default=None, annotation=t) for name, (t, _) in declared(Options).items()
+    ]
+    vars(function)["__signature__"] = signature.replace(parameters=[*signature.parameters.values()][:-1] + options)
+    return function
+
+
+class Evaluator:
+    """Evaluates again and again, with the simulator's processes kept warm in between. Use it in a `with` block.
+
+    The keywords are `evaluate`'s, and hold for every run.
+    """
+
+    @_taking_options
+    def __init__(self, **options: "Unpack[Options]") -> None:
+        self._options = _as_json(options)
+        self._display = Display()
+        self._harness: HarnessProcess | None = None
+        self._closing: Callable[[], object] = lambda: None
+        self._running = threading.Lock()
+
+    @_taking_options
+    def run(self, model: Any, **options: "Unpack[Options]") -> RunResult:
+        """As `evaluate`. Keywords given here replace the Evaluator's, for this run."""
+        asked, host = self._options | _as_json(options), None
+        if not isinstance(model, str):
+            host = LiveHost(model, *(bool(asked.get(name)) for name in ("batch", "seed_policy", "pdb")))
+        order = calling.RunOrder(
+            {**asked, "policy": f"live:{host.name}" if host else model}, str(Path.cwd()), bool(host)
+        )
+        if not self._running.acquire(blocking=False):
+            raise UsageError("this Evaluator is already running: give each thread one of its own")
+        try:
+            ended = self._follow(order, host)
+        except BaseException:
+            self.close()
+            raise
+        finally:
+            self._display.close()
+            self._running.release()
+        return _result_of(ended, host.error if host else None)
+
+    def close(self) -> None:
+        """End the simulator's processes. Another `run` would start them again."""
+        self._harness = None
+        self._closing()
+
+    def __enter__(self) -> "Evaluator":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _follow(self, order: calling.RunOrder, host: LiveHost | None) -> calling.RunEnded:
+        if not (self._harness and self._harness.alive):
+            self.close()
+            self._harness = HarnessProcess(self._display.show)
+            self._closing = weakref.finalize(self, self._harness.close)
+        harness, played = self._harness, threading.Event()
+        harness.send(order)
+        if host:
+            harness.watch_for_debugger(until=played)
+        try:
+            while isinstance(turn := harness.next_turn(), calling.PlayOrder):
+                assert host is not None
+                host.play(turn.nodes, harness.has_spoken, fresh=turn.fresh)
+                harness.send(calling.Played(failed=host.error is not None))
+        finally:
+            played.set()
+        return turn
+
+
+@_taking_options
+def evaluate(model: Any, **options: "Unpack[Options]") -> RunResult:
+    """Evaluate a policy, record the evidence in a run directory, and return the result.
+
+    `model` is an object with `act(observation, info)` or `act_batch`, a function like `act`, or the text of any
+    `--policy`. An object or a function is called in this process and thread. The keywords are the options of
+    `simwire eval`, with underscores for hyphens.
+
+    An exception in the model is raised here, after the evidence is stored. Bad usage raises UsageError before an
+    episode starts, and a run that has no score for any other reason raises IncompleteRun.
+    """
+    with Evaluator(**options) as evaluator:
+        return evaluator.run(model)
+
+
+def _result_of(ended: calling.RunEnded, models_error: Exception | None) -> RunResult:
+    if models_error:
+        if ended.path:
+            print(f"simwire: the model failed. What it played is in {ended.path}", file=sys.stderr)
+        raise models_error
+    if ended.path is None:
+        raise (UsageError if ended.bad_usage else SimwireError)(ended.error)
+    if not ended.complete:
+        raise IncompleteRun(load(ended.path))
+    return load(ended.path)
+
+
+def _as_json(options: Mapping[str, object]) -> dict[str, Any]:
+    """The harness checks the values. A wrong name is caught here, before the simulator's environment is built."""
+    names, plain = list(declared(Options)), {}
+    for name, value in options.items():
+        if name not in names:
+            nearest = difflib.get_close_matches(name, names, n=1)
+            advice = f"Did you mean {nearest[0]}?" if nearest else f"The options are {', '.join(names)}."
+            raise UsageError(f"unknown option {name!r}. {advice}")
+        try:
+            plain[name] = json.loads(json.dumps(value, default=_plain, allow_nan=False))
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"{name} must be made of numbers, text, paths, lists and dicts: {error}") from None
+    return plain
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, range):
+        return list(value)
+    return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
