@@ -13,7 +13,7 @@ PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Flag:
+class Offer:
     """How the command line offers an option. `kind` narrows its type, and `most` is the limit of a count."""
 
     help: str
@@ -22,33 +22,35 @@ class Flag:
     most: int = 10**9
 
 
-def _count(text: str, most: int = 10**9) -> Flag:
-    return Flag(text, "N", "count", most)
+def _count(text: str, most: int = 10**9) -> Offer:
+    return Offer(text, "N", "count", most)
 
 
-def _seconds(text: str) -> Flag:
-    return Flag(text, "S", "seconds")
+def _seconds(text: str) -> Offer:
+    return Offer(text, "S", "seconds")
 
 
 class PolicyOptions(TypedDict, total=False):
     """The policy"""
 
-    policy_args: Annotated[dict[str, Any] | str, Flag("The factory's keyword arguments. They are recorded.", "JSON")]
-    policy_python: Annotated[PathLike, Flag("Run the policy in this Python, which has the base install.", "PATH")]
+    policy_args: Annotated[dict[str, Any] | str, Offer("The factory's keyword arguments. They are recorded.", "JSON")]
+    policy_python: Annotated[PathLike, Offer("Run the policy in this Python, which has the base install.", "PATH")]
     policy_timeout: Annotated[float, _seconds("For one decision.  [default: 300]")]
-    seed_policy: Annotated[bool, Flag("Seed random, NumPy and torch from each episode's policy seed.")]
-    pdb: Annotated[bool, Flag("Let breakpoint() work, and open the debugger on an exception.")]
+    seed_policy: Annotated[bool, Offer("Seed random, NumPy and torch from each episode's policy seed.")]
+    pdb: Annotated[bool, Offer("Let breakpoint() work, and open the debugger on an exception.")]
 
 
 class EpisodeOptions(TypedDict, total=False):
     """Which episodes"""
 
-    track: Annotated[str, Flag("The protocol; docs/reference/tracks.md lists them.  [default: mt50]", "NAME")]
-    tasks: Annotated[str | Sequence[str], Flag("The tasks, in order.  [default: all]", "A,B|SET|all")]
-    schedule: Annotated[Literal["fast", "full"], Flag("")]
-    seed: Annotated[int, Flag("The simulator's seed.  [default: the track's; 4042 on mt50]")]
+    track: Annotated[str, Offer("The protocol; docs/reference/tracks.md lists them.  [default: mt50]", "NAME")]
+    tasks: Annotated[str | Sequence[str], Offer("The tasks, in order.  [default: all]", "A,B|SET|all")]
+    schedule: Annotated[Literal["fast", "full"], Offer("")]
+    seed: Annotated[int, Offer("The simulator's seed.  [default: the track's; 4042 on mt50]")]
     episodes: Annotated[int, _count("Episodes a task; on adapt and piper, an instance's first N.")]
-    instances: Annotated[str | Sequence[int], Flag("On adapt and piper, only these of each task. Never scored.", "0,1")]
+    instances: Annotated[
+        str | Sequence[int], Offer("On adapt and piper, only these of each task. Never scored.", "0,1")
+    ]
 
 
 class LimitOptions(TypedDict, total=False):
@@ -57,30 +59,30 @@ class LimitOptions(TypedDict, total=False):
     max_steps: Annotated[int, _count("Lower the horizon to this many controls.")]
     max_policy_calls: Annotated[int, _count("End an episode after this many calls.")]
     replan_interval: Annotated[int, _count("Run at most this many actions of a chunk.")]
-    budget_mode: Annotated[Literal["horizon"], Flag("The horizon binds, however many calls are left.")]
+    budget_mode: Annotated[Literal["horizon"], Offer("The horizon binds, however many calls are left.")]
     episode_seconds: Annotated[float, _seconds("An episode's wall clock, on a track that has one.")]
     task_seconds: Annotated[float, _seconds("A task's wall clock, on a track that has one.")]
-    clip_actions: Annotated[bool, Flag("Clip actions in the policy host, and count it.")]
+    clip_actions: Annotated[bool, Offer("Clip actions in the policy host, and count it.")]
 
 
 class SightOptions(TypedDict, total=False):
     """What the policy sees"""
 
-    renderer: Annotated[Literal["native", "raster"], Flag("OpenGL, or the CPU.  [default: native]")]
-    image_orientation: Annotated[Literal["rot180", "native"], Flag("[default: the track's]")]
-    oracle: Annotated[bool, Flag("Show the policy privileged state. Never scored.")]
-    state_only_smoke: Annotated[bool, Flag("Check the pipeline: no images, no score.")]
+    renderer: Annotated[Literal["native", "raster"], Offer("OpenGL, or the CPU.  [default: native]")]
+    image_orientation: Annotated[Literal["rot180", "native"], Offer("[default: the track's]")]
+    oracle: Annotated[bool, Offer("Show the policy privileged state. Never scored.")]
+    state_only_smoke: Annotated[bool, Offer("Check the pipeline: no images, no score.")]
 
 
 class RecordOptions(TypedDict, total=False):
     """What is kept"""
 
-    profile: Annotated[str, Flag("Score the run: each episode gets one attempt under this name.", "NAME")]
-    output_dir: Annotated[PathLike, Flag("Where the results go.", "DIR", "folder")]
-    overwrite: Annotated[bool, Flag("Discard the unscored run that --output-dir holds, and start anew.")]
-    evidence: Annotated[Literal["frames", "video", "actions"], Flag("video: no PNGs. actions: no MP4s too.")]
-    geometry: Annotated[bool, Flag("Record the true geometry of every transition.")]
-    construction: Annotated[Literal["cached", "literal"], Flag("literal is the slow reference reset.")]
+    profile: Annotated[str, Offer("Score the run: each episode gets one attempt under this name.", "NAME")]
+    output_dir: Annotated[PathLike, Offer("Where the results go.", "DIR", "folder")]
+    overwrite: Annotated[bool, Offer("Discard the unscored run that --output-dir holds, and start anew.")]
+    evidence: Annotated[Literal["frames", "video", "actions"], Offer("video: no PNGs. actions: no MP4s too.")]
+    geometry: Annotated[bool, Offer("Record the true geometry of every transition.")]
+    construction: Annotated[Literal["cached", "literal"], Offer("literal is the slow reference reset.")]
 
 
 class WorkerOptions(TypedDict, total=False):
@@ -88,16 +90,16 @@ class WorkerOptions(TypedDict, total=False):
 
     workers: Annotated[int, _count("Policy processes at once.", 1024)]
     batch: Annotated[int, _count("Envs for each policy process, by act_batch.", 256)]
-    ray: Annotated[str, Flag("Run the workers on this Ray cluster, which shares the storage.", "ADDRESS")]
-    connect: Annotated[str, Flag("Use a node that `simwire serve` started.", "ENDPOINT")]
-    view: Annotated[bool, Flag("Watch the first worker in a window.")]
+    ray: Annotated[str, Offer("Run the workers on this Ray cluster, which shares the storage.", "ADDRESS")]
+    connect: Annotated[str, Offer("Use a node that `simwire serve` started.", "ENDPOINT")]
+    view: Annotated[bool, Offer("Watch the first worker in a window.")]
 
 
 class AgainOptions(TypedDict, total=False):
     """After an earlier run"""
 
-    retry_interrupted: Annotated[bool, Flag("On starvla and lerobot, replay infrastructure errors.")]
-    manifest: Annotated[PathLike, Flag("Play the schedule of an earlier run again.", "RUN.JSON", "run")]
+    retry_interrupted: Annotated[bool, Offer("On starvla and lerobot, replay infrastructure errors.")]
+    manifest: Annotated[PathLike, Offer("Play the schedule of an earlier run again.", "RUN.JSON", "run")]
 
 
 class Options(
@@ -111,7 +113,7 @@ NODE_GROUPS: tuple[type, ...] = (EpisodeOptions, LimitOptions, SightOptions, Rec
 ALL_GROUPS: tuple[type, ...] = (PolicyOptions, *NODE_GROUPS, WorkerOptions, AgainOptions)
 
 
-def declared(group: type) -> dict[str, tuple[Any, Flag]]:
+def declared(group: type) -> dict[str, tuple[Any, Offer]]:
     """Each option's type and flag, by its name in Python."""
     hints = get_type_hints(group, include_extras=True)
     return {name: (get_args(hint)[0], get_args(hint)[1]) for name, hint in hints.items()}

@@ -67,7 +67,7 @@ class Evaluator:
         """As `evaluate`. Keywords given here replace the Evaluator's, for this run."""
         asked, host = self._options | _as_json(options), None
         if not isinstance(model, str):
-            host = LiveHost(model, *(bool(asked.get(name)) for name in ("batch", "seed_policy", "pdb")))
+            host = LiveHost(model, bool(asked.get("batch")), bool(asked.get("seed_policy")), bool(asked.get("pdb")))
         order = calling.RunOrder(
             {**asked, "policy": f"live:{host.name}" if host else model}, str(Path.cwd()), bool(host)
         )

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import click
 
-from simwire_bus.options import Flag, declared, flag_of
+from simwire_bus.options import Offer, declared, flag_of
 from simwire_bus.stored.files import user_path
 from simwire_bus.stored.layout import owning_run
 from simwire_harness.cli._parameter_file import load_parameters
@@ -86,7 +86,7 @@ def declared_options(groups: Sequence[type]) -> Callable[[F], F]:
     return lambda command: reduce(lambda inner, option: option(inner), [parameters, *reversed(options)], command)
 
 
-def _option(group: type, name: str, hint: Any, flag: Flag) -> Callable[[F], F]:
+def _option(group: type, name: str, hint: Any, flag: Offer) -> Callable[[F], F]:
     kinds = {"count": click.IntRange(1, flag.most), "seconds": SECONDS, "folder": FOLDER, "run": RUN}
     typed: dict[str, Any] = {"type": kinds[flag.kind] if flag.kind else int if hint is int else str}
     if hint is bool:

@@ -64,7 +64,7 @@ def _exchange(process: Process, job: object) -> Any:
     line = process.stdout.readline()
     if not line.endswith(b"\n"):
         process.wait()
-        raise SimwireError(f"a replay process {how_it_ended(process)}")
+        raise SimwireError(f"a replay process {how_it_ended(process.returncode)}")
     reply = msgspec.json.decode(line, type=_Reply)
     if reply.error is not None:
         raise SimwireError(reply.error)

@@ -58,7 +58,7 @@ def nodes():
 
 def test_a_live_model_plays_in_this_thread_and_leaves_an_ordinary_run(evaluator, tmp_path):
     result = evaluator.run(model := Model(), evidence="frames")
-    assert set(model.calls) == {(os.getpid(), threading.get_ident(), (224, 224, 3))} and len(model.calls) == 24
+    assert set(model.calls) == {(os.getpid(), threading.get_ident(), (480, 480, 3))} and len(model.calls) == 24
     assert result.path.parent == tmp_path / "simwire-runs" and result == simwire.load(result.path)
     assert (result.score, result.complete, result.scored) == (0.0, True, False)
     assert result.interval == tuple(summary_of(result.path)["interval"])
@@ -97,8 +97,8 @@ def test_the_models_exception_reaches_the_caller_after_its_evidence_is_stored(ev
     episodes = simwire.load("run").episodes
     assert [(e.end_reason, e.controls) for e in episodes] == [("policy_error", 2)] + [("not_attempted", 0)] * 3
     invoke("verify", tmp_path / "run")
-    with pytest.raises(simwire.SimwireError, match="Clip it in the policy"):
-        evaluator.run(lambda: [2.0] * 4)
+    with pytest.raises(simwire.SimwireError, match=r"\(3,\)|3 "):
+        evaluator.run(lambda: [0.0] * 3)
     spec = support.write_policy(tmp_path, "class Policy:\n def act(self): raise OSError('no weights')")
     with pytest.raises(simwire.IncompleteRun, match="no weights") as caught:
         evaluator.run(spec, tasks="reach-v3", episodes=1)

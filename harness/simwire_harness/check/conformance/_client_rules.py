@@ -62,7 +62,7 @@ class Relay:
                 deadline = time.monotonic() + timeout
         end = f"it made no progress in {timeout:g} s (--timeout)"
         if client.poll() is not None:
-            end = f"it {how_it_ended(client)}" + " before schedule_done" * (not self._told_done)
+            end = f"it {how_it_ended(client.returncode)}" + " before schedule_done" * (not self._told_done)
         if self._withheld:
             self._results[self._withheld.rule] = f"it did not resend: {end}"
         if self._cut:
