@@ -21,6 +21,8 @@ class Trace:
     """For each frame, the number of controls that had run."""
     restarts: list[int] = field(default_factory=list)
     """For each restart, the number of controls that had run."""
+    instructions: list[tuple[int, str]] = field(default_factory=list)
+    """For each change of the instruction, the number of controls that had run, and the new one."""
 
     @property
     def last_start(self) -> int:
@@ -35,6 +37,7 @@ class _Line(msgspec.Struct):
     call: str = ""
     verb: str = ""
     control: int = 0
+    instruction: str = ""
     action: list[float] | None = None
     reward: float | None = None
     success: bool | None = None
@@ -57,6 +60,8 @@ def read_trace(directory: RunDirectory, folder: Path) -> Trace:
                 trace.successes.append(bool(line.success))
             elif line.kind == "frame":
                 trace.frames.append(line.control)
+            elif line.kind == "instruction":
+                trace.instructions.append((line.control, line.instruction))
             elif line.verb == "restart":
                 trace.restarts.append(len(trace.actions))
     return trace

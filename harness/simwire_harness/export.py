@@ -33,7 +33,10 @@ _TRAINING_SEED = 2000
 
 @dataclass
 class Export:
-    """`left_out` has the names of episodes by the reason. `warnings` are for whoever trains on the dataset."""
+    """`left_out` has the names of episodes by the reason. `warnings` are for whoever trains on the dataset.
+
+    A dataset has one form of action, rate and observation. A run with several gives one for each, in `datasets`.
+    """
 
     successes_only: bool
     privileged: bool
@@ -41,28 +44,33 @@ class Export:
     warnings: list[str] = field(default_factory=list)
     episodes: list[dict[str, Any]] = field(default_factory=list)
     frames: int = 0
+    datasets: list[Path] = field(default_factory=list)
     left_out: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def write(self, directory: RunDirectory, output_dir: Path) -> None:
         run = read_run(directory)
         plan = plan_of(run, construction="cached", geometry=False)
         self._check_image_key(plan)
-        if len({run.actions_of(task) for task in plan.tasks}) > 1:
-            raise UsageError("a dataset has one kind of action, and this run's tasks have several: record them apart")
-        folders = list(self._folders(directory, run))
+        folders, places = list(self._folders(directory, run)), _places(plan, privileged=self.privileged)
+        writers: dict[str, LeRobotWriter] = {}
         with _whole_or_nothing(output_dir) as draft:
-            writer = LeRobotWriter(draft, plan.family.dataset.robot_type, run.actions.hz, self.image_key)
             for folder in with_progress(folders, "Exporting", len(folders)):
                 if demonstration := self._choose(folder, run):
-                    writer.add(demonstration, self._columns(demonstration, plan))
+                    place, robot = places[demonstration.task], plan.family.dataset.robot_type
+                    if place not in writers:
+                        writers[place] = LeRobotWriter(draft / place, robot, demonstration.start.hz, self.image_key)
+                    writers[place].add(demonstration, self._columns(demonstration, plan))
                     self.episodes.append(_origin(demonstration))
             if not self.episodes:
                 reasons = [f"{len(names)} because {reason}" for reason, names in self.left_out.items()]
                 raise SimwireError(f"there is nothing to export. Episodes left out: {'; '.join(reasons) or 'none'}.")
             about = {"run_id": run.run_id, "protocol_id": run.protocol_id, "seed": run.seed}
-            chosen = {"successes_only": self.successes_only, "privileged": self.privileged, "episodes": self.episodes}
-            writer.finish({"format_version": FORMAT_VERSION, **about, **chosen})
-        self.frames = writer.frames
+            chosen = {"successes_only": self.successes_only, "privileged": self.privileged}
+            for place, writer in writers.items():
+                episodes = [episode for episode in self.episodes if places[episode["task"]] == place]
+                writer.finish({"format_version": FORMAT_VERSION, **about, **chosen, "episodes": episodes})
+        self.frames = sum(writer.frames for writer in writers.values())
+        self.datasets = [output_dir / place for place in writers]
         self.warnings += _own_goals(plan.track, self.episodes)
 
     def _check_image_key(self, plan: Plan) -> None:
@@ -70,7 +78,7 @@ class Export:
             return
         if not re.fullmatch(r"observation\.(image|images\.\w{1,60})", self.image_key, re.ASCII):
             raise UsageError("--image-key is observation.image or observation.images.NAME, with letters, digits or _")
-        if len(plan.track.observation.cameras) > 1:
+        if any(len(plan.track.sight_of(task).cameras) > 1 for task in plan.tasks):
             raise UsageError(
                 f"the {plan.track.name} track has several cameras, each with its own key: leave out --image-key"
             )
@@ -103,13 +111,29 @@ class Export:
 
     def _columns(self, demonstration: Demonstration, plan: Plan) -> dict[str, Column]:
         """The state is what the track shows a policy, unless that is itself privileged."""
-        sight, columns = plan.track.observation, _privileged_columns(demonstration, plan) if self.privileged else {}
+        sight = plan.track.sight_of(demonstration.task)
+        columns = _privileged_columns(demonstration, plan) if self.privileged else {}
         fields = {name: field for name, field in sight.state.items() if -1 not in field.shape and not sight.privileged}
         if fields:
             names = [n for k, f in fields.items() for n in f.names or [f"{k}_{i}" for i in range(math.prod(f.shape))]]
             columns["observation.state"] = Column(np.hstack([demonstration.state(name) for name in fields]), names)
-        names = [plan.family.dataset.actions.get(name, name) for name in plan.actions_of(plan.tasks[0]).columns]
+        names = [plan.family.dataset.actions.get(name, name) for name in plan.actions_of(demonstration.task).columns]
         return columns | {"action": Column(demonstration.actions, names)}
+
+
+def _places(plan: Plan, *, privileged: bool) -> dict[str, str]:
+    """The folder of each task's dataset, within the output directory. It is empty if all go into one.
+
+    The simulator's whole observation may have another length in each task of a family whose tasks differ in form.
+    """
+    tasks = list(plan.track.schedule.tasks) if plan.settings.dev else plan.tasks
+    forms = {task: (plan.actions_of(task), plan.observation_of(task)) for task in plan.track.schedule.tasks}
+    if privileged and any(form != forms[tasks[0]] for form in forms.values()):
+        return {task: task if len(tasks) > 1 else "" for task in tasks}
+    distinct = [forms[task] for n, task in enumerate(tasks) if forms[task] not in [forms[t] for t in tasks[:n]]]
+    names = [f"{len(actions.columns)}-actions-{actions.hz}hz" for actions, _ in distinct]
+    names = [name + f"-{names[: n + 1].count(name)}" * (names.count(name) > 1) for n, name in enumerate(names)]
+    return {task: names[distinct.index(forms[task])] if len(distinct) > 1 else "" for task in tasks}
 
 
 def _own_goals(played: Track, episodes: list[dict[str, Any]]) -> Iterator[str]:
@@ -145,6 +169,7 @@ def _origin(demonstration: Demonstration) -> dict[str, Any]:
         "episode": claim.slot.episode,
         "seed": claim.seed,
         "success": demonstration.result.success,
+        **{name: value for name in ("points", "reason") if (value := getattr(demonstration.result, name)) is not None},
         "policy": claim.policy and claim.policy.spec,
         "final_state_sha256": demonstration.result.final_state_sha256,
     }

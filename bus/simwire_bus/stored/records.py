@@ -7,6 +7,8 @@ from typing import Any, Literal
 FORMAT_VERSION = 1
 """Of every stored record that has no FORMAT of its own: manifests with their event logs, and the ledger."""
 
+FULL_POINTS = 100
+
 EndReason = Literal[
     "success",
     "terminated",

@@ -38,6 +38,10 @@ class Demonstration:
     frames: list[Frame]
 
     @property
+    def task(self) -> str:
+        return self.start.claim.slot.task
+
+    @property
     def actions(self) -> NDArray[np.float32]:
         return np.array(self.trace.actions[self.controls], np.float32)
 

@@ -48,16 +48,17 @@ class LeRobotWriter:
         self.frames = 0
 
     def add(self, demonstration: Demonstration, given: Mapping[str, Column]) -> None:
-        index, length, instruction = len(self._episodes), len(demonstration.frames), demonstration.frames[0].instruction
+        index, length = len(self._episodes), len(demonstration.frames)
+        asked = [frame.instruction for frame in demonstration.frames]
         columns = {
             **given,
             "timestamp": Column((np.arange(length) / self._fps).astype(np.float32)),
             "frame_index": Column(np.arange(length)),
             "episode_index": Column(np.full(length, index)),
             "index": Column(self.frames + np.arange(length)),
-            "task_index": Column(np.full(length, self._tasks.setdefault(instruction, len(self._tasks)))),
+            "task_index": Column(np.array([self._tasks.setdefault(text, len(self._tasks)) for text in asked])),
         }
-        episode: dict[str, Any] = {"episode_index": index, "tasks": [instruction], "length": length}
+        episode: dict[str, Any] = {"episode_index": index, "tasks": list(dict.fromkeys(asked)), "length": length}
         episode |= {"dataset_from_index": self.frames, "dataset_to_index": self.frames + length}
         episode |= {f"{part}/{level}_index": 0 for part in ("data", "meta/episodes") for level in ("chunk", "file")}
         for camera in demonstration.cameras:

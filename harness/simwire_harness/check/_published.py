@@ -57,10 +57,11 @@ def _page_agrees(page: str, summary: Summary) -> bool:
     except (ValueError, LookupError, TypeError, RecursionError):
         return False
     figure = re.search(r'<p class="figure[^>]*><b>([^<]*)</b>(?: <span>95% interval<br>([^<]*))?', page)
-    interval = "{:.1%} to {:.1%}".format(*summary.interval or (0, 0))
-    shown = figure and figure[1] == f"{summary.score or 0:.1%}" and figure[2] in (None, interval)
+    interval = " to ".join(map(summary.shown, summary.interval or ()))
+    shown = figure and figure[1] == summary.shown(summary.score or 0) and figure[2] in (None, interval)
     tallies = (*summary.buckets.values(), *summary.tasks.values())
     solved = re.findall(r">(?:≥ )?(\d+/\d+)</(?:span|td)>", page)
+    means = ["-" if tally.points is None else f"{tally.points:.1f}" for tally in tallies] * summary.by_points
     title = re.search(r"simwire</span> (.*?)</h1>", page, re.DOTALL)
     return (
         verdicts == {row.name: row.verdict for row in summary.episodes}
@@ -68,6 +69,7 @@ def _page_agrees(page: str, summary: Summary) -> bool:
         and re.findall(r'<p class="flag (\w+)"', page) == [flag.name for flag in standing.flags(summary)]
         and bool(summary.score is None or shown)
         and solved == [f"{tally.successes}/{tally.scheduled}" for tally in tallies]
+        and re.findall(r'mean">([^<]*)</(?:b|td)>', page) == means
         and bool(title and html.unescape(title[1]) == standing.title(summary))
     )
 

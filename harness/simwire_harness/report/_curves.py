@@ -1,6 +1,6 @@
-"""Success over the episodes of a group, for tracks on which a policy remembers from one episode to the next."""
+"""Success or points over the episodes of a group, in which a policy remembers from one episode to the next."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,8 +13,13 @@ class Point(NamedTuple):
     """The episodes at one place in their groups, counted from 0. An error is not an outcome, and is left out."""
 
     place: int
-    successes: int
+    earned: float
+    """The successes, or the sum of the episodes' shares of the full points."""
     outcomes: int
+
+    @property
+    def share(self) -> float:
+        return self.earned / self.outcomes
 
 
 class Curve(NamedTuple):
@@ -30,6 +35,7 @@ class Curves(NamedTuple):
     overall: Curve
     by_stratum: list[Curve]
     by_task: list[Curve]
+    by_points: bool
 
 
 def curves_of(rows: Sequence[Row], scoring: Scoring) -> Curves | None:
@@ -45,13 +51,16 @@ def curves_of(rows: Sequence[Row], scoring: Scoring) -> Curves | None:
     return Curves(
         length=max(played.values()),
         practice=len({place for place, row in placed if not scoring.counts(row)}),
-        overall=_curve("all tasks", placed),
-        by_stratum=[_curve(name, strata[name]) for name in sorted(strata)],
-        by_task=[_curve(name, part) for name, part in split(placed, lambda pair: pair[1].task).items()],
+        overall=_curve("all tasks", placed, scoring),
+        by_stratum=[_curve(name, strata[name], scoring) for name in sorted(strata)],
+        by_task=[_curve(name, part, scoring) for name, part in split(placed, lambda pair: pair[1].task).items()],
+        by_points=scoring.measure == "points",
     )
 
 
-def _curve(name: str, placed: Sequence[tuple[int, Row]]) -> Curve:
-    outcomes = Counter(place for place, row in placed if row.success is not None)
-    successes = Counter(place for place, row in placed if row.success)
-    return Curve(name, [Point(place, successes[place], outcomes[place]) for place in sorted(outcomes)])
+def _curve(name: str, placed: Sequence[tuple[int, Row]], scoring: Scoring) -> Curve:
+    shares = defaultdict(list)
+    for place, row in placed:
+        if row.success is not None:
+            shares[place].append(row.share(scoring))
+    return Curve(name, [Point(place, sum(shares[place]), len(shares[place])) for place in sorted(shares)])

@@ -42,6 +42,9 @@ class Chip:
     name: str
     title: str
     verdict: str
+    points: float | None
+    grade: str
+    """The verdict, with the points if there are any."""
     ending: str
     practice: bool
     source: str
@@ -81,14 +84,19 @@ def add_episode(site: Site, row: Row, summary_in: Path, *, practice: bool = Fals
         except (Unreadable, OSError, ValueError) as error:
             details.problem = row.evidence_problem or str(error)
     place = f"{row.group}, {row.phase} {row.phase_index}" if row.group else f"{row.task}, episode {row.episode}"
-    return Chip(row.name, place, row.verdict, _ending(row), practice, *site.add_episode(details))
+    points = None if row.success is None else row.points
+    grade = row.verdict if points is None else f"{row.verdict}, {points:.4g} points"
+    return Chip(row.name, place, row.verdict, points, grade, _ending(row), practice, *site.add_episode(details))
 
 
 def _ending(row: Row) -> str:
     reason = row.end_reason.replace("_", " ")
     if row.success is None:
         return f"{reason}: {row.error.message}" if row.error else reason
-    return f"{_ENDINGS.get(row.end_reason, reason)} after {counted(row.controls, 'control')}"
+    after = f"after {counted(row.controls, 'control')}"
+    if row.reason and row.end_reason in ("success", "terminated"):
+        return f"{row.reason}, {after}"
+    return f"{_ENDINGS.get(row.end_reason, reason)} {after}" + f": {row.reason}" * bool(row.reason)
 
 
 def _add_evidence(details: _Details, site: Site, row: Row, folder: Path) -> None:
@@ -103,6 +111,7 @@ def _add_evidence(details: _Details, site: Site, row: Row, folder: Path) -> None
             site.run_in(directory).actions_of(row.task),
         )
         cameras = [f"{name}.mp4" for name in start.task_spec["observation"]["cameras"]]
+        details.facts += [("horizon", counted(limit, "control")) for limit in [start.claim.budgets.max_steps] if limit]
         details.provenance = [("episode ID", start.claim.episode_id), ("claimed", start.claim.claimed)]
         details.provenance += [*_flattened(start.provenance), *_flattened({"BLAKE3": manifest.files})]
     trace = details.trace = read_trace(directory, folder)
@@ -160,6 +169,7 @@ def _facts(row: Row) -> Facts:
     latency = row.latency
     facts = {
         "end reason": row.end_reason,
+        "task's reason": row.reason,
         "points": None if row.points is None else f"{row.points:.4g}",
         "policy": policy_name(row.policy),
         "provider": row.provider,

@@ -109,7 +109,8 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "percent": "{:.1%}".format,
-        "points": lambda difference: f"{100 * difference:+.1f}".replace("-", "\N{MINUS SIGN}"),
+        "signed": lambda difference: f"{difference:+.1f}".replace("-", "\N{MINUS SIGN}"),
+        "mean": lambda points: "-" if points is None else f"{points:.1f}",
         "milliseconds": milliseconds,
         "words": lambda name: name.replace("_", " "),
     }

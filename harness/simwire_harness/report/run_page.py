@@ -68,7 +68,11 @@ def _task_table(summary: Summary) -> Table:
         return [rate.rate, rate.low, rate.high] if rate.episodes > 1 else [rate.rate, None, None]
 
     def points(tally: Tally | None) -> list[Cell]:
-        return [None if tally is None or tally.points is None else f"{tally.points:.1f}"] * summary.has_points
+        interval = tally.points_interval if tally and tally.scheduled > 1 else None
+        values = [tally.points if tally else None, *(interval or (None, None))]
+        return [None if value is None else f"{value:.1f}" for value in values[: len(of_points)]]
+
+    of_points = ["points", "points_low", "points_high"] if summary.by_points else ["points"] * summary.has_points
 
     def cells(tally: Tally) -> list[Cell]:
         return [
@@ -95,13 +99,13 @@ def _task_table(summary: Summary) -> Table:
         "rate",
         "low",
         "high",
-        *["points"] * summary.has_points,
+        *of_points,
     )
     return Table(f"{standing.caption(summary)} Low and high bound a 95% interval.", headings, rows)
 
 
 def _episode_table(summary: Summary, constant: dict[str, str]) -> Table:
-    columns = [*_EPISODE_COLUMNS, *["points"] * summary.has_points]
+    columns = [*_EPISODE_COLUMNS, *["points"] * summary.has_points, *["reason"] * summary.has_reasons]
     rows = [
         [
             *(getattr(row, name) for name in columns),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from simwire_harness.results.players import players, policy_name
+from simwire_harness.results.statistics import split
 from simwire_harness.results.summary import Summary
 
 
@@ -27,7 +28,9 @@ def flags(summary: Summary) -> Iterator[Flag]:
         yield Flag("oracle", "The policy saw privileged state, so the run is never scored.")
     elif not summary.scored:
         yield Flag("unscored", "A development run, which may have been repeated at will.")
-    if summary.partial:
+    if summary.excerpt:
+        yield Flag("partial", "An excerpt for development: only some instances, or their first episodes.")
+    elif summary.partial:
         yield Flag("partial", "The schedule is less than the track's own.")
 
 
@@ -63,6 +66,17 @@ def remarks(summary: Summary) -> Iterator[str]:
     yield from (f"Warning: {warning}" for warning in summary.warnings)
     for policy, count in Counter(row.policy for row in summary.episodes if row.retained).items():
         yield f"Retained from an earlier command, and not played again: {count}, by {policy_name(policy)}"
+
+
+def bound_condition(summary: Summary) -> str:
+    return f"if no other episode {'earns a point' if summary.by_points else 'succeeds'}"
+
+
+def failure_reasons(summary: Summary) -> dict[str, str]:
+    """For each task that gave any, its own commonest reasons for the failures that count."""
+    failed = split((row for row in summary.counted if row.success is False and row.reason), lambda row: row.task)
+    counts = {task: Counter(row.reason for row in rows).most_common(3) for task, rows in failed.items()}
+    return {task: "; ".join(f"{reason} ({count})" for reason, count in found) for task, found in counts.items()}
 
 
 def repeats(summary: Summary) -> str | None:

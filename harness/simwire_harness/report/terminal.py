@@ -19,6 +19,8 @@ _MOST_NAMED = 20
 
 def show_summary(summary: Summary) -> None:
     results.print(_table(summary))
+    for task, reasons in standing.failure_reasons(summary).items():
+        say(f"Failures of {task}: {reasons}")
     _show_unfinished(summary.episodes)
     if unscored := [name for name, tally in summary.groups.items() if tally.rate is None]:
         say(
@@ -43,15 +45,15 @@ def score_lines(summary: Summary) -> list[str]:
     overall = summary.overall
     name, headline = summary.figure_name, summary.headline
     if not summary.complete:
-        bound = f"Lower bound: {summary.lower_bound:.1%}, the {headline} if no other episode succeeds"
-        figure = f"INCOMPLETE, so there is no {name}. {bound}"
+        bound = f"{summary.shown(summary.lower_bound, unit=True)}, the {headline} {standing.bound_condition(summary)}"
+        figure = f"INCOMPLETE, so there is no {name}" + f". Lower bound: {bound}" * (not summary.excerpt)
     elif summary.score is None or summary.interval is None:
         figure = f"No {name}: only a run of the whole protocol, with images, has one"
     elif overall.scheduled == 1:
-        figure = f"{name.capitalize()}: {summary.score:.1%}"
+        figure = f"{name.capitalize()}: {summary.shown(summary.score, unit=True)}"
     else:
-        interval = f"[{summary.interval[0]:.1%}, {summary.interval[1]:.1%}]"
-        figure = f"{name.capitalize()}: {summary.score:.1%} {interval}, the {headline} with its 95% interval"
+        score, interval = summary.shown(summary.score, unit=True), ", ".join(map(summary.shown, summary.interval))
+        figure = f"{name.capitalize()}: {score} [{interval}], the {headline} with its 95% interval"
     lines = [f"{figure}. {overall.successes}/{overall.scheduled} episodes succeeded."]
     if summary.mixed:
         lines.append(f"MIXED: more than one policy played: {'; '.join(players(summary.episodes))}")
@@ -59,6 +61,8 @@ def score_lines(summary: Summary) -> list[str]:
     lines.append(f"Schedule: {summary.label}" + ("; a control, not a score" if summary.control_only else ""))
     if summary.oracle:
         lines.append("ORACLE run: the policy saw privileged state, so it is never scored.")
+    elif summary.excerpt:
+        lines.append("UNSCORED excerpt: a run with --instances or --episodes is never scored on this track.")
     elif not summary.scored:
         lines.append("UNSCORED development run: --profile NAME makes a scored one.")
     return lines
@@ -66,17 +70,22 @@ def score_lines(summary: Summary) -> list[str]:
 
 def _table(summary: Summary) -> Table:
     table = Table("Task", "Bucket", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in ("Solved", "Errors", "Rate", "95% interval", *["Points"] * summary.has_points):
+    figures = (
+        ["Points", "95% interval"] if summary.by_points else ["Rate", "95% interval"] + ["Points"] * summary.has_points
+    )
+    cells = _point_cells if summary.by_points else _cells
+    for heading in ("Solved", "Errors", *figures):
         table.add_column(heading, justify="right")
     buckets = {row.task: row.bucket for row in summary.episodes}
     retained = {row.task for row in summary.episodes if row.retained}
     for task, tally in summary.tasks.items():
-        table.add_row(task + " (retained)" * (task in retained), buckets[task], *_cells(tally))
+        table.add_row(task + " (retained)" * (task in retained), buckets[task], *cells(tally))
     table.add_row()
     for bucket, tally in summary.buckets.items():
-        table.add_row("bucket", bucket, *_cells(tally))
-    table.add_row("mean of buckets", "", "", "", *_rate_cells(summary.bucket_mean))
-    table.add_row("pooled", "", *_cells(summary.overall))
+        table.add_row("bucket", bucket, *cells(tally))
+    if not summary.by_points:
+        table.add_row("mean of buckets", "", "", "", *_rate_cells(summary.bucket_mean))
+    table.add_row("pooled", "", *cells(summary.overall))
     table.caption = standing.repeats(summary)
     return table
 
@@ -84,6 +93,13 @@ def _table(summary: Summary) -> Table:
 def _cells(tally: Tally) -> list[str]:
     points = [] if tally.points is None else [f"{tally.points:.1f}"]
     return [f"{tally.successes}/{tally.scheduled}", str(tally.all_errors or ""), *_rate_cells(tally.rate), *points]
+
+
+def _point_cells(tally: Tally) -> list[str]:
+    counts = [f"{tally.successes}/{tally.scheduled}", str(tally.all_errors or "")]
+    if tally.points is None or tally.points_interval is None:
+        return [*counts, "-", "-"]
+    return [*counts, f"{tally.points:.1f}", "{:.1f} to {:.1f}".format(*tally.points_interval) * (tally.scheduled > 1)]
 
 
 def _rate_cells(rate: Rate | None) -> list[str]:
@@ -105,7 +121,8 @@ def _show_unfinished(rows: Sequence[Row]) -> None:
 
 def show_comparison(comparison: Comparison, a: Side, b: Side) -> None:
     for name, (summary, root) in (("A", a), ("B", b)):
-        rate = f"no {summary.figure_name}" if summary.score is None else f"{summary.figure_name} {summary.score:.1%}"
+        figure, score = summary.figure_name, summary.score
+        rate = f"no {figure}" if score is None else f"{figure} {summary.shown(score, unit=True)}"
         say(f"{name}: {rate}, {standing.policies(summary)}, in {root}")
     say(f"Protocol: {comparison.protocol_id}")
     _show_changes(comparison)
@@ -119,16 +136,18 @@ def _show_changes(comparison: Comparison) -> None:
     for task, change in comparison.tasks.items():
         if change.gained or change.lost:
             solved = (f"{count}/{change.pairs}" for count in (change.a, change.b))
-            table.add_row(printable(task), *solved, str(change.gained or ""), str(change.lost or ""))
+            earned = (f"{points:.1f}" for points in change.points) if change.points else solved
+            table.add_row(printable(task), *earned, str(change.gained or ""), str(change.lost or ""))
     results.print(table if table.rows else "No task changed.")
     overall, unpaired = comparison.overall, comparison.unpaired
     if unpaired:
         say(f"Left out for want of an outcome in both runs: {some_of(unpaired, 10)}", "red")
     changed = f"{overall.gained} gained, {overall.lost} lost"
     say(f"Pairs: {overall.pairs}, in {counted(overall.clusters, 'independent sample')}; {changed}")
-    points, measure = f"{100 * overall.difference:+.1f} points", f"in the {comparison.headline}"
+    difference, low, high = comparison.in_hundredths
+    points, measure = f"{difference:+.1f} points", f"in the {comparison.headline}"
     if overall.pairs > 1:
-        points += f" [{100 * overall.low:+.1f}, {100 * overall.high:+.1f}]"
+        points += f" [{low:+.1f}, {high:+.1f}]"
         measure += ", with its 95% interval"
     say(f"B minus A: {points}, {measure}", "bold")
     say(f"Exact paired test: p = {overall.p_value:.2g}. {finding(comparison)}", "bold")

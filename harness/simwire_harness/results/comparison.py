@@ -2,10 +2,12 @@
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import fmean
 
 from simwire_bus.errors import UsageError
-from simwire_bus.stored.records import FORMAT_VERSION, fields_of
+from simwire_bus.stored.records import FORMAT_VERSION, FULL_POINTS, fields_of
+from simwire_bus.stored.run import Scoring
 from simwire_harness.console import some_of
 from simwire_harness.results.rows import Row
 from simwire_harness.results.statistics import Difference, Pair, mean_difference, split
@@ -16,13 +18,20 @@ Rows = tuple[Row, Row]
 
 @dataclass(frozen=True)
 class Change:
-    """Successes of A and of B in the pairs that have both outcomes."""
+    """Successes of A and of B in the pairs that have both outcomes. `gained` and `lost` go by the measure."""
 
     pairs: int
     a: int
     b: int
     gained: int
     lost: int
+    points: tuple[float, float] | None = None
+    """The means of A and of B, on a track that is scored by points."""
+
+    @property
+    def percent(self) -> tuple[float, float]:
+        """What A and B earned, of 100."""
+        return self.points or (100 * self.a / (self.pairs or 1), 100 * self.b / (self.pairs or 1))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,11 +44,19 @@ class Comparison:
     scored: bool
     complete: bool
     headline: str
+    measure: str = "success"
     overall: Difference
+    """In the measure's unit, as a summary's score is."""
     buckets: dict[str, Change]
     tasks: dict[str, Change]
     unpaired: list[str]
     """Episodes that lack an outcome in either run."""
+
+    @property
+    def in_hundredths(self) -> list[float]:
+        """The difference and the ends of its interval, in points or in percentage points."""
+        scale = 1 if self.measure == "points" else 100
+        return [scale * value for value in (self.overall.difference, self.overall.low, self.overall.high)]
 
 
 def compare(a: Summary, b: Summary) -> Comparison:
@@ -49,20 +66,22 @@ def compare(a: Summary, b: Summary) -> Comparison:
     if not paired:
         raise UsageError("no episode has an outcome in both runs, so there is nothing to compare")
     _check_initial_states(paired)
-    complete = a.complete and b.complete
+    complete, scoring = a.complete and b.complete, a.scoring
     by_bucket, by_task = split(paired, lambda rows: rows[0].bucket), split(paired, lambda rows: rows[0].task)
-    of_b = {first.name: bool(second.success) for first, second in paired}
+    of_b = {first.name: second.share(scoring) for first, second in paired}
     parts = strata([first for first, _ in paired], a.scoring.headline if complete else "pooled")
-    pairs = [[Pair(bool(r.success), of_b[r.name], a.scoring.cluster_of(r, r.goal)) for r in part] for part in parts]
+    pairs = [[Pair(r.share(scoring), of_b[r.name], scoring.cluster_of(r, r.goal)) for r in part] for part in parts]
+    pooled = "mean points" if a.by_points else "pooled rate"
     return Comparison(
         run_ids=(a.run_id, b.run_id),
         protocol_id=a.protocol_id,
         scored=a.scored and b.scored,
         complete=complete,
-        headline=a.headline if complete else "pooled rate of the pairs that have both outcomes",
-        overall=mean_difference(pairs),
-        buckets={bucket: _change(by_bucket[bucket]) for bucket in a.buckets if bucket in by_bucket},
-        tasks={task: _change(by_task[task]) for task in a.tasks},
+        headline=a.headline if complete else f"{pooled} of the pairs that have both outcomes",
+        measure=scoring.measure,
+        overall=_in_points(mean_difference(pairs)) if a.by_points else mean_difference(pairs),
+        buckets={bucket: _change(by_bucket[bucket], scoring) for bucket in a.buckets if bucket in by_bucket},
+        tasks={task: _change(by_task[task], scoring) for task in a.tasks},
         unpaired=[rows[0].name for rows in counted if not _has_outcomes(rows)],
     )
 
@@ -123,6 +142,13 @@ def _has_outcomes(rows: Rows) -> bool:
     return all(row.success is not None for row in rows)
 
 
-def _change(paired: Sequence[Rows]) -> Change:
-    a, b = ([bool(rows[side].success) for rows in paired] for side in (0, 1))
-    return Change(len(paired), sum(a), sum(b), gained=sum(map(operator.lt, a, b)), lost=sum(map(operator.gt, a, b)))
+def _in_points(shares: Difference) -> Difference:
+    difference, low, high = (round(FULL_POINTS * value, 9) for value in (shares.difference, shares.low, shares.high))
+    return replace(shares, difference=difference, low=low, high=high)
+
+
+def _change(paired: Sequence[Rows], scoring: Scoring) -> Change:
+    a, b = ([rows[side].share(scoring) for rows in paired] for side in (0, 1))
+    solved_a, solved_b = (sum(bool(rows[side].success) for rows in paired) for side in (0, 1))
+    points = (FULL_POINTS * fmean(a), FULL_POINTS * fmean(b)) if paired and scoring.measure == "points" else None
+    return Change(len(paired), solved_a, solved_b, sum(map(operator.lt, a, b)), sum(map(operator.gt, a, b)), points)

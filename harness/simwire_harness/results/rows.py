@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from simwire_bus.stored.layout import RunDirectory
-from simwire_bus.stored.records import Attempt, Counters, Measurements, PolicyIdentity, Result, Slot
-from simwire_bus.stored.run import Run
+from simwire_bus.stored.records import FULL_POINTS, Attempt, Counters, Measurements, PolicyIdentity, Result, Slot
+from simwire_bus.stored.run import Run, Scoring
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.manifest import Manifest, read_manifest
 from simwire_harness.results.statistics import split
@@ -33,6 +33,12 @@ class Row(Measurements, Counters, Slot):
     def verdict(self) -> str:
         return {True: "success", False: "failure", None: "error" if self.error else "missing"}[self.success]
 
+    def share(self, scoring: Scoring) -> float:
+        """What it earned, from 0 to 1. With no outcome, that is nothing."""
+        if scoring.measure == "success" or self.success is None:
+            return float(bool(self.success))
+        return min(max((self.points or 0) / FULL_POINTS, 0), 1)
+
     @property
     def recorded_here(self) -> bool:
         return self.evidence is not None and Path(self.evidence).parent == Path("episodes")
@@ -52,9 +58,7 @@ def build_rows(
             row = _with_evidence(result_row(slot, tries[-1].result), tries[-1], RunDirectory(root), summary_in)
             by_another = claim.episode_id in retained or claim.run_id != run.run_id
             row = replace(row, policy=claim.policy, attempts=len(tries), retained=by_another)
-            if claim.budgets != run.budgets_of(
-                slot.task
-            ):  # a command that ran at the same time, under the same profile
+            if claim.budgets != run.budgets_of(slot.task):  # a command ran at the same time, under the same profile
                 row = replace(row, success=None, end_reason=OTHER_BUDGETS)
         if any(earlier.result and earlier.result.success is not None for earlier in tries[:-1]):
             row = replace(row, success=None, end_reason=DUPLICATE)

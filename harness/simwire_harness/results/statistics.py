@@ -1,4 +1,4 @@
-"""Success rates, and paired differences between them, with 95% intervals. The manual gives the methods."""
+"""Success rates, mean points, and paired differences between them, with 95% intervals. The manual gives the methods."""
 
 import math
 from collections import defaultdict
@@ -11,6 +11,9 @@ import numpy as np
 from scipy.optimize import brentq
 
 _EDGE = 1 - 1e-12
+_GRAIN = 10**6
+"""A share is counted in this many whole parts."""
+_MOST_SUMS = 2**20
 T = TypeVar("T")
 Z_95 = NormalDist().inv_cdf(0.975)
 
@@ -25,7 +28,8 @@ def split(items: Iterable[T], key: Callable[[T], str]) -> defaultdict[str, list[
 class Trial(NamedTuple):
     """Trials of one `cluster` are not independent: they share a goal, or a policy's memory."""
 
-    success: bool
+    share: float
+    """From 0 to 1: whether it succeeded, or its share of the full points."""
     cluster: Hashable
 
 
@@ -43,32 +47,33 @@ class Rate:
 def mean_rate(strata: Sequence[Sequence[Trial]]) -> Rate:
     """The mean of each stratum's rate, with Wilson's interval at Kish's effective sample size.
 
-    A cluster counts as one sample with the weight of all its trials, as if they always agreed.
+    A cluster counts as one sample with the weight of all its trials, as if they always agreed. The interval holds for
+    shares between 0 and 1 too, since none varies more about its mean than one that is always 0 or 1.
     """
     weights: defaultdict[Hashable, float] = defaultdict(float)
     for trials in strata:
         for trial in trials:
             weights[trial.cluster] += 1 / (len(strata) * len(trials))
-    successes = [sum(trial.success for trial in trials) for trials in strata]
-    rate = math.fsum(count / len(trials) for count, trials in zip(successes, strata, strict=True)) / len(strata)
+    successes = sum(trial.share == 1 for trials in strata for trial in trials)
+    rate = math.fsum(math.fsum(trial.share for trial in trials) / len(trials) for trials in strata) / len(strata)
     n = 1 / math.fsum(weight**2 for weight in weights.values())
     centre = (rate + Z_95**2 / (2 * n)) / (1 + Z_95**2 / n)
     radius = Z_95 * math.sqrt(rate * (1 - rate) / n + Z_95**2 / (4 * n**2)) / (1 + Z_95**2 / n)
     low, high = round(max(centre - radius, 0), 9), round(min(centre + radius, 1), 9)
-    return Rate(rate, low, high, sum(successes), sum(map(len, strata)), len(weights), round(n, 6))
+    return Rate(rate, low, high, successes, sum(map(len, strata)), len(weights), round(n, 6))
 
 
 class Pair(NamedTuple):
-    """Two policies' outcomes from one initial state. Pairs of one `cluster` are not independent."""
+    """Two policies' shares from one initial state. Pairs of one `cluster` are not independent."""
 
-    a: bool
-    b: bool
+    a: float
+    b: float
     cluster: Hashable
 
 
 @dataclass(frozen=True)
 class Difference:
-    """B's rate minus A's, with its 95% interval. `gained` pairs were solved by B alone, and `lost` ones by A alone."""
+    """B's mean minus A's, with its 95% interval. B did better in `gained` pairs, and worse in `lost` ones."""
 
     difference: float
     low: float
@@ -88,15 +93,18 @@ def mean_difference(strata: Sequence[Sequence[Pair]]) -> Difference:
     weighted = [(pair, per_stratum // len(pairs)) for pairs in strata for pair in pairs]
     weights: defaultdict[Hashable, int] = defaultdict(int)
     changes: defaultdict[Hashable, int] = defaultdict(int)
+    gains: list[int] = []
+    losses: list[int] = []
     for pair, weight in weighted:
         weights[pair.cluster] += weight
-        changes[pair.cluster] += weight * (pair.b - pair.a)
-    gains = [weight for pair, weight in weighted if pair.b > pair.a]
-    losses = [weight for pair, weight in weighted if pair.b < pair.a]
+        change = weight * round(_GRAIN * (pair.b - pair.a))
+        changes[pair.cluster] += change
+        if change:
+            (gains if change > 0 else losses).append(abs(change))
     n = total**2 / sum(weight**2 for weight in weights.values())
-    low, high = _score_interval(sum(gains) / total, sum(losses) / total, n)
+    low, high = _score_interval(sum(gains) / (_GRAIN * total), sum(losses) / (_GRAIN * total), n)
     return Difference(
-        difference=(sum(gains) - sum(losses)) / total,
+        difference=(sum(gains) - sum(losses)) / (_GRAIN * total),
         low=round(low, 9),
         high=round(high, 9),
         p_value=_sign_flip_test([change for change in changes.values() if change]),
@@ -109,19 +117,26 @@ def mean_difference(strata: Sequence[Sequence[Pair]]) -> Difference:
 
 
 def _sign_flip_test(changes: Sequence[int]) -> float:
-    """The chance of a total as far from 0 if each change had a random sign. With equal sizes, it is McNemar's test."""
-    unit = math.gcd(*changes) or 1
+    """The chance of a total as far from 0 if each change had a random sign. With equal sizes, it is McNemar's test.
+
+    Sizes too fine to count out are rounded. That takes no notice of their signs, so the test stays exact.
+    """
+    unit = max(math.gcd(*changes), sum(map(abs, changes)) // _MOST_SUMS, 1)
+    changes = [rounded for change in changes if (rounded := round(change / unit))]
     lesser = min(sum(change for change in changes if change > 0), -sum(change for change in changes if change < 0))
-    chances = np.zeros(lesser // unit + 1)  # of each sum of the sizes that fall on one side, up to the observed one
+    chances = np.zeros(lesser + 1)  # of each sum of the sizes that fall on one side, up to the observed one
     chances[0] = 1
-    for size in (abs(change) // unit for change in changes):
+    for size in map(abs, changes):
         chances[size:] += chances[:-size].copy()
         chances /= 2
     return min(2 * float(chances.sum()), 1.0)
 
 
 def _score_interval(gained: float, lost: float, n: float) -> tuple[float, float]:
-    """Tango's interval (Statistics in Medicine 17, 1998) from the shares of `n` pairs that changed each way."""
+    """Tango's interval (Statistics in Medicine 17, 1998) from the shares of `n` pairs that changed each way.
+
+    A pair that changed by a part counts as that part of a pair, which can only overstate the variance.
+    """
     observed = gained - lost
 
     def excess(difference: float, side: int) -> float:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from simwire_bus.stored.layout import RunDirectory
-from simwire_bus.stored.records import Budgets, Counters, Latency
+from simwire_bus.stored.records import FULL_POINTS, Budgets, Counters, Latency
 from simwire_bus.stored.run import Run, Scoring
 from simwire_bus.stored.versioned import Unreadable, read_record
 from simwire_evidence.manifest import read_run
@@ -17,7 +17,14 @@ from simwire_harness.results.players import players
 from simwire_harness.results.rows import Row
 from simwire_harness.results.statistics import Rate, Trial, mean_rate, split
 
-HEADLINES = {"pooled": "pooled rate", "buckets": "mean of the bucket rates", "groups": "mean of the groups' exam rates"}
+HEADLINES = {
+    ("success", "pooled"): "pooled rate",
+    ("success", "buckets"): "mean of the bucket rates",
+    ("success", "groups"): "mean of the groups' exam rates",
+    ("points", "pooled"): "mean of the episodes' points",
+    ("points", "buckets"): "mean of the buckets' points",
+    ("points", "groups"): "mean of the groups' exam points",
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,8 @@ class Tally:
     """Practice episodes count nowhere else, but an error in one costs its group the exams."""
     points: float | None = None
     """The mean, if every episode has an outcome with points."""
+    points_interval: tuple[float, float] | None = None
+    """Its 95% interval, on a track that is scored by points."""
     total_reward: float | None = None
     max_reward: float | None = None
     """Likewise the means of the episodes' returns, and of their highest rewards."""
@@ -63,10 +72,11 @@ class Summary:
     mixed: bool = False
     """Whether more than one policy played."""
     score: float | None
+    """With the next three, in the scoring's measure: a rate from 0 to 1, or points from 0 to 100."""
     headline: str
     interval: tuple[float, float] | None
     lower_bound: float
-    """What the headline comes to if no other episode succeeds."""
+    """What the headline comes to if no other episode succeeds, or earns a point."""
     overall: Tally
     """Practice episodes are left out here, and in the buckets and tasks. Its rate is the pooled one."""
     bucket_mean: Rate | None
@@ -74,6 +84,7 @@ class Summary:
     tasks: dict[str, Tally]
     groups: dict[str, Tally] = field(default_factory=dict)
     """Each group's exams. A rate is the group's score, and an invalid group has none."""
+    task_budgets: dict[str, Budgets] = field(default_factory=dict)
     totals: Counters
     retried: int
     latency: Latency | None
@@ -90,13 +101,31 @@ class Summary:
         return any(row.points is not None for row in self.episodes)
 
     @property
+    def has_reasons(self) -> bool:
+        return any(row.reason for row in self.episodes)
+
+    @property
+    def by_points(self) -> bool:
+        return self.scoring.measure == "points"
+
+    @property
+    def excerpt(self) -> bool:
+        return "+excerpt" in self.protocol_id
+
+    @property
     def oracle(self) -> bool:
         return "+oracle" in self.protocol_id
 
     @property
     def figure_name(self) -> str:
         """The word for the headline: only a scored run that is no control has a score."""
-        return "score" if self.scored and not self.control_only else "success rate"
+        if self.scored and not self.control_only:
+            return "score"
+        return "headline" if self.by_points else "success rate"
+
+    def shown(self, figure: float, *, unit: bool = False) -> str:
+        """The headline, or one of its bounds."""
+        return f"{figure:.1f}{' points' * unit}" if self.by_points else f"{figure:.1%}"
 
 
 def summarise(run: Run, rows: Sequence[Row], warnings: Sequence[str] = ()) -> Summary:
@@ -104,7 +133,7 @@ def summarise(run: Run, rows: Sequence[Row], warnings: Sequence[str] = ()) -> Su
     scored, overall = list(filter(scoring.counts, rows)), _tally(rows, scoring)
     complete = all(row.success is not None for row in rows)
     partial = len(per_task) < scoring.whole[0] or min(per_task.values()) < scoring.whole[1]
-    bound = _rate(strata(scored, scoring.headline), scoring)
+    mean, low, high = _measured(strata(scored, scoring.headline), scoring)
     has_headline = complete and not run.settings.state_only_smoke and not (scoring.needs_whole and partial)
     buckets = _tallies(rows, "bucket", scoring)
     return Summary(
@@ -115,16 +144,17 @@ def summarise(run: Run, rows: Sequence[Row], warnings: Sequence[str] = ()) -> Su
         profile=run.profile,
         seed=run.seed,
         budgets=run.budgets,
+        task_budgets=run.task_budgets,
         scoring=scoring,
         scored=run.profile is not None,
         complete=complete,
         partial=partial,
         control_only=scoring.control_only,
         mixed=len(players(rows)) > 1,
-        score=bound.rate if has_headline else None,
-        headline=HEADLINES[scoring.headline],
-        interval=(bound.low, bound.high) if has_headline else None,
-        lower_bound=bound.rate,
+        score=mean if has_headline else None,
+        headline=HEADLINES[scoring.measure, scoring.headline],
+        interval=(low, high) if has_headline else None,
+        lower_bound=mean,
         overall=overall,
         bucket_mean=_rate(strata(scored, "buckets"), scoring) if overall.rate else None,
         buckets={bucket: buckets[bucket] for bucket in (*scoring.buckets, *buckets) if bucket in buckets},
@@ -186,9 +216,9 @@ def _tally(played: Sequence[Row], scoring: Scoring) -> Tally:
     counts = [sum(row.verdict == verdict for row in rows) for verdict in ("success", "failure", "error", "missing")]
     rate = _rate([rows], scoring) if sum(counts[:2]) == len(rows) else None
     means = {name: _mean(rows, name) if rate else None for name in ("points", "total_reward", "max_reward")}
-    return Tally(
-        len(rows), counts[0], counts[1], counts[2], counts[3], rate, _practice_errors(played, scoring), **means
-    )
+    errors = _practice_errors(played, scoring)
+    interval = _measured([rows], scoring)[1:] if rate and scoring.measure == "points" else None
+    return Tally(len(rows), counts[0], counts[1], counts[2], counts[3], rate, errors, points_interval=interval, **means)
 
 
 def _mean(rows: Sequence[Row], name: str) -> float | None:
@@ -203,6 +233,14 @@ def _practice_errors(rows: Sequence[Row], scoring: Scoring) -> int:
 def _rate(parts: Sequence[Sequence[Row]], scoring: Scoring) -> Rate:
     """An episode with no outcome counts as unsolved."""
     return mean_rate([[Trial(bool(row.success), scoring.cluster_of(row, row.goal)) for row in part] for part in parts])
+
+
+def _measured(parts: Sequence[Sequence[Row]], scoring: Scoring) -> tuple[float, float, float]:
+    """The mean in the scoring's measure, and the ends of its interval."""
+    mean = mean_rate([[Trial(r.share(scoring), scoring.cluster_of(r, r.goal)) for r in part] for part in parts])
+    if scoring.measure == "success":
+        return mean.rate, mean.low, mean.high
+    return round(FULL_POINTS * mean.rate, 9), round(FULL_POINTS * mean.low, 9), round(FULL_POINTS * mean.high, 9)
 
 
 def _label(scoring: Scoring, per_task: Counter[str]) -> str:

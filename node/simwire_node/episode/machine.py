@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from simwire_bus.errors import Code, Refusal, explain
 from simwire_bus.stored.events import Decision, EpisodeEnd, EpisodeStart
-from simwire_bus.stored.records import Claim, Counters, EndReason, Failure, Result
+from simwire_bus.stored.records import FULL_POINTS, Claim, Counters, EndReason, Failure, Result
 from simwire_bus.stored.run import Run
 from simwire_bus.wire.actions import check_range, read_chunk
 from simwire_bus.wire.limits import MAX_TEXT_LENGTH
@@ -207,8 +207,8 @@ class Episode:
         self.phase = Phase.ENDED
         unrecorded = _problem_in(self._observer.flush)
         result = self._measure(reason, failure)
-        if unrecorded and not failure:
-            result = _spoiled(result, unrecorded)
+        if not failure and (problem := unrecorded or self._misgraded(result)):
+            result = _spoiled(result, problem)
         result = replace(result, cleanup_error=_problem_in(self._close_simulator))
         if problem := _problem_in(lambda: self._on_end(self.claim, result)):
             result = _spoiled(result, f"the ledger could not store the result: {problem}")
@@ -216,6 +216,11 @@ class Episode:
         if problem := _problem_in(lambda: self._log.emit(EpisodeEnd(result))):
             print(f"Node: the evidence of {self.claim.folder} has no end: {problem}", file=sys.stderr)
             _problem_in(self._log.end)
+
+    def _misgraded(self, result: Result) -> str | None:
+        if self._track.scoring.measure != "points" or (result.points is not None and 0 <= result.points <= FULL_POINTS):
+            return None
+        return f"the track is scored by points from 0 to {FULL_POINTS}, and the simulator gave {result.points}"
 
     def _measure(self, reason: EndReason, failure: Failure | None) -> Result:
         simulator, meter = self.simulator, self._meter

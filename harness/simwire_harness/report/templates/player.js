@@ -1,6 +1,8 @@
 // The episode player: one pane for a report, two for a comparison, and one clock for all their videos and plots.
 
 const DRIFT_SECONDS = 0.25;
+const FASTEST_DISPLAY_HZ = 60;
+const MANY_PLOTS = 6;
 const OUTDATED = "This page is out of date: its files have been written again. Reload it with Shift held.";
 // A page may not fetch from file:, nor from a server that sandboxes it.
 const MAY_FETCH = location.protocol.startsWith("http") && origin !== "null";
@@ -38,7 +40,7 @@ class Pane {
     this.plots = [];
     this.closing = new AbortController();
     $(".side", this.element).textContent = side;
-    $(".verdict", this.element).textContent = chip.verdict;
+    $(".verdict", this.element).textContent = chip.grade;
     $(".verdict", this.element).classList.add(chip.verdict);
     $(".ending", this.element).textContent = chip.ending;
     for (const name of ["facts", "provenance"]) {
@@ -100,6 +102,11 @@ class Pane {
     const pick = (control) => player.seek(player.longest.stopAt(control));
     this.plots = this.episode ? plotsOf(this.episode.trace, this.episode.actions, span, pick) : [];
     $(".plots", this.element).append(...this.plots.map((plot) => plot.element));
+    $(".stage", this.element).classList.toggle("wide", this.plots.length > MANY_PLOTS);
+  }
+
+  instructionAt(control) {
+    return this.episode?.trace.instructions.findLast(([since]) => since <= control)?.[1] ?? this.episode?.instruction ?? "";
   }
 
   // With a frame at every stop, a video can run by itself at `speed`. Otherwise it is sent to each frame.
@@ -147,7 +154,7 @@ const player = {
     $("#panes").replaceChildren(...this.panes.map((pane) => pane.element));
     $$("#panes details").forEach((details, i) => (details.open = unfolded[i]));
     $("#episode-title").textContent = link.dataset.title;
-    $("#instruction").textContent = loaded.map(({ episode }) => episode?.instruction).find(Boolean) ?? "";
+    if (!this.speedChosen) $("#speed").value = this.fps > FASTEST_DISPLAY_HZ ? "0.5" : "1";
     $("#absent").hidden = true;
     $("#scrubber").max = this.last = this.longest.moments.length - 1;
     $(".transport").hidden = this.last === 0;
@@ -193,11 +200,16 @@ const player = {
     const shown = frame >= 0 && frame !== control ? `frame ${frame}, ` : "";
     $("#scrubber").value = index;
     $("#position").value = `${shown}control ${control} of ${this.longest.controls}`;
+    const asked = this.panes.map((pane) => pane.instructionAt(control));
+    const differ = new Set(asked.filter(Boolean)).size > 1;
+    const instruction = differ ? asked.map((text, i) => `${"AB"[i]}: ${text}`).join("\n") : (asked.find(Boolean) ?? "");
+    if ($("#instruction").textContent !== instruction) $("#instruction").textContent = instruction;
     $("#play").textContent = this.playing ? "Pause" : "Play";
     const speed = this.playing ? Number($("#speed").value) : 0;
     for (const pane of this.panes) pane.show(pane === this.longest ? index : pane.stopAt(control), speed);
   },
 };
 
+$("#speed").onchange = () => (player.speedChosen = true);
 $("#play").onclick = () => player.toggle();
 $("#scrubber").oninput = (event) => player.seek(Number(event.target.value));

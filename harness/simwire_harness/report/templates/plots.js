@@ -19,7 +19,7 @@ function drawing(tag, attributes) {
 
 // One series over `span` controls. Value i belongs to control i + 1, which runs from x = i to x = i + 1.
 class Plot {
-  constructor(name, values, [low, high], span, { solved = [], restarts, onPick }) {
+  constructor(name, values, [low, high], span, { solved = [], restarts, rounds, onPick }) {
     const y = (value) => (94 - (88 * (value - low)) / (high - low)).toFixed(1);
     const steps = values.map((value, i) => `V${y(value)}H${i + 1}`).join("");
     const svg = drawing("svg", { viewBox: `0 0 ${span} 100`, preserveAspectRatio: "none", role: "img", "aria-label": name });
@@ -29,6 +29,7 @@ class Plot {
       area: `M0 ${y(0)}${steps}V${y(0)}Z`,
       values: `M0 ${y(values[0])}${steps}`,
       restarts: restarts.map((control) => `M${control} 0V100`).join(""),
+      rounds: rounds.map((control) => `M${control} 0V100`).join(""),
       cursor: "",
     };
     svg.append(...Object.entries(paths).map(([kind, d]) => drawing("path", { class: kind, d })));
@@ -47,11 +48,12 @@ class Plot {
   }
 }
 
-function plotsOf({ actions, rewards, successes, restarts }, space, span, onPick) {
+function plotsOf({ actions, rewards, successes, restarts, instructions }, space, span, onPick) {
   if (!actions.length || !space) return [];
   const range = rewards.reduce(([low, high], value) => [Math.min(low, value), Math.max(high, value)], [0, 10]);
-  const reward = new Plot("reward", rewards, range, span, { solved: successes, restarts, onPick });
+  const marks = { restarts, rounds: instructions.map(([control]) => control).filter(Boolean), onPick };
+  const reward = new Plot("reward", rewards, range, span, { solved: successes, ...marks });
   reward.element.classList.add("reward");
-  const axes = space.columns.map((name, i) => new Plot(name, actions.map((action) => action[i]), [space.low, space.high], span, { restarts, onPick }));
+  const axes = space.columns.map((name, i) => new Plot(name, actions.map((action) => action[i]), [space.low, space.high], span, marks));
   return [...axes, reward];
 }
