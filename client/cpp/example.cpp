@@ -19,17 +19,24 @@ std::optional<Point> centre(const simwire::Array& image, bool (*matches)(int r, 
 
 double speed(double pixels) { return std::clamp(pixels / 20, -1.0, 1.0); }
 
-std::optional<simwire::Chunk> act(const simwire::Value& observation, std::int64_t /*step*/) {
+std::optional<simwire::Chunk> act(const simwire::Value& observation, std::size_t size) {
   const simwire::Value images = observation["images"];
   const simwire::Array image = images[images.keys().at(0)].array();
   const auto finger = centre(image, [](int r, int g, int b) { return r < 80 && g > 150 && b > 150; });
   const auto box = centre(image, [](int r, int g, int b) { return r > 150 && g > 100 && b < 40; });
   if (!finger || !box) return std::nullopt;
-  return simwire::Chunk{{0, speed(box->column - finger->column), speed(finger->row - (box->row - 50)), 1}};
+  simwire::Action action(size, 0);  // each task has its own size, with a gripper last
+  action.at(1) = speed(box->column - finger->column);
+  action.at(2) = speed(finger->row - (box->row - 50));
+  action.back() = 1;
+  return simwire::Chunk{action};
 }
 
 int main() try {
-  simwire::Client().play(act);
+  simwire::Client client;
+  client.play([&](const simwire::Value& observation, std::int64_t /*step*/) {
+    return act(observation, client.task_spec()["action"]["size"].as<std::size_t>());
+  });
 } catch (const simwire::Error& error) {
   std::cerr << error.what() << '\n';
   return 1;

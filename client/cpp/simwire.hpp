@@ -202,7 +202,14 @@ class Client {
     fields.add("task", choice.task).add("seed", choice.seed).add("index", choice.index);
     const Value started = advance(fields);
     episode_ = started["episode"].as<std::string>();
+    started_ = started;
     return started;
+  }
+
+  /// That of the episode which this client started last: its task's action size, cameras and so on.
+  Value task_spec() const {
+    if (!started_) throw Error("there is no task_spec before the first reset");
+    return (*started_)["task_spec"];
   }
 
   /// Start the next scheduled episode, if there is one.
@@ -378,6 +385,7 @@ class Client {
   Options options_;
   zmq::context_t context_;
   zmq::socket_t socket_{context_, zmq::socket_type::req};
+  std::optional<Value> started_;
   std::string episode_;
   std::int64_t seq_ = 0;
 };

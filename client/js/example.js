@@ -18,11 +18,15 @@ function centre({ shape, data }, matches) {
 const speed = (pixels) => Math.max(-1, Math.min(1, pixels / 20));
 
 const client = new Client();
-await client.play((observation) => {
+await client.play((observation, { started }) => {
   const [image] = Object.values(observation.images);
   const finger = centre(image, (r, g, b) => r < 80 && g > 150 && b > 150);
   const box = centre(image, (r, g, b) => r > 150 && g > 100 && b < 40);
   if (!finger || !box) return null;
-  return [0, speed(box.column - finger.column), speed(finger.row - (box.row - 50)), 1];
+  const action = Array(started.task_spec.action.size).fill(0); // each task has its own size, with a gripper last
+  action[1] = speed(box.column - finger.column);
+  action[2] = speed(finger.row - (box.row - 50));
+  action[action.length - 1] = 1;
+  return action;
 });
 client.close();

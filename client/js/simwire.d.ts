@@ -9,6 +9,8 @@ export interface NdArray<Data> {
 
 export interface Observation {
   instruction: string;
+  /** The instruction in its parts, on a task with rounds. */
+  round?: { task: string; text: string; index: number };
   /** RGB, of shape [height, width, 3]. */
   images: Record<string, NdArray<Uint8Array>>;
   /** Metres along the optical axis. */
@@ -32,6 +34,7 @@ export interface ActionContract {
   clip: "none" | "host" | "node";
   max_chunk: number;
   control_hz: number;
+  columns?: string[];
 }
 
 export interface Limits {
@@ -56,6 +59,7 @@ export interface Description {
   active: boolean;
   next_seq: number;
   evaluator?: Record<string, unknown>;
+  episodes?: number;
 }
 
 export interface TaskSpec {
@@ -63,6 +67,7 @@ export interface TaskSpec {
   observation: ObservationContract;
   action: ActionContract;
   varying: string[];
+  limits?: Limits;
 }
 
 export interface Started {

@@ -18,9 +18,7 @@ class ObservationContract(TypedDict):
     state: dict[str, list[int]]
 
 
-class ActionContract(TypedDict):
-    """`clip` says who brings values into range: nobody, so that they are refused, the policy's host, or the node."""
-
+class _ActionContract(TypedDict):
     size: int
     dtype: Literal["float32", "float64"]
     low: float
@@ -28,6 +26,15 @@ class ActionContract(TypedDict):
     clip: Literal["none", "host", "node"]
     max_chunk: int
     control_hz: int
+
+
+class ActionContract(_ActionContract, total=False):
+    """`clip` says who brings values into range: nobody, so that they are refused, the policy's host, or the node.
+
+    `columns` names each number. Earlier nodes did not send it.
+    """
+
+    columns: list[str]
 
 
 class Limits(TypedDict):

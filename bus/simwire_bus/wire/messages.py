@@ -14,7 +14,9 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True)
 class Describe:
-    """Ask for the contracts and for where the node stands."""
+    """Ask for the contracts and for where the node stands. A development node also describes any `task`."""
+
+    task: str | None = None
 
 
 @dataclass(frozen=True)
@@ -140,6 +142,7 @@ class _Description(TypedDict):
 
 class Description(_Description, total=False):
     evaluator: EvaluatorView
+    episodes: int
 
 
 class Session(TypedDict):

@@ -1,7 +1,7 @@
 """One development node as a Gymnasium env."""
 
 import os
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -11,7 +11,7 @@ from simwire_bus.errors import Code, Refusal, SimwireError, UsageError
 from simwire_bus.stored.contracts import ObservationContract
 from simwire_bus.wire.actions import read_chunk
 from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, TOKEN_VARIABLE
-from simwire_bus.wire.messages import Array, Observation, Progress, Step
+from simwire_bus.wire.messages import Array, Describe, Description, Observation, Progress, Step
 from simwire_client.client import Client
 
 _FIRST_CONTACT_SECONDS = 10.0
@@ -22,7 +22,7 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
     """An env on a node that `simwire serve --dev` started. It needs that node to itself.
 
     `key` defaults to RSI_SIM_SERVER_TOKEN, and then to SIMWIRE_ACTOR_KEY. Only the token gets reward and success.
-    Each reset draws one of the first `episodes` episodes of `task` under `simulator_seed`.
+    The spaces are those of `task`. Each reset draws one of its first `episodes` episodes under `simulator_seed`.
     """
 
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012 - Gymnasium reads it before it makes an env
@@ -39,9 +39,9 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
     ) -> None:
         key = key or os.environ.get(TOKEN_VARIABLE, "").strip() or os.environ.get(ACTOR_KEY_VARIABLE)
         with Client(endpoint, key, timeout=_FIRST_CONTACT_SECONDS) as client:
-            self._node = node = client.describe()
-        if not node["dev"]:
-            raise UsageError("a Gymnasium env resets freely, which a schedule forbids: use `simwire serve --dev`")
+            if not client.describe()["dev"]:
+                raise UsageError("a Gymnasium env resets freely, which a schedule forbids: use `simwire serve --dev`")
+            self._node = node = _described(client, task)
         if episodes < 1:
             raise UsageError(f"episodes is {episodes}, and must be at least 1")
         contract, action = node["observation"], node["action"]
@@ -54,7 +54,8 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
         self.observation_space = self._spaces = _observation_space({**contract, "cameras": self._cameras})
         self.action_space = spaces.Box(action["low"], action["high"], (action["size"],), np.dtype(action["dtype"]).type)
         self._choice = {"task": task, "simulator_seed": simulator_seed}
-        self._episodes = episodes
+        self._episodes = min(episodes, node.get("episodes", episodes))
+        self._limits = node["limits"]
         self._latest: Observation | None = None
         self._running = False
         self._client = Client(endpoint, key)
@@ -68,8 +69,15 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
         if unknown := set(options or ()) - set(choice):
             raise UsageError(f"reset has no option {min(unknown)!r}: its options are {', '.join(choice)}")
         choice |= options or {}
+        if choice["task"] != self._choice["task"]:
+            other = _described(self._client, choice["task"])
+            if (other["action"], other["observation"]) != (self._node["action"], self._node["observation"]):
+                raise UsageError(
+                    f"{choice['task']} has other actions or observations than this env's spaces: "
+                    "make another env, with that as its task"
+                )
         started = self._client.reset(task=choice["task"], seed=choice["simulator_seed"], index=choice["index"])
-        self._running = True
+        self._running, self._limits = True, started["task_spec"].get("limits", self._node["limits"])
         observation, info = self._split(started["observation"])
         return observation, {**info, "index": choice["index"]}
 
@@ -82,6 +90,7 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
         observation, info = self._split(progress["observation"])
         if self.has_reward:
             info["success"] = progress["feedback"]["success"]
+        info |= {name: value for name in ("points", "reason") if (value := progress["feedback"].get(name)) is not None}
         truncated = progress["done"] and self._out_of_budget(progress)
         reward = float(progress["feedback"].get("reward", 0))
         return observation, reward, progress["done"] and not truncated, truncated, info
@@ -114,7 +123,7 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
         """Without the token the node does not say why an episode ended, so the counts must tell."""
         if self.has_reward:
             return progress["feedback"]["end_reason"] in _OUT_OF_BUDGET
-        limits = self._node["limits"]
+        limits = self._limits
         return progress["step"] == limits["max_steps"] or progress["next_seq"] - 1 == limits["max_policy_calls"]
 
     def _split(self, seen: Observation) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -127,6 +136,11 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
             if isinstance(fields, spaces.Dict)
         }
         return observation, {**{name: part for name, part in rest.items() if part}, "has_reward": self.has_reward}
+
+
+def _described(client: Client, task: str | None) -> Description:
+    """The node with this task's contracts. The empty name is that of the node's first task."""
+    return cast(Description, client._request(Describe(task or "")))
 
 
 def _observation_space(contract: ObservationContract) -> spaces.Dict:

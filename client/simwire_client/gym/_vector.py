@@ -40,10 +40,12 @@ class NodeVectorEnv(VectorEnv[Any, Any, Any]):
                 for endpoint, own_key, own_task in zip(endpoints, self._each(key), self._each(task), strict=True)
             ]
             first = self._envs[0]
-            if any(
-                (e.observation_space, e.has_reward) != (first.observation_space, first.has_reward) for e in self._envs
-            ):
-                raise UsageError("the nodes must serve one track, and either all keys or none must be tokens")
+            forms = [(env.observation_space, env.action_space, env.has_reward) for env in self._envs]
+            if any(form != forms[0] for form in forms):
+                raise UsageError(
+                    "the nodes must serve one track, with tasks of the same actions and observations, "
+                    "and either all keys or none must be tokens"
+                )
             self._pool = stack.enter_context(ThreadPoolExecutor(count))
             self._cleanup = stack.pop_all()
         self.has_reward, self.render_mode = first.has_reward, first.render_mode

@@ -59,6 +59,7 @@ class Mailbox:
     def begin_episode(self, *, phase: str, episode_index: int, seed: int, task_spec: TaskSpec) -> None:
         self._episodes += 1
         self._episode: dict[str, Any] = {"episode": self._episodes, "phase": phase, **self._previous}
+        self._limits = task_spec.get("limits", self._limits)
         self._rules = {"action": task_spec["action"], "limits": self._limits, "varying": task_spec["varying"]}
         self._previous = {}
         self._began = time.monotonic()
@@ -78,7 +79,7 @@ class Mailbox:
             "step": info["step"],
             "instruction": info["language_prompt"],
             **self._write_frames(name, observation),
-            **{key: observation[key] for key in ("calibration", "state") if key in observation},
+            **{key: observation[key] for key in ("round", "calibration", "state") if key in observation},
             "answers": self._allowed,
             **self._rules,
         }

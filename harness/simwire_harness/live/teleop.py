@@ -4,55 +4,57 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simwire_bus.stored.contracts import TaskSpec
+from simwire_client.client import Client
 from simwire_client.policy import OBSERVE
-from simwire_harness.live.window import GOOD, INK, QUIET, Scene, Window, asks_to_close
+from simwire_harness.live._keymap import MOVING_KEYS, Arm, Axis, arms_of
+from simwire_harness.live.window import GOOD, INK, QUIET, Colour, Scene, Window, asks_to_close, grade_in_words
+from simwire_node.spec.family import find_track
 
 # isort: split
 import pygame  # after _window, which silences its greeting
 
 CAPTION = "simwire teleop"
 FINE, NORMAL, FAST = 0.1, 0.4, 1.0
-"""Sizes of an action. At 1, a control moves the hand's target by 1 cm."""
+"""Sizes of an action, as shares of the largest."""
 GRIP_CONTROLS = 15
 """The controls that a press of Space gives the fingers to open or close."""
-_CONTROLS_A_SECOND = 30
+_MOST_HALVINGS = 6
+_MOST_CONTROLS_A_SECOND = 30
 _REPEAT_AFTER_SECONDS = 0.2
-_DIRECTIONS = {
-    pygame.K_RIGHT: (1, 0, 0),
-    pygame.K_LEFT: (-1, 0, 0),
-    pygame.K_UP: (0, 1, 0),
-    pygame.K_DOWN: (0, -1, 0),
-    pygame.K_w: (0, 0, 1),
-    pygame.K_s: (0, 0, -1),
-    pygame.K_d: (0, 0, 0),
-}
-_HELP = (
-    "Left, Right: x      Down, Up: y      S, W: z      Space: gripper      D: wait",
-    "hold Shift: fast      hold F: fine      Enter: end the episode      Esc: quit",
-)
+_STEPPING = MOVING_KEYS | {"d"}
+_ENDING = ("return", "enter")
+_ACTING = {*_STEPPING, *_ENDING, "space"}
+_GAP = "      "
 
 
 class Keyboard:
     """Keys are read in the order in which they were pressed, so a quick tap is always one control."""
 
     def __init__(self) -> None:
+        with Client() as client:
+            self._facing = find_track(client.describe()["track"])[0].facing
         self._harness = os.getppid()
-        self._window = Window(CAPTION, lines=1 + len(_HELP))
+        self._window = Window(CAPTION)
         self._clock = pygame.time.Clock()
-        self._held: set[int] = set()
+        self._held: set[str] = set()
         self._repeat_from = 0.0
-        self._episodes = 0
+        self._episodes = self._halvings = 0
+        self._last_result = ""
 
-    def reset(self, *, seed: int, task_spec: dict[str, Any]) -> None:
-        self._has_cameras = bool(task_spec["observation"]["cameras"])
-        self._grip, self._gripping = -1.0, 0
+    def reset(self, *, seed: int, task_spec: TaskSpec) -> None:
+        self._has_cameras, self._contract = bool(task_spec["observation"]["cameras"]), task_spec["action"]
+        self._arms = arms_of(self._contract["columns"], self._facing)
+        self._closed = {arm.gripper: False for arm in self._arms if arm.gripper is not None}
+        self._chosen = self._gripping = 0
         self._episodes += 1
-        self._held -= set(_DIRECTIONS)  # a key that is still down from the last episode must not start this one
+        self._held -= _STEPPING  # a key that is still down from the last episode must not start this one
         for happening in self._window.happenings():
             if happening.type != pygame.KEYDOWN or asks_to_close(happening):
                 self._note(happening)
@@ -62,42 +64,57 @@ class Keyboard:
             return OBSERVE
         while True:
             self._show(observation["images"], info)
-            self._clock.tick(_CONTROLS_A_SECOND)
-            at_rest, pressed = not self._held & set(_DIRECTIONS), self._next_press()
-            if at_rest and pressed in _DIRECTIONS:
+            self._clock.tick(min(self._contract["control_hz"], _MOST_CONTROLS_A_SECOND))
+            at_rest, pressed = not self._held & _STEPPING, self._next_press()
+            if at_rest and pressed in _STEPPING:
                 self._repeat_from = time.monotonic() + _REPEAT_AFTER_SECONDS
-            repeating = self._held & set(_DIRECTIONS) and time.monotonic() >= self._repeat_from
-            if pressed in (pygame.K_RETURN, pygame.K_KP_ENTER):
+            repeating = self._held & _STEPPING and time.monotonic() >= self._repeat_from
+            if pressed in _ENDING:
                 return None
-            if pressed == pygame.K_SPACE:
-                self._grip, self._gripping = -self._grip, GRIP_CONTROLS
-            if self._gripping or pressed in _DIRECTIONS or repeating:
+            if pressed == "space" and (gripper := self._arm.gripper) is not None:
+                self._closed[gripper], self._gripping = not self._closed[gripper], GRIP_CONTROLS
+            if self._gripping or pressed in _STEPPING or repeating:
                 self._gripping = max(self._gripping - 1, 0)
-                direction = sum((np.array(_DIRECTIONS.get(key, 0)) for key in self._held), np.zeros(3))
-                return np.append(self._speed * direction, self._grip)
+                return self._action()
+
+    def end_episode(self, **feedback: Any) -> None:
+        self._last_result = f"{_GAP}last: {grade_in_words(feedback)}" if grade_in_words(feedback) else ""
 
     @property
-    def _speed(self) -> float:
-        if pygame.K_f in self._held:
-            return FINE
-        return FAST if self._held & {pygame.K_LSHIFT, pygame.K_RSHIFT} else NORMAL
+    def _arm(self) -> Arm:
+        return self._arms[self._chosen]
 
-    def _next_press(self) -> int | None:
-        """Take in what happened, up to the first key that does something."""
+    @property
+    def _speed(self) -> tuple[str, float]:
+        if "f" in self._held:
+            return "fine", FINE / 2**self._halvings
+        return ("fast", FAST) if self._held & {"left shift", "right shift"} else ("normal", NORMAL / 2**self._halvings)
+
+    def _action(self) -> NDArray[np.float64]:
+        """An arm that is not chosen stands still, and keeps its grip."""
+        low, high = self._contract["low"], self._contract["high"]
+        action = self._speed[1] * high * self._arm.direction(self._held, self._contract["size"])
+        for column, closed in self._closed.items():
+            action[column] = high if closed else low
+        return action
+
+    def _next_press(self) -> str | None:
+        """Take in what happened, up to the first key that makes a control or ends the episode."""
         while (happening := pygame.event.poll()).type != pygame.NOEVENT:
             self._note(happening)
-            acting = (*_DIRECTIONS, pygame.K_SPACE, pygame.K_RETURN, pygame.K_KP_ENTER)
-            if happening.type == pygame.KEYDOWN and happening.key in acting:
-                return int(happening.key)
+            if happening.type == pygame.KEYDOWN and (key := pygame.key.name(happening.key)) in _ACTING:
+                return key
         return None
 
     def _note(self, happening: pygame.event.Event) -> None:
         if asks_to_close(happening):
             self._quit()
         elif happening.type == pygame.KEYDOWN:
-            self._held.add(happening.key)
+            self._held.add(key := pygame.key.name(happening.key))
+            self._chosen = (self._chosen + (key == "tab")) % len(self._arms)
+            self._halvings = min(max(self._halvings + (key == "z") - (key == "x"), 0), _MOST_HALVINGS)
         elif happening.type == pygame.KEYUP:
-            self._held.discard(happening.key)
+            self._held.discard(pygame.key.name(happening.key))
 
     def _quit(self) -> None:
         """As Ctrl-C in the terminal. A policy that only exited would be started again for the next episode."""
@@ -108,8 +125,24 @@ class Keyboard:
         raise SystemExit(1)
 
     def _show(self, images: dict[str, Any], info: dict[str, Any]) -> None:
-        speed = {FINE: "fine", NORMAL: "normal", FAST: "fast"}[self._speed]
-        state = f"control {info['step']:,}      gripper {'closed' if self._grip > 0 else 'open'}      speed {speed}"
-        lines = [(state, GOOD if self._grip > 0 else INK), *((line, QUIET) for line in _HELP)]
-        self._window.draw(Scene(f"Episode {self._episodes}, unscored", info["language_prompt"], images, lines))
+        title = f"Episode {self._episodes}, unscored{self._last_result}"
+        lines = [self._state(info["step"]), *((_GAP.join(line), QUIET) for line in self._help() if line)]
+        self._window.draw(Scene(title, info["language_prompt"], images, lines))
         self._window.set_caption(f"{CAPTION} - episode {self._episodes}, control {info['step']}")
+
+    def _state(self, step: int) -> tuple[str, Colour]:
+        arm, (speed, size) = self._arm, self._speed
+        closed = arm.gripper is not None and self._closed[arm.gripper]
+        parts = [f"control {step:,}", *[f"{arm.name.upper()} arm"] * bool(arm.name)]
+        parts += [f"gripper {'closed' if closed else 'open'}"] * (arm.gripper is not None)
+        return _GAP.join([*parts, f"speed {speed} ({size:.2g})"]), GOOD if closed else INK
+
+    def _help(self) -> Iterator[list[str]]:
+        arm = self._arm
+        yield [*map(_legend, arm.axes[:3]), *["Space: gripper"] * (arm.gripper is not None), "D: wait"]
+        yield [*map(_legend, arm.axes[3:]), *["Tab: the other arm"] * (len(self._arms) > 1)]
+        yield ["hold Shift: fast", "hold F: fine", "Z, X: slower, faster", "Enter: end the episode", "Esc: quit"]
+
+
+def _legend(axis: Axis) -> str:
+    return f"{', '.join(key.capitalize() for key in axis.keys)}: {axis.name}"

@@ -16,7 +16,7 @@ from simwire_bus.wire.codec import decode
 from simwire_bus.wire.limits import TOKEN_VARIABLE
 from simwire_bus.wire.sockets import Socket, receive, subscribe
 from simwire_harness.console import warn
-from simwire_harness.live.window import BAD, GOOD, INK, QUIET, Colour, Scene, Window, asks_to_close
+from simwire_harness.live.window import BAD, GOOD, INK, QUIET, Colour, Scene, Window, asks_to_close, grade_in_words
 
 CAPTION = "simwire view"
 _REDRAW_SECONDS = 1 / 30
@@ -52,6 +52,8 @@ class _Board:
                 episode.task, episode.instruction = slot["task"], instruction
                 episode.title = f"{slot['task']}, episode {slot['episode']}"
                 episode.title += f" ({slot['phase']})" if slot["group"] else ""
+            case {"kind": "instruction", "instruction": instruction}:
+                episode.instruction = instruction
             case {"kind": "decision", "seq": calls}:
                 episode.calls = calls
             case {"kind": "native_end", "call": "control", "control": control, "reward": reward}:
@@ -80,7 +82,7 @@ def watch(events_endpoint: str, token: str, stopping: threading.Event) -> None:
     with (
         subscribe(events_endpoint, token, EVENT_TOPIC) as events,
         subscribe(events_endpoint, token, FRAME_TOPIC) as frames,
-        closing(Window(CAPTION, lines=2)) as window,
+        closing(Window(CAPTION)) as window,
     ):
         frame = None
         while not stopping.wait(_PAUSE_SECONDS):
@@ -113,8 +115,8 @@ def _in_words(task: str, result: dict[str, Any]) -> tuple[str, Colour]:
     if result["success"] is None:
         return f"{task}: {reason} after {controls:,} controls", BAD
     if result["success"]:
-        return f"{task}: success after {controls:,} controls", GOOD
-    return f"{task}: no success ({reason}) after {controls:,} controls", QUIET
+        return f"{task}: {grade_in_words(result)} after {controls:,} controls", GOOD
+    return f"{task}: {grade_in_words(result)} ({reason}) after {controls:,} controls", QUIET
 
 
 def main() -> int:

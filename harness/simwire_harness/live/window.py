@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +22,10 @@ INK, QUIET, GOOD, BAD = (230, 234, 240), (152, 164, 181), (70, 200, 150), (240, 
 _PAGE, _STAGE = (24, 30, 40), (15, 19, 26)
 _STAGE_SIZE = (644, 484)
 """One 480x480 camera, or four of 320x240, pixel for pixel."""
-_MARGIN, _GAP, _HEAD, _LINE = 16, 4, 66, 22
-_MOST_CHARACTERS = 200
+_WIDE_STAGE_SIZE = (966, 484)
+"""One 640x480 camera pixel for pixel, and two more beside it at half that size."""
+_MARGIN, _GAP, _HEAD, _LINE = 16, 4, 36, 22
+_MOST_CHARACTERS, _SHORT_INSTRUCTION, _LONGEST_INSTRUCTION = 200, 140, 2000
 
 
 @dataclass
@@ -47,24 +50,38 @@ def asks_to_close(happening: pygame.event.Event) -> bool:
     return happening.type == pygame.QUIT or (happening.type == pygame.KEYDOWN and happening.key == pygame.K_ESCAPE)
 
 
+def grade_in_words(known: Mapping[str, Any]) -> str:
+    """What a result, or a policy's feedback, has of the success, the points and the task's reason."""
+    success, points = known.get("success"), known.get("points")
+    verdict = {True: "success", False: "no success", None: None}[success]
+    return ", ".join(filter(None, [verdict, None if points is None else f"{points:.4g} points", known.get("reason")]))
+
+
 class Window:
-    def __init__(self, caption: str, lines: int) -> None:
+    """It grows to fit what it is given, until its user has changed its size."""
+
+    def __init__(self, caption: str) -> None:
         os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")  # software GL would take a core from the node
         require_display()
         pygame.font.init()
-        self._foot = lines * _LINE + _MARGIN + 4
-        size = (_STAGE_SIZE[0] + 2 * _MARGIN, _HEAD + _STAGE_SIZE[1] + self._foot)
         pygame.display.set_caption(caption)
-        self._screen = pygame.display.set_mode(size, pygame.RESIZABLE)
+        self._size = (_STAGE_SIZE[0] + 2 * _MARGIN, _STAGE_SIZE[1] + 2 * _HEAD + _LINE)
+        self._screen = pygame.display.set_mode(self._size, pygame.RESIZABLE)
         self._large, self._small = pygame.font.Font(None, 27), pygame.font.Font(None, 21)
 
     def draw(self, scene: Scene) -> None:
+        foot = len(scene.lines) * _LINE + _MARGIN + _GAP
+        least = _WIDE_STAGE_SIZE if _has_wide_row(scene.images) else _STAGE_SIZE
+        self._grow(least[0] + 2 * _MARGIN, 0)
+        instruction = self._wrapped(scene.instruction)
+        head = _HEAD + max(instruction.get_height(), _LINE) + 2 * _GAP
+        self._grow(0, head + least[1] + foot)
         width, height = self._screen.get_size()
-        stage = pygame.Rect(_MARGIN, _HEAD, max(width - 2 * _MARGIN, 1), max(height - _HEAD - self._foot, 1))
+        stage = pygame.Rect(_MARGIN, head, max(width - 2 * _MARGIN, 1), max(height - head - foot, 1))
         self._screen.fill(_PAGE)
-        self._screen.fill(_STAGE, stage)
         self._write(scene.title, self._small, QUIET, _MARGIN, 14)
-        self._write(scene.instruction, self._large, INK, _MARGIN, 36)
+        self._screen.blit(instruction, (_MARGIN, _HEAD))
+        self._screen.fill(_STAGE, stage)
         self._draw_cameras(scene.images, stage)
         for index, (text, colour) in enumerate(scene.lines):
             self._write(text, self._small, colour, _MARGIN, stage.bottom + 12 + index * _LINE)
@@ -81,15 +98,21 @@ class Window:
     def close(self) -> None:
         pygame.quit()
 
+    def _grow(self, width: int, height: int) -> None:
+        size = (max(self._size[0], width), max(self._size[1], height))
+        if size != self._size and self._screen.get_size() == self._size:
+            self._size, self._screen = size, pygame.display.set_mode(size, pygame.RESIZABLE)
+
+    def _wrapped(self, text: str) -> pygame.Surface:
+        font = self._large if len(text) <= _SHORT_INSTRUCTION else self._small
+        room = max(self._screen.get_width() - 2 * _MARGIN, _STAGE_SIZE[0] // 4)
+        return font.render(printable(text[:_LONGEST_INSTRUCTION]), True, INK, wraplength=room)
+
     def _draw_cameras(self, images: Mapping[str, NDArray[np.uint8]], stage: pygame.Rect) -> None:
         if not images:
             self._write("no images", self._small, QUIET, stage.centerx - 34, stage.centery)
             return
-        columns = math.ceil(math.sqrt(len(images)))
-        width, height = stage.width // columns, stage.height // math.ceil(len(images) / columns)
-        for index, (name, image) in enumerate(images.items()):
-            row, column = divmod(index, columns)
-            cell = pygame.Rect(stage.left + column * width, stage.top + row * height, width, height)
+        for (name, image), cell in zip(images.items(), _cells(len(images), stage), strict=False):
             picture = pygame.image.frombuffer(image.data, (image.shape[1], image.shape[0]), "RGB")
             place = picture.get_rect().fit(cell)
             if not 0 <= place.height - picture.get_height() <= _GAP:
@@ -104,3 +127,21 @@ class Window:
         if line.get_width() > room:
             line = pygame.transform.smoothscale_by(line, room / line.get_width())
         self._screen.blit(line, (x, y))
+
+
+def _has_wide_row(images: Mapping[str, NDArray[np.uint8]]) -> bool:
+    return len(images) in (2, 3) and 3 * next(iter(images.values())).shape[1] > 2 * _STAGE_SIZE[0]
+
+
+def _cells(count: int, stage: pygame.Rect) -> list[pygame.Rect]:
+    """A grid, except that of two or three cameras the first is large, with the others in a column beside it."""
+    if count in (2, 3):
+        first = pygame.Rect(stage.topleft, (2 * stage.width // 3, stage.height))
+        size = (stage.width - first.width, stage.height // (count - 1))
+        return [first, *(pygame.Rect((first.right, stage.top + row * size[1]), size) for row in range(count - 1))]
+    columns = math.ceil(math.sqrt(count))
+    width, height = stage.width // columns, stage.height // math.ceil(count / columns)
+    corners = (divmod(index, columns) for index in range(count))
+    return [
+        pygame.Rect(stage.left + column * width, stage.top + row * height, width, height) for row, column in corners
+    ]

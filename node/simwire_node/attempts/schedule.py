@@ -38,6 +38,10 @@ class Attempts(ABC):
     @abstractmethod
     def claim(self, request: Reset, policy: PolicyIdentity | None) -> Claim: ...
 
+    def look_up(self, name: str) -> tuple[str, int]:
+        """The task that a reset with this name would play, and how many episodes of it there are to choose from."""
+        raise Refusal(Code.FORBIDDEN, "the schedule is fixed: only `serve --dev` describes a task of your choice")
+
     def seconds_for(self, slot: Slot) -> float:
         """The wall clock that the slot's episode may take."""
         return math.inf if self.untimed else self._seconds_left(slot)
@@ -173,20 +177,24 @@ class FreePlay(Attempts):
         if not 0 <= seed <= MAX_SEED or not (own.any_seed or seed == own.seed):
             allowed = f"from 0 to {MAX_SEED}" if own.any_seed else "left out: this track fixes its own"
             raise Refusal(Code.BAD_REQUEST, f"the seed must be {allowed}")
-        slot = self._slot(request.task or self._plan.tasks[0], request.index or 0)
+        slot = self._slot(request.task or "", request.index or 0)
         if overlap := own.overlap(seed, [slot.episode]):
             raise Refusal(Code.BAD_REQUEST, overlap)
         self._played[slot.name] += 1
         return _new_claim(self._run, slot, self._played[slot.name], seed, policy)
 
-    def _slot(self, name: str, index: int) -> Slot:
+    def look_up(self, name: str) -> tuple[str, int]:
         catalog, own = self._plan.family.catalog, self._plan.track.schedule
         try:
-            (task,) = catalog.select(name, own.tasks)
+            (task,) = catalog.select(name or self._plan.tasks[0], own.tasks)
         except (UsageError, ValueError):
             raise Refusal(Code.BAD_REQUEST, f"this track has no such task. {catalog.suggestion(name)}") from None
         slots = own.layout([own.tasks[task]], own.episodes)
-        count = len(slots) if slots[0].group else MAX_DEV_INDEX
+        return task, len(slots) if slots[0].group else MAX_DEV_INDEX
+
+    def _slot(self, name: str, index: int) -> Slot:
+        own, (task, count) = self._plan.track.schedule, self.look_up(name)
+        slots = own.layout([own.tasks[task]], own.episodes)
         if not 0 <= index < count:
             raise Refusal(Code.BAD_REQUEST, f"the episode's index must be from 0 to {count - 1}")
         return slots[index] if index < len(slots) else replace(slots[0], episode=index)

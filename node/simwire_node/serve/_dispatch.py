@@ -105,8 +105,8 @@ class Node:
                 return self._call(call, admitted.evaluator)
             case messages.Reset() as request:
                 return self._reset(request)
-            case messages.Describe():
-                return self._describe(admitted.evaluator)
+            case messages.Describe() as request:
+                return self._describe(request, admitted.evaluator)
             case messages.Open() as request:
                 return self._open(request)
             case messages.Outcome() as request:
@@ -115,10 +115,11 @@ class Node:
                 return messages.Closed(clean=self.close("the evaluator closed the node"))
         raise AssertionError("every verb has a handler")
 
-    def _describe(self, evaluator: bool) -> messages.Description:
+    def _describe(self, request: messages.Describe, evaluator: bool) -> messages.Description:
         plan, settings = self._plan, self._plan.settings
         episode, next_seq = self._position()
-        task = self._episode.claim.slot.task if self._episode else plan.tasks[0]
+        latest = self._episode.claim.slot.task if self._episode else plan.tasks[0]
+        task, episodes = (latest, None) if request.task is None else self._schedule.look_up(request.task)
         truths = ["task", "native", "success"] + ["geometry"] * settings.geometry
         description: messages.Description = {
             "track": plan.track.name,
@@ -135,6 +136,8 @@ class Node:
             "active": self._active is not None,
             "next_seq": next_seq,
         }
+        if episodes:
+            description["episodes"] = episodes
         if evaluator:
             description["evaluator"] = self._view
         return description

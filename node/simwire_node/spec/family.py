@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.contracts import PinReceipt
@@ -39,6 +39,8 @@ class Family:
     dataset: DatasetNames
     views: Mapping[Camera, Orientation] = field(default_factory=dict)
     """The cameras from which a replay may be filmed, each with the turn that makes it upright."""
+    facing: Literal["x", "y"] = "y"
+    """The world's axis that points away from the robot, which the Up key follows in teleoperation."""
     samples: Mapping[str, str] = field(default_factory=dict)
     """The tasks that `demo` and `conformance` play, if the default track is this family's."""
 

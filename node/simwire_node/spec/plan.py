@@ -106,6 +106,7 @@ class Plan:
             "clip": "host" if self.settings.clip_actions else self.track.actions.clip,
             "max_chunk": MAX_CHUNK,
             "control_hz": space.hz,
+            "columns": list(space.columns),
         }
 
     def task_spec(self, name: str) -> TaskSpec:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import ImageGrab
 
+from tests.node.families.toy.test_toy import TOYS
 from tests.support import (
     TOKEN,
     descendants,
@@ -136,3 +137,20 @@ def test_teleop_is_never_scored_and_needs_a_display(tmp_path):
     assert "never scored" in simwire("teleop", "--profile", "me", status=2, cwd=tmp_path)
     assert "DISPLAY" in simwire("teleop", status=1, cwd=tmp_path, env=NO_DISPLAY)
     assert not list(tmp_path.iterdir())
+
+
+def test_two_arms_turn_take_turns_and_keep_their_grips(display, tmp_path):
+    options = ["--track", "games", "--tasks", "tour", "--renderer", "raster", "--output-dir", tmp_path]
+    teleop = start("teleop", *options, env=display.env | TOYS)
+    try:
+        display.wait_for("episode 1, control 0")
+        display.xdotool("key", "j", "shift+o", "Tab", "z", "w", "space")
+        display.wait_for("episode 2, control 0")
+        display.xdotool("key", "Escape")
+        finish(teleop, status=1)
+    finally:
+        teleop.terminate()
+    wanted = np.zeros((6, 14))
+    wanted[:, 12:], wanted[0, 5], wanted[1, 4], wanted[2, 8], wanted[3:, 13] = -1, 0.4, 1, 0.2, 1
+    events = events_of(tmp_path, "tour-0", "native_start")
+    assert np.allclose([event["action"] for event in events if event["call"] == "control"], wanted)

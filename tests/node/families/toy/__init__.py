@@ -4,9 +4,11 @@
 """
 
 import importlib.metadata
+from dataclasses import replace
 
+from simwire_bus.stored.records import Slot
 from simwire_bus.stored.run import ActionSpace, Scoring
-from simwire_node.spec.camera import Camera
+from simwire_node.spec.camera import Camera, Orbit
 from simwire_node.spec.family import DatasetNames, Family
 from simwire_node.spec.tasks import Catalog, Task
 from simwire_node.spec.track import Clock, Schedule, Sight, StateField, Track
@@ -33,10 +35,51 @@ TOY = Track(
     scoring=Scoring(label="toys: {tasks} with {episodes} each", headline="buckets", cluster="episode"),
 )
 
+# A track whose two tasks differ in all that they can. It is played in groups, and scored by points.
+_ARM = ("dx", "dy", "dz", "rx", "ry", "rz")
+_TWO_ARMS = (*(f"{side}_{axis}" for side in ("right", "left") for axis in _ARM), "right_gripper", "left_gripper")
+TOUR = Task("tour", "far", "Visit the marks.", ActionSpace(_TWO_ARMS, hz=50, hold=(0.0,) * 14))
+_TOLD = ("success", "points", "reason")
+
+
+def _two_groups(tasks, _episodes):
+    return [
+        Slot(task.name, n, task.bucket, f"{task.name}/{n // 2}", "exam" if n % 2 else "practice")
+        for task in tasks
+        for n in range(4)
+    ]
+
+
+GAMES = Track(
+    name="games",
+    protocol_ids={"native": "toy-1/games/v1"},
+    builder=f"{__name__}.simulator:Game",
+    schedule=Schedule(tasks={"nudge": TASKS["nudge"], "tour": TOUR}, layout=_two_groups, episodes=4),
+    observation=replace(TOY.observation, feedback=_TOLD),
+    observations={
+        "tour": Sight(
+            cameras=(ABOVE, *(Camera(f"from{turn}", 96, 64, orbit=Orbit((0, 0, 0), 2, turn, -40)) for turn in (0, 90))),
+            state={"puck": StateField((3,), lambda puck: puck.data.qpos)},
+            feedback=_TOLD,
+        )
+    },
+    clock=Clock(horizon=4, episode_seconds=600.0, task_seconds=1200.0),
+    clocks={"tour": Clock(horizon=6, episode_seconds=600.0, task_seconds=2400.0)},
+    scoring=Scoring(
+        label="games: {tasks}",
+        grading="final_state",
+        measure="points",
+        headline="groups",
+        cluster="group",
+        uncounted_phases=("practice",),
+        needs_whole=True,
+    ),
+)
+
 FAMILY = Family(
     name="toy",
-    catalog=Catalog(TASKS, buckets=("near", "far")),
-    tracks=(TOY,),
+    catalog=Catalog({**TASKS, "tour": TOUR}, buckets=("near", "far")),
+    tracks=(TOY, GAMES),
     check_pin=lambda: {
         "versions": {"mujoco": importlib.metadata.version("mujoco")},
         "inventory_sha256": "",

@@ -1,9 +1,11 @@
 import hashlib
+import json
+from pathlib import Path
 
 import mujoco
 import numpy as np
 
-from simwire_node.spec.simulator import Simulator, Transition
+from simwire_node.spec.simulator import Round, Simulator, Transition
 
 SCENE = """
 <mujoco>
@@ -56,6 +58,22 @@ class Puck(Simulator):
         self.points = 100.0 if self.success else round(100 * max(1 - left / self._way, 0), 3)
 
 
+class Game(Puck):
+    """Only the first three numbers move the puck. A tour has a new round after every second control."""
+
+    controls = 0
+
+    def step(self, action):
+        self.controls += 1
+        return super().step(action[:3])
+
+    def _grade(self):
+        super()._grade()
+        self.reason = "on the mark" if self.success else "short of the mark"
+        if self.task == "tour":
+            self.round = Round(self.placement.task.instruction, f"Now mark {self.controls // 2}.", self.controls // 2)
+
+
 class Homing:
     def __init__(self, speed=1.0):
         self.speed = speed
@@ -66,4 +84,27 @@ class Homing:
     def act(self, observation):
         puck, mark = observation["oracle"]["native"].reshape(2, 3)[:, : self.action["size"]]
         wanted = (mark - puck) * self.action["control_hz"]
-        return wanted * min(self.speed * self.action["high"] / np.linalg.norm(wanted), 1)
+        wanted *= min(self.speed * self.action["high"] / (np.linalg.norm(wanted) or 1), 1)
+        return np.pad(wanted, (0, self.action["size"] - len(wanted)))
+
+
+class Witness(Homing):
+    """It writes down what it is told."""
+
+    def __init__(self):
+        super().__init__(speed=0.5)
+
+    def set_action_dim(self, n):
+        self.size = n
+
+    def act(self, observation, info):
+        if parts := observation.get("round"):
+            self.note(size=self.size, whole=info["language_prompt"], **parts)
+        return super().act(observation)
+
+    def end_episode(self, **feedback):
+        self.note(**feedback)
+
+    def note(self, **told):
+        with Path("told.jsonl").open("a") as file:
+            print(json.dumps(told), file=file)

@@ -56,8 +56,7 @@ def test_it_replays_with_its_pixels(runs):
     assert "Confirmed: 6 outcomes" in output and "78 of 78 pictures are identical" in output
 
 
-def test_it_exports_under_its_own_names(runs, tmp_path):
-    assert "one kind of action" in simwire("export", runs / "quick", env=TOYS, status=2)
+def test_it_exports_under_its_own_names(tmp_path):
     evaluate(tmp_path / "run", "random", "--tasks", "near", "--seed", 1)
     simwire("export", tmp_path / "run", "--privileged", env=TOYS)
     info = json.loads((tmp_path / "run-lerobot/meta/info.json").read_text())
