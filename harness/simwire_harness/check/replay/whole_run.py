@@ -13,12 +13,13 @@ from simwire_evidence.record.restore import copy_run, mark_restored
 from simwire_harness.check.replay._pixels import DEPTH_TOLERANCE_M, PixelTally, add_up
 from simwire_harness.check.replay.process import Order, Replayed
 from simwire_harness.check.verify import verify_run
-from simwire_harness.console import counted, say, with_progress
+from simwire_harness.console import counted, say, some_of, with_progress
 from simwire_harness.process.job_pool import in_fresh_processes
 from simwire_harness.report.drawn import drawn_video
 from simwire_harness.report.terminal import score_lines
 from simwire_harness.results.rows import Row
 from simwire_node.replay.replayer import filmed
+from simwire_node.spec.plan import Plan
 from simwire_node.spec.resolve import plan_of
 from simwire_node.spec.tasks import Catalog
 
@@ -52,13 +53,15 @@ def replay(order: Order, selection: Selection, workers: int) -> int:
     # An attempt that broke down before its first frame and control left nothing to confirm.
     sound = {name: m for name, m in sound.items() if m.has_outcome or m.counters.controls or m.counters.frames}
     chosen = selection.apply(sound, plan.family.catalog)
+    if order.camera is not None:
+        chosen = _seen_by(order.camera, chosen, plan)
     findings.show()
     if findings.problems and (order.output or not chosen):
         return 1
     if not chosen:
         among = "" if selection == Selection() else " among those that --tasks and --episode select"
         raise UsageError(f"{directory.root} has no episode to replay{among}")
-    everything = selection == Selection()
+    everything = len(chosen) == len(sound) and selection == Selection()
     if order.mode == "restore":
         _begin_copy(order, chosen, everything)
     answers = dict(_replay_each(order, chosen, workers))
@@ -82,6 +85,18 @@ def draw_videos(directory: RunDirectory, rows: Sequence[Row], page_in: Path) -> 
     failed = sum(bool(answer.problem) for _, answer in _replay_each(order, chosen, min(os.cpu_count() or 1, 16)))
     say(f"Drew the videos of {counted(len(chosen) - failed, 'episode')}.")
     return failed
+
+
+def _seen_by(camera: str, chosen: dict[str, Manifest], plan: Plan) -> dict[str, Manifest]:
+    """A camera that only some of the track's tasks have, such as a second wrist's, is not in the others' scenes."""
+    sights = {task: plan.track.sight_of(task) for task in plan.track.schedule.tasks}
+    owners = [task for task, sight in sights.items() if any(each.name == camera for each in sight.cameras)]
+    kept = {name: m for name, m in chosen.items() if not owners or (m.start and m.start.claim.slot.task in owners)}
+    if chosen and not kept:
+        raise UsageError(f"only {some_of(owners, 10)} have the camera {camera}: choose another --camera")
+    if len(kept) < len(chosen):
+        say(f"Left out, because their task has no {camera}: {counted(len(chosen) - len(kept), 'episode')}", "yellow")
+    return kept
 
 
 def _check_output(directory: RunDirectory, output: Path) -> None:
