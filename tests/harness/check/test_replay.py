@@ -84,7 +84,8 @@ def forge(root, task, change):
     directory, events = RunDirectory(root), events_of(root, f"{task}-0")
     folder = directory.episodes / f"{task}-0"
     change(events)
-    events[-1]["result"]["latency"] = None
+    rewards = [event["reward"] for event in native(events, "native_end")]
+    events[-1]["result"] |= {"latency": None, "total_reward": sum(rewards), "max_reward": max(rewards)}
     shutil.rmtree(directory.ledger, ignore_errors=True)
     (folder / EVENTS).write_text("".join(json.dumps({**event, "number": n}) + "\n" for n, event in enumerate(events)))
     audit, manifest = audit_events(read_events(folder / EVENTS)), read_manifest(directory, folder)
