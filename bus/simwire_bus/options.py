@@ -44,7 +44,7 @@ class EpisodeOptions(TypedDict, total=False):
     """Which episodes"""
 
     track: Annotated[str, Offer("The protocol; docs/reference/tracks.md lists them.  [default: mt50]", "NAME")]
-    tasks: Annotated[str | Sequence[str], Offer("The tasks, in order.  [default: all]", "A,B|SET|all")]
+    tasks: Annotated[str | Sequence[str], Offer("Names, buckets or sets such as MT10.  [default: all]", "A,B|SET|all")]
     schedule: Annotated[Literal["fast", "full"], Offer("")]
     seed: Annotated[int, Offer("The simulator's seed.  [default: the track's; 4042 on mt50]")]
     episodes: Annotated[int, _count("Episodes a task; on adapt and piper, an instance's first N.")]

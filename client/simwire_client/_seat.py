@@ -60,7 +60,10 @@ class Seat:
 
     def play(self, may_go_on: Callable[[], bool], hear: Callable[[Exception], str]) -> Waits[None]:
         episodes = self._client.episodes()
-        while may_go_on() and (started := (yield Errand(partial(next, episodes, None)))):
+        while may_go_on():
+            self._hooks.call("before_claim")  # a bridge waits here for its server
+            if not (started := (yield Errand(partial(next, episodes, None)))):
+                return
             try:
                 feedback = yield from self._run_episode(started)
             except Exception as error:  # noqa: BLE001 - whatever the policy raises ends only its episode

@@ -113,3 +113,5 @@ def tasks_command(track: str) -> None:
     width = max(map(len, found.schedule.tasks))
     for task in found.schedule.tasks.values():
         click.echo(f"{task.name:{width}}  {task.bucket:9}  {task.instruction}{aliases.get(task.name, '')}")
+    if family.catalog.sets:
+        click.echo(f"Sets for --tasks: {', '.join(family.catalog.sets)}", err=True)

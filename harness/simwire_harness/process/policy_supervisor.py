@@ -21,6 +21,8 @@ from simwire_harness.results.players import changes
 ERRORS_IN_A_ROW = 3
 _POLL_SECONDS = 0.1
 _LONGEST_POLL_SECONDS = 0.5
+_FAREWELL_SECONDS = 2.0
+"""A bridge cannot know that no episode is left, and would wait for a server that nobody needs."""
 
 Session = Process | LiveSession
 
@@ -73,6 +75,8 @@ class PolicySupervisor:
             )
         if self.policy.attended and (process.returncode or any(s["started"] > s["outcomes"] for s in statuses)):
             raise SimwireError("stopped at the first error, to spend no more attempts")
+        if self.policy.servers and process.returncode == 1 and statuses[0]["remaining"]:
+            raise SimwireError("stopped for want of the model server, to spend no more attempts")
 
     def _identity(self, absent: set[str], *, scored: bool) -> PolicyIdentity:
         """Each process loads the policy anew, and training may have overwritten its weights since the last."""
@@ -118,6 +122,9 @@ class PolicySupervisor:
             self.watch()
             self.on_status(shown := next((status for status in statuses if status["playing"]), statuses[0]))
             started = any(status["started"] for status in statuses)
+            needless = started and not shown["playing"] and not shown["remaining"]
+            if self.policy.servers and needless and waited > _FAREWELL_SECONDS:
+                return "no episode is left"
             limit = self.policy.timeout if started else max(self.policy.timeout, DEFAULT_TIMEOUT)
             if ended or waited > (math.inf if self.policy.attended else limit):
                 late = f"did not answer in {limit:g} s (--policy-timeout)"

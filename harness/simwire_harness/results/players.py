@@ -9,7 +9,7 @@ from typing import NamedTuple
 from simwire_bus.stored.records import PolicyIdentity
 from simwire_harness.results.rows import Row
 
-_HANDLING = {"timeout", "connect_timeout", "save_inputs", "save_calls", "directory"}
+_HANDLING = {"timeout", "connect_timeout", "in_flight", "stateless", "save_inputs", "save_calls", "directory"}
 """Arguments of a bridge or a mailbox that change nothing of what it answers."""
 _SOURCES = ("source_sha256", "imports_sha256")
 _NOTHING = hashlib.sha256().hexdigest()

@@ -20,6 +20,8 @@ MAX_SEED = 2**32 - 1
 def resolve(settings: Settings) -> Plan:
     """Fill in the track's values, and refuse what the track does not allow."""
     family, track = find_track(settings.track)
+    if own_track := track.schedule.tracks_of_sets.get(",".join(family.catalog.words(settings.tasks))):
+        family, track = find_track(own_track)
     schedule, excerpt = track.schedule, excerpt_of(settings, track)
     episodes = _episodes(replace(settings, episodes=None) if groups_of(track) else settings, track)
     tasks = family.catalog.select(settings.tasks, schedule.tasks)
@@ -38,6 +40,7 @@ def resolve(settings: Settings) -> Plan:
         episodes=(excerpt and excerpt.episodes) or episodes,
         instances=",".join(map(str, excerpt.instances)) if excerpt and excerpt.instances else None,
         image_orientation=orientation,
+        renderer=settings.renderer if any(track.sight_of(name).cameras for name in schedule.tasks) else "native",
         clip_actions=settings.clip_actions and track.actions.clip == "none",
         profile=_profile(settings),
         **vars(budgets),

@@ -27,6 +27,8 @@ class Schedule:
     """The most that `--episodes` may ask for. None if the track's count is the only one."""
     longer_track: str | None = None
     """The track that shows a policy the same and plays more episodes."""
+    tracks_of_sets: Mapping[str, str] = field(default_factory=dict)
+    """For a set of tasks that is a benchmark with rules of its own, the track that plays it when it is selected."""
     seed: int = 0
     any_seed: bool = False
     seed_by_episode: bool = False
