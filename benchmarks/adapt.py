@@ -27,7 +27,8 @@ from scipy.stats import binomtest
 from benchmarks.reporting import Scorecard, duration
 from examples.adaptive_policy import Policy
 from simwire_node.families.metaworld.bank.env import hide, new_env, start, steered
-from simwire_node.families.metaworld.bank.record import STRATA, shipped_bank
+from simwire_node.families.metaworld.bank.record import shipped_bank
+from simwire_node.spec.adaptation import STRATA
 from simwire_node.spec.family import find_track
 
 HORIZON = find_track("adapt")[1].clock.horizon

@@ -13,15 +13,7 @@ from metaworld.env_dict import MT50_V3
 
 from simwire_bus.stored.run import Settings
 from simwire_bus.stored.versioned import read_record
-from simwire_node.families.metaworld.bank.env import (
-    MODEL_GRID,
-    STATE_GRID,
-    digest,
-    model_numbers,
-    new_env,
-    start,
-    state_numbers,
-)
+from simwire_node.families.metaworld.bank.env import new_env, start, state_numbers
 from simwire_node.families.metaworld.bank.record import (
     BANK_FILE,
     BANK_SHA256,
@@ -30,6 +22,7 @@ from simwire_node.families.metaworld.bank.record import (
     differing_parts,
     shipped_bank,
 )
+from simwire_node.spec.digests import MODEL_GRID, STATE_GRID, digest, model_numbers
 from simwire_node.spec.resolve import resolve
 from simwire_pins.metaworld.catalog import BUCKETS
 from tests.support import REPOSITORY, simwire

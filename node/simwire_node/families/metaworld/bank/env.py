@@ -1,8 +1,7 @@
 """The env of one episode of the bank: Meta-World's own class, put in the saved condition, or refused."""
 
-import hashlib
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -15,22 +14,9 @@ from simwire_node.families.metaworld.bank.record import BANK_SHA256, Property, s
 from simwire_node.families.metaworld.env_classes import env_class
 from simwire_node.families.metaworld.instances import with_goal_shown
 from simwire_node.families.metaworld.simulator import MetaWorld
+from simwire_node.spec.digests import MODEL_GRID, STATE_GRID, digest, model_numbers
 from simwire_node.spec.simulator import Placement
 
-# The last bits of computed numbers vary with the CPU and its maths library, so digests are of numbers on a grid.
-MODEL_GRID, STATE_GRID = 2.0**-20, 2.0**-12
-_MODEL_FIELDS = {
-    "body": "parentid pos quat ipos mass inertia gravcomp",
-    "jnt": "type bodyid pos axis limited range stiffness solref solimp margin",
-    "dof": "armature damping frictionloss",
-    "geom": "type bodyid contype conaffinity condim priority friction solmix solref solimp margin gap",
-    "mesh": "vertnum facenum",
-    "site": "bodyid pos",
-    "cam": "mode bodyid pos quat fovy",
-    "eq": "type obj1id obj2id data solref solimp",
-    "actuator": "trnid gear gainprm biasprm ctrlrange forcerange",
-}
-_OPTIONS = "timestep gravity impratio tolerance iterations integrator cone solver disableflags enableflags"
 _REFUSED = "A bank's episode is never patched: install simwire[node] in a fresh environment, and run `simwire bank`."
 
 
@@ -89,17 +75,6 @@ def steered(env: Any, hidden: Mapping[Property, float]) -> Any:
     return gym.wrappers.TransformAction(env, turn, env.action_space)
 
 
-def model_numbers(model: Any) -> list[Any]:
-    """What decides a compiled model's physics and cameras. It holds no path.
-
-    A mesh's frame is left out, as rounding picks the principal axes of a symmetric one. The pins cover its file.
-    """
-    arrays = [getattr(model, f"{part}_{name}") for part, names in _MODEL_FIELDS.items() for name in names.split()]
-    primitive = model.geom_type != mujoco.mjtGeom.mjGEOM_MESH
-    shapes = [array[primitive] for array in (model.geom_size, model.geom_pos, model.geom_quat)]
-    return [*arrays, *shapes, model.qpos0, *(getattr(model.opt, name) for name in _OPTIONS.split())]
-
-
 def state_numbers(env: Any) -> list[Any]:
     """Where everything is after a reset: each joint, fixed body and loose object, the hand's target and the goal.
 
@@ -110,8 +85,3 @@ def state_numbers(env: Any) -> list[Any]:
     loose = model.jnt_type == mujoco.mjtJoint.mjJNT_FREE
     joints, objects = model.jnt_qposadr[~loose], model.jnt_qposadr[loose]
     return [qpos[joints], qpos[objects], qpos[objects + 1], model.body_pos, env.data.mocap_pos, env._target_pos[:2]]
-
-
-def digest(arrays: Iterable[Any], grid: float) -> str:
-    cells = [np.rint(np.asarray(array, np.float64).ravel() / grid).astype("<i8") for array in arrays]
-    return hashlib.sha256(np.concatenate(cells).tobytes()).hexdigest()

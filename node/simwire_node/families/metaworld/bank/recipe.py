@@ -1,18 +1,19 @@
 """Building the bank from its seeds. No policy runs here, so no draw is kept or dropped for being solvable."""
 
 import random
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.files import write_whole
 from simwire_node.families.metaworld.bank import env as banked
 from simwire_node.families.metaworld.bank import record
+from simwire_node.spec.adaptation import DECIMALS, INSTANCES, draw_hidden, draw_strata, phase_at
+from simwire_node.spec.digests import MODEL_GRID, STATE_GRID, digest, model_numbers
 
 _FORMAT_VERSION = 1
 _OWNERS = {"task": ("model", "domains"), "instance": ("placement",), "episode": ("hand_start", "hidden")}
 _HAND_SPREAD_M = 0.02
-_DECIMALS = 4
 
 
 def rebuild(tasks: Iterable[str], on_task: Callable[[str], None], output: Path | None) -> str:
@@ -31,8 +32,8 @@ def rebuild(tasks: Iterable[str], on_task: Callable[[str], None], output: Path |
 
 def _task(name: str, on_task: Callable[[str], None]) -> record.BankTask:
     on_task(name)
-    model_sha256 = banked.digest(banked.model_numbers(banked.new_env(name).model), banked.MODEL_GRID)
-    instances = tuple(_instance(name, number) for number in range(record.INSTANCES))
+    model_sha256 = digest(model_numbers(banked.new_env(name).model), MODEL_GRID)
+    instances = tuple(_instance(name, number) for number in range(INSTANCES))
     return record.BankTask(name=name, model_sha256=model_sha256, domains=record.DOMAINS[name], instances=instances)
 
 
@@ -52,36 +53,22 @@ def _instance(task: str, number: int) -> record.BankInstance:
     env.reset()
     placement = _rounded(env._last_rand_vec.tolist())
     episodes = []
-    for position, stratum in enumerate(_strata(draws)):
+    for position, stratum in enumerate(draw_strata(draws)):
         x, y, z = _rounded(low + (high - low) * draws.random() for low, high in hand_ranges)
         env = banked.new_env(task)
         banked.start(env, placement, (x, y, z))
+        phase, index = phase_at(position)
         episode = record.BankEpisode(
-            phase="practice" if position < record.PRACTICES else "exam",
-            index=position % record.PRACTICES,
+            phase=phase,
+            index=index,
             hand_start=(x, y, z),
             stratum=stratum if record.DOMAINS[task] else None,
-            hidden=_hidden(record.DOMAINS[task], stratum, draws),
-            initial_state_sha256=banked.digest(banked.state_numbers(env), banked.STATE_GRID),
+            hidden=draw_hidden(record.DOMAINS[task], stratum, draws),
+            initial_state_sha256=digest(banked.state_numbers(env), STATE_GRID),
         )
         episodes.append(episode)
     return record.BankInstance(seed=seed, placement=placement, episodes=tuple(episodes))
 
 
-def _strata(draws: random.Random) -> list[int]:
-    """Every block of five episodes has each stratum once, in an order of its own."""
-    blocks = (record.PRACTICES + record.EXAMS) // record.STRATA
-    return [stratum for _ in range(blocks) for stratum in sorted(range(record.STRATA), key=lambda _: draws.random())]
-
-
-def _hidden(
-    domains: Mapping[record.Property, record.Domain], stratum: int, draws: random.Random
-) -> dict[record.Property, float]:
-    return {
-        name: round(domain.at((stratum + draws.random()) / record.STRATA), _DECIMALS)
-        for name, domain in domains.items()
-    }
-
-
 def _rounded(values: Iterable[float]) -> tuple[float, ...]:
-    return tuple(round(value, _DECIMALS) for value in values)
+    return tuple(round(value, DECIMALS) for value in values)

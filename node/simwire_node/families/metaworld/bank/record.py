@@ -1,7 +1,5 @@
 """The adaptation bank as stored data: every episode's condition, resolved, with the digests that guard it."""
 
-import hashlib
-import json
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -10,6 +8,8 @@ import msgspec
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.versioned import Unreadable, read_record
+from simwire_node.spec.adaptation import Domain
+from simwire_node.spec.digests import json_sha256
 from simwire_pins.metaworld import package
 from simwire_pins.metaworld.package import INVENTORY_SHA256, VERSIONS
 
@@ -24,22 +24,6 @@ class _Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, for
     pass
 
 
-class Domain(_Record, frozen=True, kw_only=True):
-    """The range of a hidden property. Its strata are equal parts of it, on its scale."""
-
-    low: float
-    high: float
-    scale: Literal["linear", "log"]
-    unit: str
-
-    def at(self, fraction: float) -> float:
-        """The value that lies this far, from 0 to 1, through the range."""
-        if self.scale == "log":
-            return float(self.low * (self.high / self.low) ** fraction)
-        return self.low + (self.high - self.low) * fraction
-
-
-INSTANCES, PRACTICES, EXAMS, STRATA = 3, 10, 5, 5
 DOMAINS: dict[str, dict[Property, Domain]] = {
     "button-press-v3": {},
     "drawer-open-v3": {"action_gain": Domain(low=0.5, high=2.0, scale="log", unit="ratio")},
@@ -100,8 +84,7 @@ class Bank(_Record, frozen=True, kw_only=True):
 
     @property
     def sha256(self) -> str:
-        """Of the data, so that a file's spacing and line ends do not matter."""
-        return _json_sha256(msgspec.to_builtins(self))
+        return json_sha256(msgspec.to_builtins(self))
 
     def task(self, name: str) -> BankTask:
         return next(task for task in self.tasks if task.name == name)
@@ -116,7 +99,7 @@ class Bank(_Record, frozen=True, kw_only=True):
 
 def pins_sha256() -> str:
     """Of the pinned versions and of the inventory of Meta-World's files."""
-    return _json_sha256({"versions": VERSIONS, "inventory_sha256": INVENTORY_SHA256})
+    return json_sha256({"versions": VERSIONS, "inventory_sha256": INVENTORY_SHA256})
 
 
 @cache
@@ -146,7 +129,3 @@ def differing_parts(rebuilt: Bank, saved: Bank) -> list[str]:
         elif task != other:
             found.append(f"the episodes of {task.name}")
     return found
-
-
-def _json_sha256(data: object) -> str:
-    return hashlib.sha256(json.dumps(data, sort_keys=True, separators=(",", ":")).encode()).hexdigest()

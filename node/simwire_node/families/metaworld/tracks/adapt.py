@@ -1,27 +1,25 @@
-"""Adaptation: practice and then exams on one instance, under hidden physics. The protocol's design is ReAct-Manip's."""
+"""Adaptation: practice and then exams on one instance, under hidden physics."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from simwire_bus.stored.records import Slot
-from simwire_bus.stored.run import Scoring
 from simwire_node.families.metaworld.bank import record as bank
 from simwire_node.families.metaworld.catalog import HAND, TASKS
+from simwire_node.spec import adaptation
 from simwire_node.spec.camera import Camera
 from simwire_node.spec.tasks import Task
-from simwire_node.spec.track import Acting, Clock, Schedule, Sight, StateField, Track
+from simwire_node.spec.track import Clock, Schedule, Sight, StateField, Track
 
 _SEEN = "rgb224-corner4-wrist128-rot180-state18"
 _ARM = [f"right_j{number}" for number in range(7)]  # by name: in some models an object's joint comes first
 
 
 def _groups(tasks: Sequence[Task], _episodes: int) -> list[Slot]:
-    slots = []
+    slots: list[Slot] = []
     for task in tasks:
-        for number, (instance, episode) in enumerate(bank.shipped_bank().task(task.name).episodes):
-            notes = {"instance": instance} | ({} if episode.stratum is None else {"stratum": episode.stratum})
-            group = f"{task.name}/{instance}"
-            slots.append(Slot(task.name, number, task.bucket, group, episode.phase, episode.index, notes))
+        episodes = bank.shipped_bank().task(task.name).episodes
+        slots += adaptation.group_slots(task, (episode.stratum for _, episode in episodes))
     return slots
 
 
@@ -32,7 +30,7 @@ ADAPT = Track(
     schedule=Schedule(
         tasks={name: replace(TASKS[name], varying=tuple(domains)) for name, domains in bank.DOMAINS.items()},
         layout=_groups,
-        episodes=bank.INSTANCES * (bank.PRACTICES + bank.EXAMS),
+        episodes=adaptation.EPISODES,
         bank="simwire_node.families.metaworld.bank.recipe:rebuild",
     ),
     observation=Sight(
@@ -45,14 +43,7 @@ ADAPT = Track(
         },
         feedback=("success", "controls"),
     ),
-    actions=Acting(may_clip=False, replan_interval=1),
-    clock=Clock(horizon=300, episode_seconds=1800.0, task_seconds=3600.0),
-    scoring=Scoring(
-        label=f"adaptation on {{tasks}}: {bank.INSTANCES} instances each, "
-        f"of {bank.PRACTICES} practice episodes and {bank.EXAMS} exams",
-        headline="groups",
-        cluster="group",
-        uncounted_phases=("practice",),
-        needs_whole=True,
-    ),
+    actions=adaptation.ACTING,
+    clock=Clock(horizon=300, episode_seconds=adaptation.EPISODE_SECONDS, task_seconds=adaptation.TASK_SECONDS),
+    scoring=adaptation.SCORING,
 )
