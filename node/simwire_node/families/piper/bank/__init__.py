@@ -1,0 +1,1 @@
+"""The saved episodes of the piper track."""

@@ -1,0 +1,74 @@
+"""Drawing the bank from its seeds. No policy runs here, so no draw is kept or dropped for being solvable."""
+
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from simwire_bus.errors import SimwireError
+from simwire_bus.stored.files import write_whole
+from simwire_bus.stored.records import Slot
+from simwire_node.families.piper.bank.builder import declaration_of, task_class
+from simwire_node.families.piper.bank.record import SavedEpisode, SavedTask, bank_sha256, shipped_bank
+from simwire_node.families.piper.draws import Drawn, Draws
+from simwire_node.families.piper.task import PiperTask
+from simwire_node.spec.adaptation import ACTING, EPISODES, GROUP, draw_hidden, draw_strata
+from simwire_node.spec.simulator import Placement
+
+_FORMAT_VERSION = 1
+
+
+class Conditions(NamedTuple):
+    instance: Drawn
+    stratum: int | None
+    episode: Drawn
+
+
+def draw_conditions(name: str, number: int) -> Conditions:
+    """Of a task's episode, from 0 to 44. Each kind of draw has its own seed, so adding one moves no other."""
+    kind, (index, position) = task_class(name), divmod(number, GROUP)
+    seed = f"simwire piper {name} {index}"
+    instance = {"looks": Draws(f"{seed} looks").integer(0, 2**31), **kind.draw_instance(Draws(seed))}
+    stratum = draw_strata(Draws(f"{seed} strata").source)[position]
+    hidden = draw_hidden(kind.HIDDEN, stratum, Draws(f"{seed} hidden {position}").source)
+    episode = hidden | kind.draw_episode(Draws(f"{seed} episode {position}"), instance | hidden)
+    return Conditions(json.loads(json.dumps(instance)), stratum if hidden else None, json.loads(json.dumps(episode)))
+
+
+def build_unchecked(name: str, number: int, drawn: Drawn) -> PiperTask:
+    """A simulator with any values, whatever the bank holds."""
+    kind = task_class(name)
+    task = declaration_of(kind).as_task(name)
+    return kind(Placement(task, Slot(name, number, task.bucket), 0, ACTING.dtype, literal=False), drawn)
+
+
+def draw_task(name: str) -> SavedTask:
+    conditions, episodes = [draw_conditions(name, number) for number in range(EPISODES)], []
+    for number, (instance, stratum, drawn) in enumerate(conditions):
+        if not number or conditions[number] != conditions[number - 1]:
+            built = build_unchecked(name, number, instance | drawn)
+            model, state = built.model_sha256(), built.initial_state_sha256
+        episodes.append(SavedEpisode(model_sha256=model, initial_state_sha256=state, stratum=stratum, drawn=drawn))
+    return SavedTask(
+        format_version=_FORMAT_VERSION,
+        declared=declaration_of(task_class(name)),
+        instances=tuple(first.instance for first in conditions[::GROUP]),
+        episodes=tuple(episodes),
+    )
+
+
+def rebuild(tasks: Iterable[str], on_task: Callable[[str], None], output: Path | None) -> str:
+    """Draw some tasks' episodes again, save them if asked to, and say that they are the shipped ones, or raise."""
+    built = {}
+    for name in tasks:
+        on_task(name)
+        built[name] = draw_task(name)
+    if output:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(output, msgspec.json.encode(built) + b"\n")
+    if different := [name for name, task in built.items() if task != shipped_bank()[name]]:
+        raise SimwireError(f"this installation does not reproduce the bank. These differ: {', '.join(different)}")
+    saved = f". Saved {output}" * bool(output)
+    return f"Rebuilt {len(built) * EPISODES} episodes, and they match the bank {bank_sha256()}{saved}"

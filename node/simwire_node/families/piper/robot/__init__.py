@@ -1,0 +1,1 @@
+"""The PiPER-X arm, and what it is mounted on."""

@@ -1,0 +1,53 @@
+"""A whole robot: its arms, what carries them, and its head camera.
+
+The body `mount` is on the floor under the robot, and actions and hand poses are in its frame. That is the world's,
+unless a task makes it a mocap body and drives it. Beneath it are `stand` and `robot`, and beneath `robot` the arms.
+"""
+
+import math
+from typing import Any
+
+from simwire_node.families.piper.robot.arm import add_arm
+from simwire_node.families.piper.scene.parts import CHARCOAL, STEEL
+from simwire_node.families.piper.scene.stage import Stage
+from simwire_node.families.piper.set_ups import MOBILE, SetUp
+
+_APART, _HEAD_FOVY = 0.6, 80
+
+
+def add_robot(stage: Stage, set_up: SetUp, finger_force: float) -> None:
+    mount = stage.body("mount")
+    stand, robot = stage.body("stand", parent=mount), stage.body("robot", parent=mount)
+    sides = (0.0,) if len(set_up.arms) == 1 else (-_APART / 2, _APART / 2)
+    for arm, y in zip(set_up.arms, sides, strict=True):
+        add_arm(stage, robot, arm, (0, y, set_up.height), finger_force)
+    top, half_width = set_up.height, sides[-1] + 0.07
+    stage.box(stand, (0.07, half_width, 0.01), (0, 0, top - 0.01), CHARCOAL)
+    stage.box(stand, (0.04, 0.04 + sides[-1] / 6, top / 2 - 0.01), (0, 0, top / 2 - 0.01), STEEL)
+    if set_up.name == MOBILE.name:
+        _add_chassis(stage, stand)
+    else:
+        stage.box(stand, (0.18, max(half_width, 0.18), 0.01), (0, 0, 0.01), CHARCOAL)
+    _add_head(stage, stand, set_up)
+
+
+def _add_chassis(stage: Stage, stand: Any) -> None:
+    """Two driven wheels and two casters. No action drives them, so the base is parked with its brakes on."""
+    stage.box(stand, (0.22, 0.2, 0.07), (-0.04, 0, 0.13), (0.86, 0.87, 0.89))
+    stage.box(stand, (0.225, 0.205, 0.012), (-0.04, 0, 0.09), CHARCOAL, solid=False)
+    for side in (1, -1):
+        stage.cylinder(stand, 0.085, (-0.04, side * 0.21, 0.085), (-0.04, side * 0.255, 0.085), CHARCOAL)
+        stage.cylinder(stand, 0.045, (-0.04, side * 0.2, 0.085), (-0.04, side * 0.258, 0.085), STEEL, solid=False)
+        stage.sphere(stand, 0.035, (-0.04 + side * 0.17, 0, 0.035), CHARCOAL, solid=False)
+
+
+def _add_head(stage: Stage, stand: Any, set_up: SetUp) -> None:
+    x, y, z = set_up.head[0], set_up.head[1], set_up.height + set_up.head[2]
+    pitch = math.radians(set_up.head_pitch)
+    ahead, down = math.cos(pitch), math.sin(pitch)
+    stage.camera(stand, "head", (x, y, z), (x + ahead, y, z - down), _HEAD_FOVY, up=(down, 0, ahead))
+    housing, foot = (x - 0.02 * ahead, y, z + 0.02 * down), (x - 0.2, y, set_up.height - 0.05)
+    stage.box(stand, (0.015, 0.045, 0.015), housing, CHARCOAL, euler=(0, pitch, 0), solid=False)
+    corner = (foot[0], y, housing[2] + 0.015)
+    for start, end in (((0, 0, foot[2]), foot), (foot, corner), (corner, (housing[0] - 0.02, y, corner[2]))):
+        stage.capsule(stand, 0.01, start, end, STEEL, solid=False)

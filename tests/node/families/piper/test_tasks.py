@@ -1,0 +1,115 @@
+"""What holds for every task in the bank. A task's own rules are tested in tasks/."""
+
+import json
+import pkgutil
+from collections import Counter
+
+import msgspec
+import numpy as np
+import pytest
+
+from simwire_bus.errors import SimwireError
+from simwire_bus.stored.run import Settings
+from simwire_node.families.piper import tasks, witnesses
+from simwire_node.families.piper.bank.recipe import draw_conditions, draw_task
+from simwire_node.families.piper.bank.record import shipped_bank
+from simwire_node.families.piper.tasks import pitch_pot
+from simwire_node.families.piper.workbench.play import begin, play
+from simwire_node.spec.adaptation import EPISODES, GROUP, PRACTICES, STRATA
+from simwire_node.spec.resolve import resolve
+
+BANK = shipped_bank()
+each_task = pytest.mark.parametrize("name", BANK)
+PLAYED_SECONDS, REPLAYED_SECONDS = 30, 2
+"""Of simulated time, in CI. The sweep plays and replays whole episodes."""
+
+
+def from_bank(name, number):
+    plan = resolve(Settings(track="piper", tasks=name))
+    task = plan.build(plan.slots[number], plan.seed)
+    task.reset()
+    return task
+
+
+def test_every_task_has_a_witness_and_a_file_in_the_bank():
+    for package in (tasks, witnesses):
+        assert {module.name for module in pkgutil.iter_modules(package.__path__) if module.name[0] != "_"} == set(BANK)
+
+
+@each_task
+def test_the_bank_holds_what_the_seeds_draw_and_each_block_has_every_stratum(name):
+    saved = BANK[name]
+    for number in range(EPISODES):
+        instance, stratum, episode = draw_conditions(name, number)
+        assert (saved.drawn(number), saved.episodes[number].stratum) == (instance | episode, stratum)
+    for first in range(0, EPISODES, STRATA):
+        strata = Counter(episode.stratum for episode in saved.episodes[first : first + STRATA])
+        assert strata == (Counter(range(STRATA)) if saved.declared.hidden else {None: STRATA})
+
+
+@each_task
+def test_the_witness_solves_an_exam_and_its_actions_replay(name):
+    task, actions, hashes = from_bank(name, PRACTICES), [], []
+    assert json.loads(json.dumps(task.geometry()))["task_state"] == {"task": name, "success": False}
+    for action in play(task):
+        actions.append(action)
+        if len(actions) <= REPLAYED_SECONDS * task.HZ:
+            hashes.append(task.state_sha256())
+        elif task.seconds > PLAYED_SECONDS:
+            break
+    else:
+        assert task.points >= 80 and task.success, task.reason
+    assert np.abs(actions).max() <= 1
+    again = from_bank(name, PRACTICES)
+    for action, expected in zip(actions, hashes, strict=False):
+        again.step(action)
+        assert again.state_sha256() == expected
+
+
+@pytest.mark.parametrize(
+    ("change", "part"),
+    [
+        (lambda patch: patch.setattr(pitch_pot, "POT_RADIUS", 0.0901), "model"),
+        (lambda patch: patch.setattr(pitch_pot.TASK, "JOINT_SPEED", 9), "model"),
+        (lambda patch: patch.setattr(pitch_pot.TASK, "arrange", lambda self: None), "initial state"),
+        (lambda patch: patch.setattr(pitch_pot.TASK, "SECONDS", 61), "declaration"),
+    ],
+)
+def test_a_task_that_was_changed_since_it_was_frozen_is_refused(monkeypatch, change, part):
+    change(monkeypatch)
+    with pytest.raises(SimwireError, match=f"the {part} of pitch_pot-0 is not the one in the bank"):
+        from_bank("pitch_pot", 0)
+
+
+@pytest.mark.sweep
+@each_task
+def test_the_bank_is_rebuilt_to_the_byte(name):
+    assert msgspec.json.encode(draw_task(name)) == msgspec.json.encode(BANK[name])
+
+
+@pytest.mark.sweep
+@pytest.mark.timeout(3600)
+@each_task
+def test_the_witness_solves_every_instance_and_replays(name):
+    grades = {}
+    for number in range(EPISODES):
+        if number % GROUP and BANK[name].drawn(number) == BANK[name].drawn(number - 1):
+            grades[number] = grades[number - 1]
+            continue
+        task, again = from_bank(name, number), from_bank(name, number)
+        for action in play(task):
+            again.step(action)
+        assert again.state_sha256() == task.state_sha256()
+        grades[number] = task.points, task.success
+    exams = np.array(list(grades.values())).reshape(-1, GROUP, 2)[:, PRACTICES:]
+    assert exams[..., 0].mean() >= 80 and exams[..., 1].any(axis=1).all(), grades
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("policy", ["zero", "random"])
+@each_task
+def test_a_blind_policy_gets_at_most_ten_points(name, policy):
+    played = [begin(name, number) for number in range(PRACTICES, EPISODES, GROUP)]
+    for task in played:
+        assert list(play(task, policy))
+    assert np.mean([task.points for task in played]) <= 10
