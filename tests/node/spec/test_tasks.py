@@ -49,3 +49,20 @@ def test_a_bucket_selects_its_tasks(typed):
 def test_a_bad_selection_is_refused_by_name(typed, message):
     with pytest.raises(UsageError, match=message):
         select_tasks(typed)
+
+
+def test_meta_worlds_benchmarks_are_sets_in_the_packages_order():
+    from metaworld import env_dict
+
+    native = {"MT10": env_dict.MT10_V3, "MT50": env_dict.MT50_V3}
+    native |= {f"ML{n}-{part}": getattr(env_dict, f"ML{n}_V3")[part] for n in (10, 45) for part in ("train", "test")}
+    assert {name: select_tasks(name) for name in CATALOG.sets} == {name: tuple(each) for name, each in native.items()}
+    assert select_tasks("ml10 test") == select_tasks(" Ml10_TEST,") == select_tasks("ML10-test")
+    assert len(select_tasks("ML45-train,ML45-test")) == 50
+
+
+def test_a_set_is_refused_whole_by_a_track_that_lacks_part_of_it():
+    with pytest.raises(UsageError, match="no task push-v3, which is in MT10"):
+        CATALOG.select("mt10", ["reach-v3"])
+    with pytest.raises(UsageError, match="Did you mean ML10-test"):
+        select_tasks("ml10-tst")

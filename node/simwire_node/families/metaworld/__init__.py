@@ -3,7 +3,7 @@
 from simwire_bus.errors import SimwireError, install_command
 from simwire_bus.stored.contracts import PinReceipt
 from simwire_node.families.metaworld.catalog import CATALOG, HAND_NAMES
-from simwire_node.families.metaworld.tracks import adapt, direct, plus
+from simwire_node.families.metaworld.tracks import adapt, direct, multi_task, plus
 from simwire_node.spec.camera import Camera
 from simwire_node.spec.family import DatasetNames, Family
 from simwire_pins.metaworld.package import INVENTORY_SHA256, VERSIONS, verify_pins
@@ -26,7 +26,16 @@ def _check_pin() -> PinReceipt:
 FAMILY = Family(
     name="metaworld",
     catalog=CATALOG,
-    tracks=(direct.MT50, direct.STARVLA, direct.LEROBOT, plus.STANDARD, plus.PRIVILEGED, adapt.ADAPT),
+    tracks=(
+        direct.MT50,
+        direct.STARVLA,
+        direct.LEROBOT,
+        multi_task.MT50,
+        multi_task.MT10,
+        plus.STANDARD,
+        plus.PRIVILEGED,
+        adapt.ADAPT,
+    ),
     check_pin=_check_pin,
     expert=f"{__name__}.expert:Expert",
     dataset=DatasetNames("sawyer", _LEROBOT_ACTIONS, HAND_NAMES),

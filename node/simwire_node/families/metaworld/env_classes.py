@@ -9,9 +9,11 @@ from typing import Any
 import mujoco
 from metaworld.env_dict import MT50_V3
 
+from simwire_node.families.metaworld._shortcuts import SHORTCUTS
+
 
 def env_class(task: str, *, literal: bool) -> Any:
-    """The literal construction takes the class as it is, which compiles for every env."""
+    """The literal construction takes the class as it is, which compiles for every env and has no shortcuts."""
     return MT50_V3[task] if literal else _compiling_once(task)
 
 
@@ -23,7 +25,7 @@ def _compiling_once(task: str) -> Any:
         return model, mujoco.MjData(model)
 
     native = MT50_V3[task]
-    return type(native.__name__, (native,), {"_initialize_simulation": initialize_simulation})
+    return type(native.__name__, (native,), {"_initialize_simulation": initialize_simulation, **SHORTCUTS})
 
 
 @lru_cache(maxsize=1)

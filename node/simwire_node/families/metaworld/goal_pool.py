@@ -19,10 +19,11 @@ Pool = dict[str, list[list[float]]]
 """Each task's 50 goal vectors, in the order drawn."""
 
 _CACHE_VERSION = 1
+_BENCHMARKS = {"MT10": metaworld.MT10, "MT50": metaworld.MT50}
 
 
 def goal_pool(benchmark: str, seed: int) -> Pool:
-    """The pool of `MT50(seed)`, or of `MT1(benchmark, seed)` for a task's name. The two draw different goals."""
+    """The pool of `MT50(seed)`, `MT10(seed)`, or `MT1(benchmark, seed)` for a task's name. Each draws other goals."""
     key = json.dumps([_CACHE_VERSION, INVENTORY_SHA256, VERSIONS, benchmark, seed], sort_keys=True).encode()
     folder = simwire_home() / "cache" / f"goals-v{_CACHE_VERSION}-{INVENTORY_SHA256[:12]}"
     path = folder / f"{benchmark}-{seed}.txt"
@@ -54,7 +55,7 @@ def _checksum(key: bytes, body: bytes) -> bytes:
 def _draw(benchmark: str, seed: int) -> Pool:
     settling, SawyerXYZEnv._reset_hand = SawyerXYZEnv._reset_hand, _place_hand
     try:
-        drawn = metaworld.MT50(seed=seed) if benchmark == "MT50" else metaworld.MT1(benchmark, seed=seed)
+        drawn = _BENCHMARKS[benchmark](seed=seed) if benchmark in _BENCHMARKS else metaworld.MT1(benchmark, seed=seed)
     finally:
         SawyerXYZEnv._reset_hand = settling
     pool: Pool = {}

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import metaworld
 import numpy as np
-from metaworld.env_dict import MT50_V3
+from metaworld.env_dict import MT10_V3, MT50_V3
 
 from simwire_bus.errors import SimwireError
 from simwire_node.families.metaworld.env_classes import env_class
@@ -18,24 +18,26 @@ from simwire_pins.metaworld.frozen import FROZEN, instance_sha256
 
 _RENDERING: dict[str, Any] = {"render_mode": "rgb_array", "camera_name": "corner2", "width": 480, "height": 480}
 _LEROBOT_POOL_SEED = 42
+_TASKS_OF = {"MT10": MT10_V3, "MT50": MT50_V3}
 
 
-def from_goal_pool(placement: Placement) -> MetaWorld:
+def from_goal_pool(placement: Placement, benchmark: str = "MT50") -> MetaWorld:
     """Episode k of a task is the k-th draw of its env in `gym.make_vec("Meta-World/MT50", seed=seed)`.
 
-    The literal construction builds all 50 envs and resets through the earlier episodes. The cached one builds the
+    The literal construction builds all the envs and resets through the earlier episodes. The cached one builds the
     same wrappers around one env, and makes the earlier draws alone.
     """
     task, seed = placement.slot.task, placement.seed
-    position = list(MT50_V3).index(task)
+    tasks = list(_TASKS_OF[benchmark])
+    position = tasks.index(task)
     np.random.seed(seed)
     if placement.literal:
-        owner: Any = gym.make_vec("Meta-World/MT50", vector_strategy="sync", seed=seed, **_RENDERING)
+        owner: Any = gym.make_vec(f"Meta-World/{benchmark}", vector_strategy="sync", seed=seed, **_RENDERING)
         env = owner.envs[position]
     else:
-        goals = list(_native_tasks(task, "MT50", seed))
+        goals = list(_native_tasks(task, benchmark, seed))
         kind = env_class(task, literal=False)
-        owner = env = metaworld._init_each_env(kind, goals, seed, env_id=position, num_tasks=50, **_RENDERING)
+        owner = env = metaworld._init_each_env(kind, goals, seed, env_id=position, num_tasks=len(tasks), **_RENDERING)
 
     def reset() -> Any:
         if env.has_wrapper_attr("iterate_goal_position") and callable(env.get_wrapper_attr("iterate_goal_position")):
@@ -47,7 +49,15 @@ def from_goal_pool(placement: Placement) -> MetaWorld:
                 env.get_wrapper_attr("_set_random_task")()
         return env.reset(seed=seed)[0]
 
-    return MetaWorld(placement, env, reset, owner, goal_iteration_method=None)
+    stepped = env if placement.literal else env.unwrapped  # in a step, these wrappers only keep statistics
+    simulator = MetaWorld(placement, stepped, reset, owner, goal_iteration_method=None)
+    simulator.task_index = position
+    return simulator
+
+
+def from_mt10_pool(placement: Placement) -> MetaWorld:
+    """MT10 draws goals of its own, and numbers its tasks in its own order."""
+    return from_goal_pool(placement, "MT10")
 
 
 def with_continuous_goals(placement: Placement) -> MetaWorld:

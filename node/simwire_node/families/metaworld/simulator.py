@@ -23,6 +23,9 @@ class MetaWorld(Simulator):
     evidence. `success` is what the last control said: straight after a reset, Meta-World would read stale positions.
     """
 
+    task_index: int
+    """In an env of a multi-task benchmark: the place of the 1 in the one-hot vector that Meta-World would append."""
+
     def __init__(
         self, placement: Placement, env: Any, begin: Callable[[], Any], owner: Any = None, **details: Any
     ) -> None:

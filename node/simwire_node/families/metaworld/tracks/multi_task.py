@@ -1,0 +1,34 @@
+"""Meta-World's own multi-task evaluation, `metaworld.evaluation.evaluation`, on its MT50 and MT10 benchmarks."""
+
+from dataclasses import replace
+
+from simwire_bus.stored.run import Scoring
+from simwire_node.families.metaworld.catalog import TASKS
+from simwire_node.spec.track import Acting, Clock, Schedule, Sight, StateField, Track
+from simwire_pins.metaworld.catalog import MT10_TASKS
+
+_STATE = {
+    "native": StateField((39,), lambda simulator: simulator.observation),
+    "task_index": StateField((1,), lambda simulator: [simulator.task_index]),
+}
+_SCHEDULE = Schedule(tasks=TASKS, episodes=50, max_episodes=1000, seed=42, any_seed=True, retry_interrupted=True)
+
+MT10 = Track(
+    name="metaworld-mt10",
+    protocol_ids={"native": "metaworld-mt10-3.1.1/state39-index/control500/evaluation-v1"},
+    builder="simwire_node.families.metaworld.instances:from_mt10_pool",
+    schedule=replace(_SCHEDULE, tasks={name: TASKS[name] for name in MT10_TASKS}),
+    observation=Sight(cameras=(), state=_STATE, privileged=True),
+    actions=Acting(clip="node"),
+    clock=Clock(horizon=500),
+    scoring=Scoring(label="Meta-World's MT10 evaluation on {tasks} with {episodes} each"),
+)
+
+MT50 = replace(
+    MT10,
+    name="metaworld",
+    protocol_ids={"native": "metaworld-mt50-3.1.1/state39-index/control500/evaluation-v1"},
+    builder="simwire_node.families.metaworld.instances:from_goal_pool",
+    schedule=replace(_SCHEDULE, tracks_of_sets={"MT10": MT10.name}),
+    scoring=Scoring(label="Meta-World's MT50 evaluation on {tasks} with {episodes} each"),
+)
