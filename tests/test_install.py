@@ -1,29 +1,54 @@
-"""Installing into clean environments outside the checkout."""
+"""Installing into clean environments outside the checkout, and the environment that a base install builds."""
 
+import json
 import shutil
+import signal
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
+import tomllib
 
-from tests.support import QUICK, REPOSITORY, environment, simwire, summary_of, write_policy
+from simwire import _environment_contents as contents
+from tests.support import REPOSITORY, environment, simwire, summary_of, wait_until, write_policy
 
 POLICY = """
     import importlib.util, sys
     import numpy
+    import on_the_callers_path
     class Policy:
         provider = f"Python {sys.version_info[0]}.{sys.version_info[1]}, NumPy {numpy.__version__}"
         def act(self, observation, info):
-            assert not any(importlib.util.find_spec(name) for name in ("mujoco", "msgspec", "PIL", "click"))
-            return numpy.full((2, 4), observation["images"]["corner2"].mean() / 255, numpy.float32)
+            assert not any(importlib.util.find_spec(name) for name in ("mujoco", "PIL", "click"))
+            return numpy.full((2, 4), observation["state"]["native"].mean(), numpy.float32)
     """
+CALL = """
+    import os, simwire, my_policy
+    before = dict(os.environ)
+    result = simwire.evaluate(my_policy.Policy(), track="metaworld-mt10", tasks="reach-v3", episodes=2, max_steps=10)
+    assert dict(os.environ) == before
+    print("Played", [episode.controls for episode in result.episodes])
+    """
+BRIEF = ["--track", "metaworld-mt10", "--tasks", "reach-v3", "--episodes", 1, "--max-steps", 10]
+BUILDING = "Building the simulator's environment"
+SOONER = {"UV_COMPILE_BYTECODE": 0}
 
 
-def run(*command, cwd=None, status=0):
-    done = subprocess.run(list(map(str, command)), cwd=cwd, env=environment(), capture_output=True, text=True)
-    assert done.returncode == status, done.stdout + done.stderr
-    return done.stdout + done.stderr
+def begin(*command, cwd=None, **variables):
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen(list(map(str, command)), cwd=cwd, env=environment(**variables), **streams)
+
+
+def output_of(process, status=0):
+    output, _ = process.communicate()
+    assert process.returncode == status, output
+    return output
+
+
+def run(*command, status=0, **options):
+    return output_of(begin(*command, **options), status)
 
 
 def python_of(version):
@@ -31,11 +56,30 @@ def python_of(version):
     return next(Path.home().glob(f".pyenv/versions/{version}.*/bin/python"), version)
 
 
-def install(folder, python, requirement):
+def install(folder, python, *requirement):
     assert shutil.which("uv"), "these tests need uv: run them with ./quickstart test"
     run("uv", "venv", "--python", python, folder / "env")
-    run("uv", "pip", "install", "--python", folder / "env/bin/python", requirement, cwd=folder)
+    run("uv", "pip", "install", "--python", folder / "env/bin/python", *requirement, cwd=folder)
     return folder / "env/bin"
+
+
+def as_a_user(folder):
+    """A project with a policy, and a PYTHONPATH that the policy needs and that would break the simulator."""
+    (path := folder / "path").mkdir()
+    (path / "on_the_callers_path.py").touch()
+    (path / "scipy.py").write_text("raise ImportError('this is the SciPy of the caller')")
+    (folder / "uv.toml").write_text('override-dependencies = ["numpy>=2"]')
+    write_policy(folder, POLICY)
+    return {"cwd": folder, "PYTHONPATH": path, **SOONER}
+
+
+def layers(home, kind):
+    return sorted(path.parent for path in home.glob(f"environments/{kind}-*/whole"))
+
+
+def copy_of_checkout(folder):
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "node_modules", "tests", "docs", "simwire-runs")
+    return shutil.copytree(REPOSITORY, folder / "checkout", symlinks=True, ignore=ignored)
 
 
 @pytest.fixture(scope="module")
@@ -45,14 +89,111 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-@pytest.mark.parametrize("version", ["3.13", pytest.param("3.10", marks=pytest.mark.sweep)])
-def test_the_base_install_plays_a_policy_and_names_the_extra_that_the_command_needs(tmp_path, wheel, version):
-    programs = install(tmp_path, python_of(version), wheel)
-    assert " '.[node]'" in run(programs / "simwire", "demo", status=1)
-    policy = ["--policy", write_policy(tmp_path, POLICY), "--policy-python", programs / "python"]
-    simwire("eval", *policy, *QUICK, "--output-dir", "run", cwd=tmp_path)
+@pytest.fixture(scope="module")
+def base(tmp_path_factory, wheel):
+    """The programs of a base install in Python 3.13."""
+    return install(tmp_path_factory.mktemp("base"), python_of("3.13"), wheel)
+
+
+def test_the_environment_gets_every_package_of_the_wheel_and_of_its_extras():
+    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
+    packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+    assert sorted(Path(package).name for package in packages) == sorted(contents.PACKAGES)
+    extras = project["project"]["optional-dependencies"]
+    declared = {*project["project"]["dependencies"], *extras["node"], *extras["bridges"]}
+    assert [each.partition(">")[0] for each in declared - set(contents.requirements("node", "bridges"))] == ["uv"]
+    assert contents.constraints() == (REPOSITORY / "pins/constraints.txt").read_text()
+
+
+def test_with_the_node_extra_nothing_is_built(home):
+    assert "nothing to build" in simwire("setup")
+    assert " '.[ray]'" in simwire("setup", "--with", " Ray,", status=2)
+    assert not (home / "environments").exists()
+
+
+def test_help_and_version_build_nothing(base, home):
+    assert "simwire, version 0." in run(base / "simwire", "--version")
+    assert "simwire setup" in run(base / "simwire", "eval", "--help")
+    assert "'exprot' is none of export" in run(base / "simwire", "setup", "--with", "exprot", status=2)
+    assert not (home / "environments").exists()
+
+
+def test_what_a_build_lacks_is_named_with_its_fix(base, home, tmp_path):
+    command, offline = [base / "simwire", "tasks"], {"UV_OFFLINE": 1, "UV_CACHE_DIR": tmp_path / "cache"}
+    no_python = {"PATH": base, "UV_PYTHON_INSTALL_DIR": tmp_path, **offline}
+    assert "run `simwire setup --python PATH`" in run(*command, status=1, **no_python)
+    assert "is Python 3.13" in run(base / "simwire", "setup", "--python", base.parent, status=1)
+    assert "has no network" in run(base / "simwire", "setup", "--python", sys.executable, status=1, **offline)
+    assert "Set SIMWIRE_HOME" in run(*command, status=1, SIMWIRE_HOME=base / "python")
+    assert not layers(home, "*")
+
+
+def test_the_first_command_builds_the_simulators_environment_and_plays_in_the_callers(base, tmp_path):
+    user = as_a_user(tmp_path) | {"PATH": f"{Path(sys.executable).parent}:{environment()['PATH']}"}
+    assert BUILDING in run(base / "simwire", "eval", "--policy", "my_policy:Policy", *BRIEF, "--output-dir=run", **user)
     (row,) = summary_of(tmp_path / "run")["episodes"]
-    assert row["controls"] == 10 and row["provider"].startswith(f"Python {version}, NumPy 2.")
+    assert row["controls"] == 10 and row["provider"].startswith("Python 3.13, NumPy 2.")
+    refusal = run(base / "simwire", "export", "run", "--format", "lerobot", status=1, UV_OFFLINE=1, **user)
+    assert refusal == "Error: this needs pandas. Run: simwire setup --with export\n"
+
+
+@pytest.mark.sweep
+def test_a_killed_build_and_jobs_that_start_together_end_in_one_whole_environment(base, home, tmp_path):
+    user, before = as_a_user(tmp_path), sorted(base.parent.rglob("*.py"))
+    killed = begin(base / "simwire", "setup", **user)
+    wait_until(lambda: any(home.glob("environments/packages-*/lib/*/site-packages/*.dist-info")))
+    killed.kill()
+    output_of(killed, -signal.SIGKILL)
+    assert not layers(home, "*")
+
+    jobs = [begin(base / "python", "-c", textwrap.dedent(CALL), **user) for _ in range(3)]
+    outputs = [output_of(job) for job in jobs]
+    assert all("Played [10, 10]" in output for output in outputs)
+    assert sum(BUILDING in output for output in outputs) == 1
+    (packages,), (_,) = layers(home, "packages"), layers(home, "simwire")
+    installed = run("uv", "pip", "freeze", "--quiet", "--python", packages).split()
+    assert "websockets" in "".join(installed) and set(installed) <= set(contents.constraints().split())
+    assert sorted(base.parent.rglob("*.py")) == before
+
+
+@pytest.mark.sweep
+def test_an_upgrade_is_followed_with_no_network_and_keeps_the_extras(home, tmp_path, wheel):
+    programs, checkout = install(tmp_path, python_of("3.13"), wheel), copy_of_checkout(tmp_path)
+    run(programs / "simwire", "setup", "--with", "view", **SOONER)
+    project = checkout / "pyproject.toml"
+    project.write_text(project.read_text().replace('\nversion = "', '\nversion = "9', 1))
+    run("uv", "pip", "install", "--python", programs / "python", "--editable", checkout)
+    offline = {"UV_OFFLINE": 1, "UV_CACHE_DIR": tmp_path / "cache", "cwd": tmp_path}
+    assert BUILDING not in run(programs / "simwire", "eval", "--policy=zero", *BRIEF, "--output-dir=run", **offline)
+    start = json.loads((tmp_path / "run/episodes/reach-v3-0/manifest.json").read_text())["start"]
+    assert start["provenance"]["runtime"]["simwire"].startswith("9")
+
+    catalog = checkout / "pins/simwire_pins/metaworld/catalog.tsv"
+    catalog.write_text(catalog.read_text().replace("Dunk the", "Edited: dunk the"))
+    assert "Edited: dunk" in run(programs / "simwire", "tasks", **offline)
+    assert len(layers(home, "simwire")) == 3
+    (packages,) = layers(home, "packages")
+    assert any(packages.glob("lib/*/site-packages/pygame"))
+
+
+@pytest.mark.sweep
+def test_a_damaged_environment_names_the_command_that_rebuilds_it(base, home):
+    run(base / "simwire", "setup", **SOONER)
+    next(home.glob("environments/packages-*/lib/*/site-packages/metaworld/wrappers.py")).unlink()
+    playing = [base / "simwire", "eval", "--policy", "zero", *BRIEF]
+    assert run(*playing, cwd=home, status=1).endswith("Restore it with: simwire setup --rebuild\n")
+    run(base / "simwire", "setup", "--rebuild", **SOONER)
+    run(*playing, cwd=home)
+
+
+@pytest.mark.sweep
+def test_a_base_install_from_git_works_with_python_3_10_alone(home, tmp_path):
+    programs, user = install(tmp_path, python_of("3.10"), f"git+{REPOSITORY.as_uri()}"), as_a_user(tmp_path)
+    del user["UV_COMPILE_BYTECODE"]
+    alone = {"PATH": programs, "UV_PYTHON_INSTALL_DIR": tmp_path / "none"}
+    assert "Played [10, 10]" in run(programs / "python", "-c", textwrap.dedent(CALL), **user, **alone)
+    assert any(home.glob("environments/packages-*/lib/python3.10/site-packages/scipy/linalg/__pycache__"))
+    assert "4/4 episodes succeeded" in run(programs / "simwire", "demo", **user)
 
 
 @pytest.mark.sweep

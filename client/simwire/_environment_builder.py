@@ -57,7 +57,7 @@ class Builder:
         tested = contents.constraints()
         # Some of the tested versions have dropped the older Python, which gets the last ones before them.
         (layer / "constraints.txt").write_text(tested if version == _TESTED_PYTHON else tested.replace("==", "<="))
-        options = ["--python", "bin/python", "--constraint", "constraints.txt", "--compile-bytecode"]
+        options = ["--python", "bin/python", "--constraint", "constraints.txt"]
         options += ["--directory", str(layer), *["--no-cache"] * afresh]
         self._uv("pip", "install", *options, *requirements, failure=_NO_PACKAGES)
 
@@ -89,10 +89,11 @@ class Builder:
 
     def _run(self, *command: str | Path, failure: str = "the simulator's environment could not be built.") -> str:
         """It runs away from the caller's project, whose settings for uv are about other packages."""
+        inherited = {name: value for name, value in os.environ.items() if name not in _FOR_THE_CALLERS_PACKAGES}
         done = subprocess.run(
             command,
             cwd=self.root,
-            env={name: value for name, value in os.environ.items() if name not in _FOR_THE_CALLERS_PACKAGES},
+            env={"UV_COMPILE_BYTECODE": "1", **inherited},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -14,6 +14,7 @@ from simwire._environment import OwnEnvironment, remembered_wishes, set_up, simu
 from simwire_bus.errors import SimwireError, install_command
 from simwire_bus.processes import python_command
 from simwire_bus.stored.files import user_path
+from simwire_bus.wire.limits import PYTHON_VARIABLE
 
 SETUP_SUMMARY = "Build the simulator's environment now, instead of on first use."
 _EXTRAS = ("export", "ray", "view")
@@ -56,8 +57,8 @@ def launch(arguments: Sequence[str]) -> None:
 def _become(python: str, arguments: Sequence[str]) -> None:
     """The command takes over this process, and so its signals, its terminal and its exit status."""
     command = python_command("simwire_harness.__main__:run", *arguments, python=python)
-    policy_python = os.environ.get("SIMWIRE_POLICY_PYTHON", "").strip() or sys.executable
-    os.execve(python, command, {**os.environ, "SIMWIRE_POLICY_PYTHON": policy_python})
+    policy_python = os.environ.get(PYTHON_VARIABLE, "").strip() or sys.executable
+    os.execve(python, command, {**os.environ, PYTHON_VARIABLE: policy_python})
 
 
 def _setup(arguments: Sequence[str]) -> None:
