@@ -110,15 +110,17 @@ class Host:
         self._plays = [seat.play(lambda: not (self._failures or self._halted), self._hear) for seat in seats]
         self._pool = ThreadPoolExecutor(len(seats))
         self._questions: dict[int, Question] = {}
-        self._errands: dict[Future[Any], tuple[int, bool]] = {}
-        """The env of each, and whether it is brief."""
+        self._brief: dict[int, Errand] = {}
+        """Their requests are on their way, and the next batch needs them all, so this thread waits for each in turn."""
+        self._errands: dict[Future[Any], int] = {}
+        """The others, which run in threads, with the env of each."""
 
     def play_schedule(self) -> None:
         """If one env cannot go on, the others finish their episodes and start no more."""
         with self._pool:
             for env in range(len(self._plays)):
                 self._resume(env, lambda: None)
-            while self._questions or self._errands:
+            while self._questions or self._brief or self._errands:
                 self._take_replies()
                 if self._questions:
                     self._decide()
@@ -131,13 +133,12 @@ class Host:
 
     def _take_replies(self) -> None:
         """Until every env that is in mid-episode has its question."""
-        while self._errands:
-            ready = self._questions and not any(brief for _, brief in self._errands.values())
-            done = wait(self._errands, 0 if ready else None, FIRST_COMPLETED).done
-            if not done:
-                return
+        while self._brief:
+            env = next(iter(self._brief))
+            self._resume(env, self._brief.pop(env).run)
+        while self._errands and (done := wait(self._errands, 0 if self._questions else None, FIRST_COMPLETED).done):
             for errand in done:
-                self._resume(self._errands.pop(errand)[0], errand.result)
+                self._resume(self._errands.pop(errand), errand.result)
 
     def _decide(self) -> None:
         envs = sorted(self._questions)
@@ -166,8 +167,11 @@ class Host:
             if isinstance(wanted, Question):
                 self._questions[env] = wanted
                 return
+            if wanted.brief:
+                self._brief[env] = wanted
+                return
             if len(self._plays) > 1:
-                self._errands[self._pool.submit(wanted.run)] = (env, wanted.brief)
+                self._errands[self._pool.submit(wanted.run)] = env
                 return
             outcome = wanted.run
 

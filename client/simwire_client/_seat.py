@@ -94,8 +94,8 @@ class Seat:
         choice = yield Question(seen, {"language_prompt": seen.pop("instruction"), "step": step, **self._which})
         kind, fields = self._request(choice.answer)
         report = self._report(choice)  # only now: a GPU may still have been computing the answer
-        send = partial(self._client._call, kind, **fields, **report)
-        progress: Progress = yield Errand(send, brief=kind in (Step, Observe))
+        reply = self._client._begin_call(kind, **fields, **report)
+        progress: Progress = yield Errand(reply, brief=kind in (Step, Observe))
         return progress
 
     def _request(self, answer: Any) -> tuple[type[Call], dict[str, Any]]:
@@ -103,7 +103,9 @@ class Seat:
             return _REQUESTS[answer], {}
         contract = self._contract
         chunk = read_chunk(unbatched(answer), contract["size"])
-        sent = np.clip(chunk, contract["low"], contract["high"]) if contract["clip"] == "host" else chunk
+        if contract["clip"] != "host":
+            return Step, {"actions": chunk.tolist()}
+        sent = np.clip(chunk, contract["low"], contract["high"])
         return Step, {"actions": sent.tolist(), "clipped": int((sent != chunk).any(axis=1).sum())}
 
     def _report(self, choice: Choice) -> dict[str, Any]:

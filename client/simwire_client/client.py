@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
@@ -40,10 +40,13 @@ class Client:
         self._resend_after = resend_after
         self._episode = ""
         self._seq = 0
+        self._resend_at = 0.0
         self._socket = new_socket(zmq.REQ)
         self._socket.setsockopt(zmq.REQ_RELAXED, 1)
         self._socket.setsockopt(zmq.REQ_CORRELATE, 1)
         connect(self._socket, self._endpoint)
+        self._poller = zmq.Poller()
+        self._poller.register(self._socket, zmq.POLLIN)
 
     def describe(self) -> messages.Description:
         """The node's contracts and limits. Moves nothing."""
@@ -106,32 +109,51 @@ class Client:
         self.close()
 
     def _call(self, kind: type[messages.Call], **fields: Any) -> messages.Progress:
-        progress = cast(messages.Progress, self._request(kind(episode=self._episode, seq=self._seq, **fields)))
-        self._seq = progress["next_seq"]
-        return progress
+        return self._begin_call(kind, **fields)()
+
+    def _begin_call(self, kind: type[messages.Call], **fields: Any) -> Callable[[], messages.Progress]:
+        """Send a call, and return what waits for its reply. In between, one thread can send to other nodes."""
+        parts = self._send(kind(episode=self._episode, seq=self._seq, **fields))
+
+        def finish() -> messages.Progress:
+            progress = cast(messages.Progress, self._reply_to(parts))
+            self._seq = progress["next_seq"]
+            return progress
+
+        return finish
 
     def _request(self, request: object) -> dict[str, Any]:
+        return self._reply_to(self._send(request))
+
+    def _send(self, request: object) -> list[bytes]:
         fields = {name: value for name, value in vars(request).items() if value is not None}
         message = {"v": WIRE_VERSION, "verb": messages.VERB_OF[type(request)], "key": self._key, **fields}
         parts = [bytes(part) for part in encode(message)]
         check_size(parts)  # here too, since the node cannot answer a request with a huge part
+        self._send_copy(parts)
+        return parts
+
+    def _send_copy(self, parts: list[bytes]) -> None:
+        self._resend_at = time.monotonic() + self._resend_after
+        with suppress(zmq.Again):  # earlier copies still fill the queue
+            self._socket.send_multipart(parts, zmq.NOBLOCK)
+
+    def _reply_to(self, parts: list[bytes]) -> dict[str, Any]:
         reply = self._exchange(parts)
         if not reply.get("ok"):
             raise Refusal(reply["error"]["code"], reply["error"]["message"])
         return reply
 
     def _exchange(self, parts: list[bytes]) -> dict[str, Any]:
-        resend_at = time.monotonic()
-        deadline = resend_at + self._timeout
+        """Wait for the reply to parts that have been sent once."""
+        deadline = time.monotonic() + self._timeout
         while (now := time.monotonic()) < deadline:
-            if now >= resend_at:
-                resend_at = now + self._resend_after
-                with suppress(zmq.Again):  # earlier copies still fill the queue
-                    self._socket.send_multipart(parts, zmq.NOBLOCK)
-            wait_ms = min(_POLL_MS, 1000 * (min(resend_at, deadline) - now))
-            if self._socket.poll(int(wait_ms) + 1) and (reply := receive(self._socket)):
+            wait_ms = min(_POLL_MS, 1000 * max(min(self._resend_at, deadline) - now, 0))
+            if self._poller.poll(int(wait_ms) + 1) and (reply := receive(self._socket)):
                 return decode(reply)
             self._while_waiting()
+            if self._resend_at <= time.monotonic() < deadline:
+                self._send_copy(parts)
         raise NoReply(f"no reply from {self._endpoint} in {self._timeout:g} s: is `simwire serve` running there?")
 
     def _while_waiting(self) -> None:

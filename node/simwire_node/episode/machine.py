@@ -145,22 +145,27 @@ class Episode:
 
     def _read_actions(self, call: Step, decision: Decision) -> NDArray[Any]:
         """The chunk in the track's dtype. If any of it is invalid, none of it runs and the attempt is over."""
-        clip, low, high = self._track.actions.clip, self._actions.low, self._actions.high
         try:
-            proposed = read_chunk(call.actions, len(self._actions.columns))
-            chunk = np.clip(proposed, low, high) if clip == "node" else proposed
-            offered = clip == "none" and self._track.actions.may_clip and not self._plan.settings.clip_actions
-            advice = ". Clip it in the policy" + (", or pass --clip-actions to have the host do so" if offered else "")
-            check_range(chunk, low, high, advice)
+            chunk, clipped = self._in_range(read_chunk(call.actions, len(self._actions.columns)))
         except Refusal as refusal:
             _problem_in(lambda: self._log.emit(decision))
             self.fail(Failure("policy", refusal.code, refusal.message))
             raise
         decision.proposed = len(chunk)
-        decision.clipped = min(call.clipped + int((chunk != proposed).any(axis=1).sum()), len(chunk))
+        decision.clipped = min(call.clipped + clipped, len(chunk))
         self.counters.action_decisions += 1
         self.counters.clipped_actions += decision.clipped
         return chunk[: self._budgets.replan_interval].astype(self._track.actions.dtype)
+
+    def _in_range(self, chunk: NDArray[np.float64]) -> tuple[NDArray[np.float64], int]:
+        """With the number of actions that had to be clipped. For a few numbers, lists are much quicker than NumPy."""
+        clip, low, high = self._track.actions.clip, self._actions.low, self._actions.high
+        outside = sum(min(action) < low or max(action) > high for action in chunk.tolist())
+        if outside and clip != "node":
+            offered = clip == "none" and self._track.actions.may_clip and not self._plan.settings.clip_actions
+            advice = ". Clip it in the policy" + (", or pass --clip-actions to have the host do so" if offered else "")
+            check_range(chunk, low, high, advice)
+        return (np.minimum(np.maximum(chunk, low), high) if outside else chunk), outside
 
     def _run(self, call: Call, chunk: NDArray[Any] | None) -> tuple[Turn, EndReason | None]:
         assert self.simulator is not None
