@@ -117,5 +117,5 @@ def test_a_python_with_an_older_client_is_refused_with_the_fix(tmp_path, monkeyp
     (tmp_path / "simwire_client").mkdir()
     (tmp_path / "simwire_client/__init__.py").touch()
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    said = invoke("eval", "--policy", "lab:Policy", "--policy-python", sys.executable, "--batch", 2, status=2)
+    said = invoke("eval", "--policy", "lab:Policy", "--policy-python", sys.prefix, "--batch", 2, status=2)
     assert "too old" in said and "pip install" in said
