@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypedDict, get_args, get_type_hints
 
-Kind = Literal["count", "seconds", "folder", "run"]
+Kind = Literal["count", "seconds", "folder", "run", "several"]
 PathLike = str | os.PathLike[str]
 
 
@@ -74,6 +74,21 @@ class SightOptions(TypedDict, total=False):
     state_only_smoke: Annotated[bool, Offer("Check the pipeline: no images, no score.")]
 
 
+class ConditionOptions(TypedDict, total=False):
+    """Conditions"""
+
+    delay: Annotated[
+        int | str, Offer("Each decision arrives this many controls, or this long, late.", "3|100ms|measured")
+    ]
+    perturb: Annotated[
+        str | Sequence[str],
+        Offer("camera, light, texture, noise, wording, no-instruction; at level 1, 2 or 3.", "KIND[:2],..", "several"),
+    ]
+    cameras: Annotated[
+        str | Sequence[str], Offer("Show these, in place of the track's.", "NAME[:WxH][:depth],..", "several")
+    ]
+
+
 class RecordOptions(TypedDict, total=False):
     """What is kept"""
 
@@ -103,12 +118,20 @@ class AgainOptions(TypedDict, total=False):
 
 
 class Options(
-    PolicyOptions, EpisodeOptions, LimitOptions, SightOptions, RecordOptions, WorkerOptions, AgainOptions, total=False
+    PolicyOptions,
+    EpisodeOptions,
+    LimitOptions,
+    SightOptions,
+    ConditionOptions,
+    RecordOptions,
+    WorkerOptions,
+    AgainOptions,
+    total=False,
 ):
     """All that `simwire eval` takes beside the policy."""
 
 
-NODE_GROUPS: tuple[type, ...] = (EpisodeOptions, LimitOptions, SightOptions, RecordOptions)
+NODE_GROUPS: tuple[type, ...] = (EpisodeOptions, LimitOptions, SightOptions, ConditionOptions, RecordOptions)
 """Those that `serve` and `teleop` take too."""
 ALL_GROUPS: tuple[type, ...] = (PolicyOptions, *NODE_GROUPS, WorkerOptions, AgainOptions)
 

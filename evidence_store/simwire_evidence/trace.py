@@ -12,11 +12,13 @@ from simwire_evidence.manifest import MAX_EVENT_BYTES, inside
 
 @dataclass
 class Trace:
-    """Item i of the first three lists is of the policy's control i + 1. A control that failed is left out."""
+    """Item i of the first four lists is of the policy's control i + 1. A control that failed is left out."""
 
     actions: list[list[float]] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     successes: list[bool] = field(default_factory=list)
+    delayed: list[bool] = field(default_factory=list)
+    """Whether it ran while a decision was on its way."""
     frames: list[int] = field(default_factory=list)
     """For each frame, the number of controls that had run."""
     restarts: list[int] = field(default_factory=list)
@@ -37,6 +39,7 @@ class _Line(msgspec.Struct):
     call: str = ""
     verb: str = ""
     control: int = 0
+    controls: int = 0
     instruction: str = ""
     action: list[float] | None = None
     reward: float | None = None
@@ -45,7 +48,7 @@ class _Line(msgspec.Struct):
 
 
 def read_trace(directory: RunDirectory, folder: Path) -> Trace:
-    trace, decode, action = Trace(), msgspec.json.Decoder(_Line).decode, None
+    trace, decode, action, arrival = Trace(), msgspec.json.Decoder(_Line).decode, None, 0
     with inside(directory, folder / EVENTS).open("rb") as file:
         for number, text in enumerate(iter(lambda: file.readline(MAX_EVENT_BYTES), b""), 1):
             try:
@@ -58,10 +61,14 @@ def read_trace(directory: RunDirectory, folder: Path) -> Trace:
                 trace.actions.append(action)
                 trace.rewards.append(line.reward)
                 trace.successes.append(bool(line.success))
+                trace.delayed.append(line.control <= arrival)
+            elif line.kind == "delay":
+                arrival = line.control + line.controls
             elif line.kind == "frame":
                 trace.frames.append(line.control)
             elif line.kind == "instruction":
                 trace.instructions.append((line.control, line.instruction))
             elif line.verb == "restart":
                 trace.restarts.append(len(trace.actions))
+                arrival = 0
     return trace

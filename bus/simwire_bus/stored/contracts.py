@@ -1,6 +1,6 @@
 """What an episode states before it begins: the contracts that its policy is given, and what it ran on."""
 
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 
 class CameraContract(TypedDict):
@@ -88,9 +88,16 @@ class RendererReceipt(TypedDict, total=False):
     gl: dict[str, str | int | bool | None]
 
 
-class Provenance(TypedDict):
+class _Provenance(TypedDict):
     source: PinReceipt
     runtime: RuntimeReceipt
     renderer: RendererReceipt | None
     construction: str
     orientation: dict[str, str]
+
+
+class Provenance(_Provenance, total=False):
+    """`machine` names the processors under a measured delay. `perturbations` has what each kind drew, by its name."""
+
+    machine: str
+    perturbations: dict[str, dict[str, Any]]

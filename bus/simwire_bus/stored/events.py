@@ -55,6 +55,18 @@ class Decision:
 
 
 @dataclass
+class Delay:
+    """The decision before this event arrives `controls` controls late: those after `control`, if the episode lasts.
+
+    The first `from_chunk` of them play the rest of the last chunk, and in the others the robot holds still.
+    """
+
+    control: int
+    controls: int
+    from_chunk: int
+
+
+@dataclass
 class NativeStart:
     """Written before a call into the simulator. `control` counts the policy's controls from 1, and 0 is setup."""
 
@@ -113,10 +125,11 @@ class EpisodeEnd:
     result: Result
 
 
-Event = EpisodeStart | Decision | NativeStart | NativeEnd | Frame | Geometry | Instruction | EpisodeEnd
+Event = EpisodeStart | Decision | Delay | NativeStart | NativeEnd | Frame | Geometry | Instruction | EpisodeEnd
 EVENT_KINDS: dict[str, type[Event]] = {
     "episode_start": EpisodeStart,
     "decision": Decision,
+    "delay": Delay,
     "native_start": NativeStart,
     "native_end": NativeEnd,
     "frame": Frame,

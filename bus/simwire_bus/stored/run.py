@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from simwire_bus.stored.conditions import Conditions, read_conditions
 from simwire_bus.stored.records import Budgets, Slot, fields_of
 
 Orientation = Literal["rot180", "native"]
@@ -27,6 +28,9 @@ class Settings:
     task_seconds: float | None = None
     image_orientation: Orientation | None = None
     renderer: Literal["native", "raster"] = "native"
+    delay: str | None = None
+    perturb: str | None = None
+    cameras: str | None = None
     construction: Literal["cached", "literal"] = "cached"
     evidence: Literal["frames", "video", "actions"] = "frames"
     clip_actions: bool = False
@@ -35,6 +39,10 @@ class Settings:
     state_only_smoke: bool = False
     profile: str | None = None
     dev: bool = False
+
+    @property
+    def imposed(self) -> Conditions:
+        return read_conditions(self.delay, self.perturb, self.cameras)
 
     def overrides(self, stated: "Settings") -> list[str]:
         """Of the settings that change no outcome, and so may vary within a run, those that are not as `stated`."""
@@ -105,6 +113,11 @@ class Run:
     schedule: tuple[Slot, ...]
     task_budgets: dict[str, Budgets] = field(default_factory=dict)
     """Of the tasks with limits of their own. `budgets` then has None for a limit that is left to each task."""
+
+    @property
+    def clean_protocol_id(self) -> str:
+        """The protocol ID without the conditions and the renderer. Runs that share it can be paired."""
+        return self.protocol_id.removesuffix(self.settings.imposed.modifiers).replace("+raster-v1", "")
 
     def budgets_of(self, task: str) -> Budgets:
         return self.task_budgets.get(task, self.budgets)

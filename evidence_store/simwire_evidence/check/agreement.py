@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
+from simwire_bus.errors import UsageError
+from simwire_bus.stored.conditions import PERTURBATIONS
 from simwire_bus.stored.events import Decision, EpisodeStart, Event, Frame, Geometry, NativeEnd
 from simwire_bus.stored.records import Result, fields_of
 from simwire_bus.stored.run import Run, Settings
@@ -19,6 +21,7 @@ def run_contradictions(run: Run) -> Iterator[str]:
         implied["renderer"] = "raster" if "raster-v1" in modifiers else "native"
     if any(modifier.startswith("steps") and modifier != f"steps{run.budgets.max_steps}" for modifier in modifiers):
         yield "run.json's protocol ID states another horizon than its budgets"
+    yield from _unstated_conditions(run)
     per_task = Counter(slot.task for slot in run.schedule)
     implied["dev"] = not per_task
     if "excerpt" in modifiers:
@@ -89,6 +92,17 @@ def result_contradictions(start: EpisodeStart, result: Result, events: Iterable[
         "latency": latency is None or (latency.calls, latency.max_s) == (len(seconds), max(seconds, default=None)),
     }
     yield from (f"the result's {name} differs from its events" for name, holds in agrees.items() if not holds)
+
+
+def _unstated_conditions(run: Run) -> Iterator[str]:
+    try:
+        stated = run.settings.imposed.modifiers
+    except UsageError as error:
+        yield f"run.json's conditions cannot be read: {error}"
+        return
+    named = (word for word in run.protocol_id.split("+")[1:] if word.startswith(("delay", *PERTURBATIONS)))
+    if stated != "".join(f"+{word}" for word in named):
+        yield "run.json's protocol ID states other conditions than its settings"
 
 
 def _differing(stated: Settings, found: Mapping[str, object]) -> str:

@@ -59,6 +59,14 @@ class _Grouped(click.Option):
         self.purpose = purpose
 
 
+class _Several(_Grouped):
+    """A list with commas between its items, which may also be given in parts, by repeating the flag."""
+
+    def process_value(self, ctx: click.Context, value: Any) -> Any:
+        parts = super().process_value(ctx, [value] if isinstance(value, str) else value)
+        return ",".join(parts) if parts else None
+
+
 class ByPurpose(click.Command):
     """Its help lists the declared options under their purposes."""
 
@@ -88,13 +96,15 @@ def declared_options(groups: Sequence[type]) -> Callable[[F], F]:
 
 def _option(group: type, name: str, hint: Any, flag: Offer) -> Callable[[F], F]:
     kinds = {"count": click.IntRange(1, flag.most), "seconds": SECONDS, "folder": FOLDER, "run": RUN}
-    typed: dict[str, Any] = {"type": kinds[flag.kind] if flag.kind else int if hint is int else str}
-    if hint is bool:
+    typed: dict[str, Any] = {"type": kinds.get(flag.kind or "", int if hint is int else str)}
+    if flag.kind == "several":
+        typed = {"cls": _Several, "multiple": True}
+    elif hint is bool:
         typed = {"is_flag": True, "default": None}
     elif get_origin(hint) is Literal:
         typed = {"type": click.Choice(get_args(hint), case_sensitive=False)}
     shown = {"help": flag.help, "metavar": flag.metavar, "hidden": not flag.help}
-    return click.option(flag_of(name), name, cls=_Grouped, purpose=group.__doc__, **shown, **typed)
+    return click.option(flag_of(name), name, purpose=group.__doc__, **{"cls": _Grouped, **shown, **typed})
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 MAX_PARAMETER_BYTES = 1024 * 1024
-_LISTS: dict[str, type[str] | type[int]] = {"tasks": str, "instances": int}
+_LISTS: dict[str, type[str] | type[int]] = {"tasks": str, "instances": int, "perturb": str, "cameras": str}
 
 
 def load_parameters(context: click.Context, _option: click.Parameter, path: Path | None) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from simwire_bus.stored.run import Orientation
 from simwire_bus.wire.messages import Calibration
 
 
@@ -21,13 +22,17 @@ class Orbit:
 
 @dataclass(frozen=True)
 class Camera:
-    """One view of the scene: the model's own camera of this name, or a free one if `orbit` is given."""
+    """One view of the scene: the model's own camera of this name, or a free one if `orbit` is given.
+
+    Its images are turned as the run's are, unless it has a `turn` of its own.
+    """
 
     name: str
     width: int
     height: int
     depth: bool = False
     orbit: Orbit | None = None
+    turn: Orientation | None = None
 
 
 class Picture(NamedTuple):

@@ -25,6 +25,19 @@ class DatasetNames(NamedTuple):
     own_state: Sequence[str] = ()
 
 
+class Staging(NamedTuple):
+    """What the conditions need to know of a family."""
+
+    grippers: Sequence[str] = ()
+    """The action columns that keep their last command while the robot holds still."""
+    robot: Sequence[str] = ()
+    """The bodies that, with all that is on them, are no objects of a task, and so need not stay in view."""
+    surfaces: Mapping[str, Sequence[str]] = {}
+    """The materials of each surface that `texture` changes, such as the floor. A name may have a * in it."""
+    paraphrases: Path | None = None
+    """A file with a task, a level and a text on each line, and tabs between them."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Family:
     """Importing the module that declares one must not load its simulator."""
@@ -43,6 +56,7 @@ class Family:
     """The world's axis that points away from the robot, which the Up key follows in teleoperation."""
     samples: Mapping[str, str] = field(default_factory=dict)
     """The tasks that `demo` and `conformance` play, if the default track is this family's."""
+    staging: Staging = field(default_factory=Staging)
 
 
 @cache

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from simwire_bus.stored.conditions import Conditions
 from simwire_bus.stored.contracts import ActionContract, Limits, ObservationContract, TaskSpec
 from simwire_bus.stored.records import Budgets, Slot, now
 from simwire_bus.stored.run import ActionSpace, Orientation, Run, Scoring, Settings
@@ -43,7 +44,12 @@ class Plan:
             f"+seed{self.seed}": track.schedule.seed_by_episode and self.seed != track.schedule.seed,
             "+excerpt": self.is_excerpt,
         }
-        return track.protocol_ids[self.orientation] + "".join(name for name, applies in modifiers.items() if applies)
+        applied = "".join(name for name, applies in modifiers.items() if applies)
+        return track.protocol_ids[self.orientation] + applied + self.conditions.modifiers
+
+    @cached_property
+    def conditions(self) -> Conditions:
+        return self.settings.imposed
 
     @property
     def cameras(self) -> tuple[Camera, ...]:
@@ -86,7 +92,12 @@ class Plan:
         sight = self.track.sight_of(task)
         return {
             "cameras": {
-                c.name: {"width": c.width, "height": c.height, "depth": c.depth, "orientation": self.orientation}
+                c.name: {
+                    "width": c.width,
+                    "height": c.height,
+                    "depth": c.depth,
+                    "orientation": c.turn or self.orientation,
+                }
                 for c in self.cameras_of(task)
             },
             "images": "on_request" if sight.frames == "on_request" else "always",

@@ -11,6 +11,7 @@ from simwire_bus.stored.records import Budgets
 from simwire_bus.stored.run import Run, Settings, differences
 from simwire_node.spec.excerpt import excerpt_of, groups_of
 from simwire_node.spec.family import find_track
+from simwire_node.spec.imposing import impose
 from simwire_node.spec.plan import Plan
 from simwire_node.spec.track import Track
 
@@ -31,6 +32,7 @@ def resolve(settings: Settings) -> Plan:
     if settings.clip_actions and not track.actions.may_clip:
         raise UsageError(f"the {track.name} track never clips an action: leave out --clip-actions")
     seed, budgets = _seed(settings, track, episodes), _budgets(settings, track, tasks)
+    conditions, track = impose(settings, family, track, tasks)
     resolved = replace(
         settings,
         track=track.name,
@@ -43,7 +45,7 @@ def resolve(settings: Settings) -> Plan:
         renderer=settings.renderer if any(track.sight_of(name).cameras for name in schedule.tasks) else "native",
         clip_actions=settings.clip_actions and track.actions.clip == "none",
         profile=_profile(settings),
-        **vars(budgets),
+        **vars(budgets) | conditions.as_options(),
     )
     slots = () if settings.dev else tuple(schedule.layout([schedule.tasks[name] for name in tasks], episodes))
     if excerpt:

@@ -1,0 +1,71 @@
+"""Checking the conditions that were asked for against a track, and giving it the cameras that were chosen."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from simwire_bus.errors import UsageError
+from simwire_bus.stored.conditions import LOOKS, CameraChoice, Conditions
+from simwire_bus.stored.run import Settings
+from simwire_node.spec.camera import Camera
+from simwire_node.spec.family import Family
+from simwire_node.spec.paraphrases import read_paraphrases
+from simwire_node.spec.track import Track
+
+
+def impose(settings: Settings, family: Family, track: Track, tasks: Sequence[str]) -> tuple[Conditions, Track]:
+    """The conditions with nothing left to a default, and the track as they have it."""
+    conditions = settings.imposed
+    cameras = _chosen_cameras(conditions.cameras, family, track)
+    shown = _with_cameras(track, cameras) if cameras else track
+    if all(shown.sight_of(task) == track.sight_of(task) for task in track.schedule.tasks):
+        cameras, shown = [], track
+    conditions = replace(conditions, cameras=tuple(CameraChoice(c.name, (c.width, c.height), c.depth) for c in cameras))
+    _check(conditions, settings, family, shown, tasks)
+    return conditions, shown
+
+
+def _chosen_cameras(choices: Sequence[CameraChoice], family: Family, track: Track) -> list[Camera]:
+    """One that the track has is as the track has it, in all that was not chosen. Any other is upright."""
+    offered = {camera.name.lower(): replace(camera, turn=turn) for camera, turn in family.views.items()}
+    offered |= {camera.name.lower(): camera for camera in _own_cameras(track)}
+    chosen: dict[str, Camera] = {}
+    for choice in choices:
+        if (camera := offered.get(choice.name.lower())) is None:
+            names = ", ".join(each.name for each in offered.values()) or "none"
+            raise UsageError(f"the {track.name} track has no camera {choice.name[:80]!r}; it offers {names}")
+        if camera.name in chosen:
+            raise UsageError(f"--cameras has {camera.name} twice: name it once")
+        width, height = choice.size or (camera.width, camera.height)
+        depth = camera.depth if choice.depth is None else choice.depth
+        chosen[camera.name] = replace(camera, width=width, height=height, depth=depth)
+    return list(chosen.values())
+
+
+def _with_cameras(track: Track, cameras: Sequence[Camera]) -> Track:
+    """A camera that the track shows on only some tasks, such as a second wrist's, is not in the others' scenes."""
+    own, sights = {camera.name for camera in _own_cameras(track)}, {}
+    for task in track.schedule.tasks:
+        lacking = own - {camera.name for camera in track.sight_of(task).cameras}
+        sights[task] = replace(track.sight_of(task), cameras=tuple(c for c in cameras if c.name not in lacking))
+    return replace(track, observations=sights)
+
+
+def _own_cameras(track: Track) -> list[Camera]:
+    return [camera for task in track.schedule.tasks for camera in track.sight_of(task).cameras]
+
+
+def _check(conditions: Conditions, settings: Settings, family: Family, track: Track, tasks: Sequence[str]) -> None:
+    levels = conditions.levels
+    seen = [f"--perturb {kind}" for kind in levels if kind in LOOKS] + ["--cameras"] * bool(conditions.cameras)
+    if seen and settings.state_only_smoke:
+        raise UsageError(f"--state-only-smoke draws no images: leave out {', '.join(seen)}")
+    if seen and (blind := [task for task in tasks if not track.sight_of(task).cameras]):
+        if conditions.cameras:
+            raise UsageError(f"{blind[0]} has none of those --cameras: add one that it has, or leave out the task")
+        raise UsageError(f"{blind[0]} has no camera on the {track.name} track: leave out {', '.join(seen)}")
+    if "texture" in levels and not family.staging.surfaces:
+        raise UsageError(f"the {family.name} family names no surfaces to change: leave out --perturb texture")
+    if level := levels.get("wording"):
+        known = read_paraphrases(family.staging.paraphrases)
+        if lacking := [task for task in tasks if (task, level) not in known]:
+            raise UsageError(f"{lacking[0]} has no paraphrase at level {level}: leave it out, or --perturb wording")
