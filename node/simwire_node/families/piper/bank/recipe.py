@@ -20,13 +20,13 @@ from simwire_node.spec.simulator import Placement
 _FORMAT_VERSION = 1
 
 
-class Conditions(NamedTuple):
+class EpisodeDraw(NamedTuple):
     instance: Drawn
     stratum: int | None
     episode: Drawn
 
 
-def draw_conditions(name: str, number: int) -> Conditions:
+def draw_conditions(name: str, number: int) -> EpisodeDraw:
     """Of a task's episode, from 0 to 44. Each kind of draw has its own seed, so adding one moves no other."""
     kind, (index, position) = task_class(name), divmod(number, GROUP)
     seed = f"simwire piper {name} {index}"
@@ -34,7 +34,7 @@ def draw_conditions(name: str, number: int) -> Conditions:
     stratum = draw_strata(Draws(f"{seed} strata").source)[position]
     hidden = draw_hidden(kind.HIDDEN, stratum, Draws(f"{seed} hidden {position}").source)
     episode = hidden | kind.draw_episode(Draws(f"{seed} episode {position}"), instance | hidden)
-    return Conditions(json.loads(json.dumps(instance)), stratum if hidden else None, json.loads(json.dumps(episode)))
+    return EpisodeDraw(json.loads(json.dumps(instance)), stratum if hidden else None, json.loads(json.dumps(episode)))
 
 
 def build_unchecked(name: str, number: int, drawn: Drawn) -> PiperTask:
