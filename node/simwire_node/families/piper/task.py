@@ -72,6 +72,10 @@ class PiperTask(Simulator):
         """Those of one episode, given its instance's and its hidden conditions."""
         return {}
 
+    def room(self) -> Room:
+        """Where the drawn values decide the room, this takes the place of `ROOM`."""
+        return self.ROOM
+
     @abstractmethod
     def build(self, stage: Stage) -> None:
         """Add the task's own things to a stage that has the room and the robot."""
@@ -110,7 +114,7 @@ class PiperTask(Simulator):
         self._constant.remove("_instruction")
         self.points, self.controls = 0.0, 0
         stage = Stage(Draws(f"looks {drawn['looks']}"))
-        add_room(stage, self.ROOM)
+        add_room(stage, self.room())
         add_robot(stage, self.SET_UP, self.FINGER_FORCE)
         self.build(stage)
         self.engine = Engine(stage.compile(), self.SET_UP.arms, self.GAINS, self.HZ, self.JOINT_SPEED, stage.follows)
