@@ -1,0 +1,115 @@
+"""Box insertion: push a wide block, whose two parts differ in weight and grip, into a slot that it can jam in."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from simwire_node.families.piper.draws import Drawn, Draws
+from simwire_node.families.piper.rules import Lasting
+from simwire_node.families.piper.scene.parts import add_table
+from simwire_node.families.piper.scene.room import Room
+from simwire_node.families.piper.scene.stage import Point, Stage
+from simwire_node.families.piper.set_ups import Gains
+from simwire_node.families.piper.task import PiperTask
+from simwire_node.spec.adaptation import DECIMALS, Domain
+
+TABLE, DEPTH, HEIGHT = 0.72, 0.132, 0.044
+START, TRAVEL, LEAST_TRAVEL = 0.31, 0.36, 0.355
+"""The x of the block's centre, how far it can go before it meets the back of the slot, and how far it must."""
+SLOT_DEPTH, CLEARANCE, WALL_HEIGHT, WALL = 0.30, 0.05, 0.05, 0.03
+BACK = START + TRAVEL + DEPTH / 2
+MOUTH = BACK - SLOT_DEPTH
+SLACK, AT_REST = 0.0005, (0.025, 0.08)  # m; m/s and rad/s
+QUICK, SLOW = 10.0, 40.0
+"""The seconds up to which a success earns the whole bonus, and from which it earns none."""
+
+
+class BoxInsertion(PiperTask):
+    INSTRUCTION = (
+        "Push the wide block into the slot, until it rests squarely against the back wall. Its two parts differ in "
+        "weight and friction, and it jams if it turns. Finish within 10 seconds for full points."
+    )
+    SECONDS = 60
+    GAINS = Gains(move=0.05, turn=0.3, stiffness=200, damping_ratio=1)
+    HIDDEN: ClassVar[Mapping[str, Domain]] = {
+        "friction": Domain(low=0.6, high=1.4, unit="ratio"),
+        "mass": Domain(low=0.7, high=1.3, unit="ratio"),
+    }
+    ROOM = Room(lit=(0.45, 0, 0.75), shadow_reach=1.1, outside_from=(1.45, -1.0, 1.6), outside_at=(0.42, 0, 0.8))
+    SETTLING_SECONDS = 0.1
+
+    @staticmethod
+    def draw_instance(draw: Draws) -> Drawn:
+        """Lists have the right part first. `split` is its share of the width."""
+        return {
+            "width": draw.uniform(0.6, 1.0),
+            "split": draw.uniform(0.2, 0.8),
+            "frictions": [_exponential(draw, 0.01, 0.6, scale=0.1) for _ in range(2)],
+            "densities": draw.shuffled([draw.uniform(350, 550), draw.uniform(850, 1150)]),
+            "wall_friction": draw.uniform(3.5, 5.0),
+        }
+
+    def build(self, stage: Stage) -> None:
+        add_table(stage, (0.48, 0, TABLE), (0.36, 0.66))
+        self._add_slot(stage)
+        drawn, block = self.drawn, stage.body("block", (START, 0, TABLE + HEIGHT / 2), free=True)
+        edges = [drawn["width"] * (share - 0.5) for share in (0, drawn["split"], 1)]
+        for part, hues in enumerate(((0.52, 0.62), (0.95, 1.03))):
+            stage.box(
+                block,
+                (DEPTH / 2, (edges[part + 1] - edges[part]) / 2, HEIGHT / 2),
+                (0, (edges[part + 1] + edges[part]) / 2, 0),
+                stage.material(f"part{part}", stage.tint(0.6, 0.85, hues), "plaster"),
+                density=drawn["densities"][part] * drawn["mass"],
+                friction=drawn["frictions"][part] * drawn["friction"],
+                priority=1,  # or the table's greater friction would count
+            )
+
+    def start(self) -> None:
+        self.block, self.rests = self.thing("block"), Lasting(self, 0.5)
+        half = np.array([DEPTH, self.drawn["width"], HEIGHT]) / 2
+        self.corners = half * list(itertools.product((1, -1), repeat=3))
+
+    def grade(self) -> None:
+        x, y, z = self.block.pos.tolist()
+        entered = MOUTH < x < BACK and abs(y) < self._half_slot and z < TABLE + WALL_HEIGHT
+        self.points = 50 * min((x - MOUTH) / (START + LEAST_TRAVEL - MOUTH), 1) if entered else 0
+        if z < TABLE - DEPTH:
+            self.lose("the block fell off the table")
+        elif self.rests.update(x - START >= LEAST_TRAVEL and self._inside() and self.block.slower_than(*AT_REST)):
+            self.win("the block is in the slot", 50 + np.interp(self.seconds, (QUICK, SLOW), (50, 0)))
+
+    def landmarks(self) -> Mapping[str, Point]:
+        return {"goal": (START + TRAVEL, 0, TABLE + HEIGHT / 2)}
+
+    @property
+    def _half_slot(self) -> float:
+        return float(self.drawn["width"] + CLEARANCE) / 2
+
+    def _inside(self) -> bool:
+        low, high = (MOUTH, -self._half_slot, TABLE), (BACK, self._half_slot, TABLE + WALL_HEIGHT)
+        corners = self.block.to_world(self.corners)
+        return bool((corners + SLACK >= low).all() and (corners - SLACK <= high).all())
+
+    def _add_slot(self, stage: Stage) -> None:
+        slot, half, up = stage.body("slot", (MOUTH, 0, TABLE)), self._half_slot, WALL_HEIGHT / 2
+        rubber = stage.material("rubber", (0.24, 0.25, 0.27), "speckle", 0.2)
+        stage.box(slot, (WALL / 2, half + WALL, up), (SLOT_DEPTH + WALL / 2, 0, up), rubber)
+        for side in (1, -1):
+            place = SLOT_DEPTH / 2, side * (half + WALL / 2), up
+            stage.box(
+                slot, (SLOT_DEPTH / 2, WALL / 2, up), place, rubber, friction=self.drawn["wall_friction"], priority=2
+            )
+        stage.box(slot, (DEPTH / 2, half, 0.0004), (SLOT_DEPTH - DEPTH / 2, 0, 0), (0.45, 0.75, 0.45), solid=False)
+
+
+def _exponential(draw: Draws, low: float, high: float, scale: float) -> float:
+    """From the exponential distribution that starts at `low`, cut off at `high`."""
+    share = draw.source.random() * (1 - math.exp((low - high) / scale))
+    return round(low - scale * math.log(1 - share), DECIMALS)
+
+
+TASK = BoxInsertion
