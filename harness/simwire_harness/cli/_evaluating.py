@@ -52,9 +52,10 @@ def _policy(options: dict[str, Any], live: LiveModel | None) -> PolicySpec:
             "them repeatable. In reset, make a generator for each env from its seed."
         )
     if live:
-        return live_policy(options["policy"], arguments, live, seeded=seeded, batch=batch)
-    python, timeout = options.get("policy_python"), options.get("policy_timeout", DEFAULT_TIMEOUT)
-    policy = parse_policy(options["policy"], arguments, python, timeout, seeded=seeded, batch=batch)
+        policy = live_policy(options["policy"], arguments, live, seeded=seeded, batch=batch)
+    else:
+        python, timeout = options.get("policy_python"), options.get("policy_timeout", DEFAULT_TIMEOUT)
+        policy = parse_policy(options["policy"], arguments, python, timeout, seeded=seeded, batch=batch)
     return replace(policy, pdb=options.get("pdb", False))
 
 

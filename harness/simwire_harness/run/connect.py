@@ -23,7 +23,7 @@ from simwire_harness.process.node_process import Interrupted
 from simwire_harness.process.policy_supervisor import PolicySupervisor
 from simwire_harness.run._directory import default_directory
 from simwire_harness.run._workers import run_workers
-from simwire_harness.run.life_cycle import Caller, OpenRun
+from simwire_harness.run.life_cycle import Caller, OpenRun, check_scorable
 from simwire_node.spec.plan import Plan
 from simwire_node.spec.resolve import resolve
 
@@ -45,6 +45,7 @@ def evaluate_on(
         plan = resolve(replace(run.settings, **asked))
         if different := differences(fields_of(run.settings), fields_of(plan.settings)):
             raise UsageError(f"the node was started with {different}: give those options to `simwire serve`")
+        check_scorable(plan, policy)
         summary_in, store = _summary_folder(run, plan, recorded_in, output_dir), partial(_await_recorder, recorded_in)
         opened = OpenRun(plan, run, recorded_in, summary_in, lambda _: evaluator.attempts(), store, _ANEW)
         policy = opened.admit(policy)

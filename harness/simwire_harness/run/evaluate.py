@@ -25,7 +25,7 @@ from simwire_harness.process.node_process import NodeProcess, WarmNodes
 from simwire_harness.process.policy_supervisor import PolicySupervisor
 from simwire_harness.run._disk_space import space_warning
 from simwire_harness.run._workers import run_workers
-from simwire_harness.run.life_cycle import Caller, OpenRun, open_run
+from simwire_harness.run.life_cycle import Caller, OpenRun, check_scorable, open_run
 from simwire_node.attempts.ledger import Ledger
 from simwire_node.serve.launch import NodeConfig
 from simwire_node.spec.plan import Plan
@@ -106,6 +106,7 @@ def evaluate(evaluation: Evaluation) -> tuple[int, Path]:
             f"on the {plan.track.name} track each group of episodes has a policy process of its own, whose memory no "
             "other group may share: use --workers in place of --batch"
         )
+    check_scorable(plan, evaluation.policy)
 
     def play(stopping: threading.Event) -> list[BaseException]:
         if retry:

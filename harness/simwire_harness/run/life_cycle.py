@@ -69,13 +69,6 @@ class OpenRun:
 
     def admit(self, policy: PolicySpec) -> PolicySpec:
         """A policy that is not the earlier attempts' is refused, unless the run is scored. Then it gets a warning."""
-        if policy.live and self.run.profile is not None and any(slot.group for slot in self.run.schedule):
-            raise UsageError(
-                f"on the {self.run.track} track each group of episodes needs a policy with no memory of another, and "
-                'only a new process proves that: for a scored run, give "module:factory" in place of the live model'
-            )
-        if policy.pdb and self.run.profile is not None and self.run.budgets_of(self.plan.tasks[0]).episode_seconds:
-            raise UsageError("a scored run's wall clock does not wait for a debugger: leave out --profile or --pdb")
         policy, different = compare_with_earlier(policy, attempts := self.attempts(), self.plan)
         if different and self.run.profile is None:
             raise UsageError(f"{self.recorded_in} holds a run of another policy: {'; '.join(different)}. {self.anew}")
@@ -117,6 +110,19 @@ class OpenRun:
         ours = {attempt.claim.slot.name for attempt in attempts if attempt.claim.run_id == self.run.run_id}
         lost = self.recorded_in.exists() and any(_lacks_evidence(row) for row in rows if row.name in ours)
         return 0 if summary.complete and not lost else 1
+
+
+def check_scorable(plan: Plan, policy: PolicySpec) -> None:
+    """Refuse a profile to a way of playing that the track's rules cannot vouch for."""
+    if plan.settings.profile is None:
+        return
+    if policy.live and any(slot.group for slot in plan.slots):
+        raise UsageError(
+            f"on the {plan.track.name} track each group of episodes needs a policy with no memory of another, and "
+            'only a new process proves that: for a scored run, give "module:factory" in place of the live model'
+        )
+    if policy.pdb and any(plan.budgets_of(task).episode_seconds for task in plan.tasks):
+        raise UsageError("a scored run's wall clock does not wait for a debugger: leave out --profile or --pdb")
 
 
 @contextmanager

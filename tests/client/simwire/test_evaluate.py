@@ -114,6 +114,8 @@ def test_the_models_exception_reaches_the_caller_after_its_evidence_is_stored(ev
         (Model(), {"tasks": "raech-v3"}, "Did you mean reach-v3"),
         (Model(), {"renderer": object()}, "renderer must be"),
         (Model(), {"workers": 2}, "leave out --workers"),
+        (Model(), {"track": "plus", "episodes": None, "max_steps": None, "profile": "a", "pdb": True}, "debugger"),
+        (Model(), {"track": "adapt", "tasks": "reach-v3", "episodes": None, "profile": "a"}, "only a new process"),
         (Model, {}, "pass an instance"),
         (object(), {}, "has no act"),
         (lambda: None, {"batch": 2}, "act_batch"),
@@ -164,8 +166,6 @@ def test_each_group_gets_a_copy_that_remembers_no_other(evaluator):
     excerpt = {"track": "adapt", "tasks": "reach-v3", "instances": [0, 1]}
     evaluator.run(learner := Learner(), **excerpt)
     assert (Learner.seen, learner.episodes) == ([1, 2, 1, 2], 0)
-    with pytest.raises(simwire.UsageError, match="only a new process"):
-        evaluator.run(learner, track="adapt", tasks="reach-v3", episodes=None, profile="mine")
 
 
 def test_the_keywords_are_the_commands_options():
