@@ -29,12 +29,12 @@ ci:
     .ci/run
 
 # Measure speed against plain Meta-World, on a quiet machine; name some benchmarks to run only those
-bench *names="node raster runs batch peers replay clients plus adapt viewer":
+bench *names="node raster runs batch peers evaluate metaworld replay clients plus adapt viewer":
     status=0; for name in {{ names }}; do python -m benchmarks.$name || status=1; done; exit $status
 
-# Compare states and frames with plain Meta-World on all 50 tasks
+# Compare states, frames and the multi-task evaluation with plain Meta-World on all 50 tasks
 parity:
-    {{ sweep }} -n 2 tests/node/families/metaworld/test_parity.py
+    {{ sweep }} -n 2 tests/node/families/metaworld/test_parity.py tests/node/families/metaworld/test_multi_task.py
 
 # Compare the rasteriser with OpenGL on all 50 tasks
 fidelity:
@@ -51,6 +51,12 @@ soak *arguments:
 # Install from a wheel and from git, in clean environments
 install-check:
     {{ sweep }} tests/test_install.py
+
+# Train a small network on the expert's episodes, and evaluate it as it learns; makes an environment with torch
+learn environment=".tools/torch":
+    [ -x "{{ environment }}/bin/python" ] || uv venv "{{ environment }}"
+    uv pip install --quiet --python "{{ environment }}/bin/python" --editable . torch pillow
+    "{{ environment }}/bin/python" examples/learn.py
 
 # Load and merge an export with the real lerobot, and play its example policy; makes an environment of several GB
 check-export environment=".tools/lerobot":
