@@ -54,6 +54,8 @@ class PiperTask(Simulator):
     FINGER_FORCE: ClassVar[float] = FINGER_FORCE
     JOINT_SPEED: ClassVar[float] = JOINT_SPEED
     """These two, in N and rad/s, are as published. A task changes one only if it cannot be done otherwise."""
+    IN_TURN: ClassVar[Mapping[str, Sequence[float]]] = {}
+    """Values that are not drawn: the first instance has the first of each, and so on."""
     HIDDEN: ClassVar[Mapping[str, adaptation.Domain]] = {}
     """Conditions that change between episodes, in strata. A policy is told their names."""
     ROOM: ClassVar[Room] = Room()

@@ -31,6 +31,7 @@ def draw_conditions(name: str, number: int) -> EpisodeDraw:
     kind, (index, position) = task_class(name), divmod(number, GROUP)
     seed = f"simwire piper {name} {index}"
     instance = {"looks": Draws(f"{seed} looks").integer(0, 2**31), **kind.draw_instance(Draws(seed))}
+    instance |= {key: values[index] for key, values in kind.IN_TURN.items()}
     stratum = draw_strata(Draws(f"{seed} strata").source)[position]
     hidden = draw_hidden(kind.HIDDEN, stratum, Draws(f"{seed} hidden {position}").source)
     episode = hidden | kind.draw_episode(Draws(f"{seed} episode {position}"), instance | hidden)
