@@ -40,17 +40,16 @@ def control_seconds(task: PiperTask) -> tuple[float, float]:
 
     The bare steps of each control start from its own state, and keep the torques of the step before.
     """
-    start, actions, states = task.save(), list(play(task)), []
+    start, actions = task.save(), list(play(task))
     task.restore(start)
     whole = physics = 0.0
     for action in actions:
         began = time.process_time()
         task.step(action)
         whole += time.process_time() - began
-        states.append(task.engine.state()[0])
-    for state in states:
-        mujoco.mj_setState(task.model, task.data, state, mujoco.mjtState.mjSTATE_INTEGRATION)
+        state = task.engine.state()
         began = time.process_time()
         mujoco.mj_step(task.model, task.data, task.engine.ticks)
         physics += time.process_time() - began
+        task.engine.restore(state)
     return whole / len(actions), physics / len(actions)
