@@ -12,7 +12,7 @@ import msgspec
 
 from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.processes import python_command
-from simwire_bus.wire.limits import TOKEN_VARIABLE
+from simwire_bus.wire.limits import TOKEN_VARIABLE, WARM_VARIABLE
 from simwire_harness.console import note, warn
 from simwire_harness.process.children import Children, Process, Role, end, how_it_ended
 from simwire_node.serve.launch import Announcement, NodeConfig
@@ -69,8 +69,9 @@ class NodeProcess:
         if spare := warm and warm.take():
             self.process = children.adopt(Role.NODE, spare)
         else:
+            environment = {**self._environment, WARM_VARIABLE: "1" if warm else ""}
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-            self.process = children.start(Role.NODE, command, self._environment, **pipes)
+            self.process = children.start(Role.NODE, command, environment, **pipes)
         self.announcement = self._launch(config, token, last=warm is None)
         if config.worker == 0 and not spare and (gl := (self.announcement.renderer or {}).get("gl")) and gl["software"]:
             note(

@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+import os
 from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any
@@ -9,7 +10,11 @@ from typing import Any
 import mujoco
 from metaworld.env_dict import MT50_V3
 
+from simwire_bus.wire.limits import WARM_VARIABLE
 from simwire_node.families.metaworld._shortcuts import SHORTCUTS
+
+_first_model: dict[str, Any] = {}
+"""A node that stays warm keeps it, since its next run most likely begins with the same task."""
 
 
 def env_class(task: str, *, literal: bool) -> Any:
@@ -28,8 +33,14 @@ def _compiling_once(task: str) -> Any:
     return type(native.__name__, (native,), {"_initialize_simulation": initialize_simulation, **SHORTCUTS})
 
 
-@lru_cache(maxsize=1)
 def _compiled(path: str) -> Any:
+    if not _first_model and os.environ.get(WARM_VARIABLE):
+        _first_model[path] = _latest_model(path)
+    return _first_model.get(path) or _latest_model(path)
+
+
+@lru_cache(maxsize=1)
+def _latest_model(path: str) -> Any:
     model = mujoco.MjModel.from_xml_path(path)
     with suppress(AttributeError):  # glibc alone has it, and would keep the compiler's scratch memory
         ctypes.CDLL(None).malloc_trim(0)
