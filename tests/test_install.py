@@ -31,6 +31,14 @@ CALL = """
     assert dict(os.environ) == before
     print("Played", [episode.controls for episode in result.episodes])
     """
+ON_PIPER = """
+    import numpy, simwire
+    def model(observation, info):
+        assert isinstance(observation["images"]["head"], numpy.ndarray)
+        return None if info["step"] else numpy.zeros(7)
+    result = simwire.evaluate(model, track="piper", tasks="pitch_pot", renderer="raster", evidence="actions")
+    print("Scored", result.score, "in", len(result.episodes))
+    """
 BRIEF = ["--track", "metaworld-mt10", "--tasks", "reach-v3", "--episodes", 1, "--max-steps", 10]
 BUILDING = "Building the simulator's environment"
 SOONER = {"UV_COMPILE_BYTECODE": 0}
@@ -153,6 +161,7 @@ def test_a_killed_build_and_jobs_that_start_together_end_in_one_whole_environmen
     (packages,), (_,) = layers(home, "packages"), layers(home, "simwire")
     installed = run("uv", "pip", "freeze", "--quiet", "--python", packages).split()
     assert "websockets" in "".join(installed) and set(installed) <= set(contents.constraints().split())
+    assert "Scored 0.0 in 45" in run(base / "python", "-c", textwrap.dedent(ON_PIPER), **user)
     assert sorted(base.parent.rglob("*.py")) == before
 
 
@@ -194,6 +203,7 @@ def test_a_base_install_from_git_works_with_python_3_10_alone(home, tmp_path):
     assert "Played [10, 10]" in run(programs / "python", "-c", textwrap.dedent(CALL), **user, **alone)
     assert any(home.glob("environments/packages-*/lib/python3.10/site-packages/scipy/linalg/__pycache__"))
     assert "4/4 episodes succeeded" in run(programs / "simwire", "demo", **user)
+    assert "Scored 0.0 in 45" in run(programs / "python", "-c", textwrap.dedent(ON_PIPER), **user)
 
 
 @pytest.mark.sweep
