@@ -113,7 +113,7 @@ class PolicySupervisor:
         waited, last_look = 0.0, time.monotonic()
         while True:
             ended = process.poll() is not None
-            debugging = self.policy.pdb if isinstance(process, subprocess.Popen) else process.debugging
+            debugging = self.policy.pdb or (not isinstance(process, subprocess.Popen) and process.debugging)
             statuses = [evaluator.status(untimed=debugging) for evaluator in self.evaluators]
             idle = min(status["idle_s"] for status in statuses)
             # A node or a whole job that was suspended for a while is not the policy's fault.

@@ -91,7 +91,8 @@ class OpenRun:
         status = self._conclude(attempts, retained)
         for message in dict.fromkeys(map(explain, errors)):
             note(f"{'Error' if status else 'A worker stopped'}: {message}", "red")
-        if errors and status and not any(isinstance(error, PolicyChanged) for error in errors):
+        nameless = self.run.profile is None and any(a.claim.policy and a.claim.policy.call for a in attempts)
+        if errors and status and not (nameless or any(isinstance(error, PolicyChanged) for error in errors)):
             needs_folder = self.run.profile is None and self.anew == OR_OVERWRITE
             folder = f", with --output-dir {shlex.quote(str(self.recorded_in))}," * needs_folder
             note(f"The same command{folder} goes on with the episodes that were never attempted.")

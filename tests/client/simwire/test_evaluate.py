@@ -11,6 +11,7 @@ import sys
 import tarfile
 import textwrap
 import threading
+import time
 import traceback
 
 import numpy as np
@@ -87,13 +88,14 @@ def test_warm_nodes_play_the_same_episodes_for_a_function_a_batch_and_a_spec(eva
     assert warm and warm <= nodes()
 
 
-def test_the_models_exception_reaches_the_caller_after_its_evidence_is_stored(evaluator, tmp_path):
+def test_the_models_exception_reaches_the_caller_after_its_evidence_is_stored(evaluator, tmp_path, capsys):
     def broken(observation, info):
         return [0.0] * 4 if info["step"] < 2 else {}["weights"]
 
     with pytest.raises(KeyError, match="weights") as caught:
         evaluator.run(broken, output_dir="run")
     assert traceback.extract_tb(caught.tb)[-1].name == "broken"
+    assert "goes on with" not in capsys.readouterr().err  # the next call's model is another policy
     episodes = simwire.load("run").episodes
     assert [(e.end_reason, e.controls) for e in episodes] == [("policy_error", 2)] + [("not_attempted", 0)] * 3
     invoke("verify", tmp_path / "run")
@@ -240,6 +242,12 @@ def test_no_wall_clock_ends_an_episode_at_a_live_models_breakpoint(tmp_path):
     """
     process = script(tmp_path, source, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert "ended by stop" in process.communicate("import time; time.sleep(2.5)\nc\n")[0]
+
+
+def test_pdb_drops_a_live_models_wall_clock_for_a_debugger_that_cannot_be_seen(evaluator):
+    unlimited = {"episodes": None, "max_steps": None, "episode_seconds": 1}
+    result = evaluator.run(lambda: time.sleep(1.5), **SLOW_CLOCK | unlimited, pdb=True)
+    assert result.episodes[0].end_reason == "stop"
 
 
 def test_pdb_serves_a_breakpoint_and_an_exception_with_no_timeout(tmp_path):
