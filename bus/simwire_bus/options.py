@@ -51,6 +51,7 @@ class EpisodeOptions(TypedDict, total=False):
     instances: Annotated[
         str | Sequence[int], Offer("On adapt and piper, only these of each task. Never scored.", "0,1")
     ]
+    shard: Annotated[str, Offer("Play share I of N, from 0. `simwire merge` joins the shares.", "I/N")]
 
 
 class LimitOptions(TypedDict, total=False):
@@ -95,6 +96,7 @@ class RecordOptions(TypedDict, total=False):
     profile: Annotated[str, Offer("Score the run: each episode gets one attempt under this name.", "NAME")]
     output_dir: Annotated[PathLike, Offer("Where the results go.", "DIR", "folder")]
     overwrite: Annotated[bool, Offer("Discard the unscored run that --output-dir holds, and start anew.")]
+    continue_: Annotated[bool, Offer("Take up each episode that ended in an error, where it stopped.")]
     evidence: Annotated[Literal["frames", "video", "actions"], Offer("video: no PNGs. actions: no MP4s too.")]
     geometry: Annotated[bool, Offer("Record the true geometry of every transition.")]
     construction: Annotated[Literal["cached", "literal"], Offer("literal is the slow reference reset.")]

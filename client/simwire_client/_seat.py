@@ -84,7 +84,7 @@ class Seat:
             seed_generators(started["seed"])
         self._hooks.call("reset", **known)
         self._hooks.call("begin_episode", phase=started["phase"], episode_index=started["episode_index"], **known)
-        progress = yield from self._turn(started["observation"], 0)
+        progress = yield from self._turn(started["observation"], started.get("step", 0))
         while not progress["done"]:
             progress = yield from self._turn(progress["observation"], progress["step"])
         return progress["feedback"]

@@ -1,21 +1,20 @@
 """An episode's manifest, which is written last, and reading a run directory that anyone may have made."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from blake3 import blake3
 
 from simwire_bus.errors import UsageError
-from simwire_bus.stored.events import EVENT_KINDS, EpisodeStart, Event
-from simwire_bus.stored.layout import EVENTS, MANIFEST, RunDirectory, entries
-from simwire_bus.stored.records import Counters, Result
+from simwire_bus.stored.events import EpisodeStart
+from simwire_bus.stored.layout import MANIFEST, RunDirectory, entries
+from simwire_bus.stored.records import Claim, Counters, Result
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.versioned import Unreadable, read_record
 
-MAX_EVENT_BYTES = 4 * 2**20
 Digest = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 FileName = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.-]{0,99}\Z")]
 
@@ -57,19 +56,25 @@ def read_manifest(directory: RunDirectory, folder: Path) -> Manifest:
     return read_record(inside(directory, folder / MANIFEST), Manifest)
 
 
-def read_events(path: Path) -> Iterator[tuple[int, Event]]:
-    """Each event of a stored log, with its number."""
-    with path.open("rb") as file:
-        for line_number, line in enumerate(iter(lambda: file.readline(MAX_EVENT_BYTES), b""), 1):
-            try:
-                fields = msgspec.json.decode(line, type=dict[str, Any])
-                yield msgspec.convert(fields["number"], int), msgspec.convert(fields, EVENT_KINDS[fields["kind"]])
-            except (msgspec.DecodeError, KeyError, TypeError, RecursionError, UnicodeDecodeError):
-                raise Unreadable(f"line {line_number} of {path} is not an event") from None
+def claim_in(directory: RunDirectory, folder: Path) -> Claim | None:
+    """None if the folder holds no episode that says which it is."""
+    with suppress(Unreadable):
+        start = read_manifest(directory, folder).start
+        return start.claim if start else None
+    return None
 
 
-def events_in(folder: Path) -> Iterator[Event]:
-    return (event for _, event in read_events(folder / EVENTS))
+def holds(directory: RunDirectory, claim: Claim) -> bool:
+    """Whether the evidence of this very episode is stored there."""
+    stored = claim_in(directory, directory.episodes / claim.folder)
+    return stored is not None and stored.episode_id == claim.episode_id
+
+
+def read_parts(directory: RunDirectory) -> dict[str, Run]:
+    """The runs whose episodes were brought into this one, and last the run itself, by their IDs."""
+    runs = [read_record(inside(directory, path), Run) for path in entries(directory.parts)]
+    own = read_run(directory)
+    return {run.run_id: run for run in runs if run.run_id != own.run_id} | {own.run_id: own}
 
 
 def inside(directory: RunDirectory, path: Path) -> Path:

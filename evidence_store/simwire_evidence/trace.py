@@ -5,9 +5,10 @@ from pathlib import Path
 
 import msgspec
 
+from simwire_bus.stored.event_lines import MAX_EVENT_BYTES
 from simwire_bus.stored.layout import EVENTS, RunDirectory
 from simwire_bus.stored.versioned import Unreadable
-from simwire_evidence.manifest import MAX_EVENT_BYTES, inside
+from simwire_evidence.manifest import inside
 
 
 @dataclass

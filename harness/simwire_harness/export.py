@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 
 from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.stored.event_lines import events_in
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.records import FORMAT_VERSION
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.export.demonstration import Demonstration, Unsuitable, read_demonstration
 from simwire_evidence.export.lerobot import Column, LeRobotWriter
-from simwire_evidence.manifest import episode_folders, events_in, read_run
+from simwire_evidence.manifest import episode_folders, read_run
 from simwire_harness.console import counted, with_progress
 from simwire_harness.results.summary import read_summary
 from simwire_node.replay.replayer import Replayer

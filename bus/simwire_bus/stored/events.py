@@ -52,6 +52,8 @@ class Decision:
     usage: dict[str, float] | None = None
     latency_known: bool = True
     """If not, `latency_s` is only an upper bound: the call came while the node was drawing."""
+    actions: list[list[float]] | None = None
+    """Those of the chunk that are to run, so that an episode which breaks in mid-chunk can finish it."""
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from urllib.parse import quote
 
 import platformdirs
 
@@ -10,7 +11,18 @@ from simwire_bus.stored.files import user_path
 MANIFEST = "manifest.json"
 EVENTS = "events.jsonl"
 GEOMETRY = "geometry.jsonl"
-RESULTS = ("summary.json", "report.html", "report", "hand-in", "episodes", "frames", "journal", "attempts")
+RESULTS = (
+    "summary.json",
+    "report.html",
+    "report",
+    "hand-in",
+    "episodes",
+    "broken",
+    "parts",
+    "frames",
+    "journal",
+    "attempts",
+)
 """All that a run writes beside its run.json."""
 
 
@@ -21,8 +33,24 @@ class RunDirectory:
         self.journals, self.episodes = root / "journal", root / "episodes"
         self.ledger = root / "attempts"
         """The attempts of an unscored run. A scored run's are under SIMWIRE_HOME."""
+        self.broken = root / "broken"
+        """The evidence of each continued episode as it stood at each of its errors."""
+        self.parts = root / "parts"
+        """The run.json of each other run whose episodes were brought here, named by its ID."""
         self.hand_ins = root / "hand-in"
         """On a track that hands in trajectories: each task's trajectory, grade and demo video."""
+
+    def part(self, run_id: str) -> Path:
+        return self.parts / f"{quote(run_id, safe='')}.json"
+
+    def broken_part(self, folder: str, episode_id: str) -> Path:
+        return self.broken / f"{folder}.{quote(episode_id, safe='')}"
+
+    def set_aside(self, folder: str, episode_id: str) -> None:
+        """Make room for the rest of an attempt, whose evidence will be that of the whole episode."""
+        if (self.episodes / folder).exists():
+            self.broken.mkdir(exist_ok=True)
+            (self.episodes / folder).rename(self.broken_part(folder, episode_id))
 
     def image(self, digest: str) -> Path:
         """The PNG whose bytes have this BLAKE3 hash."""

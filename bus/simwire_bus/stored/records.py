@@ -73,6 +73,23 @@ class PolicyIdentity:
 
 
 @dataclass(frozen=True)
+class Failure:
+    source: Source
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Break:
+    """An error after which an attempt was continued: the ID that it had, and the controls and seconds spent by then."""
+
+    episode_id: str
+    controls: int
+    wall_s: float
+    error: Failure
+
+
+@dataclass(frozen=True)
 class Claim:
     """The permission to play one slot, taken before its reset. `attempt` counts from 1."""
 
@@ -84,6 +101,7 @@ class Claim:
     run_id: str
     claimed: str
     policy: PolicyIdentity | None
+    breaks: tuple[Break, ...] = ()
 
     @property
     def folder(self) -> str:
@@ -102,13 +120,6 @@ class Counters:
     frames: int = 0
     clipped_actions: int = 0
     restarts: int = 0
-
-
-@dataclass(frozen=True)
-class Failure:
-    source: Source
-    code: str
-    message: str
 
 
 @dataclass(frozen=True)
@@ -161,6 +172,26 @@ class Attempt:
     result: Result | None
     output_dir: str | None = None
     """Where a scored attempt's evidence was recorded."""
+
+
+@dataclass(frozen=True)
+class Continuation:
+    """What the evaluator tells its nodes of an attempt that ended in an error, and that they may take up.
+
+    `record` is the ID of the attempt's part that went furthest, if any has a record; the state and the provider are
+    those at its end. Once a control has run, only `policy` may go on.
+    """
+
+    claim: Claim
+    latest: Break
+    policy: PolicyIdentity | None
+    record: str | None = None
+    state_sha256: str | None = None
+    provider: str | None = None
+
+
+REPLAY_DIFFERS = "replay_differs"
+"""The code of the error that ends a continued episode whose record does not repeat."""
 
 
 def fields_of(record: Any) -> dict[str, Any]:

@@ -37,12 +37,17 @@ class Settings:
     oracle: bool = False
     geometry: bool = False
     state_only_smoke: bool = False
+    shard: str | None = None
     profile: str | None = None
     dev: bool = False
 
     @property
     def imposed(self) -> Conditions:
         return read_conditions(self.delay, self.perturb, self.cameras)
+
+    @property
+    def shows_geometry(self) -> bool:
+        return self.oracle and self.geometry
 
     def overrides(self, stated: "Settings") -> list[str]:
         """Of the settings that change no outcome, and so may vary within a run, those that are not as `stated`."""

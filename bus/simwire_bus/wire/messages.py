@@ -149,9 +149,7 @@ class Session(TypedDict):
     actor_key: str
 
 
-class Started(TypedDict):
-    """`seed` is for the policy's own use, and says nothing of the simulator's."""
-
+class _Started(TypedDict):
     episode: str
     next_seq: int
     seed: int
@@ -159,6 +157,12 @@ class Started(TypedDict):
     episode_index: int
     task_spec: TaskSpec
     observation: Observation
+
+
+class Started(_Started, total=False):
+    """`seed` is for the policy's own use, and says nothing of the simulator's. A continued episode has its `step`."""
+
+    step: int
 
 
 class _Progress(TypedDict):

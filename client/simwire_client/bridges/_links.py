@@ -29,7 +29,10 @@ _CLOSE_S = 0.1
 _ACCEPT_S = 3.0
 _KEEPALIVE_S = 10
 """TCP's own, which a busy server's kernel answers. It shows a machine that vanished while its reply was awaited."""
-_TCP_KEEPIDLE = socket.TCP_KEEPALIVE if sys.platform == "darwin" else socket.TCP_KEEPIDLE
+if sys.platform == "darwin":
+    _TCP_KEEPIDLE = socket.TCP_KEEPALIVE
+else:
+    _TCP_KEEPIDLE = socket.TCP_KEEPIDLE
 _LONGEST_WAIT_S = 1e6  # what poll's milliseconds can hold
 
 

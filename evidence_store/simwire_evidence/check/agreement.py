@@ -7,7 +7,7 @@ from simwire_bus.errors import UsageError
 from simwire_bus.stored.conditions import PERTURBATIONS
 from simwire_bus.stored.events import Decision, EpisodeStart, Event, Frame, Geometry, NativeEnd
 from simwire_bus.stored.records import Result, fields_of
-from simwire_bus.stored.run import Run, Settings
+from simwire_bus.stored.run import Run, Settings, differences
 
 _MODIFIERS = {"oracle": "oracle", "clip_actions": "clip", "state_only_smoke": "state-only"}
 
@@ -24,7 +24,11 @@ def run_contradictions(run: Run) -> Iterator[str]:
     yield from _unstated_conditions(run)
     per_task = Counter(slot.task for slot in run.schedule)
     implied["dev"] = not per_task
-    if "excerpt" in modifiers:
+    if settings.shard:
+        yield from ["run.json's schedule has a task that its settings lack"] * bool(
+            per_task.keys() - settings.tasks.split(",")
+        )
+    elif "excerpt" in modifiers:
         implied["tasks"] = ",".join(per_task)
         if run.profile is not None or not run.scoring.needs_whole:
             yield "run.json gives a score to an excerpt, which never has one"
@@ -37,6 +41,16 @@ def run_contradictions(run: Run) -> Iterator[str]:
         yield f"run.json's settings ({wrong}) contradict its protocol ID, profile, budgets or schedule"
     if run.profile is not None and (settings.oracle or settings.dev or settings.state_only_smoke):
         yield "run.json has a profile, and such a run is never scored"
+
+
+def part_differences(run: Run, part: Run) -> str:
+    """What keeps the episodes of another run out of this one. Their schedules may differ."""
+    ours, theirs = (
+        each.conditions()
+        | {"schedule": None, "scoring rule": [each.scoring], "geometry for the policy": each.settings.shows_geometry}
+        for each in (run, part)
+    )
+    return differences(theirs, ours)
 
 
 def episode_contradictions(run: Run, start: EpisodeStart) -> Iterator[str]:

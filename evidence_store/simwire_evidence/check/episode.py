@@ -1,21 +1,24 @@
 """Checks stored evidence: every hash, every video, and the events against the counters. It changes nothing."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from simwire_bus.stored.event_lines import events_in, read_events
 from simwire_bus.stored.events import Frame
-from simwire_bus.stored.layout import EVENTS, RunDirectory
+from simwire_bus.stored.layout import EVENTS, MANIFEST, RunDirectory
+from simwire_bus.stored.records import Claim
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.audit import audit_events
 from simwire_evidence.check.agreement import episode_contradictions, result_contradictions, unkept_settings
 from simwire_evidence.images import ImageHashes, load_image
-from simwire_evidence.manifest import Manifest, events_in, file_hash, inside, read_events, read_manifest
+from simwire_evidence.manifest import Manifest, file_hash, inside, read_manifest
+from simwire_evidence.trace import read_trace
 from simwire_evidence.video import decode_video, shows, thumbnail
 
 
@@ -30,14 +33,19 @@ class EpisodeFindings:
     images: int = 0
 
 
-def verify_episode(directory: RunDirectory, run: Run, folder: Path, *, decode: bool = True) -> EpisodeFindings:
-    """Without `decode`, no PNG is opened, and videos are only hashed."""
+def verify_episode(
+    directory: RunDirectory, runs: Mapping[str, Run], folder: Path, *, decode: bool = True
+) -> EpisodeFindings:
+    """`runs` are as `read_parts` gives them. Without `decode`, no PNG is opened, and videos are only hashed."""
     found = EpisodeFindings(folder)
     try:
         manifest = found.manifest = read_manifest(directory, folder)
         found.problems += changed_files(directory, folder, manifest)
         if not found.problems:
-            _check_events(run, manifest, found)
+            played_in = runs.get(manifest.start.claim.run_id) if manifest.start else None
+            _check_events(played_in or [*runs.values()][-1], manifest, found)
+            if manifest.start and manifest.has_outcome:
+                found.problems += _undone(directory, folder, manifest.start.claim)
             if decode:
                 _check_frames(directory, manifest, found)
     except (Unreadable, OSError, msgspec.ValidationError) as error:
@@ -76,6 +84,22 @@ def _check_events(run: Run, manifest: Manifest, found: EpisodeFindings) -> None:
         if unkept := unkept_settings(start.settings or run.settings, start, events_in(folder)):
             # Format 1 wrote the settings of whichever command came last into run.json.
             (problems if start.settings else found.notes).append(f"it was not played with run.json's {unkept}")
+
+
+def _undone(directory: RunDirectory, folder: Path, claim: Claim) -> Iterator[str]:
+    """A continued episode must begin with all the actions that it had run at each of its breaks."""
+    actions = read_trace(directory, folder).actions if claim.breaks else []
+    most = 0
+    for number, broke in enumerate(claim.breaks, 1):
+        part = directory.broken_part(claim.folder, broke.episode_id)
+        if (part / MANIFEST).exists():
+            yield from changed_files(directory, part, read_manifest(directory, part))
+            earlier = read_trace(directory, part).actions
+            most = max(most, len(earlier))
+            if actions[: len(earlier)] != earlier:
+                yield f"it does not begin with the actions that it had run at break {number}"
+        if most < broke.controls:
+            yield f"the record of the {broke.controls} controls before break {number} is missing from {part.parent}"
 
 
 def _check_frames(directory: RunDirectory, manifest: Manifest, found: EpisodeFindings) -> None:

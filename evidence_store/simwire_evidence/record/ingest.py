@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 
 from simwire_bus.errors import Refusal
+from simwire_bus.stored.event_lines import read_events
 from simwire_bus.stored.events import EpisodeStart, Event
 from simwire_bus.stored.journal import JournalDamaged, holds_events, read_segment, ready_segments
 from simwire_bus.stored.layout import EVENTS, GEOMETRY, MANIFEST, RunDirectory, entries
@@ -23,7 +24,7 @@ from simwire_bus.stored.versioned import Unreadable, write_record
 from simwire_bus.wire.codec import decode
 from simwire_evidence.audit import audit_events
 from simwire_evidence.images import ImageHashes, store_image
-from simwire_evidence.manifest import Manifest, file_hash, read_events
+from simwire_evidence.manifest import Manifest, file_hash
 from simwire_evidence.video import VideoWriter, join_videos
 
 _PIECE = ".piece"

@@ -10,9 +10,9 @@ from simwire_bus.stored.layout import RunDirectory, entries
 from simwire_bus.stored.records import Attempt, Claim, fields_of
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.versioned import Unreadable, read_record
-from simwire_evidence.check.agreement import run_contradictions
+from simwire_evidence.check.agreement import part_differences, run_contradictions
 from simwire_evidence.check.episode import EpisodeFindings, verify_episode
-from simwire_evidence.manifest import Manifest, episode_folders, read_run
+from simwire_evidence.manifest import Manifest, episode_folders, read_parts
 from simwire_harness.check._published import published_problems
 from simwire_harness.check.hand_in import hand_in_file, hand_in_problem
 from simwire_harness.console import counted, say, with_progress
@@ -64,11 +64,16 @@ def verify(directory: RunDirectory) -> int:
 
 
 def verify_run(directory: RunDirectory, *, decode: bool = True) -> Findings:
-    run, folders = read_run(directory), episode_folders(directory)
+    runs, folders = read_parts(directory), episode_folders(directory)
+    *parts, run = runs.values()
     with ThreadPoolExecutor(_THREADS) as pool:
-        episodes = pool.map(partial(verify_episode, directory, run, decode=decode), folders)
+        episodes = pool.map(partial(verify_episode, directory, runs, decode=decode), folders)
         findings = Findings(list(with_progress(episodes, "Verifying", len(folders))))
     findings.problems += run_contradictions(run)
+    for part in parts:
+        findings.problems += (f"part {part.run_id}: {problem}" for problem in run_contradictions(part))
+        if different := part_differences(run, part):
+            findings.problems.append(f"part {part.run_id} was played under other conditions: {different}")
     for found in findings.episodes:
         findings.notes += (f"{found.folder.name}: {note}" for note in found.notes)
         findings.problems += (f"{found.folder.name}: {problem}" for problem in found.problems)
@@ -104,7 +109,7 @@ def _summary_problems(directory: RunDirectory, run: Run, summary: Summary, manif
         manifest = unclaimed.pop(row.evidence or "", None)
         if manifest and manifest.start and manifest.start.claim.slot == slot and manifest.result:
             claim, stated = manifest.start.claim, _stated(result_row(slot, manifest.result))
-            if (stated, claim.policy) != (_stated(row), row.policy):
+            if (stated, claim.policy, claim.breaks) != (_stated(row), row.policy, row.breaks):
                 yield f"{row.name}: summary.json differs from the evidence"
             elif problem := _attempt_problem(directory, run, row, claim, manifest):
                 yield f"{row.name}: {problem}"
@@ -155,5 +160,5 @@ def _attempt_problem(directory: RunDirectory, run: Run, row: Row, claim: Claim, 
 
 def _stated(row: Row) -> list[object]:
     """The fields of a row that come from the episode's result."""
-    about_the_attempt = ("policy", "attempts", "retained", "evidence", "evidence_problem", "video")
+    about_the_attempt = ("policy", "attempts", "breaks", "retained", "evidence", "evidence_problem", "video")
     return [value for name, value in fields_of(row).items() if name not in about_the_attempt]

@@ -17,12 +17,10 @@ from simwire_harness.run.life_cycle import Caller
 from simwire_node.spec.resolve import resolve
 
 
-def evaluate_as_asked(
-    options: dict[str, Any], caller: Caller | None = None, live: LiveModel | None = None
-) -> tuple[int, Path]:
+def evaluate_as_asked(options: dict[str, Any], caller: Caller, live: LiveModel | None = None) -> tuple[int, Path]:
     """`options` are those that were given. Returns the exit status and the folder of the results."""
     _refuse_conflicts(options, live is not None)
-    policy, caller = _policy(options, live), caller or Caller()
+    policy = _policy(options, live)
     asked = {name: value for name, value in options.items() if name in vars(Settings())}
     if policy.needs_oracle:
         asked["oracle"] = True
@@ -33,8 +31,8 @@ def evaluate_as_asked(
     if options.get("view"):
         require_extra("view", "pygame")
     plan = plan_from(options["manifest"], asked) if "manifest" in options else resolve(Settings(**asked))
-    how = ("output_dir", "workers", "retry_interrupted", "view", "overwrite")
-    evaluation = Evaluation(plan, policy, caller=caller, **{name: options[name] for name in how if name in options})
+    how = ("output_dir", "workers", "retry_interrupted", "continue_", "view", "overwrite")
+    evaluation = Evaluation(plan, policy, caller, **{name: options[name] for name in how if name in options})
     if not options.get("ray"):
         return evaluate(evaluation)
     require_extra("ray", "ray")
@@ -66,7 +64,13 @@ def _refuse_conflicts(options: dict[str, Any], live: bool) -> None:
         _leave_out(used, why, "workers", "ray", "policy_python", "policy_timeout")
     if "connect" in used:
         why = "--connect uses the one node as it is"
-        _leave_out(used, why, "workers", "batch", "retry_interrupted", "ray", "manifest", "view", "overwrite")
+        _leave_out(
+            used, why, "workers", "batch", "retry_interrupted", "continue_", "ray", "manifest", "view", "overwrite"
+        )
+    if "continue_" in used:
+        _leave_out(used, "--continue goes on with the run that is there", "overwrite")
+        if not used & {"output_dir", "profile"}:
+            raise UsageError("--continue needs the run to go on with: name it with --output-dir, or by its --profile")
     if "view" in used:
         _leave_out(used, "--view shows a worker on this machine", "ray")
     if "pdb" in used:

@@ -1,6 +1,7 @@
 """Commands that play episodes, or attend a node that does."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,12 @@ Examples:
   simwire teleop --tasks pick-place-v3 --renderer raster
   simwire teleop --track lerobot --tasks drawer-open-v3 --episodes 20 --output-dir demonstrations
 """
+_MERGE_EXAMPLES = """\b
+Examples:
+  simwire eval --policy my_policy:Policy --shard 0/2 --output-dir shards/0
+  simwire eval --policy my_policy:Policy --shard 1/2 --output-dir shards/1
+  simwire merge shards/* --output-dir run
+"""
 _RECORD_EXAMPLES = """\b
 Examples:
   simwire record --connect tcp://127.0.0.1:5555    beside `simwire serve --no-recorder`, until Ctrl-C
@@ -64,24 +71,35 @@ def eval_command(**options: Any) -> None:
 
     Exits with 0 if every scheduled episode has an outcome, whatever the score; with 2 for bad usage; otherwise with 1.
     """
+    raise SystemExit(_evaluate(given(options))[0])
+
+
+def _evaluate(options: dict[str, Any]) -> tuple[int, Path]:
+    from simwire_harness.cli._again import command_caller
     from simwire_harness.cli._evaluating import evaluate_as_asked
 
-    raise SystemExit(evaluate_as_asked(given(options))[0])
+    return evaluate_as_asked(options, command_caller("eval", options))
 
 
 @click.command("demo")
+@click.option("--track", default=Settings.track, metavar="NAME", help="Show this track's tasks.  [default: mt50]")
 @click.option("--output-dir", type=FOLDER, metavar="DIR", help="Where the results go.")
 @overwrite_option
-def demo_command(output_dir: Path | None, overwrite: bool) -> None:
-    """Record the scripted expert on one task of each bucket."""
+def demo_command(track: str, **where: Any) -> None:
+    """Record the scripted expert on a few tasks."""
     from simwire_harness.console import say
-    from simwire_harness.policy.spec import parse_policy
-    from simwire_harness.run.evaluate import Evaluation, evaluate
+    from simwire_node.spec.excerpt import groups_of
     from simwire_node.spec.family import find_track
-    from simwire_node.spec.resolve import resolve
 
-    plan = resolve(Settings(tasks=find_track(Settings.track)[0].samples["demo"], oracle=True, renderer="raster"))
-    status, root = evaluate(Evaluation(plan, parse_policy("expert"), output_dir, overwrite=overwrite))
+    family, found = find_track(track)
+    tasks = family.catalog.select(family.samples.get("demo", "all"), family.catalog.tasks)
+    shown = [name for name in tasks if name in found.schedule.tasks] or [next(iter(found.schedule.tasks))]
+    options = {"policy": "expert", "track": found.name, "tasks": ",".join(shown), "renderer": "raster", **given(where)}
+    if groups_of(found):
+        options |= {"instances": "0", "episodes": 1}
+    elif found.schedule.max_episodes:
+        options |= {"episodes": 1}
+    status, root = _evaluate(options)
     say(f"Check the evidence with: simwire verify {shlex.quote(str(root))}")
     raise SystemExit(status)
 
@@ -98,32 +116,50 @@ def serve_command(**options: Any) -> None:
 
     It runs until Ctrl-C or the evaluator's `close`. The token is RSI_SIM_SERVER_TOKEN, or else a new one in a file.
     """
+    from simwire_harness.cli._again import command_caller
     from simwire_harness.run.serve import serve
     from simwire_node.spec.resolve import resolve
 
+    caller = command_caller("serve", given(options))
     schedule = {name: options.pop(name) for name in vars(Settings())}
-    raise SystemExit(serve(resolve(Settings(**given(schedule))), **options))
+    raise SystemExit(serve(resolve(Settings(**given(schedule))), caller=caller, **options))
 
 
 @click.command("teleop", cls=ByPurpose, epilog=_TELEOP_EXAMPLES)
 @declared_options(NODE_GROUPS)
-def teleop_command(output_dir: Path | None, overwrite: bool | None, **schedule: Any) -> None:
+def teleop_command(**options: Any) -> None:
     """Drive the arm by keyboard. The run is recorded like any other, and is never scored.
 
     The window lists the keys. The simulator moves only while a key is held.
     """
     require_extra("view", "pygame")
+    from simwire_harness.cli._again import command_caller
     from simwire_harness.live.window import require_display
     from simwire_harness.policy.spec import parse_policy
     from simwire_harness.run.evaluate import Evaluation, evaluate
     from simwire_node.spec.resolve import resolve
 
-    if schedule["profile"] is not None:
+    if options["profile"] is not None:
         raise UsageError("a run by keyboard is never scored: leave out --profile")
-    plan = resolve(Settings(**given(schedule)))
+    caller, schedule = command_caller("teleop", given(options)), given(options)
+    how = {name: schedule.pop(name) for name in ("output_dir", "overwrite", "continue_") if name in schedule}
+    plan = resolve(Settings(**schedule))
     require_display()
-    policy = parse_policy("simwire_harness.live.teleop:Keyboard", timeout=1e9)
-    raise SystemExit(evaluate(Evaluation(plan, policy, output_dir, overwrite=bool(overwrite)))[0])
+    policy = parse_policy("simwire_harness.live.teleop:Keyboard", python=sys.executable, timeout=1e9)
+    raise SystemExit(evaluate(Evaluation(plan, policy, caller, **how))[0])
+
+
+@click.command("merge", epilog=_MERGE_EXAMPLES)
+@click.argument("directories", type=RUN, metavar="DIR...", nargs=-1, required=True)
+@click.option("--output-dir", type=FOLDER, metavar="OUT", required=True, help="Where the whole run goes.")
+def merge_command(directories: tuple[Path, ...], output_dir: Path) -> None:
+    """Join the shards of a run into one that stands alone. Merging into the same folder again adds what is new.
+
+    Exits with 1 if the whole is incomplete, and with 2 if the parts do not belong together.
+    """
+    from simwire_harness.run.merge import merge
+
+    raise SystemExit(merge(directories, output_dir))
 
 
 @click.command("record", epilog=_RECORD_EXAMPLES)

@@ -19,6 +19,7 @@ from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.processes import stop_flag
 from simwire_bus.wire import calling
 from simwire_harness import console
+from simwire_harness.cli._again import call_again
 from simwire_harness.cli._evaluating import evaluate_as_asked
 from simwire_harness.cli._options import given
 from simwire_harness.cli._parameter_file import as_flags
@@ -54,7 +55,7 @@ class _Notes(io.StringIO):
 class _Servant:
     def __init__(self, channel: calling.Channel, warm: WarmNodes) -> None:
         self._channel, self._stopping = channel, stop_flag()
-        self._caller = Caller(self._stopping, lambda *counts: channel.send(calling.Count(*counts)), warm)
+        self._caller = Caller(call_again, self._stopping, lambda *counts: channel.send(calling.Count(*counts)), warm)
         self._orders: queue.SimpleQueue[calling.RunOrder] = queue.SimpleQueue()
         self._session = _Session()
 

@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from subprocess import DEVNULL, PIPE
+from typing import NamedTuple
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.processes import python_command
@@ -18,22 +19,30 @@ _GLANCE_SECONDS = 2.0
 """How long a server is waited for when the run has no use for it."""
 
 
-def compare_with_earlier(policy: PolicySpec, attempts: Sequence[Attempt], plan: Plan) -> tuple[PolicySpec, list[str]]:
-    """The policy, with its outputs left out of its identity, and how it differs from those of the attempts."""
+class Earlier(NamedTuple):
+    """Today's policy, with its outputs left out of its identity, and how it and its servers differ from before."""
+
+    policy: PolicySpec
+    policy_changes: list[str]
+    model_changes: list[str]
+
+
+def compare_with_earlier(policy: PolicySpec, attempts: Sequence[Attempt], plan: Plan, *, finished: bool) -> Earlier:
+    """`finished` says that there is nothing left to play."""
     earlier = [identity for identity in dict.fromkeys(a.claim.policy for a in attempts) if identity]
     today = next(
         (policy.files.but_for_outputs(old, policy.identity, ()) for old in reversed(earlier) if old.files is not None),
         policy.identity,
     )
     found = [change for old in earlier for change in changes(old, today)]
-    return replace(policy, identity=today), list(dict.fromkeys([*found, *_server_changes(policy, attempts, plan)]))
+    models = _server_changes(policy, attempts, plan, finished)
+    return Earlier(replace(policy, identity=today), list(dict.fromkeys(found)), list(dict.fromkeys(models)))
 
 
-def _server_changes(policy: PolicySpec, attempts: Sequence[Attempt], plan: Plan) -> Iterator[str]:
+def _server_changes(policy: PolicySpec, attempts: Sequence[Attempt], plan: Plan, finished: bool) -> Iterator[str]:
     models = dict.fromkeys(model_of(a.result.provider) for a in attempts if a.result and a.result.provider)
     if not any(model.server for model in models):
         return
-    finished = len({attempt.claim.slot.name for attempt in attempts}) == len(plan.slots)
     node = {
         "track": plan.track.name,
         "observation": plan.observation_contract,

@@ -4,9 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from simwire_harness.console import counted, some_of
 from simwire_harness.results.players import players, policy_name
 from simwire_harness.results.statistics import split
 from simwire_harness.results.summary import Summary
+
+_MOST_CAUSES = 10
 
 
 class Flag(NamedTuple):
@@ -64,6 +67,12 @@ def policies(summary: Summary) -> str:
 
 def remarks(summary: Summary) -> Iterator[str]:
     yield from (f"Warning: {warning}" for warning in summary.warnings)
+    if summary.continued:
+        causes = Counter(
+            f"{b.error.source} error ({b.error.message:.200})" for row in summary.episodes for b in row.breaks
+        )
+        named = some_of([f"{count} x {cause}" for cause, count in causes.most_common()], _MOST_CAUSES)
+        yield f"Continued after an error, with no action undone: {counted(summary.continued, 'episode')}, after {named}"
     for policy, count in Counter(row.policy for row in summary.episodes if row.retained).items():
         yield f"Retained from an earlier command, and not played again: {count}, by {policy_name(policy)}"
 

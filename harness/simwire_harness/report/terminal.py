@@ -47,6 +47,8 @@ def score_lines(summary: Summary) -> list[str]:
     if not summary.complete:
         bound = f"{summary.shown(summary.lower_bound, unit=True)}, the {headline} {standing.bound_condition(summary)}"
         figure = f"INCOMPLETE, so there is no {name}" + f". Lower bound: {bound}" * (not summary.excerpt)
+    elif summary.shard:
+        figure = f"A shard has no {name}: `simwire merge` joins the shards into a run that has one"
     elif summary.score is None or summary.interval is None:
         figure = f"No {name}: only a run of the whole protocol, with images, has one"
     elif overall.scheduled == 1:

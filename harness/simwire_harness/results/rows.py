@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from simwire_bus.stored.layout import RunDirectory
-from simwire_bus.stored.records import FULL_POINTS, Attempt, Counters, Measurements, PolicyIdentity, Result, Slot
+from simwire_bus.stored.records import FULL_POINTS, Attempt, Break, Counters, Measurements, PolicyIdentity, Result, Slot
 from simwire_bus.stored.run import Run, Scoring
 from simwire_bus.stored.versioned import Unreadable
-from simwire_evidence.manifest import Manifest, read_manifest
+from simwire_evidence.manifest import Manifest, holds, read_manifest
 from simwire_harness.results.statistics import split
 
 NOT_ATTEMPTED, RUNNING, DUPLICATE, OTHER_BUDGETS = "not_attempted", "running", "duplicate", "other_budgets"
@@ -23,6 +23,7 @@ class Row(Measurements, Counters, Slot):
     end_reason: str = NOT_ATTEMPTED
     policy: PolicyIdentity | None = None
     attempts: int = 0
+    breaks: tuple[Break, ...] = ()
     retained: bool = False
     """Whether another command played it."""
     evidence: str | None = None
@@ -45,20 +46,21 @@ class Row(Measurements, Counters, Slot):
 
 
 def build_rows(
-    run: Run, attempts: Sequence[Attempt], retained: Collection[str], recorded_in: Path, summary_in: Path
+    run: Run, attempts: Sequence[Attempt], retained: Collection[str] | None, recorded_in: Path, summary_in: Path
 ) -> list[Row]:
-    """`retained` holds the IDs of episodes that earlier commands played."""
+    """`retained` holds the IDs of episodes that earlier commands played. It is None for a merge, which plays none."""
     by_slot = split(attempts, lambda attempt: attempt.claim.slot.name)
     rows = []
     for slot in run.schedule:
         row, tries = Row(**vars(slot)), by_slot[slot.name]
         if tries:
             claim = tries[-1].claim
-            root = recorded_in if claim.run_id == run.run_id else Path(tries[-1].output_dir or recorded_in)
+            here = claim.run_id == run.run_id or holds(RunDirectory(recorded_in), claim)
+            root = recorded_in if here else Path(tries[-1].output_dir or recorded_in)
             row = _with_evidence(result_row(slot, tries[-1].result), tries[-1], RunDirectory(root), summary_in)
-            by_another = claim.episode_id in retained or claim.run_id != run.run_id
-            row = replace(row, policy=claim.policy, attempts=len(tries), retained=by_another)
-            if claim.budgets != run.budgets_of(slot.task):  # a command ran at the same time, under the same profile
+            by_another = retained is not None and (claim.episode_id in retained or claim.run_id != run.run_id)
+            row = replace(row, policy=claim.policy, attempts=claim.attempt, breaks=claim.breaks, retained=by_another)
+            if claim.budgets != run.budgets_of(slot.task):  # another command at the same time, under one profile
                 row = replace(row, success=None, end_reason=OTHER_BUDGETS)
         if any(earlier.result and earlier.result.success is not None for earlier in tries[:-1]):
             row = replace(row, success=None, end_reason=DUPLICATE)

@@ -68,6 +68,7 @@ class Summary:
     complete: bool
     partial: bool
     """Whether the schedule is less than the track's own."""
+    shard: str | None = None
     control_only: bool
     mixed: bool = False
     """Whether more than one policy played."""
@@ -87,6 +88,8 @@ class Summary:
     task_budgets: dict[str, Budgets] = field(default_factory=dict)
     totals: Counters
     retried: int
+    continued: int = 0
+    """Episodes that went on after an error. Each row's `breaks` has the causes."""
     latency: Latency | None
     """The median is that of the episodes' medians. None if that of any outcome is unknown."""
     warnings: list[str]
@@ -134,13 +137,16 @@ def summarise(run: Run, rows: Sequence[Row], warnings: Sequence[str] = ()) -> Su
     complete = all(row.success is not None for row in rows)
     partial = len(per_task) < scoring.whole[0] or min(per_task.values()) < scoring.whole[1]
     mean, low, high = _measured(strata(scored, scoring.headline), scoring)
-    has_headline = complete and not run.settings.state_only_smoke and not (scoring.needs_whole and partial)
+    shard = run.settings.shard
+    has_headline = complete and not (run.settings.state_only_smoke or shard or (scoring.needs_whole and partial))
     buckets = _tallies(rows, "bucket", scoring)
     return Summary(
         run_id=run.run_id,
         track=run.track,
         protocol_id=run.protocol_id,
-        label=_label(scoring, per_task) + " (partial)" * partial,
+        label=f"shard {shard}, of {counted(len(rows), 'episode')}"
+        if shard
+        else _label(scoring, per_task) + " (partial)" * partial,
         profile=run.profile,
         seed=run.seed,
         budgets=run.budgets,
@@ -148,7 +154,8 @@ def summarise(run: Run, rows: Sequence[Row], warnings: Sequence[str] = ()) -> Su
         scoring=scoring,
         scored=run.profile is not None,
         complete=complete,
-        partial=partial,
+        partial=partial or bool(shard),
+        shard=shard,
         control_only=scoring.control_only,
         mixed=len(players(rows)) > 1,
         score=mean if has_headline else None,
@@ -162,6 +169,7 @@ def summarise(run: Run, rows: Sequence[Row], warnings: Sequence[str] = ()) -> Su
         groups=_tallies(rows, "group", scoring),
         totals=Counters(**{name: sum(getattr(row, name) for row in rows) for name in vars(Counters())}),
         retried=sum(max(row.attempts - 1, 0) for row in rows),
+        continued=sum(bool(row.breaks) for row in rows),
         latency=_latency(rows),
         warnings=list(warnings),
         episodes=list(rows),

@@ -64,6 +64,15 @@ def take_directory(plan: Plan, root: Path | None, *, overwrite: bool) -> Iterato
 
 
 @contextmanager
+def take_merged_directory(plan: Plan, directory: RunDirectory) -> Iterator[Run]:
+    """For a run that plays nothing, and so has no use for this machine's ledger. Any run there has its conditions."""
+    with _occupied(directory.root):
+        if not _holds_results(directory) and not directory.run_file.exists():
+            write_record(directory.run_file, plan.new_run())
+        yield _stored_run(directory)
+
+
+@contextmanager
 def _occupied(root: Path) -> Iterator[None]:
     try:
         root.mkdir(parents=True, exist_ok=True)
@@ -115,10 +124,7 @@ def _same_run(directory: RunDirectory, wanted: Run, attempts: list[Attempt]) -> 
     advice = _ANOTHER if stored.profile or wanted.profile else OR_OVERWRITE
     if not stored.schedule:
         raise UsageError(f"{root} holds a development node's episodes, and such a run is never continued. {advice}")
-    old, new = (
-        run.conditions() | {"geometry for the policy": run.settings.oracle and run.settings.geometry}
-        for run in (stored, wanted)
-    )
+    old, new = (run.conditions() | {"geometry for the policy": run.settings.shows_geometry} for run in (stored, wanted))
     if different := differences(old, new):
         raise UsageError(f"{root} holds another run ({different}). {advice}")
     known = {attempt.claim.folder for attempt in attempts}

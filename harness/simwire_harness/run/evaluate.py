@@ -1,18 +1,20 @@
 """`simwire eval`: workers, each a node or a batch of them with a recorder and a policy, which draw from the ledger."""
 
+import itertools
 import math
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.layout import MANIFEST, RunDirectory
+from simwire_bus.stored.records import REPLAY_DIFFERS, Continuation
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.versioned import read_record
 from simwire_bus.wire.messages import Status
@@ -87,13 +89,14 @@ class Evaluation:
 
     plan: Plan
     policy: PolicySpec
+    caller: Caller
     output_dir: Path | None = None
     workers: int = 1
     retry_interrupted: bool = False
+    continue_: bool = False
     view: bool = False
     overwrite: bool = False
     work: Callable[..., None] | None = None
-    caller: Caller = field(default_factory=Caller)
 
 
 def evaluate(evaluation: Evaluation) -> tuple[int, Path]:
@@ -109,30 +112,58 @@ def evaluate(evaluation: Evaluation) -> tuple[int, Path]:
     check_scorable(plan, evaluation.policy)
 
     def play(stopping: threading.Event) -> list[BaseException]:
-        if retry:
-            ledger.reopen_interrupted(plan.slots)
-        errors = _play(evaluation, opened, ledger, stopping)
-        if retry and not stopping.is_set() and ledger.reopen_interrupted(plan.slots):
+        errors = _play(evaluation, opened, ledger, stopping, _mend(evaluation, opened, ledger)[0])
+        for round_ in itertools.count() if not evaluation.policy.attended else ():
+            if stopping.is_set() or not (retry or evaluation.continue_):
+                break
+            opened.store()
+            continuations, reopened = _mend(replace(evaluation, retry_interrupted=retry and not round_), opened, ledger)
+            if not (reopened or any(map(_got_further, continuations))):
+                break
             note("Playing once more the episodes that were interrupted just now.")
-            return _play(evaluation, opened, ledger, stopping)
+            errors = _play(evaluation, opened, ledger, stopping, continuations)
         return errors
 
     with open_run(plan, evaluation.output_dir, overwrite=evaluation.overwrite) as (opened, ledger):
-        evaluation = replace(evaluation, policy=opened.admit(evaluation.policy))
+        evaluation = replace(evaluation, policy=opened.admit(evaluation.policy, mending=retry or evaluation.continue_))
         return opened.conduct(play, evaluation.caller)[0], opened.recorded_in
 
 
-def _play(evaluation: Evaluation, opened: OpenRun, ledger: Ledger, stopping: threading.Event) -> list[BaseException]:
+def _mend(evaluation: Evaluation, opened: OpenRun, ledger: Ledger) -> tuple[list[Continuation], int]:
+    """The attempts to continue, and how many of the others may be played anew."""
+    continuations = opened.survey().continuations if evaluation.continue_ else []
+    if evaluation.retry_interrupted:
+        continuations = [each for each in continuations if each.latest.error.code != REPLAY_DIFFERS]
+    continuations = [each for each in continuations if not ledger.open_attempt(each.claim.slot)]
+    others = [slot for slot in opened.plan.slots if slot not in [each.claim.slot for each in continuations]]
+    return continuations, ledger.reopen_interrupted(others) if evaluation.retry_interrupted else 0
+
+
+def _got_further(continuation: Continuation) -> bool:
+    """If not, its error is likely to come again."""
+    return continuation.latest.controls > max((each.controls for each in continuation.claim.breaks), default=0)
+
+
+def _play(
+    evaluation: Evaluation,
+    opened: OpenRun,
+    ledger: Ledger,
+    stopping: threading.Event,
+    continued: Sequence[Continuation],
+) -> list[BaseException]:
     plan, directory = opened.plan, RunDirectory(opened.recorded_in)
-    begun = {slot.group for slot in plan.slots if slot.group and not ledger.open_attempt(slot)}  # never taken up again
-    left = [slot for slot in plan.slots if slot.group not in begun and ledger.open_attempt(slot)]
+    taken_up = {each.claim.slot.name for each in continued}
+    playable = {slot.name for slot in plan.slots if slot.name in taken_up or ledger.open_attempt(slot)}
+    begun = {slot.group for slot in plan.slots if slot.group and slot.name not in playable}  # never taken up again
+    left = [slot for slot in plan.slots if slot.group not in begun and slot.name in playable]
     if not left:
         return []
     if warning := space_warning(plan, directory, len(left)):
         warn(warning)
     note(f"Playing {len(left)} of {len(plan.slots)} episodes into {directory.root}")
     count = min(evaluation.workers, len({slot.group or slot.name for slot in left}))
-    configs = [NodeConfig(opened.run, plan.settings, directory.root, index) for index in range(count)]
+    config = NodeConfig(opened.run, plan.settings, directory.root, continuations=tuple(continued))
+    configs = [replace(config, worker=index) for index in range(count)]
     envs = min(evaluation.policy.batch or 1, math.ceil(len(left) / count))
     jobs = [Job(config, evaluation.policy, evaluation.view and config.worker == 0, envs) for config in configs]
     worker = evaluation.work or partial(work, warm=evaluation.caller.warm)
@@ -141,7 +172,7 @@ def _play(evaluation: Evaluation, opened: OpenRun, ledger: Ledger, stopping: thr
 
 def plan_from(manifest: Path, asked: dict[str, Any]) -> Plan:
     """An earlier run's conditions. Who plays, under which profile, and what is kept are for this run to say."""
-    free = {"profile": None, "oracle": False, "geometry": False, "evidence": "frames"}
+    free = {"profile": None, "oracle": False, "geometry": False, "evidence": "frames", "shard": None}
     if fixed := [f"--{name.replace('_', '-')}" for name in asked if name not in free]:
         raise UsageError(f"--manifest fixes the schedule: leave out {', '.join(fixed)}")
     if manifest.name in ("summary.json", MANIFEST):
@@ -149,4 +180,4 @@ def plan_from(manifest: Path, asked: dict[str, Any]) -> Plan:
     run = read_run(RunDirectory(manifest)) if manifest.is_dir() else read_record(manifest, Run)
     if not run.schedule:
         raise UsageError(f"{manifest} is from a development node, which has no schedule to play again")
-    return plan_of(run, **{**free, **asked})
+    return plan_of(run, **{**free, "shard": run.settings.shard, **asked})

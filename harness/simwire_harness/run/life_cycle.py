@@ -2,7 +2,7 @@
 
 import shlex
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,9 +15,11 @@ from simwire_bus.stored.presence import hosts_at_work
 from simwire_bus.stored.records import Attempt, Slot
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.versioned import write_record
+from simwire_evidence.manifest import holds
+from simwire_evidence.record.adopt import adopt
 from simwire_evidence.record.ingest import ingest
 from simwire_harness.console import note, say, warn
-from simwire_harness.policy.same_policy import compare_with_earlier
+from simwire_harness.policy.same_policy import Earlier, compare_with_earlier
 from simwire_harness.policy.spec import PolicySpec
 from simwire_harness.process.node_process import WarmNodes
 from simwire_harness.process.policy_supervisor import PolicyChanged
@@ -25,7 +27,10 @@ from simwire_harness.report.run_page import write_report
 from simwire_harness.report.terminal import show_summary
 from simwire_harness.results.players import players, policy_name
 from simwire_harness.results.rows import Row, build_rows
+from simwire_harness.results.statistics import split
 from simwire_harness.results.summary import Summary, summarise
+from simwire_harness.run._advice import Again, advice
+from simwire_harness.run._continuing import Survey, Surveyor
 from simwire_harness.run._directory import OR_OVERWRITE, take_directory
 from simwire_harness.run._hand_in import hand_in
 from simwire_node.attempts.ledger import Ledger
@@ -37,8 +42,9 @@ Play = Callable[[threading.Event], Sequence[BaseException]]
 
 @dataclass(frozen=True)
 class Caller:
-    """Who asked for the run. By default that is a command, which a signal stops and whose terminal shows progress."""
+    """Who asked for the run. A command gives only `again`: a signal stops it, and its terminal shows progress."""
 
+    again: Again
     stopping: threading.Event | None = None
     on_progress: Callable[[int, int, int], None] | None = None
     """Hears how many episodes have ended, how many of them succeeded, and how many there are."""
@@ -60,6 +66,7 @@ class OpenRun:
     store: Callable[[], None]
     anew: str = OR_OVERWRITE
     warnings: list[str] = field(default_factory=list)
+    _today: Earlier | None = None
 
     def attempts(self) -> list[Attempt]:
         return self.attempts_at(self.run.schedule)
@@ -67,9 +74,22 @@ class OpenRun:
     def ended(self) -> set[str]:
         return {attempt.claim.episode_id for attempt in self.attempts() if attempt.result}
 
-    def admit(self, policy: PolicySpec) -> PolicySpec:
-        """A policy that is not the earlier attempts' is refused, unless the run is scored. Then it gets a warning."""
-        policy, different = compare_with_earlier(policy, attempts := self.attempts(), self.plan)
+    def survey(self) -> Survey:
+        """Of the attempts that ended in an error, for the policy that was admitted."""
+        today = (self._today.policy.identity, self._today.model_changes) if self._today else (None, [])
+        return Surveyor(self.run, RunDirectory(self.recorded_in), *today).survey(self.attempts())
+
+    def admit(self, policy: PolicySpec, *, mending: bool = False) -> PolicySpec:
+        """A policy that is not the earlier attempts' is refused, unless the run is scored. Then it gets a warning.
+
+        An attempt that broke before its first control says nothing of a policy. `mending` is for a command that will
+        play the episodes that have errors.
+        """
+        blank = {each.claim.episode_id for each in self.survey().continuations if not each.latest.controls}
+        attempts = [attempt for attempt in self.attempts() if attempt.claim.episode_id not in blank]
+        settled = {a.claim.slot.name for a in self.attempts() if not (mending and a.result and a.result.error)}
+        self._today = compare_with_earlier(policy, attempts, self.plan, finished=len(settled) == len(self.plan.slots))
+        policy, different = self._today.policy, [*self._today.policy_changes, *self._today.model_changes]
         if different and self.run.profile is None:
             raise UsageError(f"{self.recorded_in} holds a run of another policy: {'; '.join(different)}. {self.anew}")
         if different:
@@ -88,17 +108,25 @@ class OpenRun:
             if errors:
                 raise errors[0]
             return 1, errors
-        status = self._conclude(attempts, retained)
+        status, rows = self.conclude(attempts, retained)
         for message in dict.fromkeys(map(explain, errors)):
             note(f"{'Error' if status else 'A worker stopped'}: {message}", "red")
-        nameless = self.run.profile is None and any(a.claim.policy and a.claim.policy.call for a in attempts)
-        if errors and status and not (nameless or any(isinstance(error, PolicyChanged) for error in errors)):
-            needs_folder = self.run.profile is None and self.anew == OR_OVERWRITE
-            folder = f", with --output-dir {shlex.quote(str(self.recorded_in))}," * needs_folder
-            note(f"The same command{folder} goes on with the episodes that were never attempted.")
+        if any(row.success is None for row in rows):
+            if not any(isinstance(error, PolicyChanged) for error in errors):
+                for line in self._advice(rows, caller):
+                    note(line, "bold")
+        elif status and not errors:
+            note("No command brings back the evidence of an outcome, and an outcome is never played again.", "bold")
         return status, errors
 
-    def _conclude(self, attempts: Sequence[Attempt], retained: Collection[str]) -> int:
+    def _advice(self, rows: Sequence[Row], caller: Caller) -> Iterable[str]:
+        if self.run.profile is None and any(row.policy and row.policy.call for row in rows):
+            return ["No call finishes this run: a live model counts as a new policy each time, unless policy_args name it."]
+        retries = self.plan.track.schedule.retry_interrupted and self._today is not None and self.anew == OR_OVERWRITE
+        return advice(rows, self.survey(), partial(caller.again, self.recorded_in), retries=retries)
+
+    def conclude(self, attempts: Sequence[Attempt], retained: Collection[str] | None) -> tuple[int, Sequence[Row]]:
+        """Write the summary and the report. `retained` is as for `build_rows`."""
         self.summary_in.mkdir(parents=True, exist_ok=True)
         rows = build_rows(self.run, attempts, retained, self.recorded_in, self.summary_in)
         if self.run.scoring.hand_in:
@@ -109,8 +137,8 @@ class OpenRun:
         say(f"Results: {self.summary_in}")
         _report(summary, self.summary_in)
         ours = {attempt.claim.slot.name for attempt in attempts if attempt.claim.run_id == self.run.run_id}
-        lost = self.recorded_in.exists() and any(_lacks_evidence(row) for row in rows if row.name in ours)
-        return 0 if summary.complete and not lost else 1
+        lost = self.recorded_in.exists() and any(_lacks_evidence(r) for r in rows if r.name in ours or r.recorded_here)
+        return 0 if summary.complete and not lost else 1, rows
 
 
 def check_scorable(plan: Plan, policy: PolicySpec) -> None:
@@ -132,7 +160,11 @@ def open_run(plan: Plan, output_dir: Path | None, *, overwrite: bool) -> Iterato
     with take_directory(plan, output_dir, overwrite=overwrite) as (directory, run, ledger):
         if options := " and ".join(f"--{name}" for name in plan.settings.overrides(run.settings)):
             warn(f"this run began with other {options}: today's apply only to the episodes that are still to play")
-        store = partial(_store_journals, directory, ledger)
+
+        def store() -> None:
+            _store_journals(directory, ledger)
+            _gather(directory, ledger.attempts(run.schedule))
+
         store()
         yield OpenRun(plan, run, directory.root, directory.root, ledger.attempts, store), ledger
 
@@ -144,6 +176,20 @@ def _store_journals(directory: RunDirectory, ledger: Ledger) -> None:
         ingest(directory, nodes_stopped=True)
     except (SimwireError, OSError) as error:
         warn(f"the journal is kept, but could not be stored ({explain(error)}). Later: simwire record {directory.root}")
+
+
+def _gather(directory: RunDirectory, attempts: Sequence[Attempt]) -> None:
+    """Bring in what the profile has played in other directories, so that this one verifies and can be sent."""
+    away = [a for a in attempts if a.result and a.output_dir and Path(a.output_dir) != directory.root]
+    for root, played in split([a for a in away if not holds(directory, a.claim)], lambda a: str(a.output_dir)).items():
+        source = RunDirectory(Path(root))
+        try:
+            ingest(source)
+            for attempt in played:
+                if holds(source, attempt.claim):
+                    adopt(source, attempt.claim, directory)
+        except (SimwireError, OSError) as error:
+            warn(f"the evidence in {root} could not be brought here: {explain(error)}")
 
 
 def _report(summary: Summary, summary_in: Path) -> None:

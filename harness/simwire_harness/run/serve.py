@@ -22,7 +22,16 @@ from simwire_node.serve.launch import NodeConfig
 from simwire_node.spec.plan import Plan
 
 
-def serve(plan: Plan, output_dir: Path | None, *, no_recorder: bool, overwrite: bool | None, **where: Any) -> int:
+def serve(
+    plan: Plan,
+    output_dir: Path | None,
+    caller: Caller,
+    *,
+    no_recorder: bool,
+    overwrite: bool | None,
+    continue_: bool | None,
+    **where: Any,
+) -> int:
     """`where` are a NodeConfig's port, ipc and key_file. Returns 0 after a clean close, whatever was played."""
     if where["port"] and where["ipc"]:
         raise UsageError("give --port or --ipc, not both")
@@ -32,8 +41,13 @@ def serve(plan: Plan, output_dir: Path | None, *, no_recorder: bool, overwrite: 
             raise errors[0]
         return 0
     with open_run(plan, output_dir, overwrite=bool(overwrite)) as (opened, _):
-        config = replace(config, run=opened.run, output_dir=opened.recorded_in)
-        return len(opened.conduct(partial(_run_node, config, not no_recorder), Caller())[1])
+        config = replace(
+            config,
+            run=opened.run,
+            output_dir=opened.recorded_in,
+            continuations=tuple(opened.survey().continuations if continue_ else ()),
+        )
+        return len(opened.conduct(partial(_run_node, config, not no_recorder), caller)[1])
 
 
 def _run_node(config: NodeConfig, record: bool, stopping: threading.Event) -> list[SimwireError]:

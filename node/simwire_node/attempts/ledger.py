@@ -4,14 +4,14 @@ Creating a file is atomic, on shared storage too, so the ledger is also the queu
 """
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from simwire_bus.stored.files import draft_of
 from simwire_bus.stored.layout import RunDirectory, simwire_home
-from simwire_bus.stored.presence import is_held, remove_lock, try_hold
+from simwire_bus.stored.presence import is_held, other_hosts, remove_lock, try_hold
 from simwire_bus.stored.records import FORMAT_VERSION, Attempt, Claim, Counters, Failure, Result, Slot
 from simwire_bus.stored.versioned import read_record, write_record
 from simwire_node.spec.plan import Plan
@@ -54,7 +54,7 @@ class Ledger:
         if lock is None:
             return False
         try:
-            self._write(claim, None)
+            self._write(claim, None, exclusive=True)
         except OSError as error:
             lock.close()  # its file stays, since the winner may hold it on another host
             if isinstance(error, FileExistsError):
@@ -63,9 +63,33 @@ class Ledger:
         self._locks[claim.episode_id] = lock
         return True
 
+    def take_up(self, broken: Claim, claim: Claim, make_room: Callable[[], None]) -> bool:
+        """Put `claim` in the place of one that ended in an error. False if another node was first."""
+        path = self._path(claim.slot, claim.attempt, "lock")
+        with ExitStack() as held:
+            if (lock := try_hold(path)) is None:
+                return False
+            held.enter_context(lock)
+            if other_hosts(path) or not self.still_holds(broken):
+                return False
+            make_room()
+            self._write(claim, None, exclusive=False)
+            self._locks[claim.episode_id] = held.pop_all()
+        return True
+
+    def still_holds(self, broken: Claim) -> bool:
+        """Whether the attempt is as it was when it broke."""
+        attempt = read_record(self._path(broken.slot, broken.attempt), Attempt)
+        return attempt.claim == broken and (attempt.result is None or attempt.result.error is not None)
+
+    def enter(self, attempt: Attempt) -> None:
+        """Note an attempt that has ended elsewhere."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._write(attempt.claim, attempt.result, exclusive=False)
+
     def finish(self, claim: Claim, result: Result) -> None:
         with self._locks.pop(claim.episode_id):
-            self._write(claim, result)
+            self._write(claim, result, exclusive=False)
         self._path(claim.slot, claim.attempt, "lock").unlink(missing_ok=True)
 
     def reopen_interrupted(self, slots: Iterable[Slot]) -> int:
@@ -97,9 +121,9 @@ class Ledger:
             return replace(attempt, result=attempt.result or INTERRUPTED)
         return attempt
 
-    def _write(self, claim: Claim, result: Result | None) -> None:
+    def _write(self, claim: Claim, result: Result | None, *, exclusive: bool) -> None:
         attempt = Attempt(FORMAT_VERSION, claim, result, self._output_dir)
-        write_record(self._path(claim.slot, claim.attempt), attempt, exclusive=result is None)
+        write_record(self._path(claim.slot, claim.attempt), attempt, exclusive=exclusive)
 
     def _path(self, slot: Slot, number: int, suffix: str = "json") -> Path:
         return self.folder / f"{slot.name}.{number}.{suffix}"

@@ -5,16 +5,18 @@ import secrets
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 from simwire_bus.errors import Code, Refusal, UsageError
 from simwire_bus.stored.files import write_whole
-from simwire_bus.stored.records import Attempt, Claim, PolicyIdentity, Result, Slot, now
+from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.records import Attempt, Claim, Continuation, PolicyIdentity, Result, Slot, now
 from simwire_bus.stored.run import Run
 from simwire_bus.wire.messages import Reset
 from simwire_node.attempts.ledger import Ledger
@@ -49,6 +51,10 @@ class Attempts(ABC):
     def _seconds_left(self, slot: Slot) -> float:
         return self._run.budgets_of(slot.task).episode_seconds or math.inf
 
+    def continuation_of(self, claim: Claim) -> tuple[Continuation, RunDirectory] | None:
+        """If the claim takes up an episode that broke: how, and where its record is."""
+        return None
+
     def finish(self, claim: Claim, result: Result) -> None: ...  # noqa: B027
 
     def remaining(self) -> bool:
@@ -62,9 +68,11 @@ class Attempts(ABC):
 class FixedSchedule(Attempts):
     """Hands out slots in their declared order. A session plays one group, and an error gives up the rest of it."""
 
-    def __init__(self, run: Run, plan: Plan, ledger: Ledger) -> None:
+    def __init__(self, run: Run, plan: Plan, directory: RunDirectory, continuations: Iterable[Continuation]) -> None:
         super().__init__(run, plan)
-        self._ledger = ledger
+        self._directory, self._ledger = directory, Ledger.of(plan, directory)
+        self._continuations = {each.claim.slot.name: each for each in continuations}
+        self._taken: Continuation | None = None
         self._groups = [list(slots) for _, slots in groupby(run.schedule, lambda slot: slot.group or slot.name)]
         self._finished: dict[str, list[Attempt]] = {}
         self.begin_session()
@@ -106,6 +114,9 @@ class FixedSchedule(Attempts):
             left = budgets.task_seconds - sum(self._seconds_spent(group, slot in group) for group in groups)
         return min(left, super()._seconds_left(slot))
 
+    def continuation_of(self, claim: Claim) -> tuple[Continuation, RunDirectory] | None:
+        return (self._taken, self._directory) if claim.breaks and self._taken else None
+
     def finish(self, claim: Claim, result: Result) -> None:
         rest, self._rest_of_group = self._rest_of_group, [] if claim.slot.group else None
         self._ledger.finish(claim, result)
@@ -122,6 +133,8 @@ class FixedSchedule(Attempts):
 
     def _open_attempt(self, slot: Slot) -> int | None:
         number = self._ledger.open_attempt(slot)
+        if (broken := self._continuations.get(slot.name)) and self._ledger.still_holds(broken.claim):
+            return broken.claim.attempt
         return number if number and self.seconds_for(slot) > 0 else None
 
     def _try(self, slot: Slot, policy: PolicyIdentity | None) -> Claim | None:
@@ -129,7 +142,16 @@ class FixedSchedule(Attempts):
         if number is None:
             return None
         claim = _new_claim(self._run, slot, number, self._run.seed, policy)
+        if broken := self._continuations.pop(slot.name, None):
+            return self._take_up(broken, claim)
         return claim if self._ledger.claim(claim) else None
+
+    def _take_up(self, broken: Continuation, claim: Claim) -> Claim | None:
+        if claim.attempt != broken.claim.attempt or (broken.latest.controls and claim.policy != broken.policy):
+            return None
+        claim, self._taken = replace(claim, breaks=(*broken.claim.breaks, broken.latest)), broken
+        make_room = partial(self._directory.set_aside, claim.folder, broken.claim.episode_id)
+        return claim if self._ledger.take_up(broken.claim, claim, make_room) else None
 
     def _rehearse(self, slot: Slot) -> None:
         """Build and reset an episode that nobody sees. What its builder refuses then costs no group."""
@@ -159,7 +181,7 @@ class FixedSchedule(Attempts):
             attempts = self._finished.get(slot.name) or self._ledger.attempts([slot])
             if not attempts:
                 return
-            if attempts[-1].result:
+            if attempts[-1].result and not attempts[-1].result.error:  # an error may yet be continued
                 self._finished[slot.name] = attempts
             yield from attempts
 

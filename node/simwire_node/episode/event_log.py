@@ -34,6 +34,21 @@ class EventSink:
     def end(self) -> None: ...
 
     @contextmanager
+    def overheard(self, listener: Callable[[events.Event], None]) -> Iterator[None]:
+        """Meanwhile `listener` gets each event too, once it is recorded."""
+        emit = self.emit
+
+        def emit_and_tell(event: events.Event) -> None:
+            emit(event)
+            listener(event)
+
+        self.emit = emit_and_tell
+        try:
+            yield
+        finally:
+            self.emit = emit
+
+    @contextmanager
     def native(
         self, call: events.NativeCall, control: int, action: list[float] | None = None
     ) -> Iterator[events.NativeEnd]:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simwire_bus.errors import Code, Refusal, explain
+from simwire_bus.errors import Code, Refusal, SimwireError, explain
 from simwire_bus.stored.events import Decision, EpisodeEnd, EpisodeStart
-from simwire_bus.stored.records import FULL_POINTS, Claim, Counters, EndReason, Failure, Result
+from simwire_bus.stored.records import FULL_POINTS, REPLAY_DIFFERS, Claim, Counters, EndReason, Failure, Result
 from simwire_bus.stored.run import Run
 from simwire_bus.wire.actions import check_range, read_chunk
 from simwire_bus.wire.limits import MAX_TEXT_LENGTH
@@ -27,6 +27,10 @@ from simwire_node.spec.simulator import Simulator
 
 if TYPE_CHECKING:
     from simwire_node.render.photographer import Photographer
+
+
+class ReplayDiffers(SimwireError):
+    """A continued episode does not repeat its record."""
 
 
 class Phase(Enum):
@@ -121,6 +125,10 @@ class Episode:
                 self.fail(Failure("policy", "timeout", f"the episode's {self.seconds:.6g} s of wall clock ran out"))
         return pending
 
+    def set_clock(self, spent: float) -> None:
+        """Have the wall clock stand where it stood when the episode broke."""
+        self._began = time.monotonic() - spent
+
     def stop(self) -> None:
         """End with an outcome and no policy call, as when a development client resets in mid-episode."""
         self._end("stop")
@@ -155,7 +163,9 @@ class Episode:
         decision.clipped = min(call.clipped + clipped, len(chunk))
         self.counters.action_decisions += 1
         self.counters.clipped_actions += decision.clipped
-        return chunk[: self._budgets.replan_interval].astype(self._track.actions.dtype)
+        chunk = chunk[: self._budgets.replan_interval].astype(self._track.actions.dtype)
+        decision.actions = chunk.tolist()
+        return chunk
 
     def _in_range(self, chunk: NDArray[np.float64]) -> tuple[NDArray[np.float64], int]:
         """With the number of actions that had to be clipped. For a few numbers, lists are much quicker than NumPy."""
@@ -261,7 +271,7 @@ class Episode:
         try:
             yield
         except Exception as error:
-            self.fail(_infrastructure(explain(error)))
+            self.fail(_infrastructure(explain(error), differs=isinstance(error, ReplayDiffers)))
             raise self._poisoned() from error
 
     def _poisoned(self) -> Refusal:
@@ -286,8 +296,8 @@ def _problem_in(work: Callable[[], object]) -> str | None:
     return None
 
 
-def _infrastructure(problem: str) -> Failure:
-    return Failure("infrastructure", Code.SIMULATOR_FAILED.value, problem)
+def _infrastructure(problem: str, *, differs: bool = False) -> Failure:
+    return Failure("infrastructure", REPLAY_DIFFERS if differs else Code.SIMULATOR_FAILED.value, problem)
 
 
 def _spoiled(result: Result, problem: str) -> Result:

@@ -1,11 +1,12 @@
 """Reading a recorded episode's events as the calls that made them."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from simwire_bus.stored.events import Decision, Event, NativeEnd, NativeStart
 from simwire_bus.wire.limits import MAX_CHUNK
 from simwire_bus.wire.messages import Call, Observe, Restart, Step, Stop
+from simwire_node.episode.call_meter import Wait
 
 MOVING_CALLS = ("reset", "setup", "control")
 
@@ -44,6 +45,24 @@ def recorded_calls(events: Iterable[Event | Move], filler: list[float] | None) -
                 yield Step(episode="", seq=decision.seq, actions=actions)
         elif kind := {"observe": Observe, "stop": Stop, "restart": Restart if moves else None}.get(decision.verb):
             yield kind(episode="", seq=decision.seq)
+
+
+def calls_to_continue(
+    events: Iterable[Event | Move], hold: list[float], most: int | None
+) -> Iterator[tuple[Call, Wait]]:
+    """The calls of an episode that broke, with what the policy reported of them. The one that broke it is left out.
+
+    A chunk is whole even if the episode broke within it. `most` is the replan interval, past which no action runs.
+    """
+    for decision, moves in _turns(events):
+        wait = Wait(decision.latency_s, decision.latency_known)
+        stated: dict[str, Any] = {"episode": "", "seq": decision.seq, "usage": decision.usage}
+        ran = [move.start.action or [] for move in moves if decision.verb == "step"]
+        if actions := decision.actions or ran:
+            unrun = [hold] * (decision.proposed - len(actions)) * (len(actions) == most)
+            yield Step(**stated, actions=[*actions, *unrun], clipped=decision.clipped), wait
+        elif kind := {"observe": Observe, "stop": Stop, "restart": Restart}.get(decision.verb):
+            yield kind(**stated), wait
 
 
 def _turns(events: Iterable[Event | Move]) -> Iterator[tuple[Decision, list[Move]]]:

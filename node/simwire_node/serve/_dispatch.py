@@ -15,6 +15,7 @@ from simwire_node.attempts.schedule import Attempts
 from simwire_node.episode.call_meter import Wait
 from simwire_node.episode.event_log import EventLog
 from simwire_node.episode.machine import Context, Episode, Phase, Turn
+from simwire_node.replay.continuation import repeat_record
 from simwire_node.serve._gate import Admitted, Gate
 from simwire_node.serve._lease import Lease
 
@@ -165,13 +166,11 @@ class Node:
             raise Refusal(
                 Code.EPISODE_ACTIVE, "an episode is running: end it with stop, or with abort if another client began it"
             )
-        claim = self._claim(request)
-        if episode := self._active:
-            episode.stop()
-        self._started += 1
-        episode = self._episode = Episode(self._context, claim, self._schedule.seconds_for(claim.slot), self._on_end)
-        observation = episode.begin()
-        return {
+        episode, observation = self._begin(request)
+        while observation is None:  # a continued episode may end within its record
+            episode, observation = self._begin(request)
+        claim = episode.claim
+        started: messages.Started = {
             "episode": claim.episode_id,
             "next_seq": episode.next_seq,
             "seed": _policy_seed(claim.slot),
@@ -180,6 +179,18 @@ class Node:
             "task_spec": self._plan.task_spec(claim.slot.task),
             "observation": observation,
         }
+        if claim.breaks:
+            started["step"] = episode.step
+        return started
+
+    def _begin(self, request: messages.Reset) -> tuple[Episode, messages.Observation | None]:
+        claim = self._claim(request)
+        if active := self._active:
+            active.stop()
+        self._started += 1
+        episode = self._episode = Episode(self._context, claim, self._schedule.seconds_for(claim.slot), self._on_end)
+        broken = self._schedule.continuation_of(claim)
+        return episode, repeat_record(episode, self._context, *broken) if broken else episode.begin()
 
     def _claim(self, request: messages.Reset) -> Claim:
         """Spend an attempt only if nothing is known that would spoil it."""

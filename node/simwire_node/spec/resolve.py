@@ -13,6 +13,7 @@ from simwire_node.spec.excerpt import excerpt_of, groups_of
 from simwire_node.spec.family import find_track
 from simwire_node.spec.imposing import impose
 from simwire_node.spec.plan import Plan
+from simwire_node.spec.shard import Shard
 from simwire_node.spec.track import Track
 
 MAX_SEED = 2**32 - 1
@@ -33,6 +34,9 @@ def resolve(settings: Settings) -> Plan:
         raise UsageError(f"the {track.name} track never clips an action: leave out --clip-actions")
     seed, budgets = _seed(settings, track, episodes), _budgets(settings, track, tasks)
     conditions, track = impose(settings, family, track, tasks)
+    shard = None if settings.shard is None else Shard.read(settings.shard)
+    if shard and settings.dev:
+        raise UsageError("a development node has no schedule to share: leave out --shard")
     resolved = replace(
         settings,
         track=track.name,
@@ -44,12 +48,15 @@ def resolve(settings: Settings) -> Plan:
         image_orientation=orientation,
         renderer=settings.renderer if any(track.sight_of(name).cameras for name in schedule.tasks) else "native",
         clip_actions=settings.clip_actions and track.actions.clip == "none",
+        shard=str(shard) if shard and shard.total > 1 else None,
         profile=_profile(settings),
         **vars(budgets) | conditions.as_options(),
     )
     slots = () if settings.dev else tuple(schedule.layout([schedule.tasks[name] for name in tasks], episodes))
     if excerpt:
         slots = tuple(excerpt.cut(slots))
+    if shard:
+        slots = shard.cut(slots, by_task=any(track.clock_of(name).task_seconds for name in tasks))
     return Plan(resolved, family, track, tasks, seed, orientation, budgets, slots, excerpt is not None)
 
 

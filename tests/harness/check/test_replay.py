@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from simwire_bus.stored.event_lines import events_in, read_events
 from simwire_bus.stored.layout import EVENTS, MANIFEST, RunDirectory
 from simwire_bus.stored.versioned import write_record
 from simwire_evidence.audit import audit_events
-from simwire_evidence.manifest import events_in, file_hash, read_events, read_manifest, read_run
+from simwire_evidence.manifest import file_hash, read_manifest, read_run
 from simwire_evidence.video import decode_video
 from simwire_harness.report.run_page import write_report
 from simwire_harness.results.rows import result_row

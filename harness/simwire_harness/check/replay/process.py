@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, Literal, cast
 
 from simwire_bus.stored.contracts import RendererReceipt
+from simwire_bus.stored.event_lines import events_in
 from simwire_bus.stored.events import EpisodeStart, Event, Frame
 from simwire_bus.stored.files import draft_of
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.records import Result
-from simwire_evidence.manifest import events_in, read_manifest, read_run
+from simwire_evidence.manifest import read_manifest, read_run
 from simwire_evidence.record.restore import Restoration
 from simwire_harness.check.replay._pixels import PixelJudge, PixelTally
 from simwire_harness.check.replay.film import Film

@@ -11,9 +11,10 @@ import pandas as pd
 import pytest
 
 from simwire_bus.errors import UsageError
+from simwire_bus.stored.event_lines import events_in
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.run import Settings
-from simwire_evidence.manifest import events_in, read_manifest, read_run
+from simwire_evidence.manifest import read_manifest, read_run
 from simwire_harness.check.conformance.checks import node_at
 from simwire_harness.check.verify import verify_run
 from simwire_harness.export import Export

@@ -1,0 +1,36 @@
+"""Spelling out the command, or the call, that goes on with a run."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from simwire_bus.options import flag_of
+from simwire_harness.run.life_cycle import Caller
+
+
+def command_caller(command: str, options: Mapping[str, Any]) -> Caller:
+    """`options` are those that were given, also by a parameter file."""
+
+    def again(root: Path, switches: Sequence[str]) -> str:
+        if "connect" not in options:
+            kept = {name: value for name, value in options.items() if name not in ("overwrite", "output_dir")}
+            return _line(command, {**kept, "output_dir": root, **dict.fromkeys(switches, True)})
+        if not switches:
+            return _line(command, options)
+        flags = shlex.join(["--output-dir", str(root), flag_of(switches[0])])
+        return f"start `simwire serve` again with {flags}, and then {_line(command, options)}"
+
+    return Caller(again)
+
+
+def call_again(root: Path, switches: Sequence[str]) -> str:
+    keywords = ", ".join([f"output_dir={str(root)!r}", *(f"{name}=True" for name in switches)])
+    return f"repeat the call with {keywords}, and without overwrite"
+
+
+def _line(command: str, options: Mapping[str, Any]) -> str:
+    words = ["simwire", command]
+    for name, value in options.items():
+        words += [] if value is False else [flag_of(name)] if value is True else [flag_of(name), str(value)]
+    return shlex.join(words)

@@ -1,0 +1,48 @@
+"""The last words of an incomplete run: the command that finishes it, or why there is none."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from simwire_bus.stored.records import REPLAY_DIFFERS
+from simwire_harness.console import counted, some_of
+from simwire_harness.results.rows import NOT_ATTEMPTED, RUNNING, Row
+from simwire_harness.results.statistics import split
+from simwire_harness.run._continuing import Survey
+
+Again = Callable[[Path, Sequence[str]], str]
+"""How to go on with the run in a folder, with these options switched on."""
+_MOST_NAMED = 5
+
+
+def advice(
+    rows: Sequence[Row], survey: Survey, again: Callable[[Sequence[str]], str], *, retries: bool
+) -> Iterator[str]:
+    """`retries` says whether the track lets an episode that the infrastructure spoiled be played anew."""
+    unfinished = [row for row in rows if row.success is None]
+    reasons = {row.name: reason for row in unfinished if (reason := _dead_end(row, rows, survey))}
+    retried = {row.name for row in unfinished if row.name in reasons and row.end_reason == "infrastructure_error"}
+    retried = retried if retries else set()
+    stuck = {name: reason for name, reason in reasons.items() if name not in retried}
+    for reason, names in split(stuck, stuck.__getitem__).items():
+        yield f"Cannot be continued: {some_of(names, _MOST_NAMED)}: {reason}."
+    hopeful = [row for row in unfinished if row.name not in stuck]
+    continued = any(row.error and row.name not in retried for row in hopeful)
+    command = again(["continue_"] * continued + ["retry_interrupted"] * bool(retried))
+    if not stuck:
+        yield f"To finish the run: {command}"
+        return
+    yield "So no command finishes this run. A score takes a new run, under another --profile if this has one."
+    if hopeful:
+        yield f"To play the other {counted(len(hopeful), 'episode')}: {command}"
+
+
+def _dead_end(row: Row, rows: Sequence[Row], survey: Survey) -> str | None:
+    if row.error and row.error.code == REPLAY_DIFFERS:
+        return "its record does not repeat here, so only --continue on a machine like the first can take it up"
+    if row.error:
+        return survey.refused.get(row.name)
+    if row.end_reason not in (NOT_ATTEMPTED, RUNNING):
+        return f"it has no sound outcome ({row.end_reason.replace('_', ' ')})"
+    first = next(each for each in rows if each.group == row.group) if row.group else row
+    begins_anew = first.end_reason in (NOT_ATTEMPTED, RUNNING) or (first.error and first.name not in survey.refused)
+    return None if begins_anew else "its group's policy has ended, or its task's wall clock ran out"

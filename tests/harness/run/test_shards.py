@@ -1,0 +1,95 @@
+"""Shards, `merge`, and a profile that is played from two directories."""
+
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from simwire_bus.errors import UsageError
+from simwire_bus.stored.run import Settings
+from simwire_node.spec.resolve import resolve
+from tests.commands import invoke
+from tests.faults.test_continue import FRAGILE, SCHEDULE, Job, outcomes
+from tests.node.families.toy.test_toy import TOYS
+from tests.support import simwire, summary_of
+
+THREE = [*SCHEDULE, "--episodes", 3, "--profile", "p"]
+
+
+@pytest.fixture(autouse=True)
+def _toys(monkeypatch):
+    monkeypatch.setenv("SIMWIRE_FAMILIES", TOYS["SIMWIRE_FAMILIES"])
+
+
+def play(folder, name, *options, status=0):
+    """Each as on a machine of its own, with its own ledger."""
+    env = {**TOYS, "ORDERS": folder, "SIMWIRE_HOME": folder / f"home-{name}"}
+    return simwire("eval", "--policy", FRAGILE, *THREE, *options, "--output-dir", folder / name, env=env, status=status)
+
+
+def merge(*parts, into, status=0):
+    return simwire("merge", *parts, "--output-dir", into, env=TOYS, status=status)
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shards")
+    play(folder, "whole")
+    assert "A shard has no" in play(folder, "0", "--shard", "0/2")
+    (folder / "raise.6").touch()
+    play(folder, "1", "--shard", " 1 / 2", "--continue")
+    return folder
+
+
+@given(st.sampled_from(["mt50", "starvla", "adapt", "plus"]), st.integers(1, 7))
+def test_the_shards_hold_each_episode_once_and_no_group_is_split(track, total):
+    shards = [resolve(Settings(track=track, shard=f"{number}/{total}")).slots for number in range(total)]
+    names = sorted(slot.name for shard in shards for slot in shard)
+    assert names == sorted(slot.name for slot in resolve(Settings(track=track)).slots) and all(shards)
+    groups = [{slot.group for slot in shard} - {None} for shard in shards]
+    assert sum(map(len, groups)) == len(set().union(*groups))
+
+
+@pytest.mark.parametrize("shard", ["2/2", "1", "-1/2", "0/0", "one/two", "0/51"])
+def test_a_shard_that_does_not_exist_is_refused(shard):
+    with pytest.raises(UsageError, match="--shard"):
+        resolve(Settings(shard=shard))
+
+
+def test_a_merged_run_is_the_whole_run_and_needs_none_of_its_parts(runs, tmp_path):
+    parts, merged = [shutil.copytree(runs / name, tmp_path / name) for name in "01"], tmp_path / "merged"
+    assert "play --shard 1/2" in merge(parts[0], into=merged, status=1)
+    assert not summary_of(merged)["complete"]
+    merge(*parts, into=merged)
+    for part in parts:
+        shutil.rmtree(part)
+    moved = merged.rename(tmp_path / "moved")
+    ours, theirs = summary_of(moved), summary_of(runs / "whole")
+    assert outcomes(moved) == outcomes(runs / "whole") and (ours["continued"], ours["mixed"]) == (1, False)
+    assert all(ours[name] == theirs[name] for name in ("score", "interval", "protocol_id", "label", "scored"))
+    assert "Verified: 3 episodes" in invoke("verify", moved)
+    assert "39 of 39 pictures are identical" in simwire("replay", moved, "--pixels", "--workers", 1, env=TOYS)
+
+
+def test_an_episode_with_two_outcomes_is_refused(runs, tmp_path):
+    assert "was played both in" in merge(runs / "0", runs / "whole", into=tmp_path / "merged", status=2)
+    assert not (tmp_path / "merged").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [(["--max-steps", 3], "under other conditions"), (["--policy-args", '{"name": "other"}'], "by another policy")],
+)
+def test_mixed_parts_are_refused(runs, tmp_path, options, cause):
+    play(tmp_path, "other", "--shard", "1/2", *options)
+    assert cause in merge(runs / "0", tmp_path / "other", into=tmp_path / "merged", status=2)
+
+
+def test_a_profile_that_goes_on_in_another_directory_gives_a_folder_that_stands_alone(runs, tmp_path):
+    job = Job(tmp_path, *THREE)
+    job.play(mishaps=["term.6"], status=1)
+    job.play("--continue", "--output-dir", tmp_path / "second")
+    shutil.rmtree(job.run)
+    assert outcomes(tmp_path / "second") == outcomes(runs / "whole")
+    assert "Verified: 3 episodes" in invoke("verify", tmp_path / "second")
