@@ -77,6 +77,7 @@ export interface Started {
   phase: string;
   episode_index: number;
   task_spec: TaskSpec;
+  delay?: number;
   observation: Observation;
 }
 
@@ -85,6 +86,8 @@ export interface Progress {
   next_seq: number;
   done: boolean;
   executed: number;
+  /** Under a delay: the controls that pass before the next call takes effect. */
+  delay?: number;
   step: number;
   feedback: Record<string, unknown>;
   observation?: Observation;
@@ -97,7 +100,7 @@ type Seen = Progress & { observation: Observation };
 /** Return one action, a chunk, or null to stop the episode. `step` is 0 at the start of each episode. */
 export type Policy = (
   observation: Observation,
-  info: { step: number; started: Started },
+  info: { step: number; delay: number; started: Started },
 ) => Actions | null | Promise<Actions | null>;
 
 export class SimwireError extends Error {}

@@ -10,7 +10,7 @@ import numpy as np
 from simwire_bus.stored.contracts import ActionContract
 from simwire_bus.wire.actions import read_chunk, unbatched
 from simwire_bus.wire.limits import MAX_TEXT_LENGTH
-from simwire_bus.wire.messages import Call, Observation, Observe, Progress, Restart, Started, Step, Stop
+from simwire_bus.wire.messages import Call, Observe, Progress, Restart, Started, Step, Stop
 from simwire_client._hooks import Hooks
 from simwire_client._seeding import seed_generators
 from simwire_client.client import Client
@@ -84,14 +84,17 @@ class Seat:
             seed_generators(started["seed"])
         self._hooks.call("reset", **known)
         self._hooks.call("begin_episode", phase=started["phase"], episode_index=started["episode_index"], **known)
-        progress = yield from self._turn(started["observation"], started.get("step", 0))
+        progress = yield from self._turn(started)
         while not progress["done"]:
-            progress = yield from self._turn(progress["observation"], progress["step"])
+            progress = yield from self._turn(progress)
         return progress["feedback"]
 
-    def _turn(self, observation: Observation, step: int) -> Waits[Progress]:
-        seen = dict(observation)
-        choice = yield Question(seen, {"language_prompt": seen.pop("instruction"), "step": step, **self._which})
+    def _turn(self, reply: Started | Progress) -> Waits[Progress]:
+        seen = dict(reply["observation"])
+        info = {"language_prompt": seen.pop("instruction"), "step": reply.get("step", 0), **self._which}
+        if "delay" in reply:
+            info["delay"] = reply["delay"]
+        choice = yield Question(seen, info)
         kind, fields = self._request(choice.answer)
         report = self._report(choice)  # only now: a GPU may still have been computing the answer
         reply = self._client._begin_call(kind, **fields, **report)

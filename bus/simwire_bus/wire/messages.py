@@ -163,6 +163,7 @@ class Started(_Started, total=False):
     """`seed` is for the policy's own use, and says nothing of the simulator's. A continued episode has its `step`."""
 
     step: int
+    delay: int
 
 
 class _Progress(TypedDict):
@@ -175,9 +176,13 @@ class _Progress(TypedDict):
 
 
 class Progress(_Progress, total=False):
-    """The reply to a policy call. Stop and abort have no observation."""
+    """The reply to a policy call. Stop and abort have no observation.
+
+    Under a delay, `delay` is the controls by which the next call will be late or, if measured, by which this one was.
+    """
 
     observation: Observation
+    delay: int
 
 
 class Playing(TypedDict):

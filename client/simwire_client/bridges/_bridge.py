@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from simwire_bus.errors import UsageError
+from simwire_bus.wire.limits import MAX_CHUNK
 from simwire_bus.wire.messages import Array
 from simwire_client.bridges._dialect import Dialect, Request
 from simwire_client.bridges._links import ServerAway, ServerError, ServerRefusal
@@ -39,6 +40,7 @@ class Bridge:
         self._settings: BridgeSettings = server.settings
         self._action_size = server.node["action"]["size"]
         self._watch_columns = server.assumes_columns
+        self._warned_of_holding = False
         self._saver: InputSaver | None = None
         self._episodes: dict[int, _Episode] = {}
         columns = self._settings.action_columns
@@ -83,11 +85,12 @@ class Bridge:
             self._session.begin(info["language_prompt"], episode.index)
             return self._server.infer(request)
 
-        return self._select(self._ask(exchange, episode.calls == 1))
+        return self._select(self._ask(exchange, episode.calls == 1), "delay" in info)
 
     def act_batch(self, observations: list[dict[str, Any]], infos: list[dict[str, Any]]) -> list[Array]:
         requests = [self._request_of(*asked) for asked in zip(observations, infos, strict=True)]
-        return list(map(self._select, self._ask(lambda: self._server.infer_batch(requests), False)))
+        chunks = self._ask(lambda: self._server.infer_batch(requests), False)
+        return [self._select(chunk, "delay" in info) for chunk, info in zip(chunks, infos, strict=True)]
 
     def end_episode(self, env: int = 0, **feedback: Any) -> None:
         self._session.end(feedback)
@@ -109,7 +112,8 @@ class Bridge:
             ) from None
 
     def _request_of(self, observation: dict[str, Any], info: dict[str, Any]) -> Request:
-        inputs = self._server.preprocess(observation, info["language_prompt"], info["step"], info.get("env", 0))
+        asked = (info["language_prompt"], info["step"], info.get("env", 0))
+        inputs = self._server.preprocess(observation, *asked, delayed="delay" in info)
         request, episode = self._server.request(inputs), self._episodes[inputs.env]
         if episode.saver:
             if not episode.calls:
@@ -138,7 +142,7 @@ class Bridge:
             raise ServerError(f"{refusal}\nIt was sent {outline(request)}\n{self._server.advice}") from None
         self._server.end({})
 
-    def _select(self, actions: Array) -> Array:
+    def _select(self, actions: Array, delayed: bool = False) -> Array:
         """Columns are never guessed: the first four of another robot's action are not this one's."""
         columns, width = self._settings.action_columns, actions.shape[1]
         if max(columns) >= width if columns else width != self._action_size:
@@ -147,7 +151,7 @@ class Bridge:
                 f"{self._action_size}: set action_columns to the columns that hold dx, dy, dz and the gripper, "
                 f"counted from 0 (it is {list(columns) if columns else 'null'})"
             )
-        rows, kept = actions[: self._settings.actions_per_call], list(columns or range(width))
+        rows, kept = actions[: self._rows_to_send(delayed)], list(columns or range(width))
         if self._watch_columns and (dropped := [i for i in np.flatnonzero(rows.any(0)).tolist() if i not in kept]):
             self._watch_columns = False
             self._warn(
@@ -156,6 +160,19 @@ class Bridge:
                 f'"action_columns": {[*kept[:-1], width - 1]} if the gripper is last, or {kept} to confirm these.'
             )
         return rows[:, kept]
+
+    def _rows_to_send(self, delayed: bool) -> int | None:
+        """Under a delay the robot plays the rest of a chunk, which is sent if the node itself replans in time."""
+        most, replan_interval = self._settings.actions_per_call, self._server.node["limits"]["replan_interval"]
+        if delayed and replan_interval and replan_interval <= (most or replan_interval):
+            return MAX_CHUNK
+        if delayed and not self._warned_of_holding:
+            self._warned_of_holding, bound = True, f"of {most} or less" if most else "below their length"
+            self._warn(
+                "leaves the robot no actions to play during the delay, so it holds still between chunks. To have it "
+                f"play the rest of each, pass a --replan-interval {bound}."
+            )
+        return most
 
     def _warn(self, what: str) -> None:
         print(f"Warning: the model server at {self._link.address} {what}", file=sys.stderr, flush=True)

@@ -91,7 +91,8 @@ class Groot(Dialect[GrootSettings]):
         earlier = self._history.get(inputs.env, {})
         if not earlier:
             self._first_step[inputs.env] = inputs.step
-        history = {step: seen for step, seen in earlier.items() if step >= inputs.step + reach}
+        oldest = max((step for step in earlier if step <= inputs.step + reach), default=0)
+        history = {step: seen for step, seen in earlier.items() if step >= oldest}
         self._history[inputs.env] = history | {inputs.step: inputs}
         arrays = {key: self._batch(key, inputs) for key in self._keys("video") + self._keys("state")}
         prompts = self._modalities.get("language", Modality([], [])).modality_keys
@@ -152,7 +153,8 @@ class Groot(Dialect[GrootSettings]):
         settings, sends_state = self.settings, bool(self.preprocess.state)
         settings.version = "n1.6" if settings.version == "auto" else settings.version
         state = [key for key in summary.state_keys if sends_state or key in settings.zeros]
-        keys = {"video": ["image"], "state": state, "action": summary.action_keys, "language": [_STARVLA_LANGUAGE_KEY]}
+        video = ["image", *settings.more_images]
+        keys = {"video": video, "state": state, "action": summary.action_keys, "language": [_STARVLA_LANGUAGE_KEY]}
         self._modalities = {name: Modality([0], [key.removeprefix(f"{name}.") for key in keys[name]]) for name in keys}
         lengths = {key: summary.state_key_dims.get(key, 1) for key in self._unfilled("state")}
         if sum(lengths.values()) == self.preprocess.state_size and not settings.state_slices:
@@ -174,20 +176,23 @@ class Groot(Dialect[GrootSettings]):
         return (self._modalities[modality].delta_indices if self._keys(modality) else []) or [0]
 
     def _unfilled(self, modality: str) -> list[str]:
-        return [key for key in self._keys(modality) if key not in self.settings.zeros]
+        return [key for key in self._keys(modality) if key not in {**self.settings.zeros, **self.settings.more_images}]
 
     def _check_keys(self) -> None:
         if not self._keys("action"):
             raise self.link.fault("names no action key in its modality configuration")
         state, video = self._keys("state"), self._keys("video")
-        for setting, known in (("zeros", video + state), ("state_slices", self._unfilled("state"))):
+        unblanked = [key for key in video if key not in self.settings.zeros]
+        allowed = {"zeros": video + state, "more_images": unblanked, "state_slices": self._unfilled("state")}
+        for setting, known in allowed.items():
             if unknown := [key for key in getattr(self.settings, setting) if key not in known]:
                 raise UsageError(f"{setting} names {unknown}, and for {self.link.address} it can name only {known}")
         if len(self._unfilled("video")) != 1:
             others = json.dumps({key: [*self.preprocess.image_size, 3] for key in video[1:]})
+            cameras = json.dumps(dict.fromkeys(video[1:], "CAMERA"))
             raise UsageError(
-                f"{self.link.address} wants the images {video}, and a bridge sends one. "
-                f'Make all but one of them black, as in "zeros": {others}.'
+                f"{self.link.address} wants the images {video}, and exactly one must be left for the first camera. "
+                f'Give the others cameras, as in "more_images": {cameras}, or make them black, as in "zeros": {others}.'
             )
 
     def _check_state(self) -> None:
@@ -222,6 +227,8 @@ class Groot(Dialect[GrootSettings]):
         """One input with the axes (batch, time) in front. The first observation stands for times before it."""
         offsets = self._offsets(key.partition(".")[0])
         steps = [max(now.step + offset, self._first_step[now.env]) for offset in offsets]
+        if now.delayed:  # the controls that pass meanwhile are never shown, so the latest that was stands for them
+            steps = [max(seen for seen in self._history[now.env] if seen <= step) for step in steps]
         return np.stack([self._value(key, now.env, step) for step in steps])[np.newaxis]
 
     def _value(self, key: str, env: int, step: int) -> Array:
@@ -230,7 +237,9 @@ class Groot(Dialect[GrootSettings]):
         if step not in self._history[env]:
             raise self.link.fault(f"wants the observation of step {step}, which its own chunks stepped over")
         seen = self._history[env][step]
-        return seen.state[slice(*self.settings.state_slices[key])] if key.startswith("state.") else seen.image
+        if key.startswith("state."):
+            return seen.state[slice(*self.settings.state_slices[key])]
+        return seen.more_images.get(key, seen.image)
 
 
 def _joined(values: Sequence[Any]) -> Any:

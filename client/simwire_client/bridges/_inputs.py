@@ -1,18 +1,19 @@
-"""From a track's observation to a model's inputs: one image, flipped, cropped and resized in that order, and state."""
+"""From a track's observation to a model's inputs: images, flipped, cropped and resized in that order, and state."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import cv2
+import msgspec
 import numpy as np
 import PIL
 from PIL import Image
 
 from simwire_bus.errors import UsageError
 from simwire_bus.wire.messages import Array, Description
-from simwire_client.bridges._settings import BridgeSettings, Shape
+from simwire_client.bridges._settings import BridgeSettings, ImageSettings, Shape
 
 RESIZER_VERSIONS = {"opencv": cv2.__version__, "pillow": PIL.__version__}
 _FLIP_CODES = {"vertical": 0, "horizontal": 1, "both": -1}
@@ -21,48 +22,58 @@ _INTERPOLATIONS = {"opencv-linear": cv2.INTER_LINEAR, "opencv-area": cv2.INTER_A
 
 @dataclass(frozen=True)
 class Inputs:
-    """`image` is (height, width, 3) RGB uint8, and `state` a float32 vector that may be empty."""
+    """An image is (height, width, 3) RGB uint8, and `state` a float32 vector that may be empty."""
 
     image: Array
     state: Array
     instruction: str
     step: int
     env: int = 0
+    more_images: dict[str, Array] = field(default_factory=dict)
+    delayed: bool = False
+    """Whether the run has a delay."""
 
 
 class Preprocessor:
     """Building one checks the settings against the track. `state` names the fields to join, or is None for all."""
 
     def __init__(self, settings: BridgeSettings, state: Sequence[str] | None, node: Description) -> None:
-        self._settings = settings
         self._track = node["track"]
         cameras, fields = node["observation"]["cameras"], node["observation"]["state"]
         if node["observation"]["images"] != "always":
             raise UsageError(f"a model server needs an image at each step, which the {self._track} track does not give")
         if not cameras:
             raise UsageError("a model server needs an image at each step: leave out --state-only-smoke")
-        self._has_state = bool(fields)
-        if settings.camera is None and len(cameras) > 1:
-            raise UsageError(f"the {self._track} track has several cameras: set camera to one of {', '.join(cameras)}")
-        settings.camera = self._known("camera", settings.camera or next(iter(cameras)), list(cameras))
-        self.camera = settings.camera
-        self.frame = cameras[self.camera]
+        self._has_state, self._cameras = bool(fields), cameras
+        more = {key: _completed(image, settings) for key, image in settings.more_images.items()}
+        settings.more_images = {**more}
+        self._more = {key: self._view(image) for key, image in more.items()}
+        unused = [name for name in cameras if name not in {image.camera for image in more.values()}] or list(cameras)
+        if settings.camera is None and len(unused) > 1:
+            raise UsageError(
+                f"the {self._track} track has several cameras: set camera to one of {', '.join(unused)}, "
+                "and name in more_images any others that the model takes"
+            )
+        self.camera = settings.camera = settings.camera or unused[0]
+        first = ImageSettings(camera=self.camera, flip=settings.flip, crop=settings.crop)
+        self._first = self._view(_completed(first, settings))
+        self.frame, self.image_size = cameras[self.camera], self._first.size
         names = [self._known("state field", name, list(fields)) for name in (fields if state is None else state)]
         self.state = {name: fields[name] for name in names}
         self.state_size = sum(math.prod(shape) for shape in self.state.values())
-        cropped = self._cropped_size()
-        size = settings.size or cropped
-        self.image_size = (size, size) if isinstance(size, int) else size
 
-    def __call__(self, observation: dict[str, Any], instruction: str, step: int, env: int = 0) -> Inputs:
+    def __call__(
+        self, observation: dict[str, Any], instruction: str, step: int, env: int = 0, *, delayed: bool = False
+    ) -> Inputs:
         values = [value for name in self.state for value in np.ravel(observation["state"][name])]
-        image = self._image(observation["images"][self.camera])
-        return Inputs(image, np.array(values, np.float32), instruction, step, env)
+        images = observation["images"]
+        more = {key: view.of(images) for key, view in self._more.items()}
+        return Inputs(self._first.of(images), np.array(values, np.float32), instruction, step, env, more, delayed)
 
     def blank_observation(self) -> dict[str, Any]:
         """An observation of the track's shapes that shows nothing."""
         return {
-            "images": {self.camera: zeros((self.frame["height"], self.frame["width"], 3))},
+            "images": {name: zeros((frame["height"], frame["width"], 3)) for name, frame in self._cameras.items()},
             "state": {name: np.zeros(shape) for name, shape in self.state.items()},
         }
 
@@ -76,8 +87,37 @@ class Preprocessor:
             return 'the setting "state": [] withholds it: leave that out'
         return f"the {self._track} track has none: use --track lerobot"
 
-    def _image(self, image: Array) -> Array:
-        settings = self._settings
+    def _view(self, image: ImageSettings) -> "_View":
+        frame = self._cameras[self._known("camera", image.camera, list(self._cameras))]
+        height, width = frame["height"], frame["width"]
+        top, bottom, left, right = image.crop or (0, height, 0, width)
+        if not (top < bottom <= height and left < right <= width):
+            raise UsageError(
+                f"crop is [top, bottom, left, right] = {[top, bottom, left, right]}, which is no part of the "
+                f"{self._track} track's frame of {height} rows and {width} columns; null turns cropping off"
+            )
+        size = image.size or (bottom - top, right - left)
+        return _View(image, (size, size) if isinstance(size, int) else size)
+
+    def _known(self, kind: str, name: str, names: list[str]) -> str:
+        if name not in names:
+            raise UsageError(
+                f"the {self._track} track has no {kind} {name!r}; it has {', '.join(names) or 'none'}"
+                + ", and --cameras chooses others" * (kind == "camera")
+            )
+        return name
+
+
+class _View(NamedTuple):
+    """One image for the model. `size` is its height and width."""
+
+    settings: ImageSettings
+    size: tuple[int, ...]
+
+    def of(self, images: dict[str, Array]) -> Array:
+        settings, (height, width) = self.settings, self.size
+        if (image := images.get(settings.camera)) is None:
+            raise UsageError(f"this task has no camera {settings.camera}: play the tasks that lack it in another run")
         if settings.flip != "none":
             image = cv2.flip(image, _FLIP_CODES[settings.flip])
         if settings.crop:
@@ -85,25 +125,15 @@ class Preprocessor:
             image = image[top:bottom, left:right]
         if settings.size is None:
             return image
-        height, width = self.image_size
         if settings.resize in _INTERPOLATIONS:
             return cv2.resize(image, (width, height), interpolation=_INTERPOLATIONS[settings.resize])
         return _letterbox(image, height, width)
 
-    def _known(self, kind: str, name: str, names: list[str]) -> str:
-        if name not in names:
-            raise UsageError(f"the {self._track} track has no {kind} {name!r}; it has {', '.join(names) or 'none'}")
-        return name
 
-    def _cropped_size(self) -> tuple[int, int]:
-        height, width = self.frame["height"], self.frame["width"]
-        top, bottom, left, right = self._settings.crop or (0, height, 0, width)
-        if not (top < bottom <= height and left < right <= width):
-            raise UsageError(
-                f"crop is [top, bottom, left, right] = {[top, bottom, left, right]}, which is no part of the "
-                f"{self._track} track's frame of {height} rows and {width} columns; null turns cropping off"
-            )
-        return bottom - top, right - left
+def _completed(given: str | ImageSettings, first: BridgeSettings) -> ImageSettings:
+    image = ImageSettings(camera=given) if isinstance(given, str) else given
+    size = first.size if image.size is msgspec.UNSET else image.size
+    return msgspec.structs.replace(image, size=size, resize=image.resize or first.resize)
 
 
 def zeros(shape: Shape) -> Array:

@@ -24,7 +24,7 @@ class OpenPiSettings(SettingsWithZeros, kw_only=True):
 
 
 class OpenPi(Dialect[OpenPiSettings]):
-    advice = "The settings image_key, state_key, prompt_key and zeros must give the keys that the checkpoint reads."
+    advice = "The settings image_key, more_images, state_key, prompt_key and zeros must give the checkpoint's keys."
 
     def __init__(self, address: Address, given: dict[str, Any], node: Description) -> None:
         settings = read_settings(OpenPiSettings, given, address)
@@ -34,9 +34,11 @@ class OpenPi(Dialect[OpenPiSettings]):
             self.preprocess.require_state("state_key", instead)
         elif self.preprocess.state:
             settings.state_key = "observation/state"
-        keys = [settings.image_key, settings.prompt_key, settings.state_key, *settings.zeros]
+        keys = [settings.image_key, settings.prompt_key, settings.state_key, *settings.more_images, *settings.zeros]
         if repeated := [key for key in keys if keys.count(key) > 1]:
-            raise UsageError(f"two inputs have the key {repeated[0]!r}: see image_key, prompt_key, state_key and zeros")
+            raise UsageError(
+                f"two inputs have the key {repeated[0]!r}: see image_key, more_images, prompt_key, state_key and zeros"
+            )
 
     def greet(self) -> dict[str, Any]:
         metadata = self.link.receive()
@@ -48,7 +50,8 @@ class OpenPi(Dialect[OpenPiSettings]):
         settings = self.settings
         state = {settings.state_key: inputs.state} if settings.state_key else {}
         blanks = {key: zeros(shape) for key, shape in settings.zeros.items()}
-        return {settings.image_key: inputs.image, settings.prompt_key: inputs.instruction, **state, **blanks}
+        images = {settings.image_key: inputs.image, **inputs.more_images}
+        return {**images, settings.prompt_key: inputs.instruction, **state, **blanks}
 
     def infer(self, request: Request) -> Array:
         self.link.send(request, binary_keys)

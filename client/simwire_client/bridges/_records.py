@@ -28,6 +28,8 @@ def provider_text(server: Dialect[Any], metadata: dict[str, Any]) -> str:
     settings = msgspec.to_builtins(server.settings)
     if "state" in settings:
         settings["state"] = list(server.preprocess.state)
+    if not settings["more_images"]:  # so that a run with one image states the model as earlier releases did
+        del settings["more_images"]
     record = {
         "format_version": FORMAT_VERSION,
         "server": str(server.link.address),

@@ -24,6 +24,16 @@ OPERATIONAL = frozenset({"timeout", "connect_timeout", "in_flight", "stateless",
 """The settings that change nothing of what the model is sent, or of what is done with its answer."""
 
 
+class ImageSettings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """A further image. Its `size` and `resize` are the first image's, unless they are given."""
+
+    camera: Name
+    flip: Flip = "none"
+    crop: tuple[Index, Index, Index, Index] | None = None
+    size: Size | msgspec.UnsetType | None = msgspec.UNSET
+    resize: Resize | None = None
+
+
 class BridgeSettings(msgspec.Struct, kw_only=True):
     """A bridge replaces a None with what the track or the server implies, so that the record shows what was used."""
 
@@ -33,6 +43,8 @@ class BridgeSettings(msgspec.Struct, kw_only=True):
     """Top, bottom, left and right, as in `frame[top:bottom, left:right]`."""
     size: Size | None = None
     resize: Resize = "opencv-linear"
+    more_images: dict[Name, Name | ImageSettings] = msgspec.field(default_factory=dict)
+    """By the key that each is sent under. A name alone is that of a camera."""
     actions_per_call: Count | None = None
     action_columns: tuple[Index, ...] | None = None
     warm_up: bool = True

@@ -25,7 +25,7 @@ class StarVlaSettings(BridgeSettings, kw_only=True):
 
 
 class StarVla(Dialect[StarVlaSettings]):
-    advice = "The checkpoint must take one image and no state."
+    advice = "The checkpoint must take one image, or those of more_images after it, and no state."
 
     def __init__(self, address: Address, given: dict[str, Any], node: Description) -> None:
         settings = read_settings(StarVlaSettings, given, address)
@@ -47,7 +47,7 @@ class StarVla(Dialect[StarVlaSettings]):
 
     def request(self, inputs: Inputs) -> Request:
         options = ("unnorm_key", "do_sample", "use_ddim", "num_ddim_steps")
-        examples = [{"image": [inputs.image], "lang": inputs.instruction}]
+        examples = [{"image": [inputs.image, *inputs.more_images.values()], "lang": inputs.instruction}]
         return {"examples": examples, **{name: getattr(self.settings, name) for name in options}}
 
     def infer(self, request: Request) -> Array:

@@ -4,6 +4,7 @@ import itertools
 import time
 from typing import Any
 
+from simwire_bus.errors import UsageError
 from simwire_bus.wire.messages import Array, Description
 from simwire_client.bridges._address import Address
 from simwire_client.bridges._arrays import text_keys
@@ -28,6 +29,8 @@ class VlaEval(Dialect[VlaEvalSettings]):
         settings = read_settings(VlaEvalSettings, given, address)
         super().__init__(WebSocketLink(address, settings), settings, settings.state, node)
         settings.image_key = settings.image_key or self.preprocess.camera
+        if settings.image_key in settings.more_images:
+            raise UsageError(f"two images have the key {settings.image_key!r}: see image_key and more_images")
         self._numbers = itertools.count(1)
 
     def greet(self) -> dict[str, Any]:
@@ -42,7 +45,8 @@ class VlaEval(Dialect[VlaEvalSettings]):
 
     def request(self, inputs: Inputs) -> Request:
         state = {"state": inputs.state} if inputs.state.size else {}
-        return {"images": {self.settings.image_key: inputs.image}, "task_description": inputs.instruction, **state}
+        images = {self.settings.image_key: inputs.image, **inputs.more_images}
+        return {"images": images, "task_description": inputs.instruction, **state}
 
     def infer(self, request: Request) -> Array:
         return self._rows(self._field(self._ask("observation", request, "action"), "actions"))

@@ -11,7 +11,7 @@ from simwire_bus.errors import Code, Refusal, SimwireError, UsageError
 from simwire_bus.stored.contracts import ObservationContract
 from simwire_bus.wire.actions import read_chunk
 from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, TOKEN_VARIABLE
-from simwire_bus.wire.messages import Array, Describe, Description, Observation, Progress, Step
+from simwire_bus.wire.messages import Array, Describe, Description, Observation, Progress, Started, Step
 from simwire_client.client import Client
 
 _FIRST_CONTACT_SECONDS = 10.0
@@ -79,15 +79,16 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
         started = self._client.reset(task=choice["task"], seed=choice["simulator_seed"], index=choice["index"])
         self._running, self._limits = True, started["task_spec"].get("limits", self._node["limits"])
         observation, info = self._split(started["observation"])
-        return observation, {**info, "index": choice["index"]}
+        return observation, {**info, "index": choice["index"], **_delay_in(started)}
 
     def step(self, action: Array) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
-        """One control. The action is clipped to its space, as Meta-World's own env does."""
+        """One control, after those of any delay. The action is clipped to its space, as Meta-World's own env does."""
         if not self._running:
             raise gymnasium.error.ResetNeeded("no episode is running: call reset")
         progress = self._send(action)
         self._running = not progress["done"]
         observation, info = self._split(progress["observation"])
+        info |= _delay_in(progress)
         if self.has_reward:
             info["success"] = progress["feedback"]["success"]
         info |= {name: value for name in ("points", "reason") if (value := progress["feedback"].get(name)) is not None}
@@ -136,6 +137,10 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
             if isinstance(fields, spaces.Dict)
         }
         return observation, {**{name: part for name, part in rest.items() if part}, "has_reward": self.has_reward}
+
+
+def _delay_in(reply: Started | Progress) -> dict[str, int]:
+    return {"delay": reply["delay"]} if "delay" in reply else {}
 
 
 def _described(client: Client, task: str | None) -> Description:

@@ -76,7 +76,7 @@ class Mailbox:
             "id": name,
             "deadline": (datetime.now(timezone.utc) + timedelta(seconds=seconds)).isoformat(timespec="seconds"),
             **self._episode,
-            "step": info["step"],
+            **{key: info[key] for key in ("step", "delay") if key in info},
             "instruction": info["language_prompt"],
             **self._write_frames(name, observation),
             **{key: observation[key] for key in ("round", "calibration", "state") if key in observation},

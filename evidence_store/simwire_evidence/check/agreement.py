@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.conditions import PERTURBATIONS
-from simwire_bus.stored.events import Decision, EpisodeStart, Event, Frame, Geometry, NativeEnd
+from simwire_bus.stored.events import Decision, Delay, EpisodeStart, Event, Frame, Geometry, NativeEnd
 from simwire_bus.stored.records import Result, fields_of
 from simwire_bus.stored.run import Run, Settings, differences
 
@@ -81,6 +81,25 @@ def unkept_settings(settings: Settings, start: EpisodeStart, events: Iterable[Ev
     evidence = start.evidence if start.keep_images == (start.evidence == "frames") else None
     shown = {"construction": start.provenance["construction"], "evidence": evidence, "geometry": Geometry in kinds}
     return _differing(settings, shown)
+
+
+def unkept_conditions(settings: Settings, start: EpisodeStart, events: Iterable[Event]) -> Iterator[str]:
+    """Of an outcome, in which each decision but a restart has to be as late as the settings say."""
+    try:
+        conditions = settings.imposed
+    except UsageError:  # which `run_contradictions` reports
+        return
+    due, found = [], []
+    for event in events:
+        if isinstance(event, Decision) and conditions.delay and event.verb != "restart":
+            due.append(conditions.delay.controls(start.hz, event.latency_s))
+        elif isinstance(event, Delay):
+            found.append(event.controls)
+    if due != found:
+        yield "its decisions were not as late as run.json's delay makes them"
+    drawn = start.provenance.get("perturbations", {})
+    if {kind: draw.get("level", 0) for kind, draw in drawn.items()} != conditions.levels:
+        yield "it was played under other perturbations than run.json states"
 
 
 def result_contradictions(start: EpisodeStart, result: Result, events: Iterable[Event]) -> Iterator[str]:

@@ -15,7 +15,12 @@ from simwire_bus.stored.records import Claim
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.audit import audit_events
-from simwire_evidence.check.agreement import episode_contradictions, result_contradictions, unkept_settings
+from simwire_evidence.check.agreement import (
+    episode_contradictions,
+    result_contradictions,
+    unkept_conditions,
+    unkept_settings,
+)
 from simwire_evidence.images import ImageHashes, load_image
 from simwire_evidence.manifest import Manifest, file_hash, inside, read_manifest
 from simwire_evidence.trace import read_trace
@@ -81,6 +86,7 @@ def _check_events(run: Run, manifest: Manifest, found: EpisodeFindings) -> None:
         problems.append(f"the episode does not belong here: it is {start.claim.folder}")
     if audit.result and manifest.has_outcome and not manifest.problems:
         problems += result_contradictions(start, audit.result, events_in(folder))
+        problems += unkept_conditions(run.settings, start, events_in(folder))
         if unkept := unkept_settings(start.settings or run.settings, start, events_in(folder)):
             # Format 1 wrote the settings of whichever command came last into run.json.
             (problems if start.settings else found.notes).append(f"it was not played with run.json's {unkept}")

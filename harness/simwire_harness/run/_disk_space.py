@@ -9,6 +9,7 @@ from simwire_bus.stored.layout import RunDirectory
 from simwire_node.spec.plan import Plan
 
 _BYTES_A_PIXEL = {"png": 0.85, "depth": 2.0, "video": 0.05}
+_BYTES_A_NOISY_PIXEL = _BYTES_A_PIXEL | {"png": 2.5, "video": 0.4}
 _EVENT_BYTES_A_CONTROL = 1500
 _UNLIMITED_CONTROLS = 2000
 
@@ -37,8 +38,9 @@ def _episode_bytes(plan: Plan, evidence: str) -> float:
 
 def _frame_bytes(plan: Plan, task: str, evidence: str) -> float:
     keeps_images = evidence == "frames"
+    sizes = _BYTES_A_NOISY_PIXEL if "noise" in plan.conditions.levels else _BYTES_A_PIXEL
     return _EVENT_BYTES_A_CONTROL + sum(
-        camera.width * camera.height * _BYTES_A_PIXEL[kind]
+        camera.width * camera.height * sizes[kind]
         for camera in plan.cameras_of(task) * (plan.track.sight_of(task).frames != "on_request")
         for kind, kept in (
             ("video", evidence != "actions"),

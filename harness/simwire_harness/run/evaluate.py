@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from simwire_bus.errors import UsageError
+from simwire_bus.options import ConditionOptions, declared
 from simwire_bus.stored.layout import MANIFEST, RunDirectory
 from simwire_bus.stored.records import REPLAY_DIFFERS, Continuation
 from simwire_bus.stored.run import Run
@@ -171,9 +172,13 @@ def _play(
 
 
 def plan_from(manifest: Path, asked: dict[str, Any]) -> Plan:
-    """An earlier run's conditions. Who plays, under which profile, and what is kept are for this run to say."""
+    """An earlier run's conditions. Who plays, under which profile, and what is kept are for this run to say.
+
+    It may also ask for another renderer, delay, perturbations or cameras, none of which changes the schedule.
+    """
     free = {"profile": None, "oracle": False, "geometry": False, "evidence": "frames", "shard": None}
-    if fixed := [f"--{name.replace('_', '-')}" for name in asked if name not in free]:
+    open_to_change = (*free, "renderer", *declared(ConditionOptions))
+    if fixed := [f"--{name.replace('_', '-')}" for name in asked if name not in open_to_change]:
         raise UsageError(f"--manifest fixes the schedule: leave out {', '.join(fixed)}")
     if manifest.name in ("summary.json", MANIFEST):
         raise UsageError(f"--manifest takes a run's folder or its run.json, not its {manifest.name}")

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simwire_bus.stored.contracts import RoundParts
+from simwire_bus.stored.contracts import RoundParts, TaskSpec
 from simwire_bus.stored.events import Frame, Geometry, Instruction
-from simwire_bus.stored.records import Counters
+from simwire_bus.stored.records import Claim, Counters
 from simwire_bus.wire.messages import Array, Observation
 from simwire_node.episode.event_log import EventSink
 from simwire_node.spec.camera import Pictures
+from simwire_node.spec.looks import EpisodeLooks
 from simwire_node.spec.plan import Plan
 from simwire_node.spec.simulator import Round, Simulator
+from simwire_node.spec.words import EpisodeWords
 
 if TYPE_CHECKING:
     from simwire_node.render.photographer import Photographer
@@ -34,11 +36,14 @@ class Observer:
     """A policy needs only a chunk's last frame, so the earlier ones wait as snapshots until `flush`."""
 
     def __init__(
-        self, plan: Plan, task: str, photographer: "Photographer | None", log: EventSink, counters: Counters
+        self, plan: Plan, claim: Claim, photographer: "Photographer | None", log: EventSink, counters: Counters
     ) -> None:
+        task, staging, draw = claim.slot.task, plan.family.staging, (plan.conditions.levels, claim.seed, claim.slot)
+        self._looks = EpisodeLooks(*draw, staging.surfaces)
+        self._words = EpisodeWords(*draw, plan.track.schedule.tasks[task].instruction, staging.paraphrases)
         self._plan, self._sight, self._cameras = plan, plan.track.sight_of(task), plan.cameras_of(task)
         self._every_control = plan.frame_every_control(task)
-        self._asked: tuple[str, Round | None] = (plan.track.schedule.tasks[task].instruction, None)
+        self._asked: tuple[str, Round | None] = (self._words.instruction, None)
         if photographer:
             photographer.aim(self._cameras)
         self._photographer = photographer
@@ -46,14 +51,26 @@ class Observer:
         self._counters = counters
         self._pending: deque[_Shot] = deque()
         self._geometry: dict[str, Any] | None = None
+        self.task_spec: TaskSpec = {**plan.task_spec(task), "instruction": self._words.instruction}
 
     @property
-    def pending(self) -> bool:
-        return bool(self._pending)
+    def pending(self) -> int:
+        return len(self._pending)
+
+    @property
+    def perturbations(self) -> dict[str, dict[str, Any]]:
+        """What each kind drew."""
+        return self._looks.stated(camera.name for camera in self._cameras) | self._words.stated()
+
+    def begin(self, simulator: Simulator) -> None:
+        """The simulator is in its initial state."""
+        if self._photographer and self._cameras and self._looks.levels:
+            self._photographer.perturb(simulator, self._looks, self._plan.family.staging)
+        self.after_transition(simulator)
 
     def after_transition(self, simulator: Simulator) -> None:
         """Keep what the track records of every state: the initial one, and the one after each control."""
-        if (asked := (simulator.instruction, simulator.round)) != self._asked:
+        if (asked := self._words.told(simulator.instruction, simulator.round)) != self._asked:
             self._asked = asked
             self._log.emit(Instruction(self._counters.controls, asked[0], _parts(asked[1]) if asked[1] else None))
         if self._every_control:
@@ -68,9 +85,9 @@ class Observer:
         if self._cameras and (asked or unshot):
             self._shoot(simulator)
         view = self._develop(self._pending[-1]) if self._pending else Pictures({}, {}, {})
-        observation: Observation = {"instruction": simulator.instruction, "images": view.images}
-        if simulator.round:
-            observation["round"] = _parts(simulator.round)
+        observation: Observation = {"instruction": self._asked[0], "images": view.images}
+        if self._asked[1]:
+            observation["round"] = _parts(self._asked[1])
         if view.depth:
             observation["depth"], observation["calibration"] = view.depth, view.calibration
         if self._sight.state:
@@ -97,14 +114,14 @@ class Observer:
     def _shoot(self, simulator: Simulator) -> None:
         content = self._photographer.snapshot(simulator) if self._photographer else Pictures({}, {}, {})
         counters, state = replace(self._counters), self._state(simulator)
-        self._pending.append(_Shot(simulator.task, simulator.instruction, counters, state, content))
+        self._pending.append(_Shot(simulator.task, self._asked[0], counters, state, content))
 
     def _develop(self, shot: _Shot) -> Pictures:
         if not isinstance(shot.content, Pictures):
             assert self._photographer is not None
             try:
                 with self._log.native("render", shot.counters.controls):
-                    shot.content = self._photographer.develop(shot.content)
+                    shot.content = self._photographer.develop(shot.content, shot.counters.controls)
             except BaseException:
                 self._pending.clear()  # a renderer that failed once is not asked again
                 self._photographer.close()

@@ -29,10 +29,13 @@ class CallMeter:
         self._seconds = array("d")
         self._all_known = True
 
-    def check(self, call: Call) -> None:
+    def check(self, call: Call, most_seconds: float = math.inf) -> None:
+        """`most_seconds` bounds a latency that would become controls, with no horizon to end them."""
         usage = call.usage or {}
         if not all(0 <= amount <= MAX_SAFE_INTEGER for amount in (call.latency_s or 0, *usage.values())):
             raise Refusal(Code.BAD_REQUEST, "latency_s and the amounts in usage must be from 0 to 2^53 - 1")
+        if (call.latency_s or 0) > most_seconds:
+            raise Refusal(Code.BAD_REQUEST, f"latency_s cannot be more than the episode's {most_seconds:.6g} s")
         names = usage.keys() | (self.usage or {})
         if len(names) > MAX_MAP_LENGTH or any(len(name) > _MAX_NAME_LENGTH for name in usage):
             raise Refusal(

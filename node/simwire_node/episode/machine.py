@@ -1,8 +1,9 @@
 """The episode state machine. It ends exactly once: in an outcome, or in a policy or infrastructure error."""
 
+import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -12,14 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simwire_bus.errors import Code, Refusal, SimwireError, explain
-from simwire_bus.stored.events import Decision, EpisodeEnd, EpisodeStart
+from simwire_bus.stored.events import Decision, Delay, EpisodeEnd, EpisodeStart
 from simwire_bus.stored.records import FULL_POINTS, REPLAY_DIFFERS, Claim, Counters, EndReason, Failure, Result
 from simwire_bus.stored.run import Run
 from simwire_bus.wire.actions import check_range, read_chunk
 from simwire_bus.wire.limits import MAX_TEXT_LENGTH
-from simwire_bus.wire.messages import VERB_OF, Abort, Call, Observation, Observe, Restart, Step
+from simwire_bus.wire.messages import VERB_OF, Abort, Call, Observation, Observe, Restart, Step, Stop
 from simwire_node.episode._observer import Observer
 from simwire_node.episode.call_meter import CallMeter, Wait
+from simwire_node.episode.delay import Meanwhile
 from simwire_node.episode.event_log import EventSink
 from simwire_node.episode.runtime import Runtime
 from simwire_node.spec.plan import Plan
@@ -27,6 +29,8 @@ from simwire_node.spec.simulator import Simulator
 
 if TYPE_CHECKING:
     from simwire_node.render.photographer import Photographer
+
+_MOST_PENDING = 64
 
 
 class ReplayDiffers(SimwireError):
@@ -76,7 +80,11 @@ class Episode:
         self.seconds = seconds
         self._on_end = on_end
         self._began = time.monotonic()
-        self._observer = Observer(context.plan, claim.slot.task, context.photographer, context.log, self.counters)
+        self._observer = Observer(context.plan, claim, context.photographer, context.log, self.counters)
+        self.task_spec = self._observer.task_spec
+        self._lateness = self._plan.conditions.delay
+        self.delay = self._lateness.controls(self._actions.hz) if self._lateness else None
+        """Controls by which the next decision will be late or, if that is measured, by which the last one was."""
         self._meter = CallMeter()
         self.simulator: Simulator | None = None
         self._initial: dict[str, Any] = {}
@@ -88,12 +96,13 @@ class Episode:
             self._log.begin(self.claim)
             self._log.emit(self._start_event())
             observation = self._observer.observe(self._set_up())
+            self._leave_nothing_to_measure()
             self._began = time.monotonic()
             return observation
 
     def play(self, call: Call, wait: Wait) -> Turn:
         """Run a policy call that is in sequence."""
-        self._meter.check(call)
+        self._meter.check(call, self.seconds if self._plan.measures_delay and not self._budgets.max_steps else math.inf)
         self.next_seq += 1
         self.counters.policy_calls += 1
         latency = self._meter.add(call, wait)
@@ -104,7 +113,8 @@ class Episode:
         with self._poisoned_by_errors():
             self._log.emit(decision)
             self._observer.flush()
-            turn, reason = self._run(call, chunk)
+            turn, reason = self._run(call, chunk, latency.seconds)
+            self._leave_nothing_to_measure()
         if isinstance(call, Abort):
             self.fail(Failure("policy", "aborted", call.reason[:MAX_TEXT_LENGTH] or "no reason was given"))
         elif reason or self.counters.policy_calls == self._budgets.max_policy_calls:
@@ -115,7 +125,7 @@ class Episode:
 
     def catch_up(self) -> bool:
         """Between requests: record the frames that wait, and watch the wall clock. True if there was any to record."""
-        pending = self.phase is Phase.ACTIVE and self._observer.pending
+        pending = self.phase is Phase.ACTIVE and self._observer.pending > 0
         if pending and (problem := _problem_in(self._observer.flush)):
             self.fail(_infrastructure(problem))
         if self.phase is Phase.ACTIVE and time.monotonic() - self._began > self.seconds:
@@ -148,8 +158,14 @@ class Episode:
                 self.counters.setup_controls += 1
         self.step, self._rewards = 0, []
         self._initial = {"goal": details.get("goal"), "initial_state_sha256": simulator.state_sha256()}
-        self._observer.after_transition(simulator)
+        self._meanwhile = Meanwhile(self._actions, self._plan.family.staging.grippers, self._track.actions.dtype)
+        self._observer.begin(simulator)
         return simulator
+
+    def _leave_nothing_to_measure(self) -> None:
+        """Frames are otherwise drawn while the policy thinks, which could slow it or hide when its call came."""
+        if self._plan.measures_delay:
+            self._observer.flush()
 
     def _read_actions(self, call: Step, decision: Decision) -> NDArray[Any]:
         """The chunk in the track's dtype. If any of it is invalid, none of it runs and the attempt is over."""
@@ -163,7 +179,7 @@ class Episode:
         decision.clipped = min(call.clipped + clipped, len(chunk))
         self.counters.action_decisions += 1
         self.counters.clipped_actions += decision.clipped
-        chunk = chunk[: self._budgets.replan_interval].astype(self._track.actions.dtype)
+        chunk = chunk[: None if self._lateness else self._budgets.replan_interval].astype(self._track.actions.dtype)
         decision.actions = chunk.tolist()
         return chunk
 
@@ -177,32 +193,54 @@ class Episode:
             check_range(chunk, low, high, advice)
         return (np.minimum(np.maximum(chunk, low), high) if outside else chunk), outside
 
-    def _run(self, call: Call, chunk: NDArray[Any] | None) -> tuple[Turn, EndReason | None]:
-        assert self.simulator is not None
-        if chunk is not None:
-            return self._run_chunk(self.simulator, chunk)
-        if isinstance(call, Observe):
-            return Turn(self._observer.observe(self.simulator, asked=True)), None
+    def _run(self, call: Call, chunk: NDArray[Any] | None, latency_s: float) -> tuple[Turn, EndReason | None]:
+        simulator = self.simulator
+        assert simulator is not None
         if isinstance(call, Restart):
             self._close_simulator()
             self.counters.restarts += 1
             return Turn(self._observer.observe(self._set_up())), None
-        return Turn(), "stop"
+        if isinstance(call, Abort):
+            return Turn(), "stop"
+        reward, reason = self._wait_for_decision(simulator, latency_s)
+        arrival = self.step
+        if chunk is not None and not reason:
+            now = self._meanwhile.arrive(chunk, self._budgets.replan_interval)
+            reward, reason = self._run_actions(simulator, now, reward)
+        if isinstance(call, Stop):
+            return Turn(reward=reward), reason or "stop"
+        observation = self._observer.observe(simulator, asked=isinstance(call, Observe))
+        return Turn(observation, self.step - arrival, reward), reason
 
-    def _run_chunk(self, simulator: Simulator, chunk: NDArray[Any]) -> tuple[Turn, EndReason | None]:
-        horizon, first_step, reward = self._budgets.max_steps, self.step, 0.0
-        reason: EndReason | None = None
-        for action in chunk:
+    def _wait_for_decision(self, simulator: Simulator, latency_s: float) -> tuple[float, EndReason | None]:
+        if not self._lateness:
+            return 0.0, None
+        late = self.delay = self._lateness.controls(self._actions.hz, latency_s)
+        self._log.emit(Delay(self.counters.controls, late, min(late, len(self._meanwhile.rest))))
+        if horizon := self._budgets.max_steps:
+            late = min(late, horizon - self.step)
+        return self._run_actions(simulator, self._drawing_as_they_go(self._meanwhile.actions(late)), 0.0)
+
+    def _drawing_as_they_go(self, actions: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
+        """A delay can be far longer than a chunk, and each frame that waits takes memory."""
+        for action in actions:
+            if self._observer.pending >= _MOST_PENDING:
+                self._observer.flush()
+            yield action
+
+    def _run_actions(
+        self, simulator: Simulator, actions: Iterable[NDArray[Any]], reward: float
+    ) -> tuple[float, EndReason | None]:
+        """Until the episode ends. Their rewards are added to `reward`."""
+        horizon = self._budgets.max_steps
+        for action in actions:
             if self.step == horizon:
-                reason = "horizon"
-                break
+                return reward, "horizon"
             gained, reason = self._control(simulator, action)
             reward += gained
             if reason:
-                break
-        if not reason and self.step == horizon and not self._clock.waits_at_horizon:
-            reason = "horizon"
-        return Turn(self._observer.observe(simulator), self.step - first_step, reward), reason
+                return reward, reason
+        return reward, "horizon" if self.step == horizon and not self._clock.waits_at_horizon else None
 
     def _control(self, simulator: Simulator, action: NDArray[Any]) -> tuple[float, EndReason | None]:
         with self._log.native("control", self.counters.controls + 1, action.tolist()) as end:
@@ -281,8 +319,10 @@ class Episode:
 
     def _start_event(self) -> EpisodeStart:
         plan, run, settings = self._plan, self._context.run, self._plan.settings
-        spec, provenance = plan.task_spec(self.claim.slot.task), self._context.runtime.provenance()
-        stated = (self.claim, plan.protocol_id, spec, provenance)
+        provenance = self._context.runtime.provenance()
+        if drawn := self._observer.perturbations:
+            provenance["perturbations"] = drawn
+        stated = (self.claim, plan.protocol_id, self.task_spec, provenance)
         kept = (plan.frame_every_control(self.claim.slot.task), settings.evidence == "frames")
         return EpisodeStart(*stated, *kept, run.scoring, settings, settings.overrides(run.settings))
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simwire_bus.stored.contracts import Provenance, RendererReceipt, RuntimeReceipt
+from simwire_node.episode._hardware import this_machine
 from simwire_node.render.native.gl import Backend, choose_backend
 from simwire_node.spec.camera import Renderer
 from simwire_node.spec.plan import Plan
@@ -47,13 +48,16 @@ class Runtime:
         return Photographer(self._plan.cameras, self._plan.orientation, self._new_renderer)
 
     def provenance(self) -> Provenance:
-        return {
+        provenance: Provenance = {
             "source": self._pin,
             "runtime": self._process,
             "renderer": self.drawing,
             "construction": self._plan.settings.construction,
             "orientation": {"name": self._plan.orientation, "transform": _TRANSFORMS[self._plan.orientation]},
         }
+        if self._plan.measures_delay:
+            provenance["machine"] = this_machine()
+        return provenance
 
     def _prepare_renderer(self) -> None:
         """Find a GL backend, or load the rasteriser's kernels."""
@@ -66,14 +70,17 @@ class Runtime:
             self.drawing = {"name": "native", "gl": {**vars(self._backend), "software": self._backend.software}}
 
     def _new_renderer(self, model: Any) -> Renderer:
+        from simwire_node.render.perturb.swatches import swatches
+
         self._prepare_renderer()
+        patterns = swatches() if "texture" in self._plan.conditions.levels else None
         if self._renderer == "raster":
             from simwire_node.render.raster import RasterRenderer
 
-            return RasterRenderer(model)
+            return RasterRenderer(model, patterns)
         from simwire_node.render.native.renderer import NativeRenderer
 
-        return NativeRenderer(model, self._backend)
+        return NativeRenderer(model, self._backend, patterns)
 
     @cached_property
     def _backend(self) -> Backend:

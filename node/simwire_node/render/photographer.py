@@ -12,7 +12,10 @@ from blake3 import blake3
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.run import Orientation
 from simwire_bus.wire.messages import Calibration
+from simwire_node.render.perturb.retoucher import Retoucher
 from simwire_node.spec.camera import Camera, Picture, Pictures, Renderer
+from simwire_node.spec.family import Staging
+from simwire_node.spec.looks import EpisodeLooks
 from simwire_node.spec.simulator import Simulator
 
 _SPARE_GEOMS = 1000
@@ -36,11 +39,23 @@ class Photographer:
         self._renderer: Renderer | None = None
         self._eyes: list[Any] = []
         self._spare: list[Scenes] = []
+        self._retoucher: Retoucher | None = None
 
     def aim(self, cameras: Sequence[Camera]) -> None:
-        """Use these cameras from the next episode on."""
+        """Use these cameras from the next episode on, and draw the scene as it is."""
+        self._retoucher = None
         if cameras != self._cameras:
             self._cameras, self._spare, self._episode = cameras, [], lambda: None
+
+    def perturb(self, simulator: Simulator, looks: EpisodeLooks, staging: Staging) -> None:
+        """Draw with these looks until the next `aim`. The simulator is in its episode's first state."""
+        model, first = simulator.model, {}
+        for camera in self._cameras:
+            first[camera] = mujoco.MjvScene(model, model.ngeom + _SPARE_GEOMS)
+            self._fill(first[camera], simulator, _eye(model, camera))
+        if looks.coverings:  # or the rasteriser would take a recoloured table for a moving one, and be slow
+            self.close()
+        self._retoucher = Retoucher(looks, staging, model, first)
 
     def snapshot(self, simulator: Simulator) -> Scenes:
         """Keep all that is needed to draw the present state, pixel for pixel."""
@@ -52,23 +67,24 @@ class Photographer:
             self._eyes, self._episode = [_eye(model, camera) for camera in self._cameras], weakref.ref(simulator)
         room = model.ngeom + _SPARE_GEOMS
         scenes = self._spare.pop() if self._spare else [mujoco.MjvScene(model, room) for _ in self._cameras]
-        for eye, scene in zip(self._eyes, scenes, strict=True):
-            mujoco.mjv_updateScene(
-                model, simulator.data, self._option, self._perturb, eye, mujoco.mjtCatBit.mjCAT_ALL, scene
-            )
+        for camera, eye, scene in zip(self._cameras, self._eyes, scenes, strict=True):
+            self._fill(scene, simulator, eye)
+            if self._retoucher:
+                self._retoucher.edit(scene, camera)
         return scenes
 
-    def develop(self, snapshot: Scenes) -> Pictures:
-        """Draw a snapshot, which is then used up."""
+    def develop(self, snapshot: Scenes, control: int = 0) -> Pictures:
+        """Draw a snapshot, which is then used up. It was taken after `control` controls."""
         assert self._renderer is not None
         view = Pictures({}, {}, {})
         for camera, scene in zip(self._cameras, snapshot, strict=True):
-            picture = self._renderer.draw(scene, camera, self._orientation == "rot180")
+            turned = (camera.turn or self._orientation) == "rot180"
+            rgb, depth = picture = self._renderer.draw(scene, camera, turned)
             _check(picture, camera)
-            view.images[camera.name] = picture.rgb
-            if picture.depth is not None:
-                view.depth[camera.name] = picture.depth
-                view.calibration[camera.name] = calibrate(scene, camera)
+            view.images[camera.name] = self._retoucher.finish(rgb, camera, control) if self._retoucher else rgb
+            if depth is not None:
+                view.depth[camera.name] = depth[::-1, ::-1].copy() if turned else depth
+                view.calibration[camera.name] = calibrate(scene, camera, turned)
         self._spare.append(snapshot)
         return view
 
@@ -78,12 +94,16 @@ class Photographer:
         if renderer is not None:
             renderer.close()
 
+    def _fill(self, scene: Any, simulator: Simulator, eye: Any) -> None:
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(simulator.model, simulator.data, self._option, self._perturb, eye, everything, scene)
 
-def calibrate(scene: Any, camera: Camera) -> Calibration:
+
+def calibrate(scene: Any, camera: Camera, turned: bool = False) -> Calibration:
     """OpenCV intrinsics and camera-to-world pose. A scene holds two eyes, and the picture is taken between them."""
     left, right = scene.camera[0], scene.camera[1]
     position, forward, up = ((getattr(left, name) + getattr(right, name)) / 2 for name in ("pos", "forward", "up"))
-    pose = np.eye(4)
+    pose, up = np.eye(4), -up if turned else up
     pose[:3] = np.column_stack([np.cross(forward, up), -up, forward, position])
     focal = camera.height * left.frustum_near / (left.frustum_top - left.frustum_bottom)
     intrinsics = np.array([[focal, 0, (camera.width - 1) / 2], [0, focal, (camera.height - 1) / 2], [0, 0, 1]])

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from simwire_bus.stored.events import Decision, Event, NativeEnd, NativeStart
+from simwire_bus.stored.events import Decision, Delay, Event, Instruction, NativeEnd, NativeStart
 from simwire_bus.wire.limits import MAX_CHUNK
 from simwire_bus.wire.messages import Call, Observe, Restart, Step, Stop
 from simwire_node.episode.call_meter import Wait
@@ -16,6 +16,10 @@ class Move(NamedTuple):
 
     start: NativeStart
     end: NativeEnd
+
+
+Happening = Move | Instruction | Delay
+"""What a replay has to repeat, in the same order."""
 
 
 def with_moves(events: Iterable[Event]) -> Iterator[Event | Move]:
@@ -45,6 +49,16 @@ def recorded_calls(events: Iterable[Event | Move], filler: list[float] | None) -
                 yield Step(episode="", seq=decision.seq, actions=actions)
         elif kind := {"observe": Observe, "stop": Stop, "restart": Restart if moves else None}.get(decision.verb):
             yield kind(episode="", seq=decision.seq)
+
+
+def late_calls(events: Iterable[Event | Move]) -> Iterator[Call]:
+    """The policy's calls under a delay. Their chunks were recorded whole, and their latencies may decide the delay."""
+    for decision, moves in _turns(events):
+        stated: dict[str, Any] = {"episode": "", "seq": decision.seq, "latency_s": decision.latency_s}
+        if decision.actions:
+            yield Step(**stated, actions=decision.actions)
+        elif kind := {"observe": Observe, "stop": Stop, "restart": Restart if moves else None}.get(decision.verb):
+            yield kind(**stated)
 
 
 def calls_to_continue(

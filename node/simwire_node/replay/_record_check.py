@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from simwire_bus.stored.events import Event, Frame, Instruction, NativeEnd, NativeStart
+from simwire_bus.stored.events import KIND_OF, Delay, Event, Frame, Instruction, NativeEnd, NativeStart
 from simwire_bus.stored.records import Result
-from simwire_node.replay._calls import MOVING_CALLS, Move
+from simwire_node.replay._calls import MOVING_CALLS, Happening, Move
 
 _TOLERANCE = 1e-9
 """For rewards and observed values, which pass through NumPy's own maths. The simulator's state must be exact."""
@@ -25,7 +25,7 @@ class RecordCheck:
     def __init__(
         self,
         recorded: Result | None,
-        moves: Iterable[Move | Instruction],
+        moves: Iterable[Happening],
         frames: Iterable[Frame],
         on_frames: Callable[[Frame, Frame], None] | None,
     ) -> None:
@@ -43,7 +43,7 @@ class RecordCheck:
             self._start = event
         elif isinstance(event, NativeEnd) and self._start and event.call in MOVING_CALLS and event.error is None:
             self.difference = self._compare_move(Move(self._start, event))
-        elif isinstance(event, Instruction):
+        elif isinstance(event, (Instruction, Delay)):
             self.difference = self._compare_move(event)
         elif isinstance(event, Frame) and self._frames:
             self.difference = self._compare_frame(next(self._frames, None), event)
@@ -62,13 +62,13 @@ class RecordCheck:
             return f"the record has frame {frame.index}, and the replay does not"
         return _first_difference("the result", _facts(self._outcome), _facts(replayed)) if self._outcome else None
 
-    def _compare_move(self, replayed: Move | Instruction) -> str | None:
+    def _compare_move(self, replayed: Happening) -> str | None:
         recorded = next(self._moves, None)
         if recorded is None:
             return f"the replay has {_name(replayed)}, and the record does not" if self._outcome else None
-        if isinstance(recorded, Instruction) and isinstance(replayed, Instruction):
+        if not isinstance(recorded, Move) and type(recorded) is type(replayed):
             return _first_difference(_name(recorded), vars(recorded), vars(replayed))
-        if isinstance(recorded, Instruction) or isinstance(replayed, Instruction) or recorded.start != replayed.start:
+        if not (isinstance(recorded, Move) and isinstance(replayed, Move)) or recorded.start != replayed.start:
             return f"the record has {_name(recorded, True)} where the track runs {_name(replayed, True)}"
         return _first_difference(_name(recorded), vars(recorded.end), vars(replayed.end))
 
@@ -121,9 +121,9 @@ def _same(recorded: Any, replayed: Any) -> bool:
     return recorded is None and isinstance(replayed, float) and not math.isfinite(replayed)
 
 
-def _name(move: Move | Instruction, with_action: bool = False) -> str:
-    if isinstance(move, Instruction):
-        return f"the instruction after {move.control} controls"
+def _name(move: Happening, with_action: bool = False) -> str:
+    if not isinstance(move, Move):
+        return f"the {KIND_OF[type(move)]} after {move.control} controls"
     start = move.start
     name = f"control {start.control}" if start.call == "control" else f"the {start.call} after {start.control} controls"
     return f"{name} with the action {start.action!s:.120}" if with_action and start.action else name

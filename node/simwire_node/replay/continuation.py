@@ -12,7 +12,7 @@ from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.records import REPLAY_DIFFERS, Continuation, Failure
 from simwire_bus.wire.messages import Observation
 from simwire_node.episode.machine import Context, Episode, Phase, ReplayDiffers
-from simwire_node.replay._calls import Move, calls_to_continue, with_moves
+from simwire_node.replay._calls import Happening, calls_to_continue, with_moves
 from simwire_node.replay._record_check import RecordCheck
 
 _DIFFERS = "its record does not repeat on this machine"
@@ -44,7 +44,7 @@ def repeat_record(
 def _repeat(
     episode: Episode, context: Context, taken: Continuation, record: Callable[[], Iterator[Event]]
 ) -> Observation | None:
-    check = RecordCheck(None, (move for move in with_moves(record()) if isinstance(move, Move)), (), None)
+    check = RecordCheck(None, (move for move in with_moves(record()) if isinstance(move, Happening)), (), None)
 
     def compare(event: Event) -> None:
         if not check.difference:

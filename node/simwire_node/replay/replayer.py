@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simwire_bus.errors import SimwireError, UsageError
-from simwire_bus.stored.events import EpisodeStart, Event, Frame, Instruction, NativeStart
+from simwire_bus.stored.events import EpisodeStart, Event, Frame, NativeStart
 from simwire_bus.stored.records import Result
 from simwire_node.episode.offline import Listener, Player
-from simwire_node.replay._calls import Move, recorded_calls, with_moves
+from simwire_node.replay._calls import Happening, late_calls, recorded_calls, with_moves
 from simwire_node.replay._record_check import RecordCheck
 from simwire_node.spec.plan import Plan
 
@@ -39,11 +39,12 @@ class Replayer(Player):
         # Frames get a reader of their own. They can be far apart, and `tee` would hold all that lies between.
         for_calls, for_moves = tee(with_moves(event for event in events() if not isinstance(event, Frame)))
         frames: Iterable[Frame] = (event for event in events() if isinstance(event, Frame))
-        moves = (move for move in for_moves if isinstance(move, (Move, Instruction)))
+        moves = (move for move in for_moves if isinstance(move, Happening))
         check = RecordCheck(result, moves, frames, on_frames)
         whole = result is not None and result.success is not None
         filler = list(self._plan.actions_of(start.claim.slot.task).hold) if whole else None
-        replayed = self.play(start.claim, recorded_calls(for_calls, filler), hear)
+        calls = late_calls(for_calls) if self._plan.conditions.delay else recorded_calls(for_calls, filler)
+        replayed = self.play(start.claim, calls, hear)
         return check.conclude(replayed), replayed
 
     def native_observations(self, start: EpisodeStart, result: Result, events: Events) -> list[NDArray[np.float64]]:

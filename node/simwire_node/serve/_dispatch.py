@@ -176,11 +176,13 @@ class Node:
             "seed": _policy_seed(claim.slot),
             "phase": claim.slot.phase,
             "episode_index": claim.slot.phase_index if claim.slot.group else claim.slot.episode,
-            "task_spec": self._plan.task_spec(claim.slot.task),
+            "task_spec": episode.task_spec,
             "observation": observation,
         }
         if claim.breaks:
             started["step"] = episode.step
+        if episode.delay is not None:
+            started["delay"] = episode.delay
         return started
 
     def _begin(self, request: messages.Reset) -> tuple[Episode, messages.Observation | None]:
@@ -236,6 +238,8 @@ class Node:
         }
         if turn.observation is not None:
             progress["observation"] = turn.observation
+        if episode.delay is not None:
+            progress["delay"] = episode.delay
         return progress
 
     def _on_end(self, claim: Claim, result: Result) -> None:

@@ -8,8 +8,8 @@ from simwire_bus.stored.conditions import LOOKS, CameraChoice, Conditions
 from simwire_bus.stored.run import Settings
 from simwire_node.spec.camera import Camera
 from simwire_node.spec.family import Family
-from simwire_node.spec.paraphrases import read_paraphrases
 from simwire_node.spec.track import Track
+from simwire_node.spec.words import read_paraphrases
 
 
 def impose(settings: Settings, family: Family, track: Track, tasks: Sequence[str]) -> tuple[Conditions, Track]:

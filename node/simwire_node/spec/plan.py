@@ -52,6 +52,10 @@ class Plan:
         return self.settings.imposed
 
     @property
+    def measures_delay(self) -> bool:
+        return self.conditions.delay is not None and self.conditions.delay.unit == "measured"
+
+    @property
     def cameras(self) -> tuple[Camera, ...]:
         """Those of all the selected tasks."""
         return tuple(dict.fromkeys(camera for task in self.tasks for camera in self.cameras_of(task)))

@@ -4,6 +4,7 @@ The instructions in catalog.tsv are benchmark data from Meta-World, LeRobot and 
 """
 
 from importlib.resources import files
+from pathlib import Path
 
 BUCKETS = ("easy", "medium", "hard", "very_hard")
 ALIASES = {
@@ -30,3 +31,4 @@ MT10_TASKS = (
 
 ROWS = [line.split("\t") for line in files(__package__).joinpath("catalog.tsv").read_text("utf-8").splitlines()]
 """Each task's name, bucket and instruction."""
+PARAPHRASES = Path(__file__).with_name("paraphrases.tsv")

@@ -4,3 +4,4 @@ from pathlib import Path
 
 VERSIONS = {"mujoco": "3.3.0", "numpy": "1.24.4"}
 BANK_FOLDER = Path(__file__).with_name("bank")
+PARAPHRASES = Path(__file__).with_name("paraphrases.tsv")

@@ -602,7 +602,7 @@ TWO_DATASETS = STARVLA_METADATA | {"available_unnorm_keys": ["a", "b"], "default
         ("groot-n1.7", {}, MT50, {"zeros": {"wrist": 3}}, r"only \['video.front'\]"),
         ("groot-n1.7", {"modalities": {"state": modality("pose")}}, MT50, {}, "needs state.*--track lerobot"),
         ("groot-n1.7", {"modalities": {"state": modality("a", "b")}}, LEROBOT, {}, "state_slices"),
-        ("groot-n1.7", {"modalities": {"video": modality("a", "b")}}, MT50, {}, "a bridge sends one"),
+        ("groot-n1.7", {"modalities": {"video": modality("a", "b")}}, MT50, {}, "more_images.*zeros"),
         ("groot-n1.7", {"modalities": {"video": modality("a", offsets=(-2, 0))}}, MT50, {}, "every 5 steps"),
     ],
 )

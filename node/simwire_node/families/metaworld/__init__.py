@@ -5,7 +5,8 @@ from simwire_bus.stored.contracts import PinReceipt
 from simwire_node.families.metaworld.catalog import CATALOG, HAND_NAMES
 from simwire_node.families.metaworld.tracks import adapt, direct, multi_task, plus
 from simwire_node.spec.camera import Camera
-from simwire_node.spec.family import DatasetNames, Family
+from simwire_node.spec.family import DatasetNames, Family, Staging
+from simwire_pins.metaworld.catalog import PARAPHRASES
 from simwire_pins.metaworld.package import INVENTORY_SHA256, VERSIONS, verify_pins
 
 # LeRobot merges only datasets that agree in their names, so these are those of its own Meta-World simulator.
@@ -41,4 +42,10 @@ FAMILY = Family(
     dataset=DatasetNames("sawyer", _LEROBOT_ACTIONS, HAND_NAMES),
     views={Camera(n, 480, 480, orbit=o): "rot180" if n in _UPSIDE_DOWN else "native" for n, o in _ORBITS.items()},
     samples={"demo": _ONE_OF_EACH_BUCKET, "conformance": "button-press-topdown-v3,button-press-v3,coffee-button-v3"},
+    staging=Staging(
+        grippers=("gripper",),
+        robot=("base", "mocap"),
+        surfaces={"table": ("table_wood",), "floor": ("basic_floor",), "walls": ("wall_metal",)},
+        paraphrases=PARAPHRASES,
+    ),
 )

@@ -8,9 +8,9 @@ from simwire_bus.stored.contracts import PinReceipt
 from simwire_node.families.piper.bank.record import bank_sha256, shipped_bank
 from simwire_node.families.piper.set_ups import DUAL, OUTSIDE, SET_UPS, SINGLE
 from simwire_node.families.piper.track import PIPER, TASKS
-from simwire_node.spec.family import DatasetNames, Family
+from simwire_node.spec.family import DatasetNames, Family, Staging
 from simwire_node.spec.tasks import Catalog
-from simwire_pins.piper import VERSIONS
+from simwire_pins.piper import PARAPHRASES, VERSIONS
 
 _DEMO = ("pitch_pot", "curling_push", "pan_flip", "ring_toss1")
 
@@ -34,4 +34,10 @@ FAMILY = Family(
     dataset=DatasetNames("piper_x", own_state=SINGLE.names("joint_pos")),
     views=dict.fromkeys((*DUAL.cameras, OUTSIDE), "native"),
     samples={"demo": ",".join(name for name in _DEMO if name in TASKS)},
+    staging=Staging(
+        grippers=(*SINGLE.grippers, *DUAL.grippers),
+        robot=("mount",),
+        surfaces={"table": ("*table*",), "floor": ("floor",), "walls": ("wall",)},
+        paraphrases=PARAPHRASES,
+    ),
 )

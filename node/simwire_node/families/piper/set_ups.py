@@ -53,9 +53,13 @@ class SetUp:
     def cameras(self) -> tuple[Camera, ...]:
         return tuple(Camera(name, WIDTH, HEIGHT) for name in ("head", *(f"wrist_{arm}" for arm in self.arms)))
 
+    @property
+    def grippers(self) -> tuple[str, ...]:
+        return self._for_each_arm(("gripper",))
+
     def actions(self, hz: int) -> ActionSpace:
         """Each arm's move and turn, and then each gripper. Holding still leaves the grippers open."""
-        motions, grippers = self._for_each_arm(_MOTION), self._for_each_arm(("gripper",))
+        motions, grippers = self._for_each_arm(_MOTION), self.grippers
         return ActionSpace(motions + grippers, hz, hold=(0.0,) * len(motions) + (OPEN,) * len(grippers))
 
     def names(self, measurement: str) -> tuple[str, ...]:

@@ -16,13 +16,15 @@ _DEPTH_PASS = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND
 class NativeRenderer:
     """Owns a GL context, and makes it current for each call: Gymnasium does not, and other envs may be about."""
 
-    def __init__(self, model: Any, backend: Backend) -> None:
+    def __init__(self, model: Any, backend: Backend, swatches: Any = None) -> None:
+        """`swatches` is a model whose materials a scene may use too, numbered after those of `model`."""
         size = model.vis.global_
         self._gl = load_backend(backend.name, backend.device)(size.offwidth, size.offheight)
         self._gl.make_current()
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_150)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
+        self._swatches = _borrow_materials(self._context, model, swatches) if swatches else None
 
     def draw(self, scene: Any, camera: Camera, turned: bool = False) -> Picture:
         self._gl.make_current()
@@ -42,6 +44,8 @@ class NativeRenderer:
 
     def close(self) -> None:
         self._gl.make_current()
+        if self._swatches:
+            self._swatches.free()
         self._context.free()
         self._gl.free()
 
@@ -56,6 +60,18 @@ class NativeRenderer:
         near, far = scene.camera[0].frustum_near, scene.camera[0].frustum_far
         metres = near * far / (near + buffer[::-1].astype(np.float64) * (far - near))
         return np.asarray(metres, np.float32)
+
+
+def _borrow_materials(context: Any, model: Any, swatches: Any) -> Any:
+    """A context of their own uploads the swatches' textures, and `context` lists them after the model's."""
+    lender = mujoco.MjrContext(swatches, mujoco.mjtFontScale.mjFONTSCALE_50)
+    for name in ("texture", "textureType"):
+        getattr(context, name)[model.ntex :][: swatches.ntex] = getattr(lender, name)[: swatches.ntex]
+    worn = np.where(swatches.mat_texid < 0, -1, swatches.mat_texid + model.ntex)
+    for name, rows in (("texid", worn), ("texuniform", swatches.mat_texuniform), ("texrepeat", swatches.mat_texrepeat)):
+        getattr(context, f"mat_{name}")[getattr(model, f"mat_{name}").size :][: rows.size] = rows.ravel()
+    mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
+    return lender
 
 
 def _mirrored(rows: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -18,12 +18,14 @@ _MOST_VIEWS = 8
 class RasterRenderer:
     """Draws scenes of one model, or of others from the same XML, on one core. Not for several threads at once."""
 
-    def __init__(self, model: mujoco.MjModel) -> None:
+    def __init__(self, model: mujoco.MjModel, swatches: mujoco.MjModel | None = None) -> None:
+        """`swatches` is a model whose materials a scene may use too, numbered after those of `model`."""
         warm_up(lambda: None)
         if model.vis.quality.offsamples != 4:
             raise CannotDrawError(f"with {model.vis.quality.offsamples} samples a pixel, only with 4")
         half_extent = model.stat.extent * model.vis.map.shadowclip
-        self._look: Look | None = Look(Shapes(model), Textures(model), model.vis.quality.shadowsize, half_extent)
+        textures = Textures([model, swatches] if swatches else [model])
+        self._look: Look | None = Look(Shapes(model), textures, model.vis.quality.shadowsize, half_extent)
         self._world: World | None = None
         self._views: dict[tuple[Camera, int], CameraView] = {}
 

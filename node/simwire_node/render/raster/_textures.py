@@ -1,7 +1,7 @@
 """A model's textures with their mipmaps, and how each geom wears one."""
 
 import functools
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import mujoco
 import numpy as np
@@ -26,14 +26,21 @@ _JOINER = Joiner(2)
 class Textures:
     """`texels` and `table` are what `_sampling` reads. `sky` is the background's colour."""
 
-    def __init__(self, model: mujoco.MjModel) -> None:
-        self._of_material = model.mat_texid[:, int(mujoco.mjtTextureRole.mjTEXROLE_RGB)].copy()
-        self._repeat, self._uniform = model.mat_texrepeat.copy(), model.mat_texuniform.copy()
-        self._flat = model.tex_type == _FLAT
-        self.sky = _sky_colour(model)
-        self.table = np.zeros((model.ntex, TABLE_ROW), np.int32)
+    def __init__(self, models: Sequence[mujoco.MjModel]) -> None:
+        """The materials and textures of each model are numbered after those of the one before."""
+        textures: list[tuple[mujoco.MjModel, int]] = []
+        self._of_material: list[int] = []
+        for model in models:
+            own = model.mat_texid[:, int(mujoco.mjtTextureRole.mjTEXROLE_RGB)].tolist()
+            self._of_material += [texture + len(textures) if texture >= 0 else -1 for texture in own]
+            textures += [(model, texture) for texture in range(model.ntex)]
+        self._repeat = np.concatenate([model.mat_texrepeat for model in models])
+        self._uniform = np.concatenate([model.mat_texuniform for model in models])
+        self._flat = np.concatenate([model.tex_type for model in models]) == _FLAT
+        self.sky = _sky_colour(models[0])
+        self.table = np.zeros((len(textures), TABLE_ROW), np.int32)
         worn = sorted(set(self._of_material) - {-1})
-        makers = [(_key(model, texture), functools.partial(_texels, model, texture)) for texture in worn]
+        makers = [(_key(*textures[each]), functools.partial(_texels, *textures[each])) for each in worn]
         (self.texels, rows), starts = _JOINER.join(makers)
         self.table[worn] = rows.reshape(-1, TABLE_ROW)
         self.table[worn, LEVELS:] += starts[0, :-1, None]
