@@ -7,11 +7,14 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from simwire._evaluator import Evaluator, IncompleteRun, evaluate
+    from simwire._comparison import ComparisonResult, ComparisonRow
+    from simwire._evaluator import Evaluator, IncompleteRun, compare, evaluate
     from simwire._result import EpisodeResult, Figures, RunResult, load
     from simwire_bus.errors import SimwireError, UsageError
 
 __all__ = [
+    "ComparisonResult",
+    "ComparisonRow",
     "EpisodeResult",
     "Evaluator",
     "Figures",
@@ -19,6 +22,7 @@ __all__ = [
     "RunResult",
     "SimwireError",
     "UsageError",
+    "compare",
     "evaluate",
     "load",
 ]
@@ -28,7 +32,8 @@ if not TYPE_CHECKING:
     def __getattr__(name):
         """The `simwire` command passes through this package, and should not wait for NumPy and ZeroMQ to load."""
         if name in __all__:
-            for module in map(importlib.import_module, ("simwire_bus.errors", "simwire._result", "simwire._evaluator")):
+            homes = ("simwire_bus.errors", "simwire._result", "simwire._comparison", "simwire._evaluator")
+            for module in map(importlib.import_module, homes):
                 if hasattr(module, name):
                     return getattr(module, name)
         raise AttributeError(f"module 'simwire' has no attribute {name!r}")

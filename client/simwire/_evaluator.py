@@ -7,15 +7,16 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from simwire._comparison import ComparisonResult, load_comparison
 from simwire._harness import HarnessProcess
 from simwire._progress import Display
 from simwire._result import RunResult, load
 from simwire_bus.errors import SimwireError, UsageError
-from simwire_bus.options import Options, declared
+from simwire_bus.options import Options, PathLike, declared
 from simwire_bus.wire import calling
 from simwire_client.live import LiveHost
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+_Run = PathLike | RunResult
+_ONE_RUN = (str, os.PathLike, RunResult)
 
 
 class IncompleteRun(SimwireError):
@@ -71,17 +74,7 @@ class Evaluator:
         order = calling.RunOrder(
             {**asked, "policy": f"live:{host.name}" if host else model}, str(Path.cwd()), bool(host)
         )
-        if not self._running.acquire(blocking=False):
-            raise UsageError("this Evaluator is already running: give each thread one of its own")
-        try:
-            ended = self._follow(order, host)
-        except BaseException:
-            self.close()
-            raise
-        finally:
-            self._display.close()
-            self._running.release()
-        return _result_of(ended, host.error if host else None)
+        return _result_of(self._carry_out(order, host), host.error if host else None)
 
     def close(self) -> None:
         """End the simulator's processes. Another `run` would start them again."""
@@ -94,7 +87,19 @@ class Evaluator:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _follow(self, order: calling.RunOrder, host: LiveHost | None) -> calling.RunEnded:
+    def _carry_out(self, order: calling.Order, host: LiveHost | None) -> calling.RunEnded:
+        if not self._running.acquire(blocking=False):
+            raise UsageError("this Evaluator is already running: give each thread one of its own")
+        try:
+            return self._follow(order, host)
+        except BaseException:
+            self.close()
+            raise
+        finally:
+            self._display.close()
+            self._running.release()
+
+    def _follow(self, order: calling.Order, host: LiveHost | None) -> calling.RunEnded:
         if not (self._harness and self._harness.alive):
             self.close()
             self._harness = HarnessProcess(self._display.show)
@@ -128,16 +133,52 @@ def evaluate(model: Any, **options: "Unpack[Options]") -> RunResult:
         return evaluator.run(model)
 
 
-def _result_of(ended: calling.RunEnded, models_error: Exception | None) -> RunResult:
+def compare(
+    *runs: _Run | Iterable[_Run],
+    labels: Sequence[str] = (),
+    baseline: _Run | None = None,
+    along: str | None = None,
+    output_dir: PathLike | None = None,
+    copy_videos: bool = False,
+) -> ComparisonResult:
+    """Compare runs episode by episode as `simwire compare` does, write its page and tables, and return its table.
+
+    A run is a folder or a result, and they may come in a list. `baseline` is a label, or one of the runs. Runs that
+    cannot be paired raise UsageError. An incomplete one does not, and the result is then not `complete`.
+    """
+
+    def text(run: _Run) -> str:
+        return os.fspath(run.path if isinstance(run, RunResult) else run)
+
+    if isinstance(labels, str):
+        raise UsageError("labels must be a list, with one label for each run")
+    try:
+        folders = [text(run) for part in runs for run in ([part] if isinstance(part, _ONE_RUN) else part)]
+        named = {"baseline": baseline, "along": along, "output-dir": output_dir}
+        options = [f"--{name}={text(value)}" for name, value in named.items() if value is not None]
+    except TypeError as error:
+        raise UsageError(f"a run is a folder or a RunResult, and an option is text or a path: {error}") from None
+    options += [*(f"--label={label}" for label in labels), *["--copy-videos"] * copy_videos]
+    with Evaluator() as evaluator:
+        ended = evaluator._carry_out(calling.CompareOrder([*options, "--", *folders], str(Path.cwd())), None)
+    return load_comparison(_folder_of(ended, None))
+
+
+def _folder_of(ended: calling.RunEnded, models_error: Exception | None) -> Path:
     if models_error:
         if ended.path:
             print(f"simwire: the model failed. What it played is in {ended.path}", file=sys.stderr)
         raise models_error
     if ended.path is None:
         raise (UsageError if ended.bad_usage else SimwireError)(ended.error)
+    return Path(ended.path)
+
+
+def _result_of(ended: calling.RunEnded, models_error: Exception | None) -> RunResult:
+    result = load(_folder_of(ended, models_error))
     if not ended.complete:
-        raise IncompleteRun(load(ended.path))
-    return load(ended.path)
+        raise IncompleteRun(result)
+    return result
 
 
 def _as_json(options: Mapping[str, object]) -> dict[str, Any]:

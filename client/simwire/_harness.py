@@ -46,7 +46,7 @@ class HarnessProcess:
         """A process that was forked from the caller has no part in it."""
         return os.getpid() == self._owner and self._listener.is_alive() and self._process.poll() is None
 
-    def send(self, message: calling.RunOrder | calling.Played) -> None:
+    def send(self, message: calling.Order | calling.Played) -> None:
         self._channel.send(message)
 
     def next_turn(self) -> Turn:

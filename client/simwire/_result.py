@@ -1,12 +1,12 @@
 """A run's result as Python sees it. It is read from summary.json, so it needs no simulator."""
 
-import html
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
+from simwire._tables import as_html, as_text
 from simwire_bus.errors import UsageError
 from simwire_bus.options import PathLike
 from simwire_bus.stored.files import user_path
@@ -85,18 +85,10 @@ class RunResult:
         return f"<RunResult: {self._headline()}, in {self.path}>"
 
     def __str__(self) -> str:
-        rows = self._table()
-        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-        lines = ("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows)
-        return "\n".join([*lines, *self._remarks()])
+        return as_text(self._table(), self._remarks())
 
     def _repr_html_(self) -> str:
-        def line(cells: list[str], tag: str) -> str:
-            return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
-
-        headings, *rows = self._table()
-        body, remarks = "".join(line(row, "td") for row in rows), "<br>".join(map(html.escape, self._remarks()))
-        return f"<table><thead>{line(headings, 'th')}</thead><tbody>{body}</tbody></table><p>{remarks}</p>"
+        return as_html(self._table(), self._remarks())
 
     def _table(self) -> list[list[str]]:
         named = [*self.tasks.items(), *[("pooled", self.overall)] * (len(self.tasks) > 1)]

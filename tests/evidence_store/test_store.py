@@ -188,7 +188,10 @@ def test_an_edited_record_is_noticed(run, name, change, message):
         ("report/episodes.csv", "failure", "success"),
         ("report/tasks.md", "0.0%", "100.0%"),
         ("report/tasks.md", "UNSCORED. ", ""),
-        ("report/tasks.tex", "pooled & all & 0", "pooled & all & 1"),
+        ("report/tasks.md", "'pooled'", "'bucket'"),
+        ("report/tasks.tex", "pooled & 0/1", "pooled & 1/1"),
+        ("report/paper.tex", "pooled & 0/1", "pooled & 1/1"),
+        ("report.html", 'number reward">', 'number reward">1'),
     ],
 )
 def test_an_edited_page_or_table_is_noticed_and_the_advice_mends_it(run, name, old, new):

@@ -17,6 +17,13 @@ class RunOrder(msgspec.Struct, tag=True):
     live: bool
 
 
+class CompareOrder(msgspec.Struct, tag=True):
+    """Compare runs, with the arguments of `simwire compare`, from this working directory."""
+
+    arguments: list[str]
+    folder: str
+
+
 class PlayOrder(msgspec.Struct, tag=True):
     """The caller's turn: play the live model on the nodes with these endpoints and actor keys, and answer Played."""
 
@@ -44,7 +51,7 @@ class Count(msgspec.Struct, tag=True):
 
 
 class RunEnded(msgspec.Struct, tag=True):
-    """The answer to a RunOrder: the folder of its summary, or why there is none."""
+    """The answer to an Order: the folder of its summary or its page, or why there is none."""
 
     path: str | None = None
     complete: bool = False
@@ -52,7 +59,8 @@ class RunEnded(msgspec.Struct, tag=True):
     bad_usage: bool = False
 
 
-Message = RunOrder | PlayOrder | Played | Debugging | Note | Count | RunEnded
+Order = RunOrder | CompareOrder
+Message = Order | PlayOrder | Played | Debugging | Note | Count | RunEnded
 
 
 class Channel:

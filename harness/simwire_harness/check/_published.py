@@ -12,7 +12,7 @@ from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.versioned import MAX_RECORD_BYTES, Unreadable
 from simwire_evidence.manifest import inside
 from simwire_harness.report import standing
-from simwire_harness.report.run_page import published_tables
+from simwire_harness.report.run_tables import format_1_tables, published_tables, without_markup
 from simwire_harness.results.summary import Summary, Tally
 
 _FLAGS = ("incomplete", "mixed", "control", "oracle", "unscored", "partial")
@@ -21,7 +21,7 @@ _FLAGS = ("incomplete", "mixed", "control", "oracle", "unscored", "partial")
 def published_problems(directory: RunDirectory, summary: Summary) -> Iterator[str]:
     """A file that is not there states nothing. Format 1's tables knew of no practice error and of no mix."""
     versions = [summary, _as_format_1(summary)] if summary.format_version == 1 else [summary]
-    tables = [published_tables(version) for version in versions]
+    tables = [published_tables(summary), *map(format_1_tables, versions if summary.format_version == 1 else ())]
     for name in ("report.html", *(f"report/{name}" for name in tables[0])):
         if not (path := directory.root / name).exists():
             continue
@@ -29,7 +29,7 @@ def published_problems(directory: RunDirectory, summary: Summary) -> Iterator[st
         if path.suffix == ".html":
             agrees = any(_page_agrees(text, version) for version in versions)
         else:
-            agrees = any(_table_agrees(text, each[path.name], path.suffix) for each in tables)
+            agrees = any(_table_agrees(text, each[path.name], path.suffix) for each in tables if path.name in each)
         if not agrees:
             yield f"{name} does not show what summary.json states: `simwire report DIR` writes it anew"
 
@@ -62,6 +62,8 @@ def _page_agrees(page: str, summary: Summary) -> bool:
     tallies = (*summary.buckets.values(), *summary.tasks.values())
     solved = re.findall(r">(?:≥ )?(\d+/\d+)</(?:span|td)>", page)
     means = ["-" if tally.points is None else f"{tally.points:.1f}" for tally in tallies] * summary.by_points
+    rewarded = [*[summary.overall] * (summary.overall.total_reward is not None), *summary.tasks.values()]
+    rewards = [text for tally in rewarded if standing.has_rewards(summary) for text in standing.rewards(tally)]
     title = re.search(r"simwire</span> (.*?)</h1>", page, re.DOTALL)
     return (
         verdicts == {row.name: row.verdict for row in summary.episodes}
@@ -70,7 +72,8 @@ def _page_agrees(page: str, summary: Summary) -> bool:
         and bool(summary.score is None or shown)
         and solved == [f"{tally.successes}/{tally.scheduled}" for tally in tallies]
         and re.findall(r'mean">([^<]*)</(?:b|td)>', page) == means
-        and bool(title and html.unescape(title[1]) == standing.title(summary))
+        and re.findall(r'reward">([^<]*)</(?:span|td)>', page) == rewards
+        and bool(title and html.unescape(title[1]) == summary.title)
     )
 
 
@@ -90,7 +93,8 @@ def _rows(text: str, suffix: str) -> list[dict[str, str]]:
         cells: Sequence[Sequence[str]] = list(filter(None, csv.reader(lines)))
     else:
         mark = " | " if suffix == ".md" else " & "
-        cells = [line.strip("|\\ ").split(mark) for line in lines if mark in line and "---" not in line]
+        parts = [line.strip("|\\ ").split(mark) for line in lines if mark in line and "---" not in line]
+        cells = [list(map(without_markup, row)) for row in parts]
     return [dict(zip(cells[0], row, strict=False)) for row in cells[1:]]
 
 
@@ -101,4 +105,5 @@ def _row_agrees(found: dict[str, str], wanted: dict[str, str]) -> bool:
 
 
 def _caption_facts(text: str) -> list[str]:
-    return re.findall(rf"\b(?:{'|'.join(_FLAGS).upper()})\.|seed \d+, protocol \S+", text)
+    facts = rf"\b(?:{'|'.join(_FLAGS).upper()})\.|seed \d+, protocol \S+|lower bound is \S+|of the row '[\w ]+'"
+    return re.findall(facts, without_markup(text))

@@ -1,26 +1,57 @@
 """Commands that show what there is, or pass it on."""
 
+import math
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import Any
 
 import click
 
-from simwire_bus.errors import require_extra
+from simwire_bus.errors import UsageError, require_extra
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.run import Settings
-from simwire_harness.cli._options import FOLDER, RUN
+from simwire_harness.cli._options import FOLDER, NEW_FILE, RUN
 
 _EXPORT_EXAMPLES = "Example: simwire export simwire-runs/RUN --format lerobot --successes-only --output-dir my-dataset"
+_REPORT_EXAMPLES = """\b
+Examples:
+  simwire report simwire-runs/RUN
+  simwire report simwire-runs/RUN --bundle for-review.zip
+"""
+_COMPARE_EXAMPLES = """\b
+Examples:
+  simwire compare simwire-runs/BEFORE simwire-runs/AFTER
+  simwire compare checkpoints/* --along step
+  simwire compare old-1 old-2 new-1 new-2 --label old --label old --label new --label new
+"""
+_CLIP_EXAMPLES = """\b
+Examples:
+  simwire clip simwire-runs/RUN push-v3-0 push.gif
+  simwire clip simwire-runs/RUN push-v3-0 push.mp4 --speed 0.125
+"""
+_bundle_option = click.option(
+    "--bundle", type=NEW_FILE, metavar="FILE.zip", help="Write the page with its videos and tables into one file."
+)
 
 
-@click.command("report", epilog="Example: simwire report simwire-runs/RUN")
+def _place(output_dir: Path | None, bundle: Path | None) -> AbstractContextManager[Path | None]:
+    from simwire_harness.report.bundle import bundled
+
+    if output_dir and bundle:
+        raise UsageError("--bundle writes the page into that file alone: leave out --output-dir")
+    return bundled(bundle) if bundle else nullcontext(output_dir)
+
+
+@click.command("report", epilog=_REPORT_EXAMPLES)
 @click.argument("directory", type=RUN, metavar="DIR")
 @click.option("--output-dir", type=FOLDER, metavar="DIR", help="Write there, as for a run that is read-only.")
+@_bundle_option
 @click.option(
     "--videos",
     type=click.Choice(["failed", "all"], case_sensitive=False),
     help="Draw the videos that --evidence actions did not keep: of the episodes that did not succeed, or of all.",
 )
-def report_command(directory: Path, output_dir: Path | None, videos: str | None) -> None:
+def report_command(directory: Path, output_dir: Path | None, bundle: Path | None, videos: str | None) -> None:
     """Write a run's report.html, and its tables as CSV, Markdown and LaTeX.
 
     Every evaluation ends by doing so. The page works offline, and plays the videos where they lie.
@@ -32,39 +63,63 @@ def report_command(directory: Path, output_dir: Path | None, videos: str | None)
 
     summary = read_summary(RunDirectory(directory))
     unconfirmed = 0
-    if videos:
-        from simwire_harness.check.replay.whole_run import draw_videos
+    with _place(output_dir, bundle) as folder:
+        if videos:
+            from simwire_harness.check.replay.whole_run import draw_videos
 
-        rows = [row for row in summary.episodes if videos == "all" or not row.success]
-        unconfirmed = draw_videos(RunDirectory(directory), rows, output_dir or directory)
-    page = write_report(summary, directory, output_dir)
-    for line in score_lines(summary):
+            rows = [row for row in summary.episodes if videos == "all" or not row.success]
+            unconfirmed = draw_videos(RunDirectory(directory), rows, folder or directory)
+        page = write_report(summary, directory, folder, link_videos=bool(bundle))
+    places = [f"Bundle: {bundle}"] if bundle else [f"Tables: {page.with_suffix('')}", f"Report: {page}"]
+    for line in [*score_lines(summary), *places]:
         say(line)
-    say(f"Tables: {page.with_suffix('')}")
-    say(f"Report: {page}")
     raise SystemExit(int(unconfirmed > 0))
 
 
-@click.command("compare", epilog="Example: simwire compare simwire-runs/BEFORE simwire-runs/AFTER")
-@click.argument("first", type=RUN, metavar="A")
-@click.argument("second", type=RUN, metavar="B")
+@click.command("compare", epilog=_COMPARE_EXAMPLES)
+@click.argument("runs", type=RUN, metavar="A B [C...]", nargs=-1, required=True)
+@click.option("--label", "labels", multiple=True, metavar="TEXT", help="One for each run. Runs with one label pool.")
+@click.option("--baseline", metavar="LABEL|DIR", help="What the others are held against.  [default: the first row]")
+@click.option("--along", metavar="ARGUMENT", help="Order the runs by this policy argument, and plot along it.")
 @click.option("--output-dir", type=FOLDER, metavar="DIR", help="Where the page goes.  [default: under simwire-runs]")
-def compare_command(first: Path, second: Path, output_dir: Path | None) -> None:
-    """Compare two runs episode by episode: B minus A, an exact paired test, and videos side by side.
+@_bundle_option
+@click.option("--copy-videos", is_flag=True, help="Give the page copies of the videos, and not hard links to them.")
+def compare_command(runs: tuple[Path, ...], output_dir: Path | None, bundle: Path | None, **options: Any) -> None:
+    """Compare runs episode by episode: each one's difference from a baseline, a paired test, and videos side by side.
 
-    Both must have the same protocol, seed, budgets and episodes. Exits with 1 if either is incomplete.
+    The runs may differ in the policy, or in the conditions, or in the renderer, and must share the rest of the
+    protocol, the seeds, the budgets and the episodes. Exits with 1 if any is incomplete.
     """
+    from simwire_harness.cli._comparing import compare_runs
     from simwire_harness.console import say
-    from simwire_harness.report.compare_page import Side, write_comparison
-    from simwire_harness.report.terminal import show_comparison
-    from simwire_harness.results.comparison import compare
-    from simwire_harness.results.summary import read_summary
 
-    a, b = (Side(read_summary(RunDirectory(root)), root) for root in (first, second))
-    comparison = compare(a.summary, b.summary)
-    show_comparison(comparison, a, b)
-    say(f"Comparison: {write_comparison(comparison, a, b, output_dir)}")
-    raise SystemExit(0 if comparison.complete else 1)
+    with _place(output_dir, bundle) as folder:
+        status, page = compare_runs(runs, folder, **options)
+    say(f"Bundle: {bundle}" if bundle else f"Comparison: {page}")
+    raise SystemExit(status)
+
+
+@click.command("clip", epilog=_CLIP_EXAMPLES)
+@click.argument("directory", type=RUN, metavar="DIR")
+@click.argument("episode")
+@click.argument("file", type=NEW_FILE, metavar="FILE.mp4|FILE.gif")
+@click.option(
+    "--speed",
+    type=click.FloatRange(0.01, 16),
+    metavar="X",
+    help="1 is the task's own time.  [default: at most 20 controls a second, which is 0.25 on Meta-World]",
+)
+@click.option("--camera", metavar="NAME", help="Whose video.  [default: the first on the episode's page]")
+def clip_command(directory: Path, episode: str, file: Path, speed: float | None, camera: str | None) -> None:
+    """Save an episode as a slowed MP4 or a GIF, for a slide. Its last frame stays for a second."""
+    from simwire_harness.console import say
+    from simwire_harness.report.clip import write_clip
+
+    if speed is not None and math.isnan(speed):
+        raise UsageError("--speed must be a number")
+    clip = write_clip(directory, episode, file, camera, speed)
+    pace = f"at {clip.speed:g} times the task's speed" if clip.speed else "with only the frames that were recorded"
+    say(f"Saved {clip.seconds:.1f} s of {clip.camera}, {pace}: {file}")
 
 
 @click.command("export", epilog=_EXPORT_EXAMPLES)

@@ -11,6 +11,7 @@ import sys
 import threading
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import click
@@ -20,10 +21,12 @@ from simwire_bus.processes import stop_flag
 from simwire_bus.wire import calling
 from simwire_harness import console
 from simwire_harness.cli._again import call_again
+from simwire_harness.cli._comparing import compare_runs
 from simwire_harness.cli._evaluating import evaluate_as_asked
 from simwire_harness.cli._options import given
 from simwire_harness.cli._parameter_file import as_flags
 from simwire_harness.cli._playing import eval_command
+from simwire_harness.cli._presenting import compare_command
 from simwire_harness.process.node_process import WarmNodes
 from simwire_harness.run.life_cycle import Caller
 
@@ -56,7 +59,7 @@ class _Servant:
     def __init__(self, channel: calling.Channel, warm: WarmNodes) -> None:
         self._channel, self._stopping = channel, stop_flag()
         self._caller = Caller(call_again, self._stopping, lambda *counts: channel.send(calling.Count(*counts)), warm)
-        self._orders: queue.SimpleQueue[calling.RunOrder] = queue.SimpleQueue()
+        self._orders: queue.SimpleQueue[calling.Order] = queue.SimpleQueue()
         self._session = _Session()
 
     def serve(self) -> None:
@@ -72,7 +75,7 @@ class _Servant:
     def _listen(self) -> None:
         for message in self._channel:
             match message:
-                case calling.RunOrder():
+                case calling.RunOrder() | calling.CompareOrder():
                     self._orders.put(message)
                 case calling.Played():
                     self._session.returncode = int(message.failed)
@@ -86,13 +89,16 @@ class _Servant:
             pass
         self._stopping.set()
 
-    def _run(self, order: calling.RunOrder) -> calling.RunEnded:
+    def _run(self, order: calling.Order) -> calling.RunEnded:
         try:
             os.chdir(order.folder)
-            status, path = evaluate_as_asked(_checked(order.options), self._caller, self._play if order.live else None)
+            status, path = self._evaluate(order) if isinstance(order, calling.RunOrder) else _compare(order)
         except (SimwireError, OSError) as error:
             return calling.RunEnded(error=str(error), bad_usage=isinstance(error, UsageError))
         return calling.RunEnded(str(path), complete=status == 0)
+
+    def _evaluate(self, order: calling.RunOrder) -> tuple[int, Path]:
+        return evaluate_as_asked(_checked(order.options), self._caller, self._play if order.live else None)
 
     def _play(self, nodes: list[tuple[str, str]], fresh: bool) -> _Session:
         self._session = _Session()
@@ -107,6 +113,16 @@ def _checked(options: dict[str, Any]) -> dict[str, Any]:
         return given(eval_command.make_context("eval", [], default_map=flags).params)
     except click.UsageError as error:
         raise UsageError(error.message) from None
+
+
+def _compare(order: calling.CompareOrder) -> tuple[int, Path]:
+    try:
+        options = compare_command.make_context("compare", order.arguments).params
+    except click.UsageError as error:
+        raise UsageError(error.format_message()) from None
+    del options["bundle"]
+    status, page = compare_runs(**options)
+    return status, page.parent
 
 
 def main() -> int:

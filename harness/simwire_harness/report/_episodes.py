@@ -1,23 +1,17 @@
 """One episode as a page shows it: its row of the summary, and what its evidence adds."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from blake3 import blake3
-
-from simwire_bus.stored.events import EpisodeStart
-from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.run import ActionSpace
 from simwire_bus.stored.versioned import Unreadable
-from simwire_evidence.manifest import Manifest, inside, read_manifest
 from simwire_evidence.trace import Trace, read_trace
-from simwire_evidence.video import count_frames
 from simwire_harness.console import counted, milliseconds
+from simwire_harness.report import _footage
 from simwire_harness.report._site import Site
-from simwire_harness.report.drawn import drawn_video
 from simwire_harness.results.players import policy_name
 from simwire_harness.results.rows import NOT_ATTEMPTED, Row
 
@@ -51,15 +45,26 @@ class Chip:
     key: str
 
 
+class Trouble(NamedTuple):
+    """An error, whole, and the title of each episode that ended in it, by the name in its link."""
+
+    text: str
+    episodes: dict[str, str]
+
+
 @dataclass(frozen=True)
 class _Video:
-    """One that `follows` has a picture for each recorded frame. Any other is played on its own."""
+    """One that `follows` the plots has a picture for each recorded frame, or for each control `since` a restart.
+
+    Any other is played on its own.
+    """
 
     name: str
     url: str
     integrity: str
-    frames: int | None
+    frames: int
     follows: bool
+    since: int | None = None
 
 
 @dataclass
@@ -68,19 +73,28 @@ class _Details:
     problem: str | None
     actions: ActionSpace | None = None
     instruction: str = ""
+    wording: str = ""
+    """What a condition did to the instruction."""
     note: str = ""
     provenance: Facts = field(default_factory=list)
     videos: list[_Video] = field(default_factory=list)
     trace: Trace = field(default_factory=Trace)
 
 
+def errors_among(chips: Iterable[tuple[Chip, str, str]]) -> list[Trouble]:
+    """Each chip comes with what its link and its title begin with."""
+    found: dict[str, dict[str, str]] = {}
+    for chip, prefix, context in chips:
+        if chip.verdict == "error":
+            found.setdefault(chip.ending, {})[prefix + chip.name] = context + chip.title
+    return [Trouble(*item) for item in found.items()]
+
+
 def add_episode(site: Site, row: Row, summary_in: Path, *, practice: bool = False) -> Chip:
     details = _Details(_facts(row), row.evidence_problem)
     if row.evidence is not None:
         try:
-            _add_evidence(details, site, row, summary_in / row.evidence)
-            if row.video is not None and Path(row.video).parent != Path(row.evidence):
-                details.videos.insert(0, _demo(site, RunDirectory(summary_in), summary_in / row.video))
+            _add_evidence(details, site, row, summary_in)
         except (Unreadable, OSError, ValueError) as error:
             details.problem = row.evidence_problem or str(error)
     place = f"{row.group}, {row.phase} {row.phase_index}" if row.group else f"{row.task}, episode {row.episode}"
@@ -99,68 +113,46 @@ def _ending(row: Row) -> str:
     return f"{_ENDINGS.get(row.end_reason, reason)} {after}" + f": {row.reason}" * bool(row.reason)
 
 
-def _add_evidence(details: _Details, site: Site, row: Row, folder: Path) -> None:
-    directory = RunDirectory(folder.parent.parent)
-    manifest = read_manifest(directory, folder)
-    if not _is_of(row, manifest):
-        raise Unreadable(f"{row.evidence} holds another episode")
-    cameras: list[str] = []
+def _add_evidence(details: _Details, site: Site, row: Row, summary_in: Path) -> None:
+    directory, folder, manifest = _footage.evidence_of(row, summary_in)
     if start := manifest.start:
         details.instruction, details.actions = (
             start.task_spec["instruction"],
             site.run_in(directory).actions_of(row.task),
         )
-        cameras = [f"{name}.mp4" for name in start.task_spec["observation"]["cameras"]]
+        details.wording = _wording(details.instruction, start.provenance.get("perturbations") or {})
         details.facts += [("horizon", counted(limit, "control")) for limit in [start.claim.budgets.max_steps] if limit]
         details.provenance = [("episode ID", start.claim.episode_id), ("claimed", start.claim.claimed)]
         details.provenance += [*_flattened(start.provenance), *_flattened({"BLAKE3": manifest.files})]
     trace = details.trace = read_trace(directory, folder)
     trace.actions = [[round(value, _DECIMALS) for value in action] for action in trace.actions]
     trace.rewards = [round(reward, _DECIMALS) for reward in trace.rewards]
-    if start and start.evidence == "actions":
-        _add_drawn_videos(details, site, directory, start)
-    for name in dict.fromkeys([*cameras, *manifest.videos]):
-        if name in manifest.videos:
-            details.videos.append(_recorded_video(site, directory, folder / name, manifest))
+    if any(trace.delayed):
+        details.facts.append(("delayed controls", f"{sum(trace.delayed):,}"))
+    else:
+        trace.delayed = []
 
+    def add(name: str, footage: _footage.Footage, follows: bool, since: int | None = None) -> None:
+        link = site.add_video(footage.path, footage.data, footage.holder)
+        details.videos.append(_Video(name, *link, footage.frames, follows, since if follows else None))
 
-def _add_drawn_videos(details: _Details, site: Site, directory: RunDirectory, start: EpisodeStart) -> None:
-    """Such a video has a picture for every control if the track does, also where the policy was sent none."""
-    trace = details.trace
-    for camera in start.task_spec["observation"]["cameras"]:
-        holders = (
-            RunDirectory(root) for root in (site.root, directory.root) if drawn_video(root, start, camera).exists()
-        )
-        if holder := next(holders, None):
-            path = inside(holder, drawn_video(holder.root, start, camera))
-            if (frames := count_frames(path)) == len(trace.actions) + 1:
-                trace.frames = list(range(frames))
-            link = site.add_video(path, path.read_bytes(), holder)
-            details.videos.append(_Video(f"{camera}, drawn afterwards", *link, frames, frames == len(trace.frames)))
-    if trace.frames and not details.videos:
+    for footage in _footage.drawn(manifest, [site.root, directory.root]):
+        if footage.frames == len(trace.actions) + 1:  # also of the controls at which the policy was sent none
+            trace.frames = list(range(footage.frames))
+        add(f"{footage.name}, drawn afterwards", footage, footage.frames == len(trace.frames))
+    if start and start.evidence == "actions" and trace.frames and not details.videos:
         details.note = "This run kept no video. `simwire report DIR --videos all` draws it from the actions."
+    for footage in _footage.recorded(directory, folder, manifest):
+        add(footage.name, footage, footage.frames == manifest.counters.frames)
+    for footage in _footage.demo(row, summary_in):
+        add(footage.name, footage, footage.frames == len(trace.actions) - trace.last_start + 1, trace.last_start)
+        details.videos.insert(0, details.videos.pop())
 
 
-def _recorded_video(site: Site, directory: RunDirectory, path: Path, manifest: Manifest) -> _Video:
-    data, frames = inside(directory, path).read_bytes(), manifest.videos[path.name]
-    if blake3(data).hexdigest() != manifest.files.get(path.name):
-        raise Unreadable(f"{path.name} is not the video that was recorded")
-    return _Video(path.stem, *site.add_video(path, data, directory), frames, frames == manifest.counters.frames)
-
-
-def _demo(site: Site, directory: RunDirectory, path: Path) -> _Video:
-    data = inside(directory, path).read_bytes()
-    return _Video("demo", *site.add_video(path, data, directory), frames=None, follows=False)
-
-
-def _is_of(row: Row, manifest: Manifest) -> bool:
-    """A retained row names a folder of an earlier run, which may since have been used again."""
-    result = manifest.result
-    if "another episode" in (row.evidence_problem or ""):
-        return False
-    if result is None or not row.wall_s:
-        return True
-    return (result.final_state_sha256, result.wall_s) == (row.final_state_sha256, row.wall_s)
+def _wording(instruction: str, perturbations: Mapping[str, Any]) -> str:
+    if isinstance(wording := perturbations.get("wording"), dict):
+        return f"A model-written paraphrase of: {wording.get('original')}"
+    return "" if instruction else "The policy was given no instruction."
 
 
 def _facts(row: Row) -> Facts:
@@ -171,6 +163,8 @@ def _facts(row: Row) -> Facts:
         "end reason": row.end_reason,
         "task's reason": row.reason,
         "points": None if row.points is None else f"{row.points:.4g}",
+        "return": None if row.total_reward is None else f"{row.total_reward:,.1f}",
+        "top reward": None if row.max_reward is None else f"{row.max_reward:.2f}",
         "policy": policy_name(row.policy),
         "provider": row.provider,
         "usage": row.usage and json.dumps(row.usage, ensure_ascii=False),

@@ -7,7 +7,9 @@ a key, which is a hash of the content. Adding an episode or a video gives its UR
 import base64
 import hashlib
 import os
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -24,16 +26,16 @@ from simwire_evidence.manifest import read_run
 from simwire_harness.console import milliseconds
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_SCRIPTS = ("plots.js", "player.js", "table.js")
+_SCRIPTS = ("plots.js", "reel.js", "player.js", "table.js")
 _KEY_LENGTH = 24
 
 
 class Site:
     """Writes `NAME.html`, and in the folder `NAME` whatever the page loads later or offers to download."""
 
-    def __init__(self, root: Path, name: str) -> None:
+    def __init__(self, root: Path, name: str, *, link_videos: bool = False) -> None:
         self.root = root.resolve()
-        self._name = name
+        self._name, self._link_videos = name, link_videos
         self._folder = self.root / name
         self._episodes = self._folder / "episodes"
         self._count = 0
@@ -61,32 +63,41 @@ class Site:
         return self._link(path), key
 
     def add_video(self, path: Path, data: bytes, run: RunDirectory) -> tuple[str, str]:
-        """A run's own page links to its video. Any other outlives the run, so it gets a copy.
+        """A run's own page plays its video where it lies. Any other outlives the run, so it gets one of its own.
 
-        A page on file: cannot read a video to check it, and a hard link would change when `cp` writes over the run.
+        A hard link takes no room, but changes if `cp` writes over the run, and a page on file: can check only a length.
         """
         key = _key(data)
         if run.root.resolve() != self.root:
-            path = self._episodes / f"{key}.mp4"
+            source, path = path, self._episodes / f"{key}.mp4"
+            if self._link_videos:
+                with suppress(OSError):  # another file system, or one with no links
+                    os.link(source.resolve(), path)
             try:
-                path.write_bytes(data)
+                if not path.exists():
+                    path.write_bytes(data)
             except OSError as error:
                 raise SimwireError(f"cannot write {path} ({error.strerror}): choose another --output-dir") from None
         return f"{self._link(path.resolve())}?{key}", _integrity(data)
 
-    def add_files(self, texts: Mapping[str, str], *titles: str) -> dict[str, str]:
-        """Write downloads, and return the link for each title."""
+    def add_files(self, texts: Mapping[str, str], titles: Mapping[str, str]) -> dict[str, str]:
+        """Write downloads, and return a link for each that has a title."""
+        for name in titles.keys() - texts.keys():
+            (self._folder / name).unlink(missing_ok=True)
         for name, text in texts.items():
             write_whole(self._folder / name, text.encode())
-        links = (f"{self._link(self._folder / name)}?{_key(text.encode())}" for name, text in texts.items())
-        return dict(zip(titles, links, strict=True))
+        links = {name: f"{self._link(self._folder / name)}?{_key(text.encode())}" for name, text in texts.items()}
+        return {title: links[name] for name, title in titles.items() if name in links}
 
     def write_page(self, **context: Any) -> Path:
         script = "\n".join((_TEMPLATES / name).read_text("utf-8") for name in _SCRIPTS)
-        template = _environment().get_template(f"{self._name}.html")
         page = self.root / f"{self._name}.html"
-        write_whole(page, template.render(script=script, script_hash=_integrity(script.encode()), **context).encode())
+        write_whole(page, render(page.name, script=script, script_hash=_integrity(script.encode()), **context).encode())
         return page
+
+
+def render(template: str, **context: Any) -> str:
+    return _environment().get_template(template).render(context)
 
 
 def _key(data: bytes) -> str:
@@ -111,6 +122,8 @@ def _environment() -> jinja2.Environment:
         "percent": "{:.1%}".format,
         "signed": lambda difference: f"{difference:+.1f}".replace("-", "\N{MINUS SIGN}"),
         "mean": lambda points: "-" if points is None else f"{points:.1f}",
+        "styled": lambda value, style: "-" if value is None else format(value, style),
+        "in_own_colours": lambda css: re.sub(r"var\([\w-]+, (#\w+)\)", r"\1", css),  # slide programs know no var()
         "milliseconds": milliseconds,
         "words": lambda name: name.replace("_", " "),
     }

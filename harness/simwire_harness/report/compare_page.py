@@ -1,48 +1,81 @@
-"""compare.html: two runs, side by side."""
+"""compare.html: any number of runs in one table and one chart, and each episode beside the baseline's."""
 
-from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-import msgspec
 from blake3 import blake3
 
 from simwire_bus.stored.run import Scoring
-from simwire_harness.report import standing
-from simwire_harness.report._episodes import Chip, add_episode
-from simwire_harness.report._site import Site
-from simwire_harness.report._tables import Cell, Table, in_all_forms
-from simwire_harness.results.comparison import Change, Comparison, counted_pairs, finding
+from simwire_harness.report import findings, standing
+from simwire_harness.report._chart import chart_of
+from simwire_harness.report._compare_tables import (
+    RUN_TITLES,
+    TASK_TITLES,
+    PairOfChips,
+    TaskChange,
+    run_files,
+    task_files,
+)
+from simwire_harness.report._episodes import Chip, add_episode, errors_among
+from simwire_harness.report._site import Site, render
+from simwire_harness.results.comparison import change_of, counted_pairs, finding
+from simwire_harness.results.lineup import Entrant, Lineup
 from simwire_harness.results.rows import Row
-from simwire_harness.results.summary import Summary
+from simwire_harness.results.sides import Side
+from simwire_harness.results.statistics import split
 
 
-class Side(NamedTuple):
-    summary: Summary
-    root: Path
+def write_comparison(lineup: Lineup, output_dir: Path | None, *, link_videos: bool = True) -> Path:
+    """Write the page, its tables and its JSON, and return the page's path. It needs the runs no more."""
+    run_ids = " ".join(side.summary.run_id for side in lineup.runs)
+    default = Path("simwire-runs", f"compare-{blake3(run_ids.encode()).hexdigest(4)}")
+    site = Site(output_dir or default, "compare", link_videos=link_videos)
+    episodes, chart = _Episodes(site, lineup), chart_of(lineup)
+    tasks = [task for row in lineup.others for task in episodes.tasks_of(row)]
+    tasks.sort(key=lambda task: (not (task.change.gained or task.change.lost), task.net))
+    files = run_files(lineup, site.root) | ({"chart.svg": render("chart.svg", chart=chart)} if chart else {})
+    pairs = [pair for task in tasks for pair in task.pairs]
+    return site.write_page(
+        lineup=lineup,
+        findings=findings,
+        standing=standing,
+        finding=lineup.pair and finding(lineup.pair),
+        flags=findings.flags(lineup),
+        errors=errors_among((chip, pair.prefix, pair.context) for pair in pairs for chip in pair.chips),
+        chart=chart,
+        tasks=tasks,
+        run_downloads=site.add_files(files, RUN_TITLES),
+        downloads=site.add_files(task_files(lineup, tasks), TASK_TITLES),
+    )
 
 
-class _Pair(NamedTuple):
-    chips: tuple[Chip, Chip]
-    kind: str
+class _Episodes:
+    """Each is stored once, however many rows it is shown beside."""
 
+    def __init__(self, site: Site, lineup: Lineup) -> None:
+        self._site, self._lineup = site, lineup
+        self._chips: dict[tuple[Path, str], Chip] = {}
+        self._numbers = {side.root: number for number, side in enumerate(lineup.runs, 1)}
 
-class _Task(NamedTuple):
-    name: str
-    bucket: str
-    change: Change
-    pairs: list[_Pair]
+    def tasks_of(self, row: Entrant) -> Iterator[TaskChange]:
+        scoring = row.runs[0].summary.scoring
+        pairs = [(a, b, rows) for a, b, _ in row.matches for rows in counted_pairs(a.summary, b.summary)]
+        for task, same in split(pairs, lambda pair: pair[2][0].task).items():
+            change = change_of([rows for *_, rows in same], scoring)
+            chips = [self._pair(row, *pair) for pair in same]
+            yield TaskChange(row.label, task, same[0][2][0].bucket, change, chips)
 
-    @property
-    def net(self) -> float:
-        """B minus A: in mean points, or in episodes solved."""
-        a, b = self.change.points or (self.change.a, self.change.b)
-        return b - a
+    def _pair(self, row: Entrant, a: Side, b: Side, rows: tuple[Row, Row]) -> PairOfChips:
+        chips, kind = (self._chip(a, rows[0]), self._chip(b, rows[1])), _kind(*rows, a.summary.scoring)
+        if self._lineup.pair:
+            return PairOfChips(chips, kind, "", "")
+        context = row.label + f", seed {b.summary.seed}" * (len(row.seeds) > 1)
+        return PairOfChips(chips, kind, f"{self._numbers[b.root]}-", f"{context}: ")
 
-    def cells(self, *, by_points: bool) -> list[Cell]:
-        change = self.change
-        points = [f"{mean:.1f}" for mean in change.points] if change.points else [None, None] * by_points
-        return [self.name, self.bucket, change.pairs, change.a, change.b, change.gained, change.lost, *points]
+    def _chip(self, side: Side, row: Row) -> Chip:
+        if (key := (side.root, row.name)) not in self._chips:
+            self._chips[key] = add_episode(self._site, row, side.root)
+        return self._chips[key]
 
 
 def _kind(a: Row, b: Row, scoring: Scoring) -> str:
@@ -51,32 +84,3 @@ def _kind(a: Row, b: Row, scoring: Scoring) -> str:
     if a.share(scoring) == b.share(scoring):
         return "same solved" if a.success and b.success else "same unsolved"
     return "gained" if b.share(scoring) > a.share(scoring) else "lost"
-
-
-def write_comparison(comparison: Comparison, a: Side, b: Side, output_dir: Path | None) -> Path:
-    """Write the page, its tables and its JSON, and return the page's path. The videos are copied beside it."""
-    default = Path("simwire-runs", f"compare-{blake3(' '.join(comparison.run_ids).encode()).hexdigest(4)}")
-    site, pairs = Site(output_dir or default, "compare"), defaultdict(list)
-    for first, second in counted_pairs(a.summary, b.summary):
-        chips = add_episode(site, first, a.root), add_episode(site, second, b.root)
-        pairs[first.task].append(_Pair(chips, _kind(first, second, a.summary.scoring)))
-    buckets = {row.task: row.bucket for row in a.summary.episodes}
-    tasks = [_Task(name, buckets[name], change, pairs[name]) for name, change in comparison.tasks.items()]
-    tasks.sort(key=lambda task: (not (task.change.gained or task.change.lost), task.net))
-    sides = {"A": a.summary, "B": b.summary}
-    caption = " ".join(f"{name}: {standing.caption(summary)}" for name, summary in sides.items())
-    headings = ["task", "bucket", "pairs", "solved_by_A", "solved_by_B", "gained", "lost"]
-    headings += ["points_of_A", "points_of_B"] * a.summary.by_points
-    table = Table(caption, headings, [task.cells(by_points=a.summary.by_points) for task in tasks])
-    standings = {f"standing_of_{name}": standing.in_short(summary) for name, summary in sides.items()}
-    files = in_all_forms("tasks", table, **standings, protocol_id=comparison.protocol_id)
-    files["compare.json"] = msgspec.json.format(msgspec.json.encode(comparison)).decode()
-    return site.write_page(
-        comparison=comparison,
-        finding=finding(comparison),
-        sides=sides,
-        standing=standing,
-        flags=standing.joint_flags(a.summary, b.summary),
-        tasks=tasks,
-        downloads=site.add_files(files, "CSV", "Markdown", "LaTeX", "JSON"),
-    )

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from simwire_harness.console import counted, some_of
 from simwire_harness.results.players import players, policy_name
+from simwire_harness.results.sides import Side
 from simwire_harness.results.statistics import split
-from simwire_harness.results.summary import Summary
+from simwire_harness.results.summary import Summary, Tally
 
 _MOST_CAUSES = 10
 
@@ -37,15 +38,6 @@ def flags(summary: Summary) -> Iterator[Flag]:
         yield Flag("partial", "The schedule is less than the track's own.")
 
 
-def joint_flags(a: Summary, b: Summary) -> list[Flag]:
-    """The flags of two runs. One that only A or only B has says so."""
-    of_a, of_b = list(flags(a)), list(flags(b))
-    return [
-        flag if flag in of_a and flag in of_b else Flag(flag.name, f"{'A' if flag in of_a else 'B'}: {flag.meaning}")
-        for flag in dict.fromkeys(of_a + of_b)
-    ]
-
-
 def in_short(summary: Summary) -> str:
     return " ".join(flag.name for flag in flags(summary)) or "scored"
 
@@ -53,12 +45,17 @@ def in_short(summary: Summary) -> str:
 def caption(summary: Summary) -> str:
     """One line that keeps a table's meaning when it is copied elsewhere."""
     marks = "".join(f"{flag.name.upper()}. " for flag in flags(summary))
-    return f"{marks}{title(summary)}: {summary.label}, seed {summary.seed}, protocol {summary.protocol_id}."
+    return f"{marks}{summary.title}: {summary.label}, seed {summary.seed}, protocol {summary.protocol_id}."
 
 
-def title(summary: Summary) -> str:
-    specs = dict.fromkeys(row.policy.spec for row in summary.episodes if row.policy)
-    return summary.profile or ", ".join(specs) or "an unnamed policy"
+def figure(summary: Summary) -> str:
+    name, score = summary.figure_name, summary.score
+    return f"no {name}" if score is None else f"{name} {summary.shown(score, unit=True)}"
+
+
+def measured_on(side: Side) -> Iterator[str]:
+    if machines := side.machines:
+        yield f"The delays are the policy's own inference times, measured on {'; '.join(machines)}."
 
 
 def policies(summary: Summary) -> str:
@@ -75,6 +72,18 @@ def remarks(summary: Summary) -> Iterator[str]:
         yield f"Continued after an error, with no action undone: {counted(summary.continued, 'episode')}, after {named}"
     for policy, count in Counter(row.policy for row in summary.episodes if row.retained).items():
         yield f"Retained from an earlier command, and not played again: {count}, by {policy_name(policy)}"
+
+
+def has_rewards(summary: Summary) -> bool:
+    """Not if the simulator gives none, or the run is of a format that did not sum them."""
+    return any(row.total_reward or row.max_reward for row in summary.episodes)
+
+
+def rewards(tally: Tally) -> list[str]:
+    """The mean return, and the mean of the episodes' highest rewards."""
+    if tally.total_reward is None or tally.max_reward is None:
+        return ["-", "-"]
+    return [f"{tally.total_reward:,.1f}", f"{tally.max_reward:.2f}"]
 
 
 def bound_condition(summary: Summary) -> str:

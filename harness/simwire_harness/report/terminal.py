@@ -6,19 +6,21 @@ from rich import box
 from rich.table import Column, Table
 
 from simwire_harness.console import counted, milliseconds, printable, results, say, some_of
-from simwire_harness.report import standing
-from simwire_harness.report.compare_page import Side
+from simwire_harness.report import findings, standing
 from simwire_harness.results.comparison import Comparison, finding
+from simwire_harness.results.lineup import Lineup
 from simwire_harness.results.players import players
 from simwire_harness.results.rows import NOT_ATTEMPTED, Row
 from simwire_harness.results.statistics import Rate
 from simwire_harness.results.summary import Summary, Tally
 
 _MOST_NAMED = 20
+_WIDEST = 400
 
 
 def show_summary(summary: Summary) -> None:
-    results.print(_table(summary))
+    table = _table(summary, narrow=False)
+    _show_table(_table(summary, narrow=True) if results.is_terminal and _width(table) > results.width else table)
     for task, reasons in standing.failure_reasons(summary).items():
         say(f"Failures of {task}: {reasons}")
     _show_unfinished(summary.episodes)
@@ -70,24 +72,39 @@ def score_lines(summary: Summary) -> list[str]:
     return lines
 
 
-def _table(summary: Summary) -> Table:
-    table = Table("Task", "Bucket", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    figures = (
-        ["Points", "95% interval"] if summary.by_points else ["Rate", "95% interval"] + ["Points"] * summary.has_points
-    )
-    cells = _point_cells if summary.by_points else _cells
-    for heading in ("Solved", "Errors", *figures):
-        table.add_column(heading, justify="right")
+def _show_table(table: Table) -> None:
+    """No cell is ever cut short."""
+    table.width = _width(table)
+    results.print(table, crop=False)
+
+
+def _width(table: Table) -> int:
+    return results.measure(table, options=results.options.update_width(_WIDEST)).maximum
+
+
+def _table(summary: Summary, *, narrow: bool) -> Table:
+    """A `narrow` one leaves out the tasks' buckets, and a column of errors that is empty."""
+    headings = ["Task", "Bucket", "Solved", "Errors", "Points" if summary.by_points else "Rate", "95% interval"]
+    headings += ["Points"] * (summary.has_points and not summary.by_points)
+    rewarded = standing.has_rewards(summary)
+
+    def cells(tally: Tally) -> list[str]:
+        figures = _point_cells(tally) if summary.by_points else _cells(tally)
+        return [*figures, *[""] * (len(headings) - 2 - len(figures)), *standing.rewards(tally) * rewarded]
+
     buckets = {row.task: row.bucket for row in summary.episodes}
     retained = {row.task for row in summary.episodes if row.retained}
-    for task, tally in summary.tasks.items():
-        table.add_row(task + " (retained)" * (task in retained), buckets[task], *cells(tally))
-    table.add_row()
-    for bucket, tally in summary.buckets.items():
-        table.add_row("bucket", bucket, *cells(tally))
+    rows = [[task + " (retained)" * (task in retained), buckets[task], *cells(t)] for task, t in summary.tasks.items()]
+    rows += [[], *(["bucket" + f" {name}" * narrow, name, *cells(tally)] for name, tally in summary.buckets.items())]
     if not summary.by_points:
-        table.add_row("mean of buckets", "", "", "", *_rate_cells(summary.bucket_mean))
-    table.add_row("pooled", "", *cells(summary.overall))
+        rows.append(["mean of buckets", "", "", "", *_rate_cells(summary.bucket_mean)])
+    rows.append(["pooled", "", *cells(summary.overall)])
+    left_out = ["Bucket", *["Errors"] * (not summary.overall.all_errors)] * narrow
+    kept = {i: name for i, name in enumerate(headings + ["Return", "Top reward"] * rewarded) if name not in left_out}
+    columns = (Column(name.replace("Top ", "Top\n"), justify="right" if i > 1 else "left") for i, name in kept.items())
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for row in rows:
+        table.add_row(*(cell for index, cell in enumerate(row) if index in kept))
     table.caption = standing.repeats(summary)
     return table
 
@@ -121,15 +138,36 @@ def _show_unfinished(rows: Sequence[Row]) -> None:
         say(f"Not attempted: {some_of(missing, _MOST_NAMED)}")
 
 
-def show_comparison(comparison: Comparison, a: Side, b: Side) -> None:
-    for name, (summary, root) in (("A", a), ("B", b)):
-        figure, score = summary.figure_name, summary.score
-        rate = f"no {figure}" if score is None else f"{figure} {summary.shown(score, unit=True)}"
-        say(f"{name}: {rate}, {standing.policies(summary)}, in {root}")
-    say(f"Protocol: {comparison.protocol_id}")
-    _show_changes(comparison)
-    for flag in standing.joint_flags(a.summary, b.summary):
+def show_comparison(lineup: Lineup) -> None:
+    if lineup.pair:
+        for name, (summary, root, _) in zip("AB", lineup.runs, strict=True):
+            say(f"{name}: {standing.figure(summary)}, {standing.policies(summary)}, in {root}")
+    for line in filter(None, [findings.subject(lineup), f"Protocol: {findings.protocol(lineup)}"]):
+        say(line)
+    if lineup.pair and lineup.varies != "conditions":
+        _show_changes(lineup.pair)
+    else:
+        _show_rows(lineup)
+    for line in findings.machines(lineup):
+        say(line, "yellow")
+    for flag in findings.flags(lineup):
         say(f"{flag.name.upper()}. {flag.meaning}", "yellow")
+
+
+def _show_rows(lineup: Lineup) -> None:
+    say(f"Schedule: {findings.schedule(lineup)}")
+    (first, *headings), *rows = findings.as_text(lineup)
+    columns = (Column(heading, justify="right") for heading in headings)
+    table = Table(first, *columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for cells in rows:
+        table.add_row(*map(printable, cells))
+    _show_table(table)
+    say(findings.method(lineup))
+    for row in lineup.others:
+        if unpaired := [name for match in row.matches if match.comparison for name in match.comparison.unpaired]:
+            say(f"{row.label}: left out for want of an outcome in both runs: {some_of(unpaired, 10)}", "red")
+    if lineup.others:
+        say(findings.conclusion(lineup), "bold")
 
 
 def _show_changes(comparison: Comparison) -> None:

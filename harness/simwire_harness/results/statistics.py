@@ -4,18 +4,20 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
+from statistics import NormalDist, fmean, variance
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import stdtr, stdtrit
 
 _EDGE = 1 - 1e-12
 _GRAIN = 10**6
 """A share is counted in this many whole parts."""
 _MOST_SUMS = 2**20
 T = TypeVar("T")
-Z_95 = NormalDist().inv_cdf(0.975)
+ALPHA = 0.05
+Z_95 = NormalDist().inv_cdf(1 - ALPHA / 2)
 
 
 def split(items: Iterable[T], key: Callable[[T], str]) -> defaultdict[str, list[T]]:
@@ -86,7 +88,7 @@ class Difference:
     effective_n: float
 
 
-def mean_difference(strata: Sequence[Sequence[Pair]]) -> Difference:
+def mean_difference(strata: Sequence[Sequence[Pair]], alpha: float = ALPHA) -> Difference:
     """The mean of each stratum's difference. Weights are whole numbers, so that the test's sums tie exactly."""
     per_stratum = math.lcm(*map(len, strata))
     total = per_stratum * len(strata)
@@ -102,7 +104,8 @@ def mean_difference(strata: Sequence[Sequence[Pair]]) -> Difference:
         if change:
             (gains if change > 0 else losses).append(abs(change))
     n = total**2 / sum(weight**2 for weight in weights.values())
-    low, high = _score_interval(sum(gains) / (_GRAIN * total), sum(losses) / (_GRAIN * total), n)
+    z = NormalDist().inv_cdf(1 - alpha / 2)
+    low, high = _score_interval(sum(gains) / (_GRAIN * total), sum(losses) / (_GRAIN * total), n, z)
     return Difference(
         difference=(sum(gains) - sum(losses)) / (_GRAIN * total),
         low=round(low, 9),
@@ -114,6 +117,53 @@ def mean_difference(strata: Sequence[Sequence[Pair]]) -> Difference:
         clusters=len(weights),
         effective_n=round(n, 6),
     )
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Corrected so that any of them falls below a level by chance no more often than that level."""
+    corrected, highest = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        corrected[index] = highest = min(max(highest, (len(p_values) - rank) * p_values[index]), 1.0)
+    return corrected
+
+
+class Spread(NamedTuple):
+    """A mean over seeds, as Student's t sees it. One seed has no degree of `freedom`, and says nothing."""
+
+    mean: float
+    variance: float
+    """Of that mean."""
+    freedom: float
+
+    @classmethod
+    def of_mean(cls, values: Sequence[float]) -> "Spread":
+        return cls(fmean(values), variance(values) / len(values) if len(values) > 1 else 0.0, len(values) - 1)
+
+    @classmethod
+    def of_paired(cls, a: Sequence[float], b: Sequence[float]) -> "Spread":
+        return cls.of_mean([second - first for first, second in zip(a, b, strict=True)])
+
+    @classmethod
+    def of_unpaired(cls, a: Sequence[float], b: Sequence[float]) -> "Spread":
+        """By Welch's method."""
+        first, second = cls.of_mean(a), cls.of_mean(b)
+        shares = sum(each.variance**2 / each.freedom for each in (first, second) if each.freedom)
+        total = first.variance + second.variance
+        return cls(second.mean - first.mean, total, total**2 / shares if shares else 0)
+
+    def widen(self, low: float, high: float, alpha: float = ALPHA) -> tuple[float, float]:
+        """The least interval that holds both this one and Student's."""
+        if not self.freedom:
+            return low, high
+        radius = float(stdtrit(self.freedom, 1 - alpha / 2)) * math.sqrt(self.variance)
+        return min(low, self.mean - radius), max(high, self.mean + radius)
+
+    @property
+    def p_value(self) -> float:
+        """Of a true mean of 0. Seeds that do not differ raise no doubt."""
+        if not (self.freedom and self.variance):
+            return 0.0
+        return 2 * float(stdtr(self.freedom, -abs(self.mean) / math.sqrt(self.variance)))
 
 
 def _sign_flip_test(changes: Sequence[int]) -> float:
@@ -132,7 +182,7 @@ def _sign_flip_test(changes: Sequence[int]) -> float:
     return min(2 * float(chances.sum()), 1.0)
 
 
-def _score_interval(gained: float, lost: float, n: float) -> tuple[float, float]:
+def _score_interval(gained: float, lost: float, n: float, z: float) -> tuple[float, float]:
     """Tango's interval (Statistics in Medicine 17, 1998) from the shares of `n` pairs that changed each way.
 
     A pair that changed by a part counts as that part of a pair, which can only overstate the variance.
@@ -142,8 +192,8 @@ def _score_interval(gained: float, lost: float, n: float) -> tuple[float, float]
     def excess(difference: float, side: int) -> float:
         linear = (2 - observed) * difference - gained - lost
         likeliest_lost = (math.sqrt(max(linear**2 + 8 * lost * difference * (1 - difference), 0)) - linear) / 4
-        variance = (2 * likeliest_lost + difference * (1 - difference)) / n
-        return side * (difference - observed) - Z_95 * math.sqrt(max(variance, 0))
+        of_mean = (2 * likeliest_lost + difference * (1 - difference)) / n
+        return side * (difference - observed) - z * math.sqrt(max(of_mean, 0))
 
     def bound(side: int) -> float:
         if side * observed >= _EDGE:

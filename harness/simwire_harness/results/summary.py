@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -100,6 +100,16 @@ class Summary:
         return list(filter(self.scoring.counts, self.episodes))
 
     @property
+    def title(self) -> str:
+        specs = dict.fromkeys(row.policy.spec for row in self.episodes if row.policy)
+        return self.profile or ", ".join(specs) or "an unnamed policy"
+
+    @property
+    def full(self) -> int:
+        """The highest that the headline can be."""
+        return FULL_POINTS if self.by_points else 1
+
+    @property
     def has_points(self) -> bool:
         return any(row.points is not None for row in self.episodes)
 
@@ -125,6 +135,10 @@ class Summary:
         if self.scored and not self.control_only:
             return "score"
         return "headline" if self.by_points else "success rate"
+
+    def cluster_of(self, row: Row) -> Hashable:
+        """Also among runs under other seeds, whose episodes may share a goal or a group's conditions with these."""
+        return self.scoring.cluster_of(row, row.goal), self.seed if self.scoring.cluster == "episode" else None
 
     def shown(self, figure: float, *, unit: bool = False) -> str:
         """The headline, or one of its bounds."""

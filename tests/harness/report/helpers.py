@@ -3,6 +3,9 @@
 import csv
 import hashlib
 import io
+import json
+import secrets
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +13,7 @@ from PIL import Image
 
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.run import Scoring
+from simwire_bus.stored.versioned import write_record
 from simwire_evidence.manifest import read_run
 from simwire_harness.results.summary import read_summary, summarise
 from tests.support import events_of, wait_until
@@ -69,3 +73,23 @@ def fingerprint(root):
 def resummarise(root, change=lambda rows: rows, **run):
     """The summary that the run would have had with other rows, or other fields in run.json."""
     return summarise(replace(read_run(RunDirectory(root)), **run), change(read_summary(RunDirectory(root)).episodes))
+
+
+def variant(root, folder, change=lambda rows: rows, **run):
+    """Such a run on disk, under an ID of its own and with no PNGs."""
+    run = {"run_id": secrets.token_hex(8), **run}
+    copy = RunDirectory(shutil.copytree(root, folder, ignore=shutil.ignore_patterns("frames", "report*")))
+    write_record(copy.run_file, replace(read_run(copy), **run))
+    write_record(copy.summary_file, resummarise(root, change, **run))
+    return folder
+
+
+def checkpoints(folder, solved, half_solved):
+    """Three runs of one policy, in the order in which a shell lists them."""
+
+    def at(step):
+        policy = {"spec": "mine:Policy", "args": json.dumps({"step": step})}
+        return lambda rows: [replace(row, policy=replace(row.policy, **policy)) for row in rows]
+
+    steps = {10000: solved, 2000: half_solved, 500: half_solved}
+    return [variant(run, folder / f"step-{step}", at(step)) for step, run in steps.items()]

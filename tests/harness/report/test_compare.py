@@ -12,10 +12,10 @@ from scipy.stats import binomtest
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.records import Budgets
-from simwire_harness.report.compare_page import Side, write_comparison
 from simwire_harness.results.comparison import compare
 from simwire_harness.results.statistics import Pair, mean_difference
 from simwire_harness.results.summary import read_summary
+from tests.commands import invoke
 from tests.harness.report.helpers import (
     GROUPED,
     fingerprint,
@@ -26,8 +26,9 @@ from tests.harness.report.helpers import (
     shown_frames,
     shown_picture,
     texts,
+    variant,
 )
-from tests.support import simwire, wait_until
+from tests.support import wait_until
 
 
 def independent(gained=0, lost=0, both=0, neither=0, stratum=0):
@@ -83,9 +84,10 @@ def test_interval_covers_the_truth(gain, loss):
     assert 0.94 < covered < 0.99
 
 
-def test_command_names_the_changes_and_plays_both_videos(solved, half_solved, tmp_path, visit):
+def test_command_names_the_changes_and_plays_both_videos(solved, half_solved, tmp_path, visit, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     before = fingerprint(solved) | fingerprint(half_solved)
-    output = simwire("compare", solved, half_solved, cwd=tmp_path)
+    output = invoke("compare", solved, half_solved)
     assert "B minus A: -50.0 points" in output and "p = 0.5." in output and "ORACLE" in output
     assert "push-v3" in output and "reach-v3" not in output
     assert fingerprint(solved) | fingerprint(half_solved) == before
@@ -104,8 +106,8 @@ def test_command_names_the_changes_and_plays_both_videos(solved, half_solved, tm
 
 def test_each_verdict_keeps_its_video_when_page_or_run_is_replaced(solved, half_solved, tmp_path, origin, visit):
     def write(*runs):
-        a, b = (Side(read_summary(RunDirectory(run)), run) for run in runs)
-        return write_comparison(compare(a.summary, b.summary), a, b, tmp_path / "pages")
+        invoke("compare", *runs, "--copy-videos", "--output-dir", tmp_path / "pages")
+        return tmp_path / "pages/compare.html"
 
     def shown():
         page.fill("#scrubber", "30")
@@ -117,12 +119,24 @@ def test_each_verdict_keeps_its_video_when_page_or_run_is_replaced(solved, half_
         os.utime(path, (1e9, 1e9))  # a browser keeps an old file for long
     page = visit(f"{origin}/pages/compare.html", "push-v3-0")
     assert shown() == [("success", 30), ("failure", 8)]
-    table = page.get_attribute(".downloads a", "href")
+    table = page.get_attribute("#tasks .downloads a", "href")
     write(half_solved, run)
     shutil.copytree(half_solved, run, dirs_exist_ok=True)
     page.reload()
     assert shown() == [("failure", 8), ("success", 30)]
-    assert page.get_attribute(".downloads a", "href") != table
+    assert page.get_attribute("#tasks .downloads a", "href") != table
+
+
+def test_a_linked_video_outlives_its_run_and_is_dropped_if_it_is_written_over(
+    solved, half_solved, tmp_path, origin, visit
+):
+    a, b = (variant(run, tmp_path / name) for run, name in ((solved, "a"), (half_solved, "b")))
+    invoke("compare", a, b, "--output-dir", tmp_path)
+    shutil.copytree(b / "episodes", a / "episodes", dirs_exist_ok=True)
+    shutil.rmtree(b)
+    page = visit(f"{origin}/compare.html", "push-v3-0")
+    wait_until(lambda: "has been replaced" in page.inner_text(".problem"))
+    assert shown_frames(page) == [0]
 
 
 def test_difference_is_that_of_the_headline_scores(solved, half_solved):

@@ -7,12 +7,16 @@ import pytest
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.records import Failure
 from simwire_harness.report._curves import curves_of
-from simwire_harness.report._tables import Table, as_csv, as_latex, as_markdown
+from simwire_harness.report._latex import as_long_table
+from simwire_harness.report._tables import Table, as_csv, as_markdown
 from simwire_harness.report.run_page import write_report
+from simwire_harness.report.terminal import show_summary
 from simwire_harness.results.rows import Row
 from simwire_harness.results.summary import read_summary
 from simwire_node.families.metaworld.catalog import TASKS
+from tests.commands import invoke
 from tests.harness.report.helpers import (
     GROUPED,
     choose,
@@ -30,6 +34,17 @@ from tests.harness.report.policies import AWKWARD
 from tests.support import TOKEN, serve, simwire, summary_of, wait_until
 
 SMOKE = ["--tasks", "reach-v3", "--max-steps", "3", "--state-only-smoke"]
+# Each time that the plots move during play: by how many frames the video is apart from them.
+WATCH_THE_GAP = """() => {
+    window.gaps = [];
+    const video = document.querySelector("video"), shown = document.querySelector("#scrubber");
+    const note = () => video.paused || gaps.push(Math.abs(Math.floor(video.currentTime * 80) - shown.value));
+    new MutationObserver(note).observe(document.querySelector(".cursor"), { attributes: true });
+}"""
+
+
+def without_breaks(latex):
+    return latex.replace(r"\allowbreak{}", "")
 
 
 def test_page_states_the_score_its_interval_and_protocol(half_solved, visit):
@@ -44,6 +59,19 @@ def test_page_states_the_score_its_interval_and_protocol(half_solved, visit):
         "push-v3, episode 0",
         "failure the policy stopped after 8 controls",
     ]
+
+
+def test_the_return_and_top_reward_show_where_nothing_was_solved(half_solved, visit, capsys):
+    rewards = [[end["reward"] for end in controls_of(half_solved, f"push-v3-{n}", "native_end")] for n in range(2)]
+    means = [sum(map(of, rewards)) / 2 for of in (sum, max)]
+    shown = [f"{means[0]:.1f}", f"{means[1]:.2f}"]
+    assert texts(visit(half_solved / "report.html"), "[data-task=push-v3] .reward") == shown
+    row = read_csv(half_solved / "report/tasks.csv")[1]
+    assert [float(row["return"]), float(row["top_reward"])] == pytest.approx(means)
+    assert float(read_csv(half_solved / "report/episodes.csv")[2]["return"]) == pytest.approx(sum(rewards[0]))
+    assert " & ".join(shown) in (half_solved / "report/tasks.tex").read_text()
+    show_summary(read_summary(RunDirectory(half_solved)))
+    assert next(line for line in capsys.readouterr().out.splitlines() if "push-v3" in line).split()[-2:] == shown
 
 
 def test_video_and_plots_follow_the_scrubber_after_the_run_is_moved(solved, copy, origin, visit):
@@ -61,8 +89,14 @@ def test_video_and_plots_follow_the_scrubber_after_the_run_is_moved(solved, copy
     assert "raster-v1" in page.text_content(".provenance")
     assert nearest(shown_picture(page), recorded_pictures(solved, "reach-v3-1")) == 18
     controls = summary_of(solved)["episodes"][1]["controls"]
-    page.click("#play")
+    page.focus("#speed")
+    page.select_option("#speed", "1")
+    page.keyboard.press("ArrowLeft")
+    assert (page.input_value("#scrubber"), page.input_value("#speed")) == ("17", "1")
+    page.evaluate(WATCH_THE_GAP)
+    page.keyboard.press("k")
     wait_until(lambda: texts(page, "#position") == [f"control {controls} of {controls}"])
+    assert page.evaluate("Math.max(...gaps)") <= 1
     wait_until(lambda: shown_frames(page) == [controls])
 
 
@@ -124,6 +158,7 @@ def test_incomplete_run_shows_no_score_and_an_error_is_no_failure(broken, visit)
     assert texts(page, ".flag b") == ["INCOMPLETE", "PARTIAL"]
     assert texts(page, "#result h2, .figure") == ["No score", "≥ 0.0% a lower bound"]
     assert "%" not in page.inner_text("#buckets")
+    assert texts(page, "#errors a, #episode-title") == ["reach-v3, episode 1"] * 2
     assert "Failures: 1. Errors: 1." in page.inner_text("#result")
     pooled = read_csv(broken / "report/tasks.csv")[-1]
     assert (pooled["rate"], pooled["errors"], pooled["standing"]) == ("", "1", "incomplete partial")
@@ -158,6 +193,7 @@ def test_one_episode_has_no_interval(solved, tmp_path, visit):
 def test_a_policys_text_stays_text(broken, visit):
     page = visit(broken / "report.html", "reach-v3-1")
     assert page.text_content(".ending") == f"policy error: RuntimeError: {AWKWARD}"
+    assert page.text_content("#errors pre") == page.text_content(".ending")
     assert AWKWARD in page.text_content(".facts")
     assert "</script><img" in page.inner_text("#run")
     assert page.locator("img").count() == 0
@@ -175,8 +211,9 @@ def test_no_csv_cell_is_a_formula(text):
 def test_markdown_and_latex_escape_their_markup():
     table = Table("a_b 5%", ["x", "rate"], [["<b>|[a](b)\n\\input{x}&", 0.5]])
     assert as_markdown(table).splitlines()[-1] == r"| \<b\>\|\[a\](b) \\input{x}\& | 50.0% |"
-    assert r"\caption{a\_b 5\%}" in as_latex(table)
-    assert r"\textbar{}{[}a{]}(b) \textbackslash{}input\{x\}\& & 50.0\% \\" in as_latex(table)
+    latex = without_breaks(as_long_table(table))
+    assert r" a\_b 5\%}" in latex
+    assert r"\textbar{}{[}a{]}(b) \textbackslash{}input\{x\}\& & 50.0\% \\" in latex
 
 
 def test_tables_hold_the_summarys_numbers_and_say_what_they_are(half_solved):
@@ -184,8 +221,11 @@ def test_tables_hold_the_summarys_numbers_and_say_what_they_are(half_solved):
     assert [(row["task"], row["solved"]) for row in rows[:2]] == [("reach-v3", "2"), ("push-v3", "0")]
     mean = next(row for row in rows if row["task"] == "mean of buckets")
     assert [float(mean[name]) for name in ("rate", "low", "high")] == [summary["score"], *summary["interval"]]
-    for name in ("tasks.md", "tasks.tex"):
-        text = (half_solved / "report" / name).read_text()
+    assert [row["task"] for row in rows if row["headline"] == "1"] == ["mean of buckets"]
+    assert (rows[1]["mean_controls"], rows[1]["policy"].split()[0]) == ("8.0", "tests.harness.report.policies:Quitter")
+    for name in ("tasks.md", "tasks.tex", "paper.tex"):
+        text = without_breaks((half_solved / "report" / name).read_text())
+        assert "row 'mean of buckets'" in text
         assert "ORACLE. PARTIAL." in text and summary["protocol_id"] in text
 
 
@@ -197,8 +237,11 @@ def test_a_control_with_sparse_frames_and_a_restart(searched, visit):
     assert page.get_attribute(".reward .restarts", "d") == "M3 0V100"
     page.fill("#scrubber", "4")
     assert texts(page, "#position") == ["frame 2, control 4 of 5"]
-    wait_until(lambda: shown_frames(page) == [2] * 4)
+    wait_until(lambda: shown_frames(page) == [1, 2, 2, 2, 2])
     assert page.locator(".unseen").count() == 0
+    assert "begins after control 3" in page.inner_text(".hints") and "4 in 5 controls" in page.inner_text(".hints")
+    page.click("#play")
+    wait_until(lambda: shown_frames(page) == [2, 3, 3, 3, 3])
 
 
 def test_a_video_from_outside_the_evidence_plays_on_its_own(solved, tmp_path, visit):
@@ -206,6 +249,7 @@ def test_a_video_from_outside_the_evidence_plays_on_its_own(solved, tmp_path, vi
     page = visit(write_report(summary, solved, tmp_path))
     assert texts(page, ".videos figcaption") == ["demo", "corner2"]
     assert page.locator("video").evaluate_all("all => all.map(video => video.controls)") == [True, False]
+    assert "demo does not match the controls" in page.inner_text(".hints")
 
 
 def test_a_scored_run_of_500_episodes_has_no_flag_and_loads_one_episode(solved, tmp_path, visit):
@@ -246,6 +290,33 @@ def test_groups_get_curves_by_place_and_stratum(solved, tmp_path, visit):
     assert page.locator("a.chip.practice").count() == 4
     with_error = curves_of([replace(summary.episodes[0], success=None), *summary.episodes[1:]], summary.scoring)
     assert with_error.overall.points[0] == (0, 0, 1)
+    assert [row["rate"] for row in read_csv(tmp_path / "report/curves.csv")[:3]] == ["0.0", "0.5", "1.0"]
+
+
+def test_a_full_run_of_groups_is_legible_at_every_width(solved, tmp_path, visit):
+    def groups(rows):
+        error = {"success": None, "end_reason": "policy_error", "error": Failure("policy", "aborted", "line\n" * 40)}
+        return [
+            replace(rows[0], task=task, episode=i, group=f"{task}/{i // 15}", phase=["practice", "exam"][i % 15 > 9])
+            for task in ("button-press-topdown-wall-v3", "reach-v3")
+            for i in range(45)
+        ] + [replace(rows[0], episode=45, **error)]
+
+    page = visit(write_report(resummarise(solved, groups, scoring=GROUPED), solved, tmp_path))
+    for width in (390, 1024, 1400):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        hidden = "all => all.filter(e => e.scrollWidth > e.clientWidth || (e.matches('pre, .ending') && e.scrollHeight > e.clientHeight))"
+        assert (
+            page.locator("html, .scroll, pre, .ending").evaluate_all(f"all => ({hidden})(all).map(e => e.className)")
+            == []
+        )
+        assert page.locator("#curves text").first.bounding_box()["height"] >= 10
+        assert page.locator("#scrubber").bounding_box()["width"] >= 120
+    page.set_viewport_size({"width": 390, "height": 800})
+    for link in ("#errors a", "#errors a", "a.chip"):
+        page.locator(link).first.click()
+        wait_until(lambda: 0 <= page.locator("#player").bounding_box()["y"] < 400)
 
 
 def test_missing_or_replaced_evidence_is_named(solved, copy, visit):
@@ -272,7 +343,7 @@ def test_command_writes_the_same_report_and_changes_no_evidence(solved, copy):
     run = copy(solved)
     before = fingerprint(run)
     (run / "report.html").unlink()
-    assert f"Report: {run / 'report.html'}" in simwire("report", run)
+    assert f"Report: {run / 'report.html'}" in invoke("report", run)
     assert fingerprint(run) == before
 
 
@@ -295,7 +366,7 @@ def test_what_is_not_a_whole_run_is_refused(broken, copy, damage, message):
 
 def test_a_run_that_is_named_report_is_not_written_over(broken, tmp_path):
     shutil.copytree(broken, tmp_path / "report")
-    assert "is a run" in simwire("report", tmp_path / "report", "--output-dir", tmp_path, status=1)
+    assert "is a run" in invoke("report", tmp_path / "report", "--output-dir", tmp_path, status=1)
     assert len(list((tmp_path / "report/episodes").iterdir())) == 2
 
 

@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 
 from simwire_bus.stored.records import Attempt, Claim, Counters, Failure, Result
 from simwire_bus.stored.run import Settings
-from simwire_harness.report.run_page import published_tables
+from simwire_harness.report.run_tables import published_tables
 from simwire_harness.report.terminal import score_lines
 from simwire_harness.results.rows import Row, build_rows
 from simwire_harness.results.statistics import Trial, mean_rate

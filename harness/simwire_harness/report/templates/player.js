@@ -1,6 +1,5 @@
 // The episode player: one pane for a report, two for a comparison, and one clock for all their videos and plots.
 
-const DRIFT_SECONDS = 0.25;
 const FASTEST_DISPLAY_HZ = 60;
 const MANY_PLOTS = 6;
 const OUTDATED = "This page is out of date: its files have been written again. Reload it with Shift held.";
@@ -36,7 +35,7 @@ class Pane {
     this.element = $("#pane").content.firstElementChild.cloneNode(true);
     this.episode = episode;
     this.moments = episode ? momentsOf(episode.trace) : [{ control: 0, frame: -1 }];
-    this.videos = [];
+    this.reels = [];
     this.plots = [];
     this.closing = new AbortController();
     $(".side", this.element).textContent = side;
@@ -52,17 +51,31 @@ class Pane {
     else if (episode.problem) this.complain(`The evidence is incomplete: ${episode.problem}`);
     else if (episode.note) this.complain(episode.note);
     for (const video of episode?.videos ?? []) this.addVideo(video);
+    if (episode) $(".hints", this.element).append(...this.hints(chip.name).map((parts) => element("p", {}, ...[parts].flat())));
+  }
+
+  hints(name) {
+    const { videos, trace } = this.episode;
+    const hints = videos.filter((video) => !video.follows).map((video) => `${video.name} does not match the controls frame for frame, so it has its own play button.`);
+    const demo = videos.find((video) => video.since !== null);
+    if (demo) hints.push(`The demo is a replay of the trajectory that was handed in${demo.since ? `, which begins after control ${demo.since}` : ""}.`);
+    if (videos.some((video) => video.follows && video !== demo) && trace.frames.length <= this.controls) {
+      hints.push(`Only the frames that the policy was sent were recorded: ${trace.frames.length} in ${this.controls} controls. Each stays until the next.`);
+    }
+    if (trace.delayed.length) hints.push([element("i", { className: "chip delayed" }), " These controls ran while a decision was on its way."]);
+    if (videos.length) hints.push(["For a slide: ", element("code", {}, `simwire clip DIR ${name} ${name}.gif`)]);
+    return hints;
   }
 
   complain(text) {
     Object.assign($(".problem", this.element), { textContent: text, hidden: false });
   }
 
-  addVideo({ name, url, integrity, frames, follows }) {
+  addVideo({ name, url, integrity, frames, follows, since }) {
     const video = element("video", { muted: true, playsInline: true, preload: "auto", controls: !follows });
-    const figure = element("figure", { className: follows ? "" : "apart" }, video, element("figcaption", {}, name));
+    const figure = element("figure", { className: follows && since === null ? "" : "apart" }, video, element("figcaption", {}, name));
     const drop = (reason) => {
-      this.videos = this.videos.filter((other) => other !== video);
+      this.reels = this.reels.filter((reel) => reel.video !== video);
       figure.remove();
       this.complain(`${url.split("?")[0]} ${reason}`);
     };
@@ -70,12 +83,12 @@ class Pane {
     video.onerror = () => drop("is missing, or this browser cannot play H.264.");
     video.onseeked = () => follows && !player.playing && player.refresh();
     video.onloadedmetadata = () => {
-      if (frames && Math.abs(video.duration * this.episode.actions.hz - frames) > 1.5) return drop(replaced);
+      if (Math.abs(video.duration * this.episode.actions.hz - frames) > 1.5) return drop(replaced);
       if (follows && !(video.seekable.length && video.seekable.end(0))) return drop("cannot be sought on this server. Open the page from its file.");
       video.onseeked();
     };
     $(".videos", this.element).append(figure);
-    if (follows) this.videos.push(video);
+    if (follows) this.reels.push(new Reel(video, this, since));
     if (MAY_FETCH) this.download(video, url, integrity).catch(() => drop(`is missing, or ${replaced}`));
     else video.src = url;
   }
@@ -109,21 +122,16 @@ class Pane {
     return this.episode?.trace.instructions.findLast(([since]) => since <= control)?.[1] ?? this.episode?.instruction ?? "";
   }
 
-  // With a frame at every stop, a video can run by itself at `speed`. Otherwise it is sent to each frame.
-  show(index, speed) {
-    const last = this.moments.length - 1;
-    const { control, frame } = this.moments[index];
-    const runs = speed > 0 && index < last && this.moments[last].frame === last;
+  get lead() {
+    return this.reels.find((reel) => reel.running);
+  }
+
+  // The plots keep to this pane's own video, also while that catches up with the clock.
+  show(stop, speed, keepsClock) {
+    const { lead } = this;
+    for (const reel of this.reels) reel.show(stop, speed, keepsClock && reel === lead);
+    const { control } = this.moments[Math.floor(keepsClock ? stop : (this.lead?.playhead ?? stop))];
     for (const plot of this.plots) plot.follow(control);
-    for (const video of this.videos) {
-      const time = (Math.max(frame, 0) + 0.5) / this.episode.actions.hz;
-      const tolerance = runs && !video.paused ? DRIFT_SECONDS * speed : 0.1 / this.episode.actions.hz;
-      video.parentElement.classList.toggle("unseen", frame < 0);
-      if (!runs) video.pause();
-      if (video.readyState && !video.seeking && Math.abs(video.currentTime - time) > tolerance) video.currentTime = time;
-      if (runs) video.playbackRate = speed;
-      if (runs && video.paused && !video.ended) video.play().catch(() => {}); // a pause may overtake it
-    }
   }
 
   close() {
@@ -154,6 +162,7 @@ const player = {
     $("#panes").replaceChildren(...this.panes.map((pane) => pane.element));
     $$("#panes details").forEach((details, i) => (details.open = unfolded[i]));
     $("#episode-title").textContent = link.dataset.title;
+    $("#wording").textContent = this.panes.map((pane, i) => pane.episode?.wording && `${chips.length > 1 ? `${"AB"[i]}: ` : ""}${pane.episode.wording}`).filter(Boolean).join(" ");
     if (!this.speedChosen) $("#speed").value = this.fps > FASTEST_DISPLAY_HZ ? "0.5" : "1";
     $("#absent").hidden = true;
     $("#scrubber").max = this.last = this.longest.moments.length - 1;
@@ -164,7 +173,7 @@ const player = {
   refuse(reason) {
     for (const pane of this.panes) pane.close();
     Object.assign(this, { link: null, panes: [], playing: false });
-    for (const part of $$("#panes, #instruction")) part.replaceChildren();
+    for (const part of $$("#panes, #instruction, #wording")) part.replaceChildren();
     $("#episode-title").textContent = "No such episode";
     $(".transport").hidden = true;
     Object.assign($("#absent"), { textContent: reason, hidden: false });
@@ -184,7 +193,7 @@ const player = {
     let before;
     const tick = (now) => {
       if (this.playing !== run) return;
-      this.at += ((now - (before ?? now)) / 1000) * this.fps * $("#speed").value;
+      this.at = this.longest.lead?.playhead ?? this.at + ((now - (before ?? now)) / 1000) * this.fps * $("#speed").value;
       before = now;
       if (this.at >= this.last) return this.seek(this.last);
       this.refresh();
@@ -206,7 +215,7 @@ const player = {
     if ($("#instruction").textContent !== instruction) $("#instruction").textContent = instruction;
     $("#play").textContent = this.playing ? "Pause" : "Play";
     const speed = this.playing ? Number($("#speed").value) : 0;
-    for (const pane of this.panes) pane.show(pane === this.longest ? index : pane.stopAt(control), speed);
+    for (const pane of this.panes) pane.show(pane === this.longest ? index : pane.stopAt(control), speed, pane === this.longest);
   },
 };
 

@@ -17,15 +17,18 @@ function drawing(tag, attributes) {
   return made;
 }
 
+const bands = (marked) => marked.map((yes, i) => (yes ? `M${i} 0h1V100h-1Z` : "")).join("");
+
 // One series over `span` controls. Value i belongs to control i + 1, which runs from x = i to x = i + 1.
 class Plot {
-  constructor(name, values, [low, high], span, { solved = [], restarts, rounds, onPick }) {
+  constructor(name, values, [low, high], span, { solved = [], delayed, restarts, rounds, onPick }) {
     const y = (value) => (94 - (88 * (value - low)) / (high - low)).toFixed(1);
     const steps = values.map((value, i) => `V${y(value)}H${i + 1}`).join("");
     const svg = drawing("svg", { viewBox: `0 0 ${span} 100`, preserveAspectRatio: "none", role: "img", "aria-label": name });
     const paths = {
       zero: `M0 ${y(0)}H${span}`,
-      solved: solved.map((yes, i) => (yes ? `M${i} 0h1V100h-1Z` : "")).join(""),
+      delayed: bands(delayed),
+      solved: bands(solved),
       area: `M0 ${y(0)}${steps}V${y(0)}Z`,
       values: `M0 ${y(values[0])}${steps}`,
       restarts: restarts.map((control) => `M${control} 0V100`).join(""),
@@ -48,10 +51,10 @@ class Plot {
   }
 }
 
-function plotsOf({ actions, rewards, successes, restarts, instructions }, space, span, onPick) {
+function plotsOf({ actions, rewards, successes, delayed, restarts, instructions }, space, span, onPick) {
   if (!actions.length || !space) return [];
   const range = rewards.reduce(([low, high], value) => [Math.min(low, value), Math.max(high, value)], [0, 10]);
-  const marks = { restarts, rounds: instructions.map(([control]) => control).filter(Boolean), onPick };
+  const marks = { delayed, restarts, rounds: instructions.map(([control]) => control).filter(Boolean), onPick };
   const reward = new Plot("reward", rewards, range, span, { solved: successes, ...marks });
   reward.element.classList.add("reward");
   const axes = space.columns.map((name, i) => new Plot(name, actions.map((action) => action[i]), [space.low, space.high], span, marks));

@@ -1,12 +1,13 @@
 // The task table: sorting, filtering, and choosing the episode that the player shows.
 
-const body = $("tbody");
+const PLAYER_PIXELS = 480;
+const body = $("#tasks tbody");
 const visibleChips = () => $$("tr:not([hidden]) a.chip", body);
-const mostTelling = (root) => ["a.lost, a.gained", "a.error", "a.failure:not(.practice)", "a.chip"].map((kind) => $(kind, root)).find(Boolean);
+const mostTelling = (root) => ["a.error", "a.lost, a.gained", "a.failure:not(.practice)", "a.chip"].map((kind) => $(kind, root)).find(Boolean);
 
 function sortBy(heading) {
   const ascending = heading.ariaSort !== "ascending";
-  for (const other of $$("th")) other.ariaSort = null;
+  for (const other of $$("#tasks th")) other.ariaSort = null;
   heading.ariaSort = ascending ? "ascending" : "descending";
   const key = (row) => row.cells[heading.cellIndex].dataset.key;
   const order = (a, b) => (Number.isNaN(a - b) ? a.localeCompare(b) : a - b);
@@ -23,14 +24,32 @@ function filter() {
   $("#shown").value = `${$$("tr:not([hidden])", body).length} of ${body.rows.length}`;
 }
 
-function showChosen() {
+// Where a row's squares would not fit beside its figures, they go beneath them.
+function fit() {
+  const box = $(".scroll");
+  box.classList.remove("stacked");
+  box.style.setProperty("--figures", $$("th", box).length - 2);
+  box.classList.toggle("stacked", box.scrollWidth > box.clientWidth);
+}
+
+// The page stays where it is if it was opened with no episode's name, or if enough of the player shows.
+function reveal() {
+  const { top, height } = $("#player").getBoundingClientRect();
+  if (location.hash && (top < 0 || top + Math.min(height, PLAYER_PIXELS) > innerHeight)) $("#player").scrollIntoView();
+}
+
+async function showChosen() {
   const link = location.hash ? $$("a.chip", body).find((chip) => chip.hash === location.hash) : mostTelling(body);
   $("[aria-current]")?.removeAttribute("aria-current");
-  if (!link) return player.refuse(`This page has no episode named ${location.hash.slice(1)}. Choose one in the table.`);
+  if (!link) {
+    player.refuse(`This page has no episode named ${location.hash.slice(1)}. Choose one in the table.`);
+    return reveal();
+  }
   link.ariaCurrent = "true";
   const [box, row] = [$(".scroll"), link.closest("tr")].map((part) => part.getBoundingClientRect());
   if (row.top < box.top + 30 || row.bottom > box.bottom) $(".scroll").scrollTop += row.top - box.top - box.height / 2;
-  player.open(link);
+  await player.open(link);
+  reveal();
 }
 
 function move(by) {
@@ -43,9 +62,11 @@ $(".filters").oninput = filter;
 $("#previous").onclick = () => move(-1);
 $("#next").onclick = () => move(1);
 body.onclick = (event) => event.target.closest("a") || mostTelling(event.target.closest("tr")).click();
+document.addEventListener("click", (event) => event.target.hash === location.hash && reveal());
 onhashchange = showChosen;
+onresize = fit;
 onkeydown = (event) => {
-  if (event.target.matches("#search, select") || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.matches("#search") || event.ctrlKey || event.metaKey || event.altKey) return;
   const step = (by) => player.seek(Math.floor(player.at) + by);
   const keys = { n: () => move(1), p: () => move(-1), k: () => player.toggle(), ArrowLeft: () => step(-1), ArrowRight: () => step(1) };
   if (event.key in keys) {
@@ -54,4 +75,5 @@ onkeydown = (event) => {
   }
 };
 filter();
+fit();
 showChosen();

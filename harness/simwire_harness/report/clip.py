@@ -1,0 +1,126 @@
+"""An episode as a slowed MP4 or a GIF, for a slide. A clip is an illustration, and never evidence."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from simwire_bus.errors import UsageError
+from simwire_bus.stored.files import draft_of
+from simwire_bus.stored.layout import RunDirectory
+from simwire_evidence.manifest import read_run
+from simwire_evidence.video import VideoWriter, decode_video
+from simwire_harness.console import some_of
+from simwire_harness.report import _footage
+from simwire_harness.results.rows import Row
+from simwire_harness.results.summary import read_summary
+
+MAX_SECONDS = 600
+_USUAL_RATE, _SPARSE_RATE = 20, 2
+"""Frames of the episode in a second of the clip: if it has one for each control, and if it has fewer."""
+_LAST_FRAME_SECONDS = 1
+_FASTEST = {".gif": 50, ".mp4": 60}
+"""Frames a second. Viewers slow a quicker GIF down."""
+_SLOWEST_MP4 = 20
+_FOR_SHOW = {"preset": "veryfast", "crf": "18"}
+_PALETTE_FRAMES = 8
+
+
+class Clip(NamedTuple):
+    camera: str
+    seconds: float
+    speed: float | None
+    """None if the episode has no frame for each control, so that its video keeps no time."""
+
+
+def write_clip(root: Path, episode: str, file: Path, camera: str | None, speed: float | None) -> Clip:
+    if (form := file.suffix.lower()) not in _FASTEST:
+        raise UsageError(f"a clip is an MP4 or a GIF: name it {file.stem}.mp4 or {file.stem}.gif")
+    row = _row_named(root, episode)
+    footage, hz = _footage_of(row, root, camera)
+    keeps_time = footage.name == _footage.DEMO or footage.frames > row.controls
+    rate = hz * speed if speed else min(hz, _USUAL_RATE) if keeps_time else _SPARSE_RATE
+    if (seconds := footage.frames / rate + _LAST_FRAME_SECONDS) > MAX_SECONDS:
+        raise UsageError(f"the clip would last {seconds:,.0f} s, and the limit is {MAX_SECONDS}: raise --speed")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = draft_of(file)
+    try:
+        (_write_gif if form == ".gif" else _write_mp4)(draft, footage, hz, rate)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
+    return Clip(footage.name, seconds, rate / hz if keeps_time else None)
+
+
+def _row_named(root: Path, episode: str) -> Row:
+    """As its folder, as the address of its page, or as the terminal names it."""
+    name = re.sub(r"[\s,]+(episode\s+)?", "-", episode.strip().lower().rpartition("#")[2])
+    rows = read_summary(RunDirectory(root)).episodes
+    for row in rows:
+        if row.name.lower() == name:
+            return row
+    near = [row.name for row in rows if name.startswith(row.task) or row.task.startswith(name)]
+    raise UsageError(
+        f"{root} has no episode {episode[:80]!r}: choose from {some_of(near or [r.name for r in rows], 6)}"
+    )
+
+
+def _footage_of(row: Row, root: Path, camera: str | None) -> tuple[_footage.Footage, int]:
+    if row.evidence is None:
+        raise UsageError(f"{row.name} was not played, so it has no video")
+    directory, folder, manifest = _footage.evidence_of(row, root)
+    found = [
+        *_footage.demo(row, root),
+        *_footage.drawn(manifest, [root, directory.root]),
+        *_footage.recorded(directory, folder, manifest),
+    ]
+    if not found:
+        advice = " `simwire report DIR --videos all` draws it from the actions."
+        raise UsageError(
+            f"{row.name} has no video.{advice * bool(manifest.start and manifest.start.evidence == 'actions')}"
+        )
+    for footage in found:
+        if camera is None or footage.name.casefold() == camera.strip().casefold():
+            return footage, read_run(directory).actions_of(row.task).hz
+    raise UsageError(f"{row.name} has no video of {camera!r:.80}: choose from {', '.join(each.name for each in found)}")
+
+
+def _timed(footage: _footage.Footage, hz: int, rate: float, ticks: int) -> Iterator[tuple[Image.Image, int]]:
+    """The frames that begin at a tick, of `ticks` a second, and for how many each is shown. The last always is."""
+    for index, frame in enumerate(decode_video(footage.path, hz)):
+        lasts = round((index + 1) * ticks / rate) - round(index * ticks / rate)
+        if lasts := lasts + ticks * _LAST_FRAME_SECONDS * (index == footage.frames - 1):
+            yield Image.fromarray(frame.to_ndarray(format="rgb24")), lasts
+
+
+def _write_mp4(path: Path, footage: _footage.Footage, hz: int, rate: float) -> None:
+    """At a whole multiple of `rate` where there is one, so that every frame lasts as long."""
+    fps = min(round(rate * math.ceil(_SLOWEST_MP4 / rate)), _FASTEST[".mp4"])
+    frames = _timed(footage, hz, rate, fps)
+    first = next(frames)
+    with closing(VideoWriter(path, *first[0].size, fps, _FOR_SHOW)) as writer:
+        for image, ticks in itertools.chain([first], frames):
+            pixels = np.array(image)
+            for _ in range(ticks):
+                writer.add(pixels)
+
+
+def _write_gif(path: Path, footage: _footage.Footage, hz: int, rate: float) -> None:
+    """With one palette, so that what stands still neither flickers nor takes room."""
+    ticks, every = 100 if rate <= _FASTEST[".gif"] else _FASTEST[".gif"], max(footage.frames // _PALETTE_FRAMES, 1)
+    samples = [
+        frame.to_ndarray(format="rgb24") for frame in itertools.islice(decode_video(footage.path, hz), 0, None, every)
+    ]
+    palette = Image.fromarray(np.concatenate(samples)).quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=1)
+    frames = [
+        (image.quantize(palette=palette, dither=Image.Dither.NONE), 1000 * lasts // ticks)
+        for image, lasts in _timed(footage, hz, rate, ticks)
+    ]
+    first, *others = (image for image, _ in frames)
+    first.save(path, "GIF", save_all=True, append_images=others, duration=[ms for _, ms in frames], loop=0)

@@ -1,0 +1,136 @@
+"""What tells the rows of a comparison apart, in words and along an axis. A row is one run, or several that pool."""
+
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from simwire_bus.errors import UsageError
+from simwire_bus.stored.conditions import Conditions
+from simwire_bus.stored.lineup import Varied
+from simwire_harness.results.sides import Side
+
+MAX_LABEL = 80
+Runs = Sequence[Side]
+_NUMBER = r"(\d+(?:\.\d+)?(?:e-?\d+)?)"
+
+
+def labels_of(rows: Sequence[Runs], varies: Varied) -> list[str]:
+    """The first kind of name that is another for each row."""
+    candidates = [list(map(_shortened, names)) for names in _candidates(rows, varies)]
+    numbered = [f"{name} ({index})" for index, name in enumerate(candidates[0], 1)]
+    return next((names for names in candidates if len(set(names)) == len(rows)), numbered)
+
+
+def checked_labels(labels: Sequence[str], runs: int) -> list[str]:
+    names = [" ".join(label.split()) for label in labels]
+    if len(names) != runs:
+        raise UsageError(f"there are {runs} runs, and labels for {len(names)}: give one --label for each, in order")
+    if not all(0 < len(name) <= MAX_LABEL for name in names):
+        raise UsageError(f"a label must have from 1 to {MAX_LABEL} characters")
+    return names
+
+
+def label_of(conditions: Conditions) -> str:
+    """As `robustness --under` takes them."""
+    options = conditions.as_options().items()
+    return ",".join(text if name == "perturb" else f"{name}:{text}" for name, text in options if text) or "clean"
+
+
+def axis_of(rows: Sequence[Runs], asked: str | None) -> tuple[str, list[float]] | None:
+    """A policy argument and each row's value of it. Unless one is asked for, it is one that numbers all the rows."""
+    arguments = _delays(rows) or [_arguments(runs[0]) for runs in rows]
+    shared = [name for name in arguments[0] if all(name in each for each in arguments)]
+    axes = {name: numbers for name in shared if (numbers := _numbers([each[name] for each in arguments]))}
+    if asked is None:
+        telling = [(name, numbers) for name, numbers in axes.items() if len(set(numbers)) == len(rows)]
+        agree = len({tuple(numbers) for _, numbers in telling}) == 1
+        return min(telling, key=lambda axis: len(str(arguments[0][axis[0]]))) if agree else None
+    for name in axes:
+        if asked.strip().casefold() in (name.casefold(), name.partition(" in ")[0]):
+            return name, axes[name]
+    choice = f"Choose from {', '.join(axes)}." if axes else "None does: leave it out, and the runs keep their order."
+    raise UsageError(f"--along {asked[:80]} names no policy argument that gives each run a number. {choice}")
+
+
+def _delays(rows: Sequence[Runs]) -> list[dict[str, object]] | None:
+    """Where rows differ only in a delay of one unit, that stands in for the arguments."""
+    imposed = [runs[0].imposed for runs in rows]
+    units = {each.delay.unit for each in imposed if each.delay}
+    if len({replace(each, delay=None) for each in imposed}) > 1 or units not in ({"controls"}, {"ms"}):
+        return None
+    return [{f"delay in {min(units)}": each.delay.amount if each.delay else 0} for each in imposed]
+
+
+def _candidates(rows: Sequence[Runs], varies: Varied) -> Iterator[list[str]]:
+    if varies == "policy":
+        yield from _names_of_policies(rows)
+    else:
+        names = [label_of(runs[0].imposed) if varies == "conditions" else runs[0].renderer for runs in rows]
+        yield names
+        yield [f"{name} in {runs[0].root.name}" for name, runs in zip(names, rows, strict=True)]
+
+
+def _names_of_policies(rows: Sequence[Runs]) -> Iterator[list[str]]:
+    titles, arguments = list(map(_title, rows)), [_arguments(runs[0]) for runs in rows]
+    yield titles
+    stated = {name: _stated(name, arguments) for each in arguments for name in each}
+    if len(set(titles)) == 1:
+        yield from sorted(filter(all, stated.values()), key=lambda texts: len("".join(texts)))
+
+    def telling(index: int) -> list[str]:
+        alike = [other for other, title in enumerate(titles) if title == titles[index]]
+        return [texts[index] for texts in stated.values() if texts[index] and len({texts[i] for i in alike}) > 1]
+
+    yield [" ".join([title] * (len(set(titles)) > 1) + telling(index)) or title for index, title in enumerate(titles)]
+    yield _differing_parts([str(runs[0].root) for runs in rows])
+
+
+def _title(runs: Runs) -> str:
+    """Runs that pool may each have a profile of their own."""
+    titles = {side.summary.title for side in runs}
+    return titles.pop() if len(titles) == 1 or not runs[0].identities else runs[0].identities[0].spec
+
+
+def _arguments(side: Side) -> dict[str, object]:
+    with suppress(IndexError, ValueError, TypeError, RecursionError):
+        return dict(json.loads(side.identities[0].args))
+    return {}
+
+
+def _stated(name: str, arguments: Sequence[dict[str, object]]) -> list[str]:
+    """`name=value` for each row that has the argument."""
+    values = [each[name] for each in arguments if name in each]
+    texts = iter(_differing_parts([v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values]))
+    return [f"{name}={next(texts)}" if name in each else "" for each in arguments]
+
+
+def _differing_parts(paths: Sequence[str]) -> list[str]:
+    """Without the folders in which they all begin."""
+    folders = zip(*(path.split("/")[:-1] for path in paths), strict=False)
+    shared = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, folders)))
+    return [path.split("/", shared)[-1] or path for path in paths]
+
+
+def _shortened(name: str) -> str:
+    half = MAX_LABEL // 2
+    return name if len(name) <= MAX_LABEL else f"{name[: half - 3]}...{name[-half:]}"
+
+
+def _numbers(values: Sequence[object]) -> list[float] | None:
+    """The values, or the one number in which texts such as ckpt_500.pt and ckpt_1000.pt differ."""
+    if any(isinstance(value, bool) for value in values):
+        return None
+    if not all(isinstance(value, (int, float)) for value in values):
+        pieces = [re.split(_NUMBER, str(value)) for value in values]
+        if len(set(map(len, pieces))) > 1:
+            return None
+        differing = {index: column for index, column in enumerate(zip(*pieces, strict=True)) if len(set(column)) > 1}
+        if len(differing) != 1 or min(differing) % 2 == 0:
+            return None
+        (values,) = differing.values()
+    numbers = [float(str(value)) for value in values]
+    return numbers if all(map(math.isfinite, numbers)) and len(set(numbers)) > 1 else None
