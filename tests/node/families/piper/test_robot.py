@@ -162,6 +162,7 @@ def test_the_log_has_a_contact_that_was_over_before_the_control_ended():
     task.thing("ball").place((1, 0, 0.04), velocity=(0, 0, -1))
     bounce = idle(task, 0.05).touch("ball", "floor")
     assert (bounce.ever, bounce.now, bounce.throughout) == (True, False, False) and 5 < bounce.ticks_since < 20
+    assert 0 < bounce.ticks_before < task.engine.ticks - bounce.ticks_since
     assert not task.touch("ball", but="floor").ever
     assert idle(task, 0.5).touch("floor", "crate").force == pytest.approx(2 * 9.81, rel=1e-3)
     assert task.touchers("crate") == ["floor"]

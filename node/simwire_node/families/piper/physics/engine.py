@@ -36,6 +36,8 @@ class Touch(NamedTuple):
     """The sum of their normal forces, in newtons, as a mean over the control."""
     ticks_since: int
     """Physics steps of this control since the last contact: all of them if there was none."""
+    ticks_before: int
+    """And those before its first contact."""
 
 
 class Engine:
@@ -72,7 +74,7 @@ class Engine:
         )
         self._warnings, self._size = data.warning.number, 7 * len(arms)
         self._sets: dict[tuple[Names, Names], NDArray[np.int64]] = {}
-        self._untouched = Touch(False, False, False, 0.0, self.ticks)
+        self._untouched = Touch(False, False, False, 0.0, self.ticks, self.ticks)
 
     def run(self, action: NDArray[np.float64]) -> None:
         if action.shape != (self._size,):
@@ -92,7 +94,7 @@ class Engine:
         if not when:
             return self._untouched
         since = self.ticks - when.bit_length()
-        return Touch(True, not since, when.bit_count() == self.ticks, force, since)
+        return Touch(True, not since, when.bit_count() == self.ticks, force, since, (when & -when).bit_length() - 1)
 
     def touchers(self, names: Names) -> list[str]:
         """The bodies that touched these at any physics step of the last control."""

@@ -9,14 +9,16 @@ STEEL, CHARCOAL = (0.62, 0.64, 0.67), (0.13, 0.13, 0.15)
 BALL_RADIUS, BALL_MASS = 0.025, 0.1
 
 
-def add_table(stage: Stage, top: Point, half: tuple[float, float], name: str = "table", **more: Any) -> Any:
+def add_table(
+    stage: Stage, top: Point, half: tuple[float, float], name: str = "table", thickness: float = 0.04, **more: Any
+) -> Any:
     """A wooden table. The body's origin is `top`, the middle of its surface."""
     table = stage.body(name, top)
     wood = stage.material(name, stage.tint(stage.looks.uniform(0.25, 0.45), 0.82, (0.06, 0.11)), "wood", 0.6)
-    stage.box(table, (*half, 0.02), (0, 0, -0.02), wood, **more)
+    stage.box(table, (*half, thickness / 2), (0, 0, -thickness / 2), wood, **more)
     for x, y in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
-        place = x * (half[0] - 0.05), y * (half[1] - 0.05), -top[2] / 2 - 0.02
-        stage.box(table, (0.02, 0.02, top[2] / 2 - 0.02), place, CHARCOAL, **more)
+        place = x * (half[0] - 0.05), y * (half[1] - 0.05), -top[2] / 2 - thickness / 2
+        stage.box(table, (0.02, 0.02, top[2] / 2 - thickness / 2), place, CHARCOAL, **more)
     return table
 
 
