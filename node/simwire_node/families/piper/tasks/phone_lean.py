@@ -1,0 +1,118 @@
+"""Phone leaning: stand a phone on its end against one of four objects, some of which are too light or too slick."""
+
+import math
+
+import numpy as np
+
+from simwire_node.families.piper.draws import Drawn, Draws
+from simwire_node.families.piper.robot.arm import START
+from simwire_node.families.piper.rules import Steady
+from simwire_node.families.piper.scene.everyday import COLOURS
+from simwire_node.families.piper.scene.parts import add_table
+from simwire_node.families.piper.scene.room import Room
+from simwire_node.families.piper.scene.stage import ORIGIN, Colour, Stage
+from simwire_node.families.piper.scene.supports import LARGE, SMALL, SUPPORTS, add_support
+from simwire_node.families.piper.set_ups import DUAL, Gains
+from simwire_node.families.piper.task import PiperTask
+
+TABLE_TOP = 0.68
+PHONE, PHONE_MASS = (0.08, 0.038, 0.005), 0.32
+"""Half of its length, width and thickness. Its own x points away from the home button, and its z out of the screen."""
+LEAN = 45, 75  # degrees from the table
+AT_REST, DRIFT = (0.005, 0.05), 0.005
+_SLOTS = (-0.45, -0.15, 0.15, 0.45)
+_SQUARE_ON = 0.5
+"""A contact is on the back or the screen if this share of its push is through them: within 60 degrees."""
+
+
+class PhoneLean(PiperTask):
+    INSTRUCTION = (
+        "Lean the phone against any one of the objects on the table, which you may move. The end with the home button "
+        "must be on the table and the back against the object, at 45 to 75 degrees from the table, with nothing "
+        "pressing on the screen. Then let go of everything. The phone must stay still for 10 seconds."
+    )
+    SET_UP, SECONDS = DUAL, 180
+    GAINS = Gains(move=0.05, turn=0.5, stiffness=180, damping_ratio=1, turning_stiffness=60)
+    ROOM = Room(lit=(0.5, 0, 0.7), shadow_reach=1.2, outside_from=(0.75, -1.15, 1.3), outside_at=(0.42, 0, 0.76))
+
+    @staticmethod
+    def draw_instance(draw: Draws) -> Drawn:
+        def one(kind: str) -> Drawn:
+            masses, frictions, _ = SUPPORTS[kind]
+            scale = draw.uniform(0.85, 1.15)
+            return {"scale": scale, "mass": draw.uniform(*masses), "friction": draw.uniform(*frictions)}
+
+        kinds = draw.shuffled(LARGE)[:2] + draw.shuffled(SMALL)[:2]
+        return {"gravity": draw.uniform(9.8, 11), "supports": {kind: one(kind) for kind in kinds}}
+
+    @staticmethod
+    def draw_episode(draw: Draws, drawn: Drawn) -> Drawn:
+        """An x, y and yaw for each thing. Either arm can reach the phone, and the supports stand in a row beyond it."""
+        places = {
+            kind: [draw.uniform(0.6, 0.72), draw.uniform(y - 0.04, y + 0.04), draw.uniform(-math.pi, math.pi)]
+            for kind, y in zip(drawn["supports"], draw.shuffled(_SLOTS), strict=True)
+        }
+        phone = [draw.uniform(0.25, 0.35), draw.uniform(-0.08, 0.08), draw.uniform(-math.pi / 4, math.pi / 4)]
+        return {"places": places | {"phone": phone}}
+
+    def build(self, stage: Stage) -> None:
+        """A contact has the greater of its two frictions, so the phone's holds wherever it touches."""
+        stage.spec.option.gravity = 0, 0, -self.drawn["gravity"]
+        add_table(stage, (0.8, 0, TABLE_TOP), (0.7, 0.8), friction=0.2)
+        stage.spec.material("table").rgba = (*stage.tint(0.15, 0.95, (0.06, 0.14)), 1)  # paler than any floor
+        for kind, own in self.drawn["supports"].items():
+            x, y, yaw = self.drawn["places"][kind]
+            add_support(stage, kind, (x, y, TABLE_TOP), yaw, **own)
+        _add_phone(stage, *self.drawn["places"]["phone"])
+
+    def arrange(self) -> None:
+        for arm, outwards in ((self.right, -0.7), (self.left, 0.7)):  # or they would hide the outer supports
+            arm.place((outwards, *START[1:]))
+
+    def start(self) -> None:
+        self.phone, self.supports = self.thing("phone"), tuple(self.drawn["supports"])
+        self.steady = Steady(self, 10, drift=DRIFT)
+
+    def grade(self) -> None:
+        if self.touch("phone", "floor").ever:
+            self.lose("the phone fell to the floor")
+        elif self.steady.update(self.leans() and self.phone.slower_than(*AT_REST), self.phone.pos):
+            self.win("the phone leans by itself")
+
+    def leans(self) -> bool:
+        angle = math.degrees(math.acos(min(max(self.phone.mat[2, 2], -1), 1)))
+        if not LEAN[0] <= angle <= LEAN[1] or self.touch("robot", ("phone", *self.supports)).ever:
+            return False
+        contacts = self._contacts()
+        feet = [along for other, along, _ in contacts if other == "table"]
+        on_its_end = bool(feet) and max(feet) < -0.9 * PHONE[0]
+        on_its_back = any(other in self.supports and push > _SQUARE_ON for other, _, push in contacts)
+        return on_its_end and on_its_back and all(push > -_SQUARE_ON for _, _, push in contacts)
+
+    def _contacts(self) -> list[tuple[str, float, float]]:
+        """For each of the phone's: the other body, how far along the phone, and the share of its push along z."""
+        contact, phone, found = self.data.contact, self.phone, []
+        bodies = self.model.geom_bodyid[contact.geom]
+        for index, side in np.argwhere(bodies == self.engine.bodies("phone")[0]).tolist():
+            push = (contact.frame[index, :3] * phone.mat[:, 2]).sum() * (1 if side else -1)
+            found.append((self.model.body(bodies[index, 1 - side]).name, phone.to_local(contact.pos[index])[0], push))
+        return found
+
+
+def _add_phone(stage: Stage, x: float, y: float, yaw: float) -> None:
+    (length, width, thickness), black = PHONE, (0.05, 0.05, 0.06)
+    phone = stage.body("phone", (x, y, TABLE_TOP + thickness), free=True, euler=(0, 0, yaw))
+    stage.box(phone, PHONE, ORIGIN, (0.8, 0.81, 0.84), mass=PHONE_MASS, friction=0.8)
+
+    def inlay(half: tuple[float, float], at: tuple[float, float], layer: int, colour: Colour) -> None:
+        stage.box(phone, (*half, 0.0002), (*at, thickness + 0.0002 * (layer - 1)), colour, solid=False)
+
+    inlay((length - 0.001, width - 0.001), (0, 0), 1, black)
+    inlay((0.063, width - 0.004), (0.006, 0), 2, (0.2, 0.45, 0.85))
+    for index, colour in enumerate(COLOURS.values()):
+        inlay((0.007, 0.007), (0.052 - 0.022 * (index // 3), 0.021 * (index % 3 - 1)), 3, colour)
+    stage.cylinder(phone, 0.007, (-0.068, 0, 0), (-0.068, 0, thickness + 0.0005), (0.95, 0.95, 0.95), solid=False)
+    stage.cylinder(phone, 0.007, (0.064, 0.022, 0), (0.064, 0.022, -thickness - 0.0003), black, solid=False)
+
+
+TASK = PhoneLean
