@@ -121,7 +121,9 @@ class OpenRun:
 
     def _advice(self, rows: Sequence[Row], caller: Caller) -> Iterable[str]:
         if self.run.profile is None and any(row.policy and row.policy.call for row in rows):
-            return ["No call finishes this run: a live model counts as a new policy each time, unless policy_args name it."]
+            return [
+                "No call finishes this run: a live model counts as a new policy each time, unless policy_args name it."
+            ]
         retries = self.plan.track.schedule.retry_interrupted and self._today is not None and self.anew == OR_OVERWRITE
         return advice(rows, self.survey(), partial(caller.again, self.recorded_in), retries=retries)
 

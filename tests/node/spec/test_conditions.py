@@ -81,7 +81,7 @@ def test_a_time_is_rounded_up_to_the_tasks_controls_and_no_further():
 
 
 def test_the_flags_and_the_call_take_lists():
-    flags = "--policy zero --perturb light --perturb camera:3,noise --delay 3".split()
+    flags = ["--policy", "zero", "--perturb", "light", "--perturb", "camera:3,noise", "--delay", "3"]
     expected = {"policy": "zero", "perturb": "light,camera:3,noise", "delay": "3"}
     assert given(eval_command.make_context("eval", flags).params) == expected
     assert _checked({"policy": "zero", "perturb": ["light", "camera:3", "noise"], "delay": 3}) == expected
