@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from simwire._comparison import ComparisonResult, ComparisonRow
-    from simwire._evaluator import Evaluator, IncompleteRun, compare, evaluate
+    from simwire._evaluator import Evaluator, IncompleteRun, compare, evaluate, robustness
     from simwire._result import EpisodeResult, Figures, RunResult, load
     from simwire_bus.errors import SimwireError, UsageError
 
@@ -25,6 +25,7 @@ __all__ = [
     "compare",
     "evaluate",
     "load",
+    "robustness",
 ]
 
 if not TYPE_CHECKING:

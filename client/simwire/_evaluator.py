@@ -68,13 +68,7 @@ class Evaluator:
     @_taking_options
     def run(self, model: Any, **options: "Unpack[Options]") -> RunResult:
         """As `evaluate`. Keywords given here replace the Evaluator's, for this run."""
-        asked, host = self._options | _as_json(options), None
-        if not isinstance(model, str):
-            host = LiveHost(model, bool(asked.get("batch")), bool(asked.get("seed_policy")), bool(asked.get("pdb")))
-        order = calling.RunOrder(
-            {**asked, "policy": f"live:{host.name}" if host else model}, str(Path.cwd()), bool(host)
-        )
-        return _result_of(self._carry_out(order, host), host.error if host else None)
+        return load(self._play(model, options))
 
     def close(self) -> None:
         """End the simulator's processes. Another `run` would start them again."""
@@ -86,6 +80,17 @@ class Evaluator:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _play(self, model: Any, options: Mapping[str, object], under: list[str] | None = None) -> Path:
+        asked, host = self._options | _as_json(options), None
+        if not isinstance(model, str):
+            host = LiveHost(model, bool(asked.get("batch")), bool(asked.get("seed_policy")), bool(asked.get("pdb")))
+        asked["policy"] = f"live:{host.name}" if host else model
+        ended = self._carry_out(calling.RunOrder(asked, str(Path.cwd()), bool(host), under), host)
+        folder = _folder_of(ended, host.error if host else None)
+        if not ended.complete:
+            raise IncompleteRun(load(folder))
+        return folder
 
     def _carry_out(self, order: calling.Order, host: LiveHost | None) -> calling.RunEnded:
         if not self._running.acquire(blocking=False):
@@ -133,6 +138,17 @@ def evaluate(model: Any, **options: "Unpack[Options]") -> RunResult:
         return evaluator.run(model)
 
 
+@_taking_options
+def robustness(model: Any, under: str | Sequence[str] = (), **options: "Unpack[Options]") -> ComparisonResult:
+    """Evaluate a policy in the clean run and under each condition, and return the paired loss under each.
+
+    Each item of `under` is one run's conditions, such as "light:3" or "delay:2,noise". By default they are the kinds
+    of perturbation, each at level 2. The rest is as for `evaluate`, and the first run with no score raises.
+    """
+    with Evaluator(**options) as evaluator:
+        return load_comparison(evaluator._play(model, {}, [under] if isinstance(under, str) else list(map(str, under))))
+
+
 def compare(
     *runs: _Run | Iterable[_Run],
     labels: Sequence[str] = (),
@@ -172,13 +188,6 @@ def _folder_of(ended: calling.RunEnded, models_error: Exception | None) -> Path:
     if ended.path is None:
         raise (UsageError if ended.bad_usage else SimwireError)(ended.error)
     return Path(ended.path)
-
-
-def _result_of(ended: calling.RunEnded, models_error: Exception | None) -> RunResult:
-    result = load(_folder_of(ended, models_error))
-    if not ended.complete:
-        raise IncompleteRun(result)
-    return result
 
 
 def _as_json(options: Mapping[str, object]) -> dict[str, Any]:

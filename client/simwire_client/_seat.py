@@ -97,8 +97,8 @@ class Seat:
         choice = yield Question(seen, info)
         kind, fields = self._request(choice.answer)
         report = self._report(choice)  # only now: a GPU may still have been computing the answer
-        reply = self._client._begin_call(kind, **fields, **report)
-        progress: Progress = yield Errand(reply, brief=kind in (Step, Observe))
+        answer = self._client._begin_call(kind, **fields, **report)
+        progress: Progress = yield Errand(answer, brief=kind in (Step, Observe))
         return progress
 
     def _request(self, answer: Any) -> tuple[type[Call], dict[str, Any]]:

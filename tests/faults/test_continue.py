@@ -110,31 +110,24 @@ def test_a_group_whose_policy_lost_its_memory_is_refused(tmp_path):
 
 
 def test_a_record_that_does_not_repeat_is_refused_and_kept(tmp_path, undisturbed):
-    job = Job(tmp_path, *SCHEDULE, "--episodes", 1)
+    job = Job(tmp_path)
     job.play(mishaps=["raise.6"], status=1)
-    (tmp_path / "sitecustomize.py").write_text(
-        "import tests.node.families.toy.simulator as toy\ntoy.SCENE = toy.SCENE.replace('0 0 0', '0 1 0', 1)"
-    )
-    job.env["PYTHONPATH"] = f"{TOYS['PYTHONPATH']}:{tmp_path}"
+    played = job.steps()
+    job.env["TOY_FLAW"] = "drifts"
     assert "its record does not repeat" in job.play("--continue", status=1)
-    assert job.steps() == [0, 3, 6]
-    job.env["PYTHONPATH"] = TOYS["PYTHONPATH"]
+    assert job.steps() == played
+    del job.env["TOY_FLAW"]
     job.play("--continue")
-    assert outcomes(job.run) == outcomes(undisturbed)[:1] and "Verified" in invoke("verify", job.run)
+    assert outcomes(job.run) == outcomes(undisturbed) and "Verified" in invoke("verify", job.run)
 
 
 def test_an_episode_that_broke_within_a_chunk_finishes_the_chunk(tmp_path, undisturbed):
-    job = Job(tmp_path, *SCHEDULE, "--episodes", 1)
-    (tmp_path / "sitecustomize.py").write_text(
-        "import os, tests.node.families.toy.simulator as toy\n"
-        "step = toy.Puck.step\n"
-        "toy.Puck.step = lambda self, action: os._exit(9) if self.data.time > 0.19 else step(self, action)"
-    )
-    job.env["PYTHONPATH"] = f"{TOYS['PYTHONPATH']}:{tmp_path}"
+    job = Job(tmp_path)
+    job.env["TOY_FLAW"] = "crashes"
     said = job.play(status=1)
-    job.env["PYTHONPATH"] = TOYS["PYTHONPATH"]
+    del job.env["TOY_FLAW"]
     job.follow(said)
-    assert job.steps() == [0, 3, 6, 9] and outcomes(job.run) == outcomes(undisturbed)[:1]
+    assert sorted(job.steps()) == [0, 0, 3, 3, 6, 6, 9, 9] and outcomes(job.run) == outcomes(undisturbed)
     assert summary_of(job.run)["episodes"][0]["breaks"][0]["controls"] == 4 and "Verified" in invoke("verify", job.run)
 
 

@@ -15,6 +15,8 @@ class RunOrder(msgspec.Struct, tag=True):
     options: dict[str, Any]
     folder: str
     live: bool
+    under: list[str] | None = None
+    """If given, play these conditions too and compare the runs, as `simwire robustness` does."""
 
 
 class CompareOrder(msgspec.Struct, tag=True):

@@ -45,7 +45,7 @@ class VlaEval(Dialect[VlaEvalSettings]):
 
     def request(self, inputs: Inputs) -> Request:
         state = {"state": inputs.state} if inputs.state.size else {}
-        images = {self.settings.image_key: inputs.image, **inputs.more_images}
+        images = {str(self.settings.image_key): inputs.image, **inputs.more_images}
         return {"images": images, "task_description": inputs.instruction, **state}
 
     def infer(self, request: Request) -> Array:

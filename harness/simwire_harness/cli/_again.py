@@ -32,5 +32,6 @@ def call_again(root: Path, switches: Sequence[str]) -> str:
 def _line(command: str, options: Mapping[str, Any]) -> str:
     words = ["simwire", command]
     for name, value in options.items():
-        words += [] if value is False else [flag_of(name)] if value is True else [flag_of(name), str(value)]
+        for each in value if isinstance(value, tuple) else [value]:
+            words += [] if each is False else [flag_of(name)] if each is True else [flag_of(name), str(each)]
     return shlex.join(words)

@@ -14,6 +14,7 @@ from simwire_harness.policy.spec import DEFAULT_TIMEOUT, LiveModel, PolicySpec, 
 from simwire_harness.run.connect import evaluate_on
 from simwire_harness.run.evaluate import Evaluation, evaluate, plan_from
 from simwire_harness.run.life_cycle import Caller
+from simwire_node.spec.plan import Plan
 from simwire_node.spec.resolve import resolve
 
 
@@ -21,16 +22,15 @@ def evaluate_as_asked(options: dict[str, Any], caller: Caller, live: LiveModel |
     """`options` are those that were given. Returns the exit status and the folder of the results."""
     _refuse_conflicts(options, live is not None)
     policy = _policy(options, live)
-    asked = {name: value for name, value in options.items() if name in vars(Settings())}
     if policy.needs_oracle:
-        asked["oracle"] = True
-        if asked.pop("profile", None):
+        options = options | {"oracle": True}
+        if options.pop("profile", None):
             warn("the expert reads privileged state, so this run is not scored and --profile is ignored")
     if options.get("connect"):
-        return evaluate_on(options["connect"], policy, asked, options.get("output_dir"), caller)
+        return evaluate_on(options["connect"], policy, _settings_in(options), options.get("output_dir"), caller)
     if options.get("view"):
         require_extra("view", "pygame")
-    plan = plan_from(options["manifest"], asked) if "manifest" in options else resolve(Settings(**asked))
+    plan = plan_as_asked(options)
     how = ("output_dir", "workers", "retry_interrupted", "continue_", "view", "overwrite")
     evaluation = Evaluation(plan, policy, caller, **{name: options[name] for name in how if name in options})
     if not options.get("ray"):
@@ -40,6 +40,15 @@ def evaluate_as_asked(options: dict[str, Any], caller: Caller, live: LiveModel |
 
     with on_cluster(options["ray"]) as work:
         return evaluate(replace(evaluation, work=work))
+
+
+def plan_as_asked(options: dict[str, Any]) -> Plan:
+    asked = _settings_in(options)
+    return plan_from(options["manifest"], asked) if "manifest" in options else resolve(Settings(**asked))
+
+
+def _settings_in(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in vars(Settings())}
 
 
 def _policy(options: dict[str, Any], live: LiveModel | None) -> PolicySpec:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from simwire_bus.errors import UsageError, require_extra
-from simwire_bus.options import ALL_GROUPS, NODE_GROUPS
+from simwire_bus.options import ALL_GROUPS, NODE_GROUPS, ConditionOptions
 from simwire_bus.processes import stop_flag
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.run import Settings
@@ -28,6 +28,11 @@ Examples:
   simwire eval --policy my_policy:Policy --policy-args '{"checkpoint": "last.pt"}' --profile my-checkpoint
   simwire eval --policy 'exec:node my_policy.js' --tasks easy
   simwire eval --track starvla --policy starvla://127.0.0.1:10095 --profile my-checkpoint --batch 8
+"""
+_ROBUSTNESS_EXAMPLES = """\b
+Examples:
+  simwire robustness --policy my_policy:Policy --track starvla --tasks easy --renderer raster
+  simwire robustness --policy my_policy:Policy --under delay:2 --under delay:100ms --under light:3,noise:1
 """
 _SERVE_EXAMPLES = """\b
 Examples:
@@ -58,13 +63,16 @@ Examples:
 """
 
 
-@click.command("eval", cls=ByPurpose, epilog=_EVAL_EXAMPLES)
-@click.option(
+_policy_option = click.option(
     "--policy",
     required=True,
     metavar="SPEC",
     help="module:factory, expert, random, zero, mailbox, exec:COMMAND, or model servers' URLs with commas between.",
 )
+
+
+@click.command("eval", cls=ByPurpose, epilog=_EVAL_EXAMPLES)
+@_policy_option
 @declared_options(ALL_GROUPS)
 def eval_command(**options: Any) -> None:
     """Evaluate a policy, and record the evidence.
@@ -79,6 +87,31 @@ def _evaluate(options: dict[str, Any]) -> tuple[int, Path]:
     from simwire_harness.cli._evaluating import evaluate_as_asked
 
     return evaluate_as_asked(options, command_caller("eval", options))
+
+
+@click.command("robustness", cls=ByPurpose, epilog=_ROBUSTNESS_EXAMPLES)
+@_policy_option
+@click.option(
+    "--under",
+    multiple=True,
+    metavar="CONDITIONS",
+    help="One run's: KIND[:LEVEL], delay:N or cameras:NAME, with commas between. Repeat it.  [default: each KIND]",
+)
+@declared_options([group for group in ALL_GROUPS if group is not ConditionOptions])
+def robustness_command(under: tuple[str, ...], **options: Any) -> None:
+    """Play the clean run and one under each condition, and show the paired loss under each.
+
+    The kinds are camera, light, texture, noise, wording and no-instruction. Exits as eval does.
+    """
+    from simwire_harness.cli._again import command_caller
+    from simwire_harness.cli._robustness import robustness_as_asked
+    from simwire_harness.console import say
+
+    caller = command_caller("robustness", {**given(options), "under": under})
+    status, root = robustness_as_asked(given(options), under, caller)
+    if not status:
+        say(f"Comparison: {root / 'compare.html'}")
+    raise SystemExit(status)
 
 
 @click.command("demo")

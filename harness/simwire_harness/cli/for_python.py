@@ -27,6 +27,7 @@ from simwire_harness.cli._options import given
 from simwire_harness.cli._parameter_file import as_flags
 from simwire_harness.cli._playing import eval_command
 from simwire_harness.cli._presenting import compare_command
+from simwire_harness.cli._robustness import robustness_as_asked
 from simwire_harness.process.node_process import WarmNodes
 from simwire_harness.run.life_cycle import Caller
 
@@ -98,7 +99,10 @@ class _Servant:
         return calling.RunEnded(str(path), complete=status == 0)
 
     def _evaluate(self, order: calling.RunOrder) -> tuple[int, Path]:
-        return evaluate_as_asked(_checked(order.options), self._caller, self._play if order.live else None)
+        options, live = _checked(order.options), self._play if order.live else None
+        if order.under is None:
+            return evaluate_as_asked(options, self._caller, live)
+        return robustness_as_asked(options, order.under, self._caller, live)
 
     def _play(self, nodes: list[tuple[str, str]], fresh: bool) -> _Session:
         self._session = _Session()

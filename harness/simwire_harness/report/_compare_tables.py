@@ -11,7 +11,7 @@ from simwire_bus.stored.lineup import StoredLineup, StoredRow
 from simwire_harness.report import findings, standing
 from simwire_harness.report._episodes import Chip
 from simwire_harness.report._latex import as_float, as_long_table
-from simwire_harness.report._tables import Cell, Number, Table, as_csv, as_markdown, number, tenths
+from simwire_harness.report._tables import Cell, Table, as_csv, as_markdown, number, tenths
 from simwire_harness.results.comparison import Change, finding, headline_of
 from simwire_harness.results.lineup import Entrant, Lineup
 
@@ -135,7 +135,6 @@ def _task_record(task: TaskChange, *, by_points: bool, named: bool) -> dict[str,
 def _record(lineup: Lineup, row: Entrant) -> dict[str, Cell]:
     summary, change = row.runs[0].summary, row.difference
     style, (low, high) = ".1f" if summary.by_points else ".1%", row.interval or (None, None)
-    bounded = change if change and change.pairs > 1 else None
     record: dict[str, Cell] = {"run": row.label}
     if lineup.along:
         record["along"] = number(row.x, ",.10g")
@@ -143,15 +142,17 @@ def _record(lineup: Lineup, row: Entrant) -> dict[str, Cell]:
     record |= {f"bucket_{bucket}": number(row.mean_of(bucket), style) for bucket in summary.buckets}
     name = "score" if all(each.score == each.mean for each in lineup.rows) else "mean"
     record |= {name: number(row.mean, style), "low": number(low, style), "high": number(high, style)}
-    return record | {
-        "difference": change and Number(change.difference, f"+{style}"),
-        "difference_low": bounded and Number(bounded.low, f"+{style}"),
-        "difference_high": bounded and Number(bounded.high, f"+{style}"),
-        "p_value": change and Number(change.p_value, ".2g"),
-        "pairs": change and change.pairs,
-        "gained": change and change.gained,
-        "lost": change and change.lost,
-    }
+    for heading, value in zip(("", "_low", "_high"), _difference(row), strict=True):
+        record[f"difference{heading}"] = number(value, f"+{style}")
+    record["p_value"] = number(change.p_value if change else None, ".2g")
+    return record | {count: getattr(change, count, None) for count in ("pairs", "gained", "lost")}
+
+
+def _difference(row: Entrant) -> tuple[float | None, ...]:
+    """With the ends of its interval, which one pair does not have."""
+    if (change := row.difference) is None:
+        return None, None, None
+    return change.difference, *((change.low, change.high) if change.pairs > 1 else (None, None))
 
 
 def _details(row: Entrant) -> dict[str, Cell]:
@@ -202,9 +203,9 @@ def _stored(lineup: Lineup, page_in: Path) -> StoredLineup:
             score=row.score,
             mean=row.mean,
             interval=row.interval,
-            difference=change and change.difference,
+            difference=change.difference if change else None,
             difference_interval=(change.low, change.high) if change and change.pairs > 1 else None,
-            p_value=change and change.p_value,
+            p_value=change.p_value if change else None,
         )
 
     subject, conclusion = findings.subject(lineup), findings.conclusion(lineup)

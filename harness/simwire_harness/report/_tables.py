@@ -65,7 +65,7 @@ def as_csv(table: Table, **constant: Cell) -> str:
         return cell.value if isinstance(cell, Number) else cell
 
     text = io.StringIO()
-    rows = ([*table.headings, *constant], *([*row, *constant.values()] for row in table.rows))
+    rows: list[Sequence[Cell]] = [[*table.headings, *constant], *([*row, *constant.values()] for row in table.rows)]
     csv.writer(text).writerows(map(plain, row) for row in rows)
     return text.getvalue()
 

@@ -119,8 +119,8 @@ def _record(summary: Summary, line: _Line) -> dict[str, Cell]:
     if tally:
         record |= {"solved": tally.successes, "episodes": tally.scheduled}
         record |= {"errors": tally.all_errors, "missing": tally.missing}
-    bounded = rate if rate and rate.episodes > 1 else None
-    record |= {"rate": rate and rate.rate, "low": bounded and bounded.low, "high": bounded and bounded.high}
+    low, high = (rate.low, rate.high) if rate and rate.episodes > 1 else (None, None)
+    record |= {"rate": rate.rate if rate else None, "low": low, "high": high}
     if summary.by_points or summary.has_points:
         record["points"] = tenths(points)
     if summary.by_points:
@@ -143,7 +143,7 @@ def _measured(summary: Summary, line: _Line) -> dict[str, Cell]:
         record["Points"] = tenths(points)
     else:
         interval = (100 * rate.low, 100 * rate.high) if rate and rate.episodes > 1 else None
-        record["Rate"] = rate and rate.rate
+        record["Rate"] = rate.rate if rate else None
     return record | {"Interval": interval and "{:.1f}\N{EN DASH}{:.1f}".format(*interval)}
 
 

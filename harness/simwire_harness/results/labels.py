@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from simwire_bus.errors import UsageError
-from simwire_bus.stored.conditions import Conditions
+from simwire_bus.stored.conditions import Conditions, read_conditions
 from simwire_bus.stored.lineup import Varied
 from simwire_harness.results.sides import Side
 
@@ -38,6 +38,17 @@ def label_of(conditions: Conditions) -> str:
     """As `robustness --under` takes them."""
     options = conditions.as_options().items()
     return ",".join(text if name == "perturb" else f"{name}:{text}" for name, text in options if text) or "clean"
+
+
+def conditions_in(label: str) -> Conditions:
+    """The reverse of `label_of`, for a label as it was typed. All that follows `cameras:` is cameras."""
+    text, *cameras = re.split(r"(?i)\bcameras\s*[:=]", label, maxsplit=1)
+    words = [word for word in map(str.strip, text.split(",")) if word and word.lower() != "clean"]
+    delays = {word: found[1] for word in words if (found := re.fullmatch(r"(?is)delay\s*[:=]?(.*)", word))}
+    if len(delays) > 1 or not label.strip():
+        raise UsageError(f"--under {label[:80]!r} must be one run's conditions, such as light:3 or delay:100ms,noise")
+    perturb = ",".join(word for word in words if word not in delays)
+    return read_conditions(next(iter(delays.values()), None), perturb or None, *cameras)
 
 
 def axis_of(rows: Sequence[Runs], asked: str | None) -> tuple[str, list[float]] | None:

@@ -209,14 +209,16 @@ def _against(base: Entrant, row: Entrant, varies: Varied, alpha: float, is_pair:
         names = ("A", "B") if is_pair else (str(a.root), str(b.root))
         can_pair = is_pair or has_pairs(a.summary, b.summary)
         matches.append(Match(a, b, compare(a.summary, b.summary, varies, names) if can_pair else None))
-    difference = paired_difference(*([side.summary for side in each.runs] for each in (base, row)), alpha)
+    difference = paired_difference([s.summary for s in base.runs], [s.summary for s in row.runs], alpha)
     if difference and base.mean is not None and row.mean is not None:
         one_a_seed = len(base.runs) == len(row.runs) == len(row.seeds)
         spread = (Spread.of_paired if one_a_seed else Spread.of_unpaired)(_replicates(base), _replicates(row))
         (low, high), full = spread.widen(difference.low, difference.high, alpha), row.runs[0].summary.full
         p_value = max(difference.p_value, spread.p_value)
         difference = replace(difference, low=round(max(low, -full), 9), high=round(min(high, full), 9), p_value=p_value)
-    return replace(row, matches=matches, difference=difference, uncorrected_p=difference and difference.p_value)
+    return replace(
+        row, matches=matches, difference=difference, uncorrected_p=difference.p_value if difference else None
+    )
 
 
 def _corrected(rows: Sequence[Entrant]) -> list[Entrant]:

@@ -37,6 +37,7 @@ def resolve(settings: Settings) -> Plan:
     shard = None if settings.shard is None else Shard.read(settings.shard)
     if shard and settings.dev:
         raise UsageError("a development node has no schedule to share: leave out --shard")
+    stated: dict[str, Any] = vars(budgets) | conditions.as_options()
     resolved = replace(
         settings,
         track=track.name,
@@ -50,7 +51,7 @@ def resolve(settings: Settings) -> Plan:
         clip_actions=settings.clip_actions and track.actions.clip == "none",
         shard=str(shard) if shard and shard.total > 1 else None,
         profile=_profile(settings),
-        **vars(budgets) | conditions.as_options(),
+        **stated,
     )
     slots = () if settings.dev else tuple(schedule.layout([schedule.tasks[name] for name in tasks], episodes))
     if excerpt:

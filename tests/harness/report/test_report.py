@@ -306,7 +306,8 @@ def test_a_full_run_of_groups_is_legible_at_every_width(solved, tmp_path, visit)
     for width in (390, 1024, 1400):
         page.set_viewport_size({"width": width, "height": 800})
         page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-        hidden = "all => all.filter(e => e.scrollWidth > e.clientWidth || (e.matches('pre, .ending') && e.scrollHeight > e.clientHeight))"
+        cut_short = "e.matches('pre, .ending') && e.scrollHeight > e.clientHeight"
+        hidden = f"all => all.filter(e => e.scrollWidth > e.clientWidth || ({cut_short}))"
         assert (
             page.locator("html, .scroll, pre, .ending").evaluate_all(f"all => ({hidden})(all).map(e => e.className)")
             == []

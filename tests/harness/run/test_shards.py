@@ -14,7 +14,7 @@ from tests.faults.test_continue import FRAGILE, SCHEDULE, Job, outcomes
 from tests.node.families.toy.test_toy import TOYS
 from tests.support import simwire, summary_of
 
-THREE = [*SCHEDULE, "--episodes", 3, "--profile", "p"]
+SCORED = [*SCHEDULE, "--profile", "p"]
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +25,9 @@ def _toys(monkeypatch):
 def play(folder, name, *options, status=0):
     """Each as on a machine of its own, with its own ledger."""
     env = {**TOYS, "ORDERS": folder, "SIMWIRE_HOME": folder / f"home-{name}"}
-    return simwire("eval", "--policy", FRAGILE, *THREE, *options, "--output-dir", folder / name, env=env, status=status)
+    return simwire(
+        "eval", "--policy", FRAGILE, *SCORED, *options, "--output-dir", folder / name, env=env, status=status
+    )
 
 
 def merge(*parts, into, status=0):
@@ -68,8 +70,8 @@ def test_a_merged_run_is_the_whole_run_and_needs_none_of_its_parts(runs, tmp_pat
     ours, theirs = summary_of(moved), summary_of(runs / "whole")
     assert outcomes(moved) == outcomes(runs / "whole") and (ours["continued"], ours["mixed"]) == (1, False)
     assert all(ours[name] == theirs[name] for name in ("score", "interval", "protocol_id", "label", "scored"))
-    assert "Verified: 3 episodes" in invoke("verify", moved)
-    assert "39 of 39 pictures are identical" in simwire("replay", moved, "--pixels", "--workers", 1, env=TOYS)
+    assert "Verified: 2 episodes" in invoke("verify", moved)
+    assert "26 of 26 pictures are identical" in simwire("replay", moved, "--pixels", "--workers", 1, env=TOYS)
 
 
 def test_an_episode_with_two_outcomes_is_refused(runs, tmp_path):
@@ -87,9 +89,9 @@ def test_mixed_parts_are_refused(runs, tmp_path, options, cause):
 
 
 def test_a_profile_that_goes_on_in_another_directory_gives_a_folder_that_stands_alone(runs, tmp_path):
-    job = Job(tmp_path, *THREE)
+    job = Job(tmp_path, *SCORED)
     job.play(mishaps=["term.6"], status=1)
     job.play("--continue", "--output-dir", tmp_path / "second")
     shutil.rmtree(job.run)
     assert outcomes(tmp_path / "second") == outcomes(runs / "whole")
-    assert "Verified: 3 episodes" in invoke("verify", tmp_path / "second")
+    assert "Verified: 2 episodes" in invoke("verify", tmp_path / "second")

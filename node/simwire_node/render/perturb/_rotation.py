@@ -19,5 +19,5 @@ def rotation(axes: str, degrees: Sequence[float]) -> Numbers:
 
 def product(left: ArrayLike, right: ArrayLike) -> Numbers:
     """`left @ right`, for rows of three and a matrix."""
-    result: Numbers = (np.asarray(left, np.float64)[..., None] * right).sum(axis=-2)
+    result: Numbers = (np.asarray(left, np.float64)[..., None] * np.asarray(right)).sum(axis=-2)
     return result

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 from pathlib import Path
 
 import mujoco
@@ -42,7 +43,10 @@ class Puck(Simulator):
         return {"goal": self._mark.tolist()}
 
     def step(self, action):
-        self.data.qvel[: len(action)] = action
+        flaw = os.environ.get("TOY_FLAW")
+        if flaw == "crashes" and self.data.time > 0.19:
+            os._exit(9)
+        self.data.qvel[: len(action)] = np.add(action, 1e-9) if flaw == "drifts" else action
         mujoco.mj_step(self.model, self.data, self._ticks)
         self._grade()
         return Transition(self.points / 100, self.success, self._ticks)

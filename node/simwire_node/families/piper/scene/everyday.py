@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 from simwire_node.families.piper.scene.parts import CHARCOAL, STEEL
 from simwire_node.families.piper.scene.stage import ORIGIN, Colour, Point, Stage, around
@@ -135,12 +136,23 @@ def add_everyday(
     x, y, z = (size * length for length in half)
     body = stage.body(name, (on[0], on[1], on[2] + z), free=True, euler=(0, 0, yaw))
     rolls = {"condim": 6, "friction": (0.6, 0.005, 0.002)}
-    form: dict[str, Any] = {
+    forms: dict[Any, dict[str, Any]] = {
         _GEOM.mjGEOM_BOX: {"size": (x, y, z)},
         _GEOM.mjGEOM_CYLINDER: {"size": (x, z, 0)},
         _GEOM.mjGEOM_SPHERE: {"size": (x, 0, 0), **rolls},
         _GEOM.mjGEOM_CAPSULE: {"size": (y, 0, 0), "fromto": (y - x, 0, 0, x - y, 0, 0), **rolls},
-    }[shape]
-    stage.geom(body, shape, None, **{"mass": mass * size**3, **form, **more})
+    }
+    stage.geom(body, shape, None, **{"mass": mass * size**3, **forms[shape], **more})
     dress(_Pen(stage, body, size / 1000), COLOURS[colour])
     return body
+
+
+def half_extents(kind: str, axes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """How far one of the usual size reaches along the world's axes, when its own are the columns of `axes`.
+
+    A can or a mug is taken for the box around it.
+    """
+    shape, (x, y, z) = KINDS[kind].shape, KINDS[kind].half
+    rounded = y if shape in (_GEOM.mjGEOM_SPHERE, _GEOM.mjGEOM_CAPSULE) else 0.0
+    extents: NDArray[np.float64] = (np.abs(axes) * np.subtract((x, y, z), rounded)).sum(axis=1) + rounded
+    return extents

@@ -80,7 +80,7 @@ class BoxInsertion(PiperTask):
         if z < TABLE - DEPTH:
             self.lose("the block fell off the table")
         elif self.rests.update(x - START >= LEAST_TRAVEL and self._inside() and self.block.slower_than(*AT_REST)):
-            self.win("the block is in the slot", 50 + np.interp(self.seconds, (QUICK, SLOW), (50, 0)))
+            self.win("the block is in the slot", 50 + float(np.interp(self.seconds, (QUICK, SLOW), (50, 0))))
 
     def landmarks(self) -> Mapping[str, Point]:
         return {"goal": (START + TRAVEL, 0, TABLE + HEIGHT / 2)}

@@ -149,7 +149,8 @@ class TiltMaze(PiperTask):
         for order, lines in ((1, PLAN), (-1, ["".join(column) for column in zip(*PLAN, strict=True)])):
             for index, line in enumerate(lines):
                 for run in re.finditer("#{3,}", line):
-                    x, y = centre((index, (run.start() + run.end() - 1) / 2)[::order])
+                    middle = (run.start() + run.end() - 1) / 2
+                    x, y = centre((index, middle) if order == 1 else (middle, index))
                     half = (WALL / 2, (len(run[0]) - 1) * PITCH / 4 + WALL / 2)[::order]
                     stage.box(maze, (*half, WALL_HEIGHT / 2), (x, y, WALL_HEIGHT / 2), wood, **contact)
 

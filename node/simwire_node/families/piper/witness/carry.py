@@ -38,7 +38,7 @@ def joints_above(hand: Hand, pos: ArrayLike, across: float | None = None) -> Vec
             fore = math.atan2(up, out) - _angle(_FORE, span, _UPPER)
             if (wrist := pitch + fore - _KINK) < _MOST_BENT:
                 return np.array([bearing, _RISE - upper, upper - _FOLD - fore, wrist, 0.0, roll])
-    raise ValueError(f"the {hand.arm.name} arm cannot reach {np.round(pos, 3)} from above")
+    raise ValueError(f"the {hand.arm.name} arm cannot reach {np.asarray(pos).round(3)} from above")
 
 
 def heading_of(thing: Thing, axis: int = 1) -> float:

@@ -5,7 +5,7 @@ Every action comes from where the objects are now. Nothing is rehearsed, and the
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,7 +37,7 @@ class ConveyorGraspWitness(Witness[ConveyorGrasp]):
         yield from together(*(self._serve(hand, bins[hand]) for hand in self.hands))
         yield from self.wait(5)
 
-    def _serve(self, hand: Hand, drops: dict[int, Iterator[tuple[float, float]]]) -> Script:
+    def _serve(self, hand: Hand, drops: Mapping[int, Iterator[tuple[float, float]]]) -> Script:
         task, base = self.task, float(hand.arm.base[1])
         own = {thing: home for thing, home in zip(task.objects, task.homes, strict=False) if home in drops}
         hand.learning = False

@@ -114,7 +114,7 @@ class LaptopWitness(Witness[LaptopIntoDrawer]):
         radius, bearing = math.dist(point, middle), math.atan2(*(point - middle)[::-1])
 
         def place(share: float) -> Vector:
-            return middle + share * (goal - middle) + radius * _direction(bearing + share * turn)
+            return np.array(middle + share * (goal - middle) + radius * _direction(bearing + share * turn))
 
         first, last = (hand.pose_at(joints_above(hand, (*place(share), self._lid)))[1] for share in (0, 1))
         seconds = 0.4 + (math.dist(middle, goal) + _APART * abs(turn)) / 0.25

@@ -97,7 +97,7 @@ class RingTossWitness(Witness[RingToss]):
 
 def _wound_up(throw: Throw) -> Vector:
     release = _RELEASE + np.array([throw.yaw, 0, 0, throw.wrist, 0, 0])
-    return release - throw.effort * _SWING * (_SPEEDING_UP + _STEADY) / 2
+    return np.array(release - throw.effort * _SWING * (_SPEEDING_UP + _STEADY) / 2)
 
 
 WITNESS = RingTossWitness
