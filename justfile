@@ -29,7 +29,7 @@ ci:
     .ci/run
 
 # Measure speed against plain Meta-World, on a quiet machine; name some benchmarks to run only those
-bench *names="node raster runs batch peers evaluate metaworld replay clients plus adapt viewer":
+bench *names="node raster runs batch peers evaluate metaworld replay clients plus adapt piper viewer":
     status=0; for name in {{ names }}; do python -m benchmarks.$name || status=1; done; exit $status
 
 # Compare states, frames and the multi-task evaluation with plain Meta-World on all 50 tasks
@@ -40,9 +40,18 @@ parity:
 fidelity:
     python -m benchmarks.fidelity
 
-# Inflict over 200 seeded faults on real runs, and 100,000 bad requests on a node
+# Inflict 1,000 seeded faults on real runs, and 100,000 bad requests on a node
 chaos:
     pytest -m 'sweep or not sweep' -n 2 tests/faults
+
+# Play piper's 720 episodes and replay them; try blind policies, the hidden conditions, the example and delays
+piper *parts="protocol blind hidden learning delay":
+    python -m benchmarks.piper {{ parts }}
+
+# Compare piper's controller with robosuite's, which it installs into .tools
+check-controller folder=".tools/robosuite":
+    uv pip install --quiet --python .venv/bin/python --no-deps --target "{{ folder }}" robosuite==1.5.1 termcolor
+    PYTHONPATH="{{ folder }}" {{ sweep }} tests/node/families/piper/test_robot.py
 
 # Watch memory, files and latency over 100,000 controls
 soak *arguments:

@@ -22,9 +22,8 @@ from pathlib import Path
 import click
 import numpy as np
 from metaworld.policies import ENV_POLICY_MAP
-from scipy.stats import binomtest
 
-from benchmarks.reporting import Scorecard, duration
+from benchmarks.reporting import SIGNIFICANCE, Scorecard, duration, sign_test
 from examples.adaptive_policy import Policy
 from simwire_node.families.metaworld.bank.env import hide, new_env, start, steered
 from simwire_node.families.metaworld.bank.record import shipped_bank
@@ -33,7 +32,6 @@ from simwire_node.spec.family import find_track
 
 HORIZON = find_track("adapt")[1].clock.horizon
 SMOKE_SECONDS = 300
-SIGNIFICANCE = 0.01
 OTHER_SEEDS = 200
 REPOSITORY = Path(__file__).parent.parent
 
@@ -143,12 +141,6 @@ def luck(card):
             policy.end_episode(success=success, controls=0)
             exams[run] += success and episode.phase == "exam"
         card.note(f"{name}, {OTHER_SEEDS} other seeds", f"{exams.mean():.1f}/15, from {exams.min()} to {exams.max()}")
-
-
-def sign_test(better, worse):
-    """The one-sided p of paired outcomes."""
-    wins = [a > b for a, b in zip(better, worse, strict=True) if a != b]
-    return binomtest(sum(wins), len(wins), alternative="greater").pvalue if wins else 1.0
 
 
 PARTS = {part.__name__: part for part in (smoke, physics, learning, luck)}

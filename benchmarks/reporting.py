@@ -3,6 +3,8 @@
 import os
 import platform
 
+SIGNIFICANCE = 0.01
+
 
 class Scorecard:
     """Use as a context manager: it exits with 1 if a target was missed."""
@@ -40,3 +42,11 @@ class Scorecard:
 
 def duration(seconds):
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.2f} ms"
+
+
+def sign_test(better, worse):
+    """The one-sided p of paired outcomes."""
+    from scipy.stats import binomtest
+
+    wins = [bool(a > b) for a, b in zip(better, worse, strict=True) if a != b]
+    return binomtest(sum(wins), len(wins), alternative="greater").pvalue if wins else 1.0

@@ -10,6 +10,8 @@ os.environ.pop("RSI_SIM_SERVER_TOKEN", None)
 import mujoco  # noqa: F401 - imported now, so that it has its GL backend whatever a test does first
 from hypothesis import settings
 
+pytest_plugins = ["tests.browser"]
+
 settings.register_profile("simwire", derandomize=True, deadline=None, database=None)
 settings.load_profile("simwire")
 

@@ -77,6 +77,7 @@ export interface Started {
   phase: string;
   episode_index: number;
   task_spec: TaskSpec;
+  step?: number;
   delay?: number;
   observation: Observation;
 }

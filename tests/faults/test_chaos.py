@@ -191,10 +191,11 @@ def faults_of(seed):
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.sweep) for seed in range(1, 41))])
-def test_nothing_runs_twice_and_nothing_is_lost_silently(tmp_path, home, seed):
+def test_nothing_runs_twice_and_nothing_is_lost_silently(tmp_path, home, seed, record_property):
     with ExitStack() as cleanup:
         campaign = Campaign(tmp_path, seed, cleanup)
         cleanup.callback(lambda: print((tmp_path / "log").read_text()))
         cleanup.callback(lambda: campaign.process.kill())
-        assert inflict(campaign, faults_of(seed)) >= FAULTS_A_RUN - 1
+        record_property("faults", inflicted := inflict(campaign, faults_of(seed)))
+        assert inflicted >= FAULTS_A_RUN - 1
         check_evidence(campaign, home)

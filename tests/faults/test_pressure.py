@@ -11,7 +11,18 @@ import zmq
 
 from simwire_client import NoReply, Refusal
 from simwire_node.episode.event_log import BACKLOG_BYTES
-from tests.support import SIMWIRE, descendants, environment, finish, serve, simwire, start, summary_of, write_policy
+from tests.support import (
+    SIMWIRE,
+    descendants,
+    environment,
+    events_of,
+    finish,
+    serve,
+    simwire,
+    start,
+    summary_of,
+    write_policy,
+)
 
 STILL = [0, 0, 0, 0]
 HOARDER = """
@@ -109,8 +120,9 @@ def test_two_runs_racing_for_a_profile_and_a_cold_cache_play_each_episode_once(t
     for rival in [start(*command, "--output-dir", tmp_path / name, env=cold) for name in "ab"]:
         rival.wait()
         finish(rival, rival.returncode)
-    played = sorted(path.name for path in tmp_path.glob("[ab]/episodes/*"))
-    assert played == [f"reach-v3-{episode}" for episode in range(8)]
+    stored = [(path.parent.parent, path.name) for path in tmp_path.glob("[ab]/episodes/*")]
+    played = {(name, events_of(run, name)[0]["episode"]) for run, name in stored}
+    assert sorted(name for name, _ in played) == [f"reach-v3-{episode}" for episode in range(8)]
     assert "Score:" in simwire(*command, "--output-dir", tmp_path / "a", env=cold)
 
 

@@ -81,9 +81,8 @@ def has_rewards(summary: Summary) -> bool:
 
 def rewards(tally: Tally) -> list[str]:
     """The mean return, and the mean of the episodes' highest rewards."""
-    if tally.total_reward is None or tally.max_reward is None:
-        return ["-", "-"]
-    return [f"{tally.total_reward:,.1f}", f"{tally.max_reward:.2f}"]
+    figures = ((tally.total_reward, ",.1f"), (tally.max_reward, ".2f"))
+    return ["-" if value is None else format(value, style) for value, style in figures]
 
 
 def bound_condition(summary: Summary) -> str:

@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 import traceback
+import zlib
 from pathlib import Path
 
 import msgpack
@@ -93,7 +94,7 @@ class Model:
         call = len(_read_log(self.folder / "requests"))
         self.log("requests", request)
         fault = self.fault = self.plan("faults", {}).get(str(call), {})
-        actions = chunk(call, self.plan("width", width))
+        actions = chunk(zlib.crc32(image.tobytes()) % 99 if self.plan("by_image") else call, self.plan("width", width))
         actions[:, self.plan("zero_columns", [])] = 0
         time.sleep(fault.get("sleep", self.plan("seconds", 0)))
         while "wait_for" in fault and not Path(fault["wait_for"]).exists():

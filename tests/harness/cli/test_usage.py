@@ -130,7 +130,8 @@ def test_a_policys_python_is_tried_without_the_token_and_cannot_command_the_term
 
 
 def test_tasks_lists_the_catalog():
-    lines = simwire("tasks").splitlines()
+    *lines, sets = simwire("tasks").splitlines()
+    assert sets.startswith("Sets for --tasks: MT10")
     assert len(lines) == 50 and "hard" in lines[0] and "nut-assembly-v3" in lines[0]
 
 

@@ -50,7 +50,7 @@ def test_many_runs_make_one_page_that_plays_after_a_move_with_the_runs_gone(
     assert texts(page, "#episode-title, .verdict") == ["step=10000: push-v3, episode 0", "failure", "success"]
     page.fill("#scrubber", "30")
     wait_until(lambda: shown_frames(page) == [8, 30])
-    choose(page, "3-push-v3-1")
+    choose(page, "1-push-v3-1")
     assert texts(page, "#episode-title, .verdict") == ["step=500: push-v3, episode 1", "failure", "failure"]
     rows = read_csv(moved / "compare/runs.csv")
     assert [(row["along"], row["score"], row["difference"]) for row in rows[1:]] == [

@@ -157,7 +157,7 @@ def test_a_scored_attempt_is_never_repeated_whatever_the_directory(tmp_path):
     pushed, reached = summary_of(tmp_path / "second")["episodes"]
     assert (pushed["retained"], reached["retained"], reached["policy"]["spec"]) == (False, True, "zero")
     assert reached["final_state_sha256"] == earned["episodes"][0]["final_state_sha256"]
-    assert [path.name for path in (tmp_path / "second/episodes").iterdir()] == ["push-v3-0"]
+    assert events_of(tmp_path / "second") == events_of(first)
 
     assert "other budgets" in run("zero", "reach-v3", "--profile", "mine", "--max-policy-calls", 2, status=2)
     assert "holds another run" in run("zero", "sweep-v3", "--output-dir", "second", status=2)

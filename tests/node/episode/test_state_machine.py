@@ -19,7 +19,6 @@ from simwire_bus.wire.codec import decode
 from simwire_bus.wire.sockets import Publisher, new_socket
 from simwire_evidence.manifest import read_manifest
 from simwire_evidence.record.ingest import ingest
-from simwire_node.attempts.ledger import Ledger
 from simwire_node.attempts.schedule import FixedSchedule
 from simwire_node.episode.event_log import EventLog
 from simwire_node.episode.machine import Context
@@ -51,7 +50,7 @@ class Rig:
         context = Context(
             plan, run, Runtime(plan), Photographer(plan.cameras, plan.orientation, lambda _: renderer), log
         )
-        self.schedule = FixedSchedule(run, plan, Ledger.of(plan, self.directory))
+        self.schedule = FixedSchedule(run, plan, self.directory, ())
         gate = Gate("token", plan.track.actions.verbs, dev=False)
         self.key = gate.new_actor_key()
         self.node = Node(context, log, self.schedule, gate, {})

@@ -1,5 +1,7 @@
 """The arm against its published figures, its controller against the textbook, and its gripper against gravity."""
 
+from types import SimpleNamespace
+
 import mujoco
 import numpy as np
 import pytest
@@ -61,7 +63,46 @@ def textbook_torques(model, data, goal, facing, gains):
     )
 
 
-def test_the_controller_is_operational_space_control():
+def robosuite_torques(model, data, goal, facing, gains):
+    """From its own `run_controller`, with position and orientation coupled."""
+    osc = pytest.importorskip("robosuite.controllers.parts.arm.osc", reason="`just check-controller` installs it")
+    jacobian, mass = np.zeros((6, model.nv)), np.zeros((model.nv, model.nv))
+    mujoco.mj_jacSite(model, data, jacobian[:3], jacobian[3:], 0)
+    mujoco.mj_fullM(model, mass, data.qM)
+    jacobian, stiffness = jacobian[:, :6], np.repeat([gains.stiffness, gains.turning_stiffness], 3)
+    theirs, velocity = object.__new__(osc.OperationalSpaceController), jacobian @ data.qvel[:6]
+    still_base = SimpleNamespace(qfrc_bias=data.qfrc_bias, get_site_xvelp=lambda _: 0, get_site_xvelr=lambda _: 0)
+    vars(theirs).update(
+        update=lambda: None,
+        sim=SimpleNamespace(data=still_base),
+        naming_prefix="",
+        part_name="",
+        qvel_index=np.arange(6),
+        interpolator_pos=None,
+        interpolator_ori=None,
+        input_ref_frame="world",
+        uncoupling=False,
+        goal_pos=goal,
+        goal_ori=facing,
+        ref_pos=data.site_xpos[0],
+        ref_ori_mat=data.site_xmat[0].reshape(3, 3),
+        ref_pos_vel=velocity[:3],
+        ref_ori_vel=velocity[3:],
+        kp=stiffness,
+        kd=2 * gains.damping_ratio * np.sqrt(stiffness),
+        mass_matrix=mass[:6, :6].copy(),
+        J_full=jacobian,
+        J_pos=jacobian[:3],
+        J_ori=jacobian[3:],
+        initial_joint=np.array(START),
+        joint_pos=data.qpos[:6],
+        joint_vel=data.qvel[:6],
+    )
+    return theirs.run_controller()
+
+
+@pytest.mark.parametrize("torques", [textbook_torques, pytest.param(robosuite_torques, marks=pytest.mark.sweep)])
+def test_the_controller_is_operational_space_control(torques):
     gains = Gains(0.03, 0.15, 180, 1.2, 60)
     task, plain = sandbox(GAINS=gains), sandbox()
     model, data = plain.model, plain.data
@@ -72,7 +113,7 @@ def test_the_controller_is_operational_space_control():
         facing = Rotation.from_rotvec(gains.turn * motion[3:]).as_matrix() @ data.site_xmat[0].reshape(3, 3)
         for _ in range(25):
             mujoco.mj_forward(model, data)
-            data.ctrl[:6] = textbook_torques(model, data, goal, facing, gains)
+            data.ctrl[:6] = torques(model, data, goal, facing, gains)
             mujoco.mj_step(model, data)
         assert task.right.joint_pos == pytest.approx(data.qpos[:6], abs=2e-3)
     assert np.abs(task.right.joint_pos - START).max() > 0.2

@@ -28,7 +28,6 @@ from simwire_node.episode.offline import Player
 from simwire_node.replay.replayer import Replayer
 from simwire_node.spec.family import all_tracks
 from simwire_node.spec.resolve import plan_of, resolve
-from tests.harness.report.conftest import browser, visit  # noqa: F401 - fixtures
 from tests.harness.report.helpers import read_csv, resummarise, texts
 from tests.node.families.toy.simulator import Game
 from tests.node.families.toy.test_toy import TOYS
@@ -122,7 +121,7 @@ def test_a_comparison_sees_points_where_no_success_changed(run, tmp_path):
     assert read_csv(tmp_path / "compare/tasks.csv")[0]["points_of_B"] in ("76.7", "18.6")
 
 
-def test_the_page_shows_points_all_cameras_and_the_instruction_of_the_moment(run, visit):  # noqa: F811
+def test_the_page_shows_points_all_cameras_and_the_instruction_of_the_moment(run, visit):
     page = visit(run / "report.html", "tour-1")
     assert texts(page, ".figure b") == ["37.6"] and texts(page, "td.mean") == ["66.7", "8.6"]
     assert texts(page, ".videos figcaption") == ["above", "from0", "from90"] and len(texts(page, ".plot")) == 15

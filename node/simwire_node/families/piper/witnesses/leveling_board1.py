@@ -18,7 +18,7 @@ _GOOD_ENOUGH, _WIDEST, _DEEPEST = 0.006, 0.094, 0.035
 _LIFT_Y, _UP = 0.3, np.array([0.0, 0.0, 1.0])
 
 
-class Layer(NamedTuple):
+class _Layer(NamedTuple):
     """A shim as it will stand in the stack. The fingers hold it across its `width`, and its `depth` is along x."""
 
     shim: int
@@ -36,13 +36,13 @@ class LevelingBoardWitness(Witness[LevelingBoard]):
         yield from self.lower_board()
         yield from self.wait(5.5)
 
-    def choose_stack(self) -> tuple[Layer, ...]:
+    def choose_stack(self) -> tuple[_Layer, ...]:
         """From the bottom up, of the shims that fit the gripper as they stand."""
         sides = {shim: self.task.sides(shim) for shim in range(len(SHIMS))}
-        usable = [Layer(shim, min(x, y), max(x, y), z) for shim, (x, y, z) in sides.items() if min(x, y) < _WIDEST]
+        usable = [_Layer(shim, min(x, y), max(x, y), z) for shim, (x, y, z) in sides.items() if min(x, y) < _WIDEST]
         return min((stack for count in (1, 2, 3) for stack in permutations(usable, count)), key=_faults)
 
-    def build(self, stack: tuple[Layer, ...]) -> Script:
+    def build(self, stack: tuple[_Layer, ...]) -> Script:
         top, tallest = TABLE, TABLE + max(self.task.sides(shim)[2] for shim in range(len(SHIMS)))
         for layer in stack:
             yield from self._carry(layer, top, max(tallest, top) + 0.015)
@@ -58,14 +58,14 @@ class LevelingBoardWitness(Witness[LevelingBoard]):
         """Until a stack of this height will pass under it."""
         yield from self._tilt_board(max((GAP - height - 0.025) / LENGTH, -0.095))
 
-    def get_behind(self, bottom: Layer) -> Script:
+    def get_behind(self, bottom: _Layer) -> Script:
         hand, shim = self.right, self.task.shims[bottom.shim]
         behind = np.array([shim.pos[0] - bottom.depth / 2 - 0.035, shim.pos[1], TABLE + 0.02])
         yield from hand.release(0.6 * bottom.width - 0.01, seconds=0)
         yield from hand.move_to((behind[0] - 0.03, behind[1], hand.pos[2]))
         yield from hand.move_to(behind, pointing(0.6))
 
-    def push_under(self, bottom: Layer) -> Script:
+    def push_under(self, bottom: _Layer) -> Script:
         """Low down and with two fingers, until the stack is under the middle of the board."""
         hand, shim, velocity = self.right, self.task.shims[bottom.shim], np.zeros(3)
         for _ in self.wait(6):
@@ -91,7 +91,7 @@ class LevelingBoardWitness(Witness[LevelingBoard]):
             yield
         hand.aim(hand.pos)
 
-    def _carry(self, layer: Layer, onto: float, clear: float) -> Script:
+    def _carry(self, layer: _Layer, onto: float, clear: float) -> Script:
         """From its slot to the site, with its underside at the height `clear` on the way."""
         hand, shim, sides = self.right, self.task.shims[layer.shim], self.task.sides(layer.shim)
         across, held = heading_of(shim, int(sides[1] < sides[0])), max(sides[2] - _DEEPEST, 0.008)
@@ -109,7 +109,7 @@ class LevelingBoardWitness(Witness[LevelingBoard]):
         yield from reach_to(hand, (*_SITE, max(clear, onto + layer.height + 0.025)), math.pi / 2)
 
 
-def _faults(stack: tuple[Layer, ...]) -> tuple[float, ...]:
+def _faults(stack: tuple[_Layer, ...]) -> tuple[float, ...]:
     """Of the stacks that are near enough, the best has the fewest shims, and then stands the most firmly."""
     error = abs(sum(layer.height for layer in stack) - GAP)
     overhang = max((upper.depth - lower.depth for lower, upper in pairwise(stack)), default=0)
