@@ -53,6 +53,10 @@ check-controller folder=".tools/robosuite":
     uv pip install --quiet --python .venv/bin/python --no-deps --target "{{ folder }}" robosuite==1.5.1 termcolor
     PYTHONPATH="{{ folder }}" {{ sweep }} tests/node/families/piper/test_robot.py
 
+# Draw the manual's pictures of the tasks and the conditions
+pictures:
+    python -m benchmarks.pictures
+
 # Watch memory, files and latency over 100,000 controls
 soak *arguments:
     python -m benchmarks.soak {{ arguments }}

@@ -1,4 +1,4 @@
-"""Expert trajectories and native reference frames, from plain Meta-World and MuJoCo."""
+"""Expert trajectories and native reference frames, from plain Meta-World, the piper witnesses and MuJoCo."""
 
 import warnings
 from collections.abc import Iterator
@@ -10,6 +10,8 @@ import numpy as np
 from metaworld.env_dict import MT50_V3
 from metaworld.policies import ENV_POLICY_MAP
 
+from simwire_node.families.piper.workbench.play import begin, play
+from simwire_node.spec.adaptation import PRACTICES
 from simwire_node.spec.camera import Camera, Orbit, Picture
 
 TASKS = list(MT50_V3)
@@ -148,3 +150,14 @@ def native(model: mujoco.MjModel, width: int = 480, height: int = 480) -> Iterat
     finally:
         context.free()
         gl.free()
+
+
+def moments(name, shares):
+    """A piper task, at each of these shares of the witness's first exam."""
+    task = begin(name, PRACTICES)
+    start, actions = task.save(), list(play(task))
+    task.restore(start)
+    for share in shares:
+        for action in actions[task.controls : round(share * len(actions))]:
+            task.step(action)
+        yield task

@@ -20,14 +20,13 @@ from statistics import fmean, median
 
 import click
 import numpy as np
-from PIL import Image
 
-from benchmarks._scenes import capture, native, psnr, worst_geom_error
+from benchmarks._scenes import capture, moments, native, psnr, worst_geom_error
 from benchmarks.fidelity import GEOM_ERROR, MEDIAN_PSNR, WORST_PSNR
 from benchmarks.reporting import SIGNIFICANCE, Scorecard, duration, sign_test
 from simwire_node.families.piper.bank.recipe import draw_conditions
 from simwire_node.families.piper.bank.record import shipped_bank
-from simwire_node.families.piper.set_ups import HEIGHT, OUTSIDE, WIDTH
+from simwire_node.families.piper.set_ups import HEIGHT, WIDTH
 from simwire_node.families.piper.workbench.play import begin, control_seconds, play
 from simwire_node.render.raster import RasterRenderer
 from simwire_node.spec.adaptation import EPISODES, GROUP, PRACTICES
@@ -87,17 +86,6 @@ def real_time(card):
             evaluate(folder / "run", *policy, *schedule, "--renderer", "raster", "--evidence", "video")
             stored = max(path.stat().st_mtime for path in folder.glob("run/episodes/*/manifest.json"))
             card.speedup(f"{name}, against real time", stored - (folder / "began").stat().st_mtime, controls / hz, 1)
-
-
-def moments(name, shares):
-    """The task, at each of these shares of the witness's first exam."""
-    task = begin(name, PRACTICES)
-    start, actions = task.save(), list(play(task))
-    task.restore(start)
-    for share in shares:
-        for action in actions[task.controls : round(share * len(actions))]:
-            task.step(action)
-        yield task
 
 
 def fidelity(card):
@@ -203,17 +191,7 @@ def delay(card):
         card.note(f"{name}, {controls} controls late", figures)
 
 
-def pictures(card):
-    """For the manual: each task from outside, halfway through the witness's episode."""
-    (folder := REPOSITORY / "docs/images/piper").mkdir(exist_ok=True)
-    for name in BANK:
-        (task,) = moments(name, [0.45])
-        image = RasterRenderer(task.model).draw(capture(task.model, task.data, OUTSIDE), OUTSIDE).rgb
-        Image.fromarray(image).resize((400, 300), Image.Resampling.LANCZOS).save(folder / f"{name}.jpg", quality=82)
-    card.note("saved in", folder)
-
-
-PARTS = {p.__name__: p for p in (cost, real_time, fidelity, protocol, blind, hidden, learning, delay, pictures)}
+PARTS = {p.__name__: p for p in (cost, real_time, fidelity, protocol, blind, hidden, learning, delay)}
 
 
 @click.command(help=__doc__)
