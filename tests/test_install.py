@@ -136,6 +136,7 @@ def test_what_a_build_lacks_is_named_with_its_fix(base, home, tmp_path):
     assert not layers(home, "*")
 
 
+@pytest.mark.sweep
 def test_the_first_command_builds_the_simulators_environment_and_plays_in_the_callers(base, tmp_path):
     user = as_a_user(tmp_path) | {"PATH": f"{Path(sys.executable).parent}:{environment()['PATH']}"}
     assert BUILDING in run(base / "simwire", "eval", "--policy", "my_policy:Policy", *BRIEF, "--output-dir=run", **user)

@@ -124,7 +124,7 @@ export class Client {
     const { clip, low, high } = started.task_spec.action;
     const beyond = (value) => Number.isFinite(value) && (value < low || value > high);
     const clamp = (value) => (beyond(value) ? Math.min(high, Math.max(low, value)) : value);
-    let progress = { observation: started.observation, step: 0, delay: started.delay, done: false };
+    let progress = { observation: started.observation, step: started.step ?? 0, delay: started.delay, done: false };
     while (!progress.done) {
       const actions = await act(progress.observation, { step: progress.step, delay: progress.delay ?? 0, started });
       const rows = clip === "host" && rowsOf(actions);

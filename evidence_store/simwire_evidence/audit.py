@@ -7,6 +7,7 @@ from simwire_bus.stored.events import Decision, EpisodeEnd, EpisodeStart, Event,
 from simwire_bus.stored.records import Counters, Result
 
 _MAX_PROBLEMS = 20
+_GAP = "follows where"
 
 
 @dataclass
@@ -88,8 +89,13 @@ def audit_events(events: Iterable[tuple[int, Event]]) -> Audit:
     audit, expected = Audit(), 0
     for number, event in events:
         if number != expected:
-            audit._note(f"event {number} follows where {expected} should be")
+            audit._note(f"event {number} {_GAP} {expected} should be")
         expected = number + 1
         audit._feed(event)
     audit._conclude()
     return audit
+
+
+def has_gap(problems: Iterable[str]) -> bool:
+    """Whether events are missing from the middle of a record, by the problems that its manifest lists."""
+    return any(_GAP in problem for problem in problems)

@@ -4,7 +4,7 @@ import math
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,7 +21,7 @@ from simwire_bus.stored.run import Run
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.export.demonstration import Demonstration, Unsuitable, read_demonstration
 from simwire_evidence.export.lerobot import Column, LeRobotWriter
-from simwire_evidence.manifest import episode_folders, read_run
+from simwire_evidence.manifest import episode_folders, read_parts, read_run
 from simwire_harness.console import counted, with_progress
 from simwire_harness.results.summary import read_summary
 from simwire_node.replay.replayer import Replayer
@@ -49,14 +49,14 @@ class Export:
     left_out: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def write(self, directory: RunDirectory, output_dir: Path) -> None:
-        run = read_run(directory)
+        run, parts = read_run(directory), read_parts(directory)
         plan = plan_of(run, construction="cached", geometry=False)
         self._check_image_key(plan)
         folders, places = list(self._folders(directory, run)), _places(plan, privileged=self.privileged)
         writers: dict[str, LeRobotWriter] = {}
         with _whole_or_nothing(output_dir) as draft:
             for folder in with_progress(folders, "Exporting", len(folders)):
-                if demonstration := self._choose(folder, run):
+                if demonstration := self._choose(folder, parts):
                     place, robot = places[demonstration.task], plan.family.dataset.robot_type
                     if place not in writers:
                         writers[place] = LeRobotWriter(draft / place, robot, demonstration.start.hz, self.image_key)
@@ -98,7 +98,7 @@ class Export:
             else:
                 yield directory.root / row.evidence
 
-    def _choose(self, folder: Path, run: Run) -> Demonstration | None:
+    def _choose(self, folder: Path, parts: Collection[str]) -> Demonstration | None:
         try:
             demonstration = read_demonstration(folder)
             if self.successes_only and not demonstration.result.success:
@@ -106,7 +106,7 @@ class Export:
         except Unsuitable as reason:
             self.left_out[str(reason)].append(folder.name)
             return None
-        if demonstration.start.claim.run_id != run.run_id:
+        if demonstration.start.claim.run_id not in parts:
             raise Unreadable(f"{folder} holds an episode of another run")
         return demonstration
 

@@ -149,6 +149,7 @@ def test_play_survives_errors_and_clips_like_the_python_host(probes, python_stat
     assert (episodes[2]["clipped_actions"], episodes[2]["final_state_sha256"]) == (2, python_states[2])
 
 
+@pytest.mark.sweep
 def test_all_three_clients_conform(examples):
     python = [sys.executable, "-c", "import simwire_client as s\nc = s.Client()\nfor _ in c.episodes():\n"]
     python[-1] += " try: c.step([0] * 4), c.stop()\n except s.Refusal: pass"

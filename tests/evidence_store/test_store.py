@@ -268,6 +268,7 @@ def paths_in(value, path=()):
     return [found for key, child in children for found in [(*path, key), *paths_in(child, (*path, key))]]
 
 
+@pytest.mark.sweep
 def test_no_junk_in_a_record_crashes_the_check(tmp_path):
     simwire(
         "eval",

@@ -31,6 +31,8 @@ def suffer(mishap):
 class Fragile:
     def __init__(self, seconds=0.0, name=""):
         self.seconds, self.orders = seconds, Path(os.environ["ORDERS"])
+        if (self.orders / "no-start").exists():
+            raise RuntimeError("no GPU is free")
 
     def reset(self, task_spec):
         self.size = task_spec["action"]["size"]

@@ -75,6 +75,7 @@ def test_kills_of_the_harness_the_node_and_the_policy_in_one_episode_change_noth
     assert "controls before break 1 is missing" in invoke("verify", job.run, status=1)
 
 
+@pytest.mark.sweep
 def test_a_run_with_no_output_dir_prints_the_command_that_finishes_it(tmp_path, undisturbed):
     job = Job(tmp_path)
     del job.command[-2:]
@@ -132,5 +133,14 @@ def test_an_episode_that_broke_within_a_chunk_finishes_the_chunk(tmp_path, undis
 
 
 @pytest.mark.parametrize("options", [[], ["--output-dir", "run", "--overwrite"]])
-def test_it_needs_a_run_to_go_on_with(options):
-    assert "--continue" in invoke("eval", "--policy", "zero", "--continue", *options, status=2)
+@pytest.mark.parametrize("command", [["eval", "--policy", "zero"], ["serve"]])
+def test_it_needs_a_run_to_go_on_with(command, options):
+    assert "--continue" in invoke(*command, "--continue", *options, status=2)
+
+
+def test_an_episode_that_no_policy_starts_for_is_not_offered_for_ever(tmp_path):
+    job = Job(tmp_path)
+    job.play(mishaps=["raise.6"], status=1)
+    (job.orders / "no-start").touch()
+    said = job.play("--continue", status=1)
+    assert "no GPU is free" in said and "once more" not in said

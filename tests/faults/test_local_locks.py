@@ -7,7 +7,7 @@ import pytest
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored import presence
 from simwire_bus.stored.records import Budgets, Claim, Slot
-from simwire_harness.run._directory import _occupied
+from simwire_harness.run.directory import _occupied
 from simwire_node.attempts.ledger import INTERRUPTED, Ledger
 from tests.bus.stored.test_presence import fall_silent, on_another_host
 

@@ -38,6 +38,7 @@ HOARDER = """
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 
 
+@pytest.mark.sweep
 def test_a_full_and_then_read_only_disk_is_named_and_the_run_resumes(tmp_path):
     if subprocess.run([*OWN_MOUNTS, "mount", "-t", "tmpfs", "none", tmp_path], capture_output=True).returncode:
         pytest.skip("this user may not mount a private tmpfs")
@@ -82,6 +83,7 @@ def fill_the_backlog(node, actor):
 LONG = ["--track", "starvla", "--tasks", "reach-v3", "--episodes", 3, "--renderer", "raster", "--evidence", "video"]
 
 
+@pytest.mark.sweep
 def test_a_stalled_recorder_holds_the_node_back_and_then_loses_nothing(tmp_path):
     def journal_bytes():
         return sum(path.stat().st_size for path in tmp_path.glob("journal/*/*"))
@@ -114,6 +116,7 @@ def test_a_recorder_that_never_returns_fails_the_episode_by_a_deadline(tmp_path)
         assert "no recorder has stored" in node.results()[1].error.message
 
 
+@pytest.mark.sweep
 def test_two_runs_racing_for_a_profile_and_a_cold_cache_play_each_episode_once(tmp_path):
     options = ["--track", "lerobot", "--tasks", "reach-v3", "--episodes", 8, "--max-steps", 3, "--renderer", "raster"]
     command, cold = ["eval", "--policy", "zero", *options, "--profile", "p"], {"SIMWIRE_HOME": tmp_path / "home"}

@@ -76,10 +76,6 @@ def _refuse_conflicts(options: dict[str, Any], live: bool) -> None:
         _leave_out(
             used, why, "workers", "batch", "retry_interrupted", "continue_", "ray", "manifest", "view", "overwrite"
         )
-    if "continue_" in used:
-        _leave_out(used, "--continue goes on with the run that is there", "overwrite")
-        if not used & {"output_dir", "profile"}:
-            raise UsageError("--continue needs the run to go on with: name it with --output-dir, or by its --profile")
     if "view" in used:
         _leave_out(used, "--view shows a worker on this machine", "ray")
     if "pdb" in used:

@@ -42,7 +42,6 @@ class _Path(click.Path):
 
 
 SECONDS = _Seconds(0, 1e9, min_open=True)
-COUNT = click.IntRange(1, 10**9)
 FOLDER = _Path(file_okay=False, resolve_path=True, path_type=Path)
 RUN = _Path(exists=True, resolve_path=True, path_type=Path)
 FILE = _Path(exists=True, dir_okay=False, path_type=Path)  # not resolved: a pipe, such as /dev/stdin, has no real path

@@ -18,6 +18,7 @@ from simwire_harness.cli._evaluating import evaluate_as_asked, plan_as_asked
 from simwire_harness.console import note
 from simwire_harness.policy.spec import LiveModel
 from simwire_harness.results.labels import conditions_in, label_of
+from simwire_harness.run.directory import discard_run
 from simwire_harness.run.life_cycle import Caller
 
 MAX_CONDITIONS = 100
@@ -43,6 +44,9 @@ def robustness_as_asked(
             raise SimwireError(f"stopped before run {number} of {len(runs)}. To go on: {caller.again(root, [])}")
         note(f"Run {number} of {len(runs)}: {label_of(conditions)}", "bold")
         status, _ = evaluate_as_asked({**options, **_as_options(conditions), "output_dir": folder}, each_run, live)
+        if number == 1 and options.get("overwrite"):  # the command that finishes these runs has no --overwrite
+            for later in list(runs)[1:]:
+                discard_run(RunDirectory(later))
         if status:
             return status, folder
     return compare_runs(list(runs), root)[0], root
@@ -56,7 +60,8 @@ def _conditions(options: dict[str, Any], under: Sequence[str]) -> list[Condition
 
     if len(under) > MAX_CONDITIONS:
         raise UsageError(f"--under is given {len(under)} times, and the limit is {MAX_CONDITIONS}")
-    resolved("clean")
+    if plan_as_asked(options).settings.shard:
+        raise UsageError("robustness plays whole runs, and this --manifest is a shard's: give that of the merged run")
     found = list(map(resolved, under))
     for kind in () if under else PERTURBATIONS:
         with suppress(UsageError):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,9 +85,8 @@ def policy_changes(a: Side, b: Side, *, trusting: bool = False) -> list[str]:
     def models(side: Side) -> set[str]:
         return {model_of(row.provider).name for row in side.summary.episodes if row.provider}
 
-    found = [
-        change for old in identities(a) or [None] for new in identities(b) or [None] for change in changes(old, new)
-    ]
+    pairs = product(identities(a) or [None], identities(b) or [None]) if {*identities(a)} != {*identities(b)} else ()
+    found = [change for old, new in pairs for change in changes(old, new)]
     return found + ["its provider names another model"] * bool(models(a) and models(b) and models(a) != models(b))
 
 

@@ -10,6 +10,7 @@ from simwire_bus.stored.journal import holds_events
 from simwire_bus.stored.layout import MANIFEST, RunDirectory
 from simwire_bus.stored.records import Attempt, Break, Claim, Continuation, Failure, PolicyIdentity, Result
 from simwire_bus.stored.run import Run
+from simwire_evidence.audit import has_gap
 from simwire_evidence.check.episode import changed_files
 from simwire_evidence.manifest import Manifest, holds, read_manifest
 from simwire_harness.results.players import changes
@@ -81,7 +82,7 @@ class Surveyor:
                     raise SimwireError(changed)
                 if manifest.start and manifest.start.claim.episode_id != episode_id:
                     raise SimwireError(f"{folder} holds another episode")
-                if any(" follows where " in problem for problem in manifest.problems):
+                if has_gap(manifest.problems):
                     raise SimwireError("its record has a gap")
                 yield episode_id, folder, manifest
 

@@ -21,15 +21,14 @@ from simwire_harness.process.children import Children
 from simwire_harness.process.evaluator import EvaluatorClient, token_from_environment
 from simwire_harness.process.node_process import Interrupted
 from simwire_harness.process.policy_supervisor import PolicySupervisor
-from simwire_harness.run._directory import default_directory
 from simwire_harness.run._workers import run_workers
+from simwire_harness.run.directory import default_directory
 from simwire_harness.run.life_cycle import Caller, OpenRun, check_scorable
 from simwire_node.spec.plan import Plan
 from simwire_node.spec.resolve import resolve
 
 _RECORDER_SECONDS = 60.0
 _LEASE_SECONDS = 15.0
-_ANEW = "Start `simwire serve` anew, with another --output-dir or --overwrite."
 
 
 def evaluate_on(
@@ -47,7 +46,7 @@ def evaluate_on(
             raise UsageError(f"the node was started with {different}: give those options to `simwire serve`")
         check_scorable(plan, policy)
         summary_in, store = _summary_folder(run, plan, recorded_in, output_dir), partial(_await_recorder, recorded_in)
-        opened = OpenRun(plan, run, recorded_in, summary_in, lambda _: evaluator.attempts(), store, _ANEW)
+        opened = OpenRun(plan, run, recorded_in, summary_in, lambda _: evaluator.attempts(), store, connected=True)
         policy = opened.admit(policy)
         play = partial(run_workers, [partial(_play, endpoint, token, policy)], opened, policy, caller)
         return opened.conduct(play, caller)[0], summary_in

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from simwire_bus.errors import UsageError
-from simwire_bus.options import ConditionOptions, declared
+from simwire_bus.options import ConditionOptions, declared, flag_of
 from simwire_bus.stored.layout import MANIFEST, RunDirectory
 from simwire_bus.stored.records import REPLAY_DIFFERS, Continuation
 from simwire_bus.stored.run import Run
@@ -113,19 +113,22 @@ def evaluate(evaluation: Evaluation) -> tuple[int, Path]:
     check_scorable(plan, evaluation.policy)
 
     def play(stopping: threading.Event) -> list[BaseException]:
-        errors = _play(evaluation, opened, ledger, stopping, _mend(evaluation, opened, ledger)[0])
+        continuations = _mend(evaluation, opened, ledger)[0]
+        errors = _play(evaluation, opened, ledger, stopping, continuations)
         for round_ in itertools.count() if not evaluation.policy.attended else ():
             if stopping.is_set() or not (retry or evaluation.continue_):
                 break
             opened.store()
+            offered = {each.claim.episode_id for each in continuations}  # one that is still there could not be begun
             continuations, reopened = _mend(replace(evaluation, retry_interrupted=retry and not round_), opened, ledger)
-            if not (reopened or any(map(_got_further, continuations))):
+            if not (reopened or any(_got_further(c) for c in continuations if c.claim.episode_id not in offered)):
                 break
             note("Playing once more the episodes that were interrupted just now.")
             errors = _play(evaluation, opened, ledger, stopping, continuations)
         return errors
 
-    with open_run(plan, evaluation.output_dir, overwrite=evaluation.overwrite) as (opened, ledger):
+    how = {"overwrite": evaluation.overwrite, "continue_": evaluation.continue_}
+    with open_run(plan, evaluation.output_dir, **how) as (opened, ledger):
         evaluation = replace(evaluation, policy=opened.admit(evaluation.policy, mending=retry or evaluation.continue_))
         return opened.conduct(play, evaluation.caller)[0], opened.recorded_in
 
@@ -178,7 +181,7 @@ def plan_from(manifest: Path, asked: dict[str, Any]) -> Plan:
     """
     free = {"profile": None, "oracle": False, "geometry": False, "evidence": "frames", "shard": None}
     open_to_change = (*free, "renderer", *declared(ConditionOptions))
-    if fixed := [f"--{name.replace('_', '-')}" for name in asked if name not in open_to_change]:
+    if fixed := [flag_of(name) for name in asked if name not in open_to_change]:
         raise UsageError(f"--manifest fixes the schedule: leave out {', '.join(fixed)}")
     if manifest.name in ("summary.json", MANIFEST):
         raise UsageError(f"--manifest takes a run's folder or its run.json, not its {manifest.name}")

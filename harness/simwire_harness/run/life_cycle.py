@@ -31,10 +31,12 @@ from simwire_harness.results.statistics import split
 from simwire_harness.results.summary import Summary, summarise
 from simwire_harness.run._advice import Again, advice
 from simwire_harness.run._continuing import Survey, Surveyor
-from simwire_harness.run._directory import OR_OVERWRITE, take_directory
 from simwire_harness.run._hand_in import hand_in
+from simwire_harness.run.directory import OR_OVERWRITE, take_directory
 from simwire_node.attempts.ledger import Ledger
 from simwire_node.spec.plan import Plan
+
+_SERVE_ANEW = "Start `simwire serve` anew, with another --output-dir or --overwrite."
 
 Play = Callable[[threading.Event], Sequence[BaseException]]
 """Plays until it is done or the event is set, and returns what went wrong."""
@@ -55,7 +57,7 @@ class Caller:
 class OpenRun:
     """A run that may be played: in a directory of ours, or on a node that someone else started.
 
-    `store` returns when the evidence so far is stored. `anew` advises how to start again with another policy.
+    `store` returns when the evidence so far is stored. It is `connected` if the node is not ours.
     """
 
     plan: Plan
@@ -64,7 +66,7 @@ class OpenRun:
     summary_in: Path
     attempts_at: Callable[[Sequence[Slot]], list[Attempt]]
     store: Callable[[], None]
-    anew: str = OR_OVERWRITE
+    connected: bool = False
     warnings: list[str] = field(default_factory=list)
     _today: Earlier | None = None
 
@@ -91,7 +93,8 @@ class OpenRun:
         self._today = compare_with_earlier(policy, attempts, self.plan, finished=len(settled) == len(self.plan.slots))
         policy, different = self._today.policy, [*self._today.policy_changes, *self._today.model_changes]
         if different and self.run.profile is None:
-            raise UsageError(f"{self.recorded_in} holds a run of another policy: {'; '.join(different)}. {self.anew}")
+            anew = _SERVE_ANEW if self.connected else OR_OVERWRITE
+            raise UsageError(f"{self.recorded_in} holds a run of another policy: {'; '.join(different)}. {anew}")
         if different:
             earlier = "; ".join(dict.fromkeys(policy_name(attempt.claim.policy) for attempt in attempts))
             today = f"{policy_name(policy.identity)}: {'; '.join(different)}"
@@ -124,7 +127,7 @@ class OpenRun:
             return [
                 "No call finishes this run: a live model counts as a new policy each time, unless policy_args name it."
             ]
-        retries = self.plan.track.schedule.retry_interrupted and self._today is not None and self.anew == OR_OVERWRITE
+        retries = self.plan.track.schedule.retry_interrupted and self._today is not None and not self.connected
         return advice(rows, self.survey(), partial(caller.again, self.recorded_in), retries=retries)
 
     def conclude(self, attempts: Sequence[Attempt], retained: Collection[str] | None) -> tuple[int, Sequence[Row]]:
@@ -157,8 +160,14 @@ def check_scorable(plan: Plan, policy: PolicySpec) -> None:
 
 
 @contextmanager
-def open_run(plan: Plan, output_dir: Path | None, *, overwrite: bool) -> Iterator[tuple[OpenRun, Ledger]]:
+def open_run(
+    plan: Plan, output_dir: Path | None, *, overwrite: bool, continue_: bool
+) -> Iterator[tuple[OpenRun, Ledger]]:
     """Begin a run in a directory, or take up the one that is there."""
+    if continue_ and overwrite:
+        raise UsageError("--continue goes on with the run that is there: leave out --overwrite")
+    if continue_ and not (output_dir or plan.settings.profile):
+        raise UsageError("--continue needs the run to go on with: name it with --output-dir, or by its --profile")
     with take_directory(plan, output_dir, overwrite=overwrite) as (directory, run, ledger):
         if options := " and ".join(f"--{name}" for name in plan.settings.overrides(run.settings)):
             warn(f"this run began with other {options}: today's apply only to the episodes that are still to play")

@@ -1,5 +1,6 @@
 """`simwire merge`: the shards of a run, made into one run that needs none of them."""
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -19,11 +20,12 @@ from simwire_harness.console import counted, note, some_of, with_progress
 from simwire_harness.results.players import changes, model_of
 from simwire_harness.results.rows import Row
 from simwire_harness.results.statistics import split
-from simwire_harness.run._directory import take_merged_directory
+from simwire_harness.run.directory import take_merged_directory
 from simwire_harness.run.life_cycle import OpenRun
 from simwire_node.attempts.ledger import INTERRUPTED, Ledger
 from simwire_node.spec.plan import Plan
 from simwire_node.spec.resolve import plan_of
+from simwire_node.spec.shard import Shard
 
 _MOST_NAMED = 20
 
@@ -54,7 +56,7 @@ def merge(roots: Sequence[Path], output_dir: Path) -> int:
         attempts = [each.attempt for each in found]
         opened = OpenRun(plan, run, output_dir, output_dir, lambda _: attempts, lambda: None)
         status, rows = opened.conclude(attempts, None)
-    for line in _advice(rows, runs, output_dir):
+    for line in _advice(rows, runs, run, output_dir):
         note(line, "bold")
     return status
 
@@ -130,23 +132,29 @@ def _check_one_policy(found: Sequence[_Found]) -> None:
     So those alone refuse nothing, and the summary calls the run mixed.
     """
     outcomes = [each for each in found if each.attempt.result and not each.attempt.result.error]
+    outcomes.sort(key=lambda each: _model(each.attempt) is None)
     for other in outcomes[1:]:
-        (old, old_model), (new, new_model) = _player(outcomes[0].attempt), _player(other.attempt)
-        if different := changes(old, new) + ["its model differs"] * (old_model != new_model):
+        first, second = outcomes[0].attempt, other.attempt
+        another_model = _model(second) not in (None, _model(first))
+        if different := changes(_policy(first), _policy(second)) + ["its model differs"] * another_model:
             raise UsageError(
                 f"{other.directory.root} was played by another policy than {outcomes[0].directory.root} "
                 f"({'; '.join(different)}), and such results are never merged"
             )
 
 
-def _player(attempt: Attempt) -> tuple[PolicyIdentity | None, str | None]:
-    policy, model = attempt.claim.policy, model_of((attempt.result and attempt.result.provider) or "")
-    if policy and model.server:
-        policy = replace(policy, spec=policy.spec.partition("://")[0])
-    return policy and replace(policy, files=()), model.name if model.server else None
+def _policy(attempt: Attempt) -> PolicyIdentity | None:
+    policy = attempt.claim.policy
+    return policy and replace(policy, spec=re.sub(r"^(\w+://).*", r"\1", policy.spec), files=())
 
 
-def _advice(rows: Sequence[Row], runs: dict[RunDirectory, Run], output_dir: Path) -> Iterator[str]:
+def _model(attempt: Attempt) -> str | None:
+    """None unless a server answered in this attempt."""
+    model = model_of((attempt.result and attempt.result.provider) or "")
+    return model.name if model.server else None
+
+
+def _advice(rows: Sequence[Row], runs: dict[RunDirectory, Run], whole: Run, output_dir: Path) -> Iterator[str]:
     lacking = {row.name for row in rows if row.success is None}
     if not lacking:
         return
@@ -155,9 +163,15 @@ def _advice(rows: Sequence[Row], runs: dict[RunDirectory, Run], output_dir: Path
         if count := len(lacking & {slot.name for slot in run.schedule}):
             yield f"{directory.root} lacks {counted(count, 'outcome')}: repeat its command, with --continue."
     if unseen := lacking - {slot.name for run in shards.values() for slot in run.schedule}:
-        totals = {str(run.settings.shard).partition("/")[2] for run in shards.values()}
-        given, total = {run.settings.shard for run in shards.values()}, int(min(totals, default=0))
-        absent = [f"{number}/{total}" for number in range(total) if f"{number}/{total}" not in given]
-        which = f"--shard {some_of(absent, _MOST_NAMED)}" if len(totals) == 1 else some_of(sorted(unseen), _MOST_NAMED)
+        totals = {Shard.read(run.settings.shard).total for run in shards.values() if run.settings.shard}
+        which = some_of(sorted(unseen), _MOST_NAMED)
+        if len(totals) == 1:
+            which = f"--shard {some_of(list(_shards_with(unseen, whole, *totals)), _MOST_NAMED)}"
         yield f"No part was given that has {counted(len(unseen), 'episode')}: play {which}."
     yield f"To finish the run, do that, and merge those folders into {output_dir} too."
+
+
+def _shards_with(names: set[str], whole: Run, total: int) -> Iterator[str]:
+    for shard in (str(Shard(number, total)) for number in range(total)):
+        if any(slot.name in names for slot in plan_of(whole, shard=shard).slots):
+            yield shard

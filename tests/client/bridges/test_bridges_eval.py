@@ -49,6 +49,7 @@ def test_starvla_sees_opencvs_image_of_the_recorded_frame_and_its_chunks_end_wit
         assert (provider["metadata"], provider["settings"]["crop"]) == (STARVLA_METADATA, [80, 400, 80, 400])
 
 
+@pytest.mark.sweep
 def test_workers_spread_over_servers_which_get_the_lerobot_tracks_frame_and_state(tmp_path):
     (tmp_path / "a").mkdir()
     (tmp_path / "b").mkdir()
@@ -88,6 +89,7 @@ def test_a_late_reply_is_an_error_that_names_the_server_and_is_never_executed(tm
     np.testing.assert_array_equal(executed(output, 1), np.vstack([chunk(3)[:5], chunk(4)[:5]]))
 
 
+@pytest.mark.sweep
 def test_no_attempt_is_spent_on_an_absent_server_or_on_a_setting_that_does_not_fit(tmp_path):
     scored = ["--profile", "checkpoint"]
     with socket.socket() as deaf:

@@ -78,6 +78,7 @@ def test_an_interrupted_run_closes_its_mailbox(tmp_path):
     assert summary_of(tmp_path / "run")["episodes"][0]["end_reason"] == "infrastructure_error"
 
 
+@pytest.mark.sweep
 def test_each_worker_has_a_folder_and_silence_is_named(tmp_path):
     process, actor = launch(tmp_path, "--tasks", "reach-v3,push-v3", "--workers", "2", timeout=15)
     second = Actor(actor.folder / "worker-2")
@@ -93,6 +94,7 @@ def test_each_worker_has_a_folder_and_silence_is_named(tmp_path):
     )
 
 
+@pytest.mark.sweep
 def test_plus_gets_cameras_depth_calibration_and_state_and_is_graded_when_time_is_up(tmp_path):
     process, actor = launch(tmp_path, "--track", "plus", "--tasks", "reach-v3", "--episode-seconds", "5")
     seen = actor.next()
@@ -106,6 +108,7 @@ def test_plus_gets_cameras_depth_calibration_and_state_and_is_graded_when_time_i
     assert np.shape(seen["calibration"]["left"]["camera_to_world"]) == (4, 4) and len(seen["state"]["hand_pos"]) == 3
 
 
+@pytest.mark.sweep
 def test_plus_privileged_may_restart(tmp_path):
     process, actor = launch(tmp_path, "--track", "plus-privileged", "--tasks", "reach-v3")
     first = actor.next()

@@ -233,6 +233,7 @@ def read_until(terminal, text):
 SLOW_CLOCK = {"track": "plus", "tasks": "reach-v3", "episode_seconds": 2, "renderer": "raster"}
 
 
+@pytest.mark.sweep
 def test_no_wall_clock_ends_an_episode_at_a_live_models_breakpoint(tmp_path):
     source = f"""
         import simwire

@@ -43,6 +43,7 @@ def test_a_scored_attempt_is_never_spent(tmp_path):
         assert node.results() == []
 
 
+@pytest.mark.sweep
 def test_an_unscored_schedule_is_played_only_on_request(tmp_path):
     with serve("--track", "plus-privileged", "--renderer", "raster", "--output-dir", tmp_path) as node:
         assert "which --play allows" in check(node)
@@ -95,6 +96,7 @@ with simwire_client.Client() as client:
 """
 
 
+@pytest.mark.sweep
 def test_a_client_that_never_acts_fails():
     command = shlex.join([sys.executable, "-c", IDLE_CLIENT])
     assert "never sent an action" in simwire("conformance", "--client", command, status=1)

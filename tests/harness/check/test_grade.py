@@ -77,6 +77,7 @@ def test_an_outcome_that_the_replays_do_not_reach_is_not_confirmed(run, tmp_path
     assert "not confirmed: the replays end in another state" in row.evidence_problem
 
 
+@pytest.mark.sweep
 def test_replay_follows_restarts_and_notices_a_swapped_hand_in(run, tmp_path):
     assert "Confirmed: 1 outcome with the exact final state, in 541 controls" in invoke("replay", run.directory)
     copy = shutil.copytree(run.directory, tmp_path / "run")

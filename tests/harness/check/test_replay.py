@@ -150,6 +150,7 @@ def test_a_summary_that_the_evidence_does_not_support_fails(copy):
     assert "summary.json differs from the evidence" in invoke("replay", copy, "--tasks", "reach-v3", status=1)
 
 
+@pytest.mark.sweep
 def test_dropped_pngs_are_restored_in_a_copy_that_verifies(recorded, tmp_path):
     output = invoke("replay", recorded, "--restore-frames", "--output-dir", tmp_path / "whole", *ONE)
     assert "66 of 66 pictures are identical" in output
@@ -194,6 +195,7 @@ def test_what_cannot_be_replayed_gets_a_clear_message(recorded, copy, tmp_path):
     assert "upgrade" in invoke("replay", copy, status=1)
 
 
+@pytest.mark.sweep
 def test_an_interrupted_attempt_and_its_retry_both_replay(tmp_path):
     options = ["--track", "lerobot", "--tasks", "reach-v3", "--episodes", 1, "--renderer", "raster", "--max-steps", 4]
     with serve(*options, "--output-dir", tmp_path) as node, node.actor() as actor:

@@ -70,6 +70,7 @@ def display():
             server.terminate()
 
 
+@pytest.mark.sweep
 def test_viewer_shows_the_policys_image_and_no_node_waits_for_it(display, tmp_path):
     with serve(*REACH, "--episodes", "1", "--output-dir", tmp_path) as node, node.actor() as actor:
         viewer = start("view", "--connect", node.endpoint, env={"RSI_SIM_SERVER_TOKEN": TOKEN, **display.env})

@@ -75,6 +75,7 @@ def test_under_a_profile_a_change_is_warned_of_and_the_mix_is_flagged(evaluate, 
     assert "never overwritten" in evaluate(*BLIND, "--overwrite", status=2)
 
 
+@pytest.mark.sweep
 def test_what_the_policy_writes_is_no_change(evaluate, tmp_path):
     (tmp_path / "log.txt").write_text("from another day")
     evaluate(log="log.txt", then="leave", status=1)
@@ -82,6 +83,7 @@ def test_what_the_policy_writes_is_no_change(evaluate, tmp_path):
     assert (tmp_path / "log.txt").read_text().count("acted") == 2
 
 
+@pytest.mark.sweep
 def test_a_log_beside_the_weights_hides_no_change_to_them(tmp_path):
     source = """
         class Policy:
@@ -160,6 +162,7 @@ def test_a_bridges_timeouts_and_outputs_are_no_change():
     assert (changes(plain, patient), changes(plain, cropped)) == ([], ["its arguments differ"])
 
 
+@pytest.mark.sweep
 def test_a_server_that_now_says_otherwise_of_itself_is_refused(tmp_path):
     with ModelServer("openpi", tmp_path) as server:
         command = ["eval", "--policy", server.url, *QUICK, "--output-dir", tmp_path / "run"]
@@ -178,6 +181,7 @@ def test_a_server_that_changed_in_mid_run_makes_it_mixed():
     assert (len(players(rows[:2])), len(players(rows))) == (1, 2)
 
 
+@pytest.mark.sweep
 def test_seed_policy_makes_a_sampling_policy_repeat_and_is_recorded(tmp_path):
     source = """
         import random, numpy as np

@@ -104,6 +104,7 @@ def test_command_names_the_changes_and_plays_both_videos(solved, half_solved, tm
     wait_until(lambda: shown_frames(page) == [30, 8])
 
 
+@pytest.mark.sweep
 def test_each_verdict_keeps_its_video_when_page_or_run_is_replaced(solved, half_solved, tmp_path, origin, visit):
     def write(*runs):
         invoke("compare", *runs, "--copy-videos", "--output-dir", tmp_path / "pages")

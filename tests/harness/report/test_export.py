@@ -93,6 +93,7 @@ def test_a_tracks_state_and_statistics_are_exported_and_an_error_is_not(broken, 
         assert np.array(stats["observation.image"][name]) == pytest.approx(expected, abs=0.005)
 
 
+@pytest.mark.sweep
 def test_the_recipe_has_other_goals_than_the_evaluation_and_the_names_of_lerobots_simulator(broken, tmp_path):
     run, key = tmp_path / "run", "observation.images.image"
     recipe = ["--track", "lerobot", "--seed", 2000, "--policy", "expert", "--tasks", "reach-v3", "--episodes", 1]

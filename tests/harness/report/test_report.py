@@ -381,6 +381,7 @@ def test_a_link_cannot_lead_the_report_outside_the_run(broken, copy, tmp_path):
     assert kept.exists()
 
 
+@pytest.mark.sweep
 def test_report_beside_a_summary_finds_evidence_elsewhere_and_never_costs_the_summary(tmp_path, visit):
     node, apart = tmp_path / "node", tmp_path / "apart"
     apart.mkdir()

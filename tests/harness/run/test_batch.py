@@ -66,6 +66,7 @@ def test_each_trouble_ends_the_episodes_that_it_touches(tmp_path):
         assert row["error"]["source"] == "policy" and cause in row["error"]["message"]
 
 
+@pytest.mark.sweep
 def test_three_errors_in_a_row_in_one_env_stop_the_worker(tmp_path):
     policy = write_policy(tmp_path, "class Policy:\n  def act_batch(self): 1 / 0")
     rows, said = play(tmp_path, "--policy", policy, "--batch", 2, status=1)
@@ -74,6 +75,7 @@ def test_three_errors_in_a_row_in_one_env_stop_the_worker(tmp_path):
     assert "stopped after 3 errors in a row" in said
 
 
+@pytest.mark.sweep
 def test_an_env_that_is_resetting_holds_up_no_other(tmp_path):
     source = """
         class Policy:

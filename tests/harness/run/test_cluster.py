@@ -63,6 +63,7 @@ def cluster():
                     leftover.kill()
 
 
+@pytest.mark.sweep
 def test_a_run_survives_the_loss_of_a_ray_node_with_the_same_results(cluster, tmp_path):
     address, second_node, variables = cluster
     schedule = ["--track", "starvla", "--tasks", "reach-v3,push-v3", "--episodes", 2, "--max-steps", 6]

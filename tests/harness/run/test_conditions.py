@@ -93,6 +93,7 @@ def test_a_run_that_hides_a_condition_does_not_verify(continued, tmp_path):
         assert belied in " ".join(unkept_conditions(forged.settings, start, events_in(run.episodes / "nudge-1")))
 
 
+@pytest.mark.sweep
 def test_a_measured_delay_is_recorded_continued_and_replayed_and_no_word_is_told(tmp_path):
     options = ["--track", "toy", "--tasks", "nudge", "--evidence", "actions"]
     options += ["--delay", "measured", "--perturb", "no-instruction"]

@@ -198,6 +198,7 @@ def test_ctrl_c_keeps_the_evidence_and_the_attempt_stays_spent(tmp_path):
     assert "stays spent" in simwire(*command, "--retry-interrupted", cwd=tmp_path, status=2)
 
 
+@pytest.mark.sweep
 def test_starvla_retries_an_interruption_on_request_and_keeps_both_attempts(tmp_path):
     command = interrupt(
         tmp_path, "--track", "starvla", "--tasks", "reach-v3", "--episodes", 2, *BLIND, "--output-dir", "run"
@@ -212,6 +213,7 @@ def test_starvla_retries_an_interruption_on_request_and_keeps_both_attempts(tmp_
     assert "another policy" in simwire("eval", "--policy", "zero", *command[3:], cwd=tmp_path, status=2)
 
 
+@pytest.mark.sweep
 def test_results_do_not_depend_on_workers_or_on_the_evidence_kept(tmp_path):
     options = [
         "--track",
@@ -242,6 +244,7 @@ def test_results_do_not_depend_on_workers_or_on_the_evidence_kept(tmp_path):
     assert "0 PNGs, 6 videos" in simwire("verify", tmp_path / "two")
 
 
+@pytest.mark.sweep
 def test_connect_uses_a_running_node_and_leaves_it_running(tmp_path):
     options = ["--tasks", "reach-v3,push-v3", *BLIND, "--output-dir", tmp_path / "run"]
     with serve(*options) as node:

@@ -75,3 +75,12 @@ def test_the_call_plays_a_live_model(tmp_path, monkeypatch):
     result = api.robustness(Homing(), ["light:1", "delay:12"], **schedule, output_dir=tmp_path)
     assert (result.varies, result.baseline.label, result.baseline.mean) == ("conditions", "clean", 1)
     assert (result["light:1"].difference, result["delay:12"].difference) == (0, -1)
+
+
+@pytest.mark.sweep
+def test_no_old_run_outlives_an_overwrite_that_stopped_early(tmp_path):
+    command = ["robustness", *SCHEDULE, "--under", "light", "--output-dir", tmp_path / "out"]
+    simwire(*command, "--policy", "zero", env=TOYS)
+    broken = write_policy(tmp_path, "class Policy:\n    def act(self, observation):\n        raise ValueError")
+    simwire(*command, "--policy", broken, "--overwrite", cwd=tmp_path, env=TOYS, status=1)
+    assert [path.parent.name for path in (tmp_path / "out").glob("*/summary.json")] == ["clean"]

@@ -1,5 +1,6 @@
 """Shards, `merge`, and a profile that is played from two directories."""
 
+import json
 import shutil
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.run import Settings
+from simwire_harness.run.merge import _shards_with
 from simwire_node.spec.resolve import resolve
 from tests.commands import invoke
 from tests.faults.test_continue import FRAGILE, SCHEDULE, Job, outcomes
@@ -88,6 +90,7 @@ def test_mixed_parts_are_refused(runs, tmp_path, options, cause):
     assert cause in merge(runs / "0", tmp_path / "other", into=tmp_path / "merged", status=2)
 
 
+@pytest.mark.sweep
 def test_a_profile_that_goes_on_in_another_directory_gives_a_folder_that_stands_alone(runs, tmp_path):
     job = Job(tmp_path, *SCORED)
     job.play(mishaps=["term.6"], status=1)
@@ -95,3 +98,15 @@ def test_a_profile_that_goes_on_in_another_directory_gives_a_folder_that_stands_
     shutil.rmtree(job.run)
     assert outcomes(tmp_path / "second") == outcomes(runs / "whole")
     assert "Verified: 2 episodes" in invoke("verify", tmp_path / "second")
+
+
+def test_a_merged_run_exports_and_a_later_merge_names_only_the_shards_that_it_lacks(runs, tmp_path):
+    merge(runs / "0", runs / "1", into=tmp_path / "merged")
+    simwire("export", tmp_path / "merged", "--format", "lerobot", "--output-dir", tmp_path / "dataset", env=TOYS)
+    assert json.loads((tmp_path / "dataset/meta/info.json").read_text())["total_episodes"] == 2
+    whole = resolve(Settings(track="starvla", tasks="reach-v3", episodes=3)).new_run()
+    assert list(_shards_with({whole.schedule[2].name}, whole, 3)) == ["2/3"]
+
+
+def test_robustness_refuses_the_manifest_of_a_shard(runs):
+    assert "is a shard's" in invoke("robustness", "--policy", "zero", "--manifest", runs / "0", status=2)

@@ -60,6 +60,7 @@ def test_warming_up_again_compiles_nothing():
     warm_up(lambda: pytest.fail("compiled twice"))
 
 
+@pytest.mark.sweep
 def test_of_two_new_processes_one_compiles_and_both_draw_the_same_on_the_plainest_processor(tmp_path):
     plain = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     children = [start_child(**plain, OMP_NUM_THREADS=threads, NUMBA_NUM_THREADS=threads) for threads in "12"]

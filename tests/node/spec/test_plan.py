@@ -99,6 +99,7 @@ def test_what_a_track_does_not_allow_is_refused(settings, message):
         resolve(Settings(**settings))
 
 
+@pytest.mark.sweep
 def test_a_development_node_takes_another_lerobot_seed_but_none_of_the_evaluations_goals():
     plan = resolve(Settings(track="lerobot", dev=True))
     schedule = FreePlay(plan.new_run(), plan)

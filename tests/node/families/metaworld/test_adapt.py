@@ -141,6 +141,7 @@ def test_a_policy_that_dies_between_episodes_does_not_spend_every_group(tmp_path
     assert endings(summary_of(tmp_path / "run")) == (["stop"] + ["not_attempted"] * 14) * 3 + ["not_attempted"] * 45
 
 
+@pytest.mark.sweep
 def test_an_episode_that_runs_out_of_time_invalidates_the_rest_of_its_group(tmp_path):
     options = [*SMOKE, "--tasks", "reach-v3", "--max-steps", 1, "--episode-seconds", 3, "--policy-timeout", 4]
     _, summary = play(tmp_path, *options, status=1, hang_in=["exam", 1])
@@ -148,6 +149,7 @@ def test_an_episode_that_runs_out_of_time_invalidates_the_rest_of_its_group(tmp_
     assert summary["episodes"][11]["error"]["code"] == "timeout"
 
 
+@pytest.mark.sweep
 def test_a_tasks_clock_runs_between_episodes_and_each_task_has_its_own(tmp_path):
     options = [*SMOKE, "--tasks", "reach-v3,push-v3", "--max-steps", 1, "--task-seconds", 5]
     _, summary = play(tmp_path, *options, status=1, study_s=6.5)
@@ -218,10 +220,12 @@ def over_the_wire(tmp_path_factory):
     return folder
 
 
+@pytest.mark.sweep
 def test_a_policy_in_another_language_gets_the_same_life_cycle(over_the_wire):
     assert diaries(over_the_wire) == [[[*phase, {"success": False, "controls": 1}] for phase in PHASES]] * 3
 
 
+@pytest.mark.sweep
 def test_a_manifest_replays_the_same_episodes_for_any_policy(over_the_wire, tmp_path):
     runs = summary_of(over_the_wire / "run"), play(tmp_path, "--manifest", over_the_wire / "run" / "run.json")[1]
     first, second = ([run["protocol_id"], *(row["final_state_sha256"] for row in run["episodes"])] for run in runs)

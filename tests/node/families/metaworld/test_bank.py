@@ -184,6 +184,7 @@ def test_line_ends_do_not_change_a_bank(tmp_path):
     assert read_record(tmp_path / "bank.json", Bank).sha256 == BANK_SHA256
 
 
+@pytest.mark.sweep
 def test_the_command_rebuilds_a_task_as_it_ships(tmp_path):
     assert "Rebuilt 45 episodes" in simwire("bank", "--tasks", "Push-v3", "--output", tmp_path / "bank.json")
     assert read_record(tmp_path / "bank.json", Bank).tasks == (shipped_bank().task("push-v3"),)

@@ -130,10 +130,12 @@ def assert_the_puck_is_where_it_is_seen(observation):
         assert off_surface.max() < 0.005, camera
 
 
+@pytest.mark.sweep
 def test_a_surface_seen_by_the_rasteriser_is_within_5_mm(run):
     assert_the_puck_is_where_it_is_seen(run.long[1]["observation"])
 
 
+@pytest.mark.sweep
 def test_a_surface_seen_by_opengl_is_within_5_mm():
     with serve("--track", "plus", "--dev", "--renderer", "native") as node, node.actor() as agent:
         agent.reset(task="pick-place-v3")
@@ -152,6 +154,7 @@ def test_pixel_to_world_takes_one_pixel_and_names_what_is_wrong(run):
         pixel_to_world(observation, "corner2", 0, 0)
 
 
+@pytest.mark.sweep
 def test_the_state_is_graded_when_the_wall_clock_runs_out(tmp_path):
     actions, options = reference("reach-v3").actions, ["--tasks", "reach-v3", "--episode-seconds", 3]
     with serve(*PLUS, *options, "--state-only-smoke", "--output-dir", tmp_path) as node, node.actor() as agent:
@@ -168,6 +171,7 @@ def solved_by_the_example(directory, tasks):
     return [row["task"] for row in summary_of(directory)["episodes"] if row["success"]]
 
 
+@pytest.mark.sweep
 def test_the_example_agent_finds_and_places_a_puck(tmp_path):
     assert solved_by_the_example(tmp_path, "pick-place-v3") == ["pick-place-v3"]
 

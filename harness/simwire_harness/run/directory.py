@@ -63,6 +63,12 @@ def take_directory(plan: Plan, root: Path | None, *, overwrite: bool) -> Iterato
         ledger.tidy()
 
 
+def discard_run(directory: RunDirectory) -> None:
+    if directory.run_file.exists():
+        with _occupied(directory.root):
+            _discard(directory)
+
+
 @contextmanager
 def take_merged_directory(plan: Plan, directory: RunDirectory) -> Iterator[Run]:
     """For a run that plays nothing, and so has no use for this machine's ledger. Any run there has its conditions."""
