@@ -53,6 +53,11 @@ check-controller folder=".tools/robosuite":
     uv pip install --quiet --python .venv/bin/python --no-deps --target "{{ folder }}" robosuite==1.5.1 termcolor
     PYTHONPATH="{{ folder }}" {{ sweep }} tests/node/families/piper/test_robot.py
 
+# Test the pages in Firefox, through a Playwright that can drive Debian's firefox-esr
+check-firefox firefox="/usr/bin/firefox-esr" folder=".tools/playwright":
+    uv pip install --quiet --python .venv/bin/python --target "{{ folder }}" playwright==1.60.0
+    FIREFOX="{{ firefox }}" PYTHONPATH="{{ folder }}" pytest -m 'sweep or not sweep' tests/harness/report
+
 # Draw the manual's pictures of the tasks and the conditions
 pictures:
     python -m benchmarks.pictures

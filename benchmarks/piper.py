@@ -33,7 +33,6 @@ from simwire_node.spec.adaptation import EPISODES, GROUP, PRACTICES
 
 REPOSITORY = Path(__file__).parent.parent
 BANK = shipped_bank()
-FIRST_EXAMS = range(PRACTICES, EPISODES, GROUP)
 EXAMS = [number for number in range(EPISODES) if number % GROUP >= PRACTICES]
 TIMED_SECONDS = 15
 
@@ -132,10 +131,10 @@ def _points(name, policy, number):
 
 
 def blind(card):
-    """On the first exam of each instance."""
+    """On all the exams."""
     with ProcessPoolExecutor(2) as pool:
         for name, policy in product(BANK, ("zero", "random")):
-            points = fmean(pool.map(_points, *zip(*product([name], [policy], FIRST_EXAMS), strict=True)))
+            points = fmean(pool.map(_points, *zip(*product([name], [policy], EXAMS), strict=True)))
             card.row(f"{policy} on {name}", f"{points:.1f} points", "at most 10", points <= 10)
 
 
@@ -154,11 +153,11 @@ def _closed_and_open(name, number):
 def hidden(card):
     with ProcessPoolExecutor(2) as pool:
         for name in (name for name, saved in BANK.items() if saved.declared.hidden):
-            closed, opened, recorded = np.transpose([*pool.map(_closed_and_open, [name] * len(EXAMS), EXAMS)])
+            closed, opened, recorded = np.transpose([*pool.map(_closed_and_open, [name] * EPISODES, range(EPISODES))])
             p = sign_test(closed, opened)
             figures = f"closed loop {closed.mean():.1f} points, open loop {opened.mean():.1f}, p = {p:.1g}"
-            card.row(f"the exams of {name}", figures, f"p < {SIGNIFICANCE}", p < SIGNIFICANCE)
-            strata = np.array([draw_conditions(name, number).stratum for number in EXAMS])
+            card.row(name, figures, f"p < {SIGNIFICANCE}", p < SIGNIFICANCE)
+            strata = np.array([draw_conditions(name, number).stratum for number in range(EPISODES)])
             by_stratum = [round(opened[strata == stratum].mean()) for stratum in sorted(set(strata))]
             card.note("open loop", f"{by_stratum} by stratum, {recorded.mean():.1f} where recorded")
 

@@ -1,5 +1,6 @@
 """A real browser, for the tests of pages."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -13,6 +14,11 @@ _QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-netwo
 
 @pytest.fixture(scope="session")
 def browser():
+    """Chromium, unless FIREFOX has the path of a Firefox."""
+    if firefox := os.environ.get("FIREFOX"):
+        with sync_playwright() as playwright:
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+        return
     path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     assert path, "these tests need Chromium on PATH"
     with sync_playwright() as playwright:

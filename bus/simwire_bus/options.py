@@ -115,7 +115,7 @@ class WorkerOptions(TypedDict, total=False):
 class AgainOptions(TypedDict, total=False):
     """After an earlier run"""
 
-    retry_interrupted: Annotated[bool, Offer("On starvla and lerobot, replay infrastructure errors.")]
+    retry_interrupted: Annotated[bool, Offer("Replay infrastructure errors, where the track allows.")]
     manifest: Annotated[PathLike, Offer("Play the schedule of an earlier run again.", "RUN.JSON", "run")]
 
 

@@ -11,10 +11,12 @@ from benchmarks._scenes import (
     capture,
     expert_episode,
     make_env,
+    moments,
     native,
     psnr,
     worst_geom_error,
 )
+from simwire_node.families.piper.set_ups import OUTSIDE
 from simwire_node.render.raster import RasterRenderer
 from simwire_node.spec.camera import Camera, Orbit
 
@@ -91,3 +93,13 @@ def test_the_reference_is_what_gymnasium_and_mujoco_give_their_users():
         picture = reference.draw(capture(env.model, env.data, CORNER2), Camera("corner2", 480, 480, depth=True))
     np.testing.assert_array_equal(picture.rgb, rgb)
     np.testing.assert_allclose(picture.depth[depth < 20], depth[depth < 20], atol=1e-4)
+
+
+def test_a_long_floor_never_hides_the_finish_line_that_lies_on_it():
+    scenes = []
+    for task in moments("car_drive2", np.linspace(0.8, 1, 8)):
+        scenes += [(capture(task.model, task.data, camera), camera) for camera in (task.SET_UP.cameras[0], OUTSIDE)]
+    renderer = RasterRenderer(task.model)
+    with native(task.model, OUTSIDE.width, OUTSIDE.height) as reference:
+        errors = [np.abs(renderer.draw(*each).rgb.astype(int) - reference.draw(*each).rgb) for each in scenes]
+    assert max((error.max(axis=2) > 60).sum() for error in errors) < 50

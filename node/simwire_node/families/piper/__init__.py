@@ -32,6 +32,7 @@ FAMILY = Family(
     check_pin=_check_pin,
     expert=f"{__name__}.witness.policy:WitnessPolicy",
     dataset=DatasetNames("piper_x", own_state=SINGLE.names("joint_pos")),
+    facing="x",
     views=dict.fromkeys((*DUAL.cameras, OUTSIDE), "native"),
     samples={"demo": ",".join(name for name in _DEMO if name in TASKS)},
     staging=Staging(

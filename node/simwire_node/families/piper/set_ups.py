@@ -8,7 +8,7 @@ from simwire_node.spec.camera import Camera
 
 WIDTH, HEIGHT = 640, 480
 OUTSIDE = Camera("outside", WIDTH, HEIGHT)
-"""A view of the whole scene, for films. No policy sees it."""
+"""A view of the whole scene, for films. A policy sees it only through --cameras."""
 OPEN, SHUT = -1.0, 1.0
 
 _MOTION = ("dx", "dy", "dz", "rx", "ry", "rz")

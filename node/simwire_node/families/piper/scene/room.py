@@ -9,6 +9,8 @@ from simwire_node.families.piper.scene.stage import ORIGIN, Point, Stage
 from simwire_node.families.piper.scene.textures import Pattern
 
 _WALL_HEIGHT, _EXTENT = 2.5, 2.0
+_CELL = 0.5
+"""Half the side of the squares that a plane is drawn in. The depth of a far larger one is out by centimetres."""
 _FLOORS: tuple[Pattern, ...] = ("planks", "tiles", "speckle")
 _PLANE = mujoco.mjtGeom.mjGEOM_PLANE
 
@@ -36,7 +38,7 @@ def add_room(stage: Stage, room: Room) -> None:
     pattern = stage.looks.choice(_FLOORS)
     colour = stage.tint(0.38, 0.72, (0.06, 0.11)) if pattern == "planks" else stage.tint(0.08, 0.7)
     boards = stage.material("floor", colour, pattern, 1.2, specular=0)
-    stage.geom(stage.body("floor"), _PLANE, boards, size=(half_x, half_y, 20), pos=(x, y, 0))
+    stage.geom(stage.body("floor"), _PLANE, boards, size=(half_x, half_y, _CELL), pos=(x, y, 0))
     walls, paint = stage.body("walls"), stage.material("wall", stage.tint(0.08, 0.88), specular=0, emission=0.18)
     sides = (
         (east, y, half_y, (0, -1)),
@@ -46,8 +48,8 @@ def add_room(stage: Stage, room: Room) -> None:
     )
     for at_x, at_y, half, along in sides:
         wall = stage.body(f"wall{len(walls.bodies)}", (at_x, at_y, 0), parent=walls, xyaxes=(*along, 0, 0, 0, 1))
-        stage.geom(wall, _PLANE, paint, size=(half, _WALL_HEIGHT / 2, 20), pos=(0, _WALL_HEIGHT / 2, 0), solid=False)
-        stage.geom(wall, _PLANE, (0.95, 0.95, 0.93), size=(half, 0.05, 20), pos=(0, 0.05, 0.01), solid=False)
+        stage.geom(wall, _PLANE, paint, size=(half, _WALL_HEIGHT / 2, _CELL), pos=(0, _WALL_HEIGHT / 2, 0), solid=False)
+        stage.geom(wall, _PLANE, (0.95, 0.95, 0.93), size=(half, 0.05, _CELL), pos=(0, 0.05, 0.01), solid=False)
     sky = {"type": mujoco.mjtTexture.mjTEXTURE_SKYBOX, "builtin": mujoco.mjtBuiltin.mjBUILTIN_FLAT}
     stage.spec.add_texture(name="ceiling", rgb1=(0.85,) * 3, rgb2=(0.85,) * 3, width=4, height=4, **sky)
     stage.camera(stage.spec.worldbody, "outside", room.outside_from, room.outside_at, 50)

@@ -30,7 +30,8 @@ AT_REST = 0.02, 0.3  # m/s and rad/s
 class FindObjectInDrawer(PiperTask):
     INSTRUCTION = (
         "The six drawers hold six objects each. Five of the objects are named, one after another. Find the one that "
-        "is named, put it on the floor of the white box, and let go. Each earns 20 points."
+        "is named, put it on the floor of the white box, and let go. Each earns 20 points. The episode ends if "
+        "the named object falls to the ground."
     )
     SET_UP, SECONDS, TASK_SECONDS, SETTLING_SECONDS = DUAL, 600, 14400, 0.2
     GAINS = Gains(move=0.1, turn=0.5, stiffness=300, damping_ratio=1)

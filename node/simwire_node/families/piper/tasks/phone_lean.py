@@ -29,7 +29,8 @@ class PhoneLean(PiperTask):
     INSTRUCTION = (
         "Lean the phone against any one of the objects on the table, which you may move. The end with the home button "
         "must be on the table and the back against the object, at 45 to 75 degrees from the table, with nothing "
-        "pressing on the screen. Then let go of everything. The phone must stay still for 10 seconds."
+        "pressing on the screen. Then let go of everything. The phone must stay still for 10 seconds. Do not drop it "
+        "on the floor."
     )
     SET_UP, SECONDS = DUAL, 180
     GAINS = Gains(move=0.05, turn=0.5, stiffness=180, damping_ratio=1, turning_stiffness=60)

@@ -62,7 +62,7 @@ class TiltMaze(PiperTask):
     INSTRUCTION = (
         "Use the joystick to tilt the maze, which slopes down the way that the stick leans. Roll the ball to the green "
         "cell in the far corner. You earn the share of the route that the ball has covered, less 20 points each time "
-        "that it enters a yellow zone. Do not touch the maze or the ball."
+        "that it enters a yellow zone, up to four times. Do not touch the maze or the ball."
     )
     SECONDS = 600
     GAINS = Gains(move=0.03, turn=0.25, stiffness=200, damping_ratio=1)
