@@ -119,7 +119,9 @@ def protocol(card):
             card.row(name, figures, "80 points, and 3 instances", tally["points"] >= 80 and len(solved) == 3)
         for command in (["verify"], ["replay", "--workers", 2]):
             began = time.perf_counter()
-            said = simwire(*command, folder).strip().splitlines()[-1]
+            said = next(
+                line for line in simwire(*command, folder).splitlines() if line.startswith(("Verif", "Confirm"))
+            )
             card.note(f"{command[0]}, in {duration(time.perf_counter() - began)}", said)
 
 

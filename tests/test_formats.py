@@ -1,15 +1,23 @@
-"""What was stored in format 1 opens whole. The fixtures are never made again: a new format gets new ones.
+"""What each format stored opens whole. The fixtures are never made again: a new format gets new ones.
 
 The run is `simwire eval --policy zero --tasks reach-v3 --renderer raster --max-steps 1 --profile fixture`. The journal
 is that of a node with no recorder. tests/node/families/metaworld/test_bank.py opens the bank.
 In tracks-v1.tar.gz, `leaver.py` played a run on each track, and left most unfinished.
 That of starvla was begun with --geometry, and taken up without.
+
+runs-v2.tar.gz has format 2, from the same `leaver.py`. `merged` is two shards, in one of which an episode was continued.
+`conditions` has a delay, perturbations and other cameras, and `piper` has two arms, rounds and points.
+`compared` is the comparison of `conditions` with `clean`.
 """
 
 import shutil
 
 import pytest
 
+import simwire as api
+from simwire_bus.stored.lineup import StoredLineup
+from simwire_bus.stored.versioned import read_record
+from simwire_harness.results.comparison import Comparison
 from tests.commands import invoke
 from tests.support import REPOSITORY, simwire, summary_of
 
@@ -73,3 +81,25 @@ def test_a_stored_journal_becomes_evidence(tmp_path):
     run = shutil.copytree(FIXTURES / "journal-v1", tmp_path / "run")
     simwire("record", run)
     assert "Verified: 1 episode, 2 controls" in simwire("verify", run)
+
+
+@pytest.fixture(scope="module")
+def second(tmp_path_factory):
+    shutil.unpack_archive(FIXTURES / "runs-v2.tar.gz", folder := tmp_path_factory.mktemp("formats"))
+    return folder / "runs-v2"
+
+
+@pytest.mark.parametrize(("name", "count"), [("merged", 2), ("conditions", 1), ("metaworld", 1), ("piper", 1)])
+def test_a_run_of_format_2_verifies_replays_reports_and_loads(second, name, count):
+    assert f"Verified: {count} episode" in invoke("verify", second / name)
+    assert f"Confirmed: {count} outcome" in invoke("replay", second / name, "--workers", 1)
+    invoke("report", second / name)
+    stored = [(row["task"], row["controls"], row["points"]) for row in summary_of(second / name)["episodes"]]
+    assert [(each.task, each.controls, each.points) for each in api.load(second / name).episodes] == stored
+
+
+def test_a_stored_comparison_is_the_one_that_its_runs_give_today(second, tmp_path):
+    invoke("compare", second / "clean", second / "conditions", "--output-dir", tmp_path)
+    old, new = (read_record(each / "compare/runs.json", StoredLineup) for each in (second / "compared", tmp_path))
+    assert [(row.label, row.difference) for row in old.rows] == [(row.label, row.difference) for row in new.rows]
+    assert read_record(second / "compared/compare/compare.json", Comparison).format_version == 1

@@ -12,10 +12,10 @@ def run(*command, cwd=None):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def build_js(folder, *scripts, packages=()):
+def build_js(folder, *scripts, packages=(), clients=CLIENTS):
     """Install the client into a new project, and return the command of each script."""
     (folder / "package.json").write_text('{"type": "module"}')
-    run("npm", "install", "--install-links", "--no-audit", "--no-fund", CLIENTS / "js", *packages, cwd=folder)
+    run("npm", "install", "--install-links", "--no-audit", "--no-fund", clients / "js", *packages, cwd=folder)
     return [["node", str(shutil.copy(script, folder))] for script in scripts]
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import typing
@@ -21,6 +22,15 @@ PROBES = Path(__file__).with_name("probes")
 VECTORS = json.loads((REPOSITORY / "bus" / "vectors.json").read_text())
 ALL = pytest.mark.parametrize("language", ["python", "js", "cpp"])
 OTHERS = pytest.mark.parametrize("language", ["js", "cpp"])
+FIRST_RELEASE = "b416529"
+OLD_PYTHON_POLICY = """
+import contextlib, simwire_client
+assert "/old/" in simwire_client.__file__
+client = simwire_client.Client()
+for _ in client.episodes():
+    with contextlib.suppress(simwire_client.Refusal):
+        client.step([[1, 0.1, -1, 1], [0.3, 1, 0, -0.0]] * 2), client.stop()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -161,3 +171,22 @@ def test_all_three_clients_conform(examples):
 def test_importing_the_python_client_loads_no_simulator_and_no_gymnasium():
     heavy = "{'mujoco', 'metaworld', 'gymnasium', 'PIL', 'msgspec', 'simwire_node'}"
     run(sys.executable, "-c", f"import sys, simwire_client; assert not {heavy} & set(sys.modules)")
+
+
+@pytest.mark.sweep
+@ALL
+def test_the_first_releases_client_conforms_and_reaches_the_same_state(python_states, language, tmp_path):
+    run("git", "archive", "--output", tmp_path / "old.tar", FIRST_RELEASE, "bus", "client", cwd=REPOSITORY)
+    shutil.unpack_archive(tmp_path / "old.tar", old := tmp_path / "old")
+    if language == "python":
+        command = ["env", f"PYTHONPATH={old / 'bus'}:{old / 'client'}", sys.executable, "-c", OLD_PYTHON_POLICY]
+    elif language == "js":
+        (command,) = build_js(tmp_path, old / "client/js/example.js", clients=old / "client")
+    else:
+        run("cmake", "-S", old / "client/cpp", "-B", tmp_path / "build")
+        run("cmake", "--build", tmp_path / "build")
+        command = [str(tmp_path / "build/simwire_example")]
+    assert " 0 failed" in simwire("conformance", "--client", shlex.join(command))
+    episodes = evaluate(command, tmp_path / "run", "--track", "starvla", "--episodes", "3")
+    same = 2 if language == "python" else 0
+    assert episodes[same]["final_state_sha256"] == python_states[same]
