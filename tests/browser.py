@@ -10,6 +10,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 _QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
+_WRONG_HASH = "hashes in the integrity attribute"
+"""Firefox logs this when a page refuses a changed video, though the page handles it."""
 
 
 @pytest.fixture(scope="session")
@@ -58,5 +60,5 @@ def visit(browser, request):
 
     yield open_page
     context.close()
-    assert not errors
+    assert not [error for error in errors if _WRONG_HASH not in error.message]
     assert all(url.startswith(("file:///", "data:", "blob:", *allowed)) for url in requests)

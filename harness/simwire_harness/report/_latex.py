@@ -6,6 +6,7 @@ The first column names the row, and the others hold figures. A row with no cells
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import accumulate
 
 from simwire_harness.report._tables import Cell, Table, shown
 
@@ -42,6 +43,8 @@ _GREEK = {
 }
 _LONG_WORD = re.compile(r"\S{20,}")
 _PIECES = re.compile(r"[^/+_=,:]{1,22}[/+_=,:]?|.")
+_LONGEST_CAPTION = 1500
+"""LaTeX first sets a caption on one line, and no line may be over 16,384 pt long."""
 _EM_PER_CHARACTER = 0.5
 """A digit's width. Signs of punctuation are narrower, by about as much as a percent sign is wider."""
 
@@ -92,7 +95,9 @@ def _line(cells: Sequence[Cell]) -> str:
 
 def _caption(text: str) -> str:
     """Ragged, since a protocol ID is too long a word for a justified line."""
-    return rf"\protect\raggedright {_breakable(shown(text))}"
+    text = shown(text)
+    fits = sum(length <= _LONGEST_CAPTION for length in accumulate(len(_character(each)) for each in text))
+    return rf"\protect\raggedright {_breakable(text[:fits] + '...' * (fits < len(text)))}"
 
 
 def _breakable(text: str) -> str:

@@ -266,7 +266,8 @@ def test_a_scored_run_of_500_episodes_has_no_flag_and_loads_one_episode(solved, 
     assert "a task has 8 distinct goals" in page.inner_text("#result")
     assert page.locator("a.chip").count() == 500
     assert shown_frames(page) == [0]
-    assert len({url for url in page.requests if url.startswith("file:")}) == 3
+    if page.context.browser.browser_type.name == "chromium":  # Firefox tells of no request for a file
+        assert len({url for url in page.requests if url.startswith("file:")}) == 3
 
 
 def test_groups_get_curves_by_place_and_stratum(solved, tmp_path, visit):

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 import simwire
-from simwire_harness.report._latex import as_float
+from simwire_harness.report._latex import as_float, as_long_table
 from simwire_harness.report._tables import Table
 from simwire_harness.report.run_tables import published_tables
 from simwire_node.families.metaworld.catalog import TASKS
@@ -167,6 +167,9 @@ def test_every_latex_table_compiles_and_fits(solved, half_solved, tmp_path, opti
         names = [f"--label={name}" for name in ("π₀", AWKWARD[:80], "a_" * 40)[:count]]
         invoke("compare", *runs[:count], *names, "--output-dir", tmp_path / "pages")
         tables += [path.read_text() for path in (tmp_path / "pages/compare").glob("*.tex")]
+    assert len(tables) == 12
+    letters = [[every_letter[at : at + 40], 1] for at in range(0, len(every_letter), 40)]
+    tables.append(as_long_table(Table("W" * 16_384, ["Letters", "n"], letters)))
     preamble = rf"\documentclass[{options}]{{article}}\usepackage{{booktabs,longtable,graphicx}}\begin{{document}}"
     (tmp_path / "paper.tex").write_text(preamble + "\n\\clearpage\n".join(["Text.", *tables, r"\end{document}"]))
     for _ in range(2):  # a longtable finds its widths in the first pass
@@ -174,4 +177,4 @@ def test_every_latex_table_compiles_and_fits(solved, half_solved, tmp_path, opti
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace", check=False)
         assert done.returncode == 0, done.stdout[-2000:]
     log = (tmp_path / "paper.log").read_text(errors="replace")
-    assert len(tables) == 12 and r"Overfull \hbox" not in log and "Missing character" not in log
+    assert r"Overfull \hbox" not in log and "Missing character" not in log
