@@ -5,7 +5,7 @@ is that of a node with no recorder. tests/node/families/metaworld/test_bank.py o
 In tracks-v1.tar.gz, `leaver.py` played a run on each track, and left most unfinished.
 That of starvla was begun with --geometry, and taken up without.
 
-runs-v2.tar.gz has format 2, from the same `leaver.py`. `merged` is two shards, in one of which an episode was continued.
+runs-v2.tar.gz has format 2, from a `leaver.py` of its own. `merged` is two shards, with a continued episode.
 `conditions` has a delay, perturbations and other cameras, and `piper` has two arms, rounds and points.
 `compared` is the comparison of `conditions` with `clean`.
 """

@@ -20,6 +20,7 @@ _LIBRARY = ctypes.CDLL(str(next(Path(mujoco.__file__).parent.rglob("libmujoco*")
 _FUNCTIONS = [ctypes.cast(getattr(_LIBRARY, name), ctypes.c_void_p).value for name in _kernels.FUNCTIONS]
 _STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 _MOST_TICKS = 62
+_FAST_TURN = 0.2  # radians in a physics step
 _MUTABLE = ("geom_rgba", "geom_contype", "geom_conaffinity", "body_contype", "body_conaffinity")
 """What a task may change in its model during an episode."""
 
@@ -73,16 +74,26 @@ class Engine:
             np.empty((5, 6, 6)),
         )
         self._warnings, self._size = data.warning.number, 7 * len(arms)
+        self._spins, self._fast_spin = _tumbling_dofs(model), _FAST_TURN / model.opt.timestep
         self._sets: dict[tuple[Names, Names], NDArray[np.int64]] = {}
         self._untouched = Touch(False, False, False, 0.0, self.ticks, self.ticks)
 
     def run(self, action: NDArray[np.float64]) -> None:
         if action.shape != (self._size,):
             raise SimwireError(f"an action has {self._size} numbers here, not the shape {action.shape}")
-        _kernels.run_control(action, *self._arguments)
+        if self._spins.size and np.abs(self.data.qvel[self._spins]).max() > self._fast_spin:
+            self._run_tumbling(action)
+        else:
+            _kernels.run_control(action, *self._arguments)
         if any(self._warnings.tolist()):
             warning = mujoco.mjtWarning(int(self._warnings.argmax()))
             raise SimwireError(f"the physics can no longer be trusted: MuJoCo gave the warning {warning.name}")
+
+    def _run_tumbling(self, action: NDArray[np.float64]) -> None:
+        """The quick integrator leaves out gyroscopic forces' derivatives, so a fast tumble would grow without bound."""
+        usual, self.model.opt.integrator = self.model.opt.integrator, mujoco.mjtIntegrator.mjINT_IMPLICIT
+        _kernels.run_control(action, *self._arguments)
+        self.model.opt.integrator = usual
 
     def refresh(self) -> None:
         """Bring poses, velocities and contacts up to date, after the state was written to."""
@@ -140,3 +151,11 @@ def _gain_table(gains: Gains) -> NDArray[np.float64]:
     """A row for moving and one for turning: the scale, the stiffness and the damping."""
     rows = (gains.move, gains.stiffness), (gains.turn, gains.turning_stiffness or gains.stiffness)
     return np.array([(scale, kp, 2 * gains.damping_ratio * np.sqrt(kp)) for scale, kp in rows])
+
+
+def _tumbling_dofs(model: Any) -> NDArray[np.int64]:
+    """The three turning speeds of each free body that is not as easy to turn about one axis as about another."""
+    inertias = model.body_inertia[model.jnt_bodyid]
+    tumbles = (model.jnt_type == mujoco.mjtJoint.mjJNT_FREE) & (inertias.max(axis=1) > 1.001 * inertias.min(axis=1))
+    tumbles &= model.opt.integrator == mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    return np.add.outer(model.jnt_dofadr[tumbles], [3, 4, 5]).astype(np.int64).ravel()

@@ -125,3 +125,12 @@ def test_actions_that_sort_everything_at_one_belt_speed_fail_at_another():
     for action in play(solved):
         other.step(action)
     assert solved.success and other.points < 50
+
+
+def test_an_object_that_is_knocked_spinning_off_the_belt_gains_no_spin():
+    task = begin("conveyor_grasp", objects=plain("bottle", "ball"), examples=plain("bottle", "ball"))
+    task.thing("object0").place((-1, 0, 2))
+    spin = task.data.joint("object0").qvel[3:]
+    spin[:] = 80, 50, 50
+    idle(task, 0.5)
+    assert np.linalg.norm(spin) < np.linalg.norm([80, 50, 50])
