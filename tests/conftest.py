@@ -10,6 +10,8 @@ os.environ.pop("RSI_SIM_SERVER_TOKEN", None)
 import mujoco  # noqa: F401 - imported now, so that it has its GL backend whatever a test does first
 from hypothesis import settings
 
+from simwire_node.spec.family import all_tracks
+
 pytest_plugins = ["tests.browser"]
 
 settings.register_profile("simwire", derandomize=True, deadline=None, database=None)
@@ -32,3 +34,12 @@ def home(tmp_path_factory, pytestconfig, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("SIMWIRE_HOME", _new_home(folder, pytestconfig))
     return folder
+
+
+@pytest.fixture
+def toy_family(monkeypatch):
+    """Lets this process find the toy tracks, although it has looked for tracks before."""
+    monkeypatch.setenv("SIMWIRE_FAMILIES", "tests.node.families.toy")
+    all_tracks.cache_clear()
+    yield
+    all_tracks.cache_clear()

@@ -18,10 +18,7 @@ from tests.support import simwire, summary_of
 
 SCORED = [*SCHEDULE, "--profile", "p"]
 
-
-@pytest.fixture(autouse=True)
-def _toys(monkeypatch):
-    monkeypatch.setenv("SIMWIRE_FAMILIES", TOYS["SIMWIRE_FAMILIES"])
+pytestmark = pytest.mark.usefixtures("toy_family")
 
 
 def play(folder, name, *options, status=0):

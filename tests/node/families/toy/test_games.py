@@ -26,7 +26,6 @@ from simwire_harness.results.sides import Side
 from simwire_harness.results.summary import read_summary
 from simwire_node.episode.offline import Player
 from simwire_node.replay.replayer import Replayer
-from simwire_node.spec.family import all_tracks
 from simwire_node.spec.resolve import plan_of, resolve
 from tests.harness.report.helpers import read_csv, resummarise, texts
 from tests.node.families.toy.simulator import Game
@@ -36,13 +35,7 @@ from tests.support import TOKEN, events_of, serve, simwire
 NUDGE, TOUR = 100 * 0.2 / 0.3, 100 * 0.06 / 0.7
 """The points for the way that a puck goes at half speed, within each task's horizon."""
 
-
-@pytest.fixture(autouse=True)
-def _installed(monkeypatch):
-    monkeypatch.setenv("SIMWIRE_FAMILIES", TOYS["SIMWIRE_FAMILIES"])
-    all_tracks.cache_clear()
-    yield
-    all_tracks.cache_clear()
+pytestmark = pytest.mark.usefixtures("toy_family")
 
 
 @pytest.fixture(scope="module")
