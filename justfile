@@ -91,7 +91,7 @@ check-export environment=".tools/lerobot":
     MUJOCO_GL="${MUJOCO_GL:-egl}" "$python" tests/check_lerobot_export.py "$scratch/run" "$scratch/dataset" "$scratch/for-merging"
     LEROBOT_PYTHON="$python" {{ sweep }} tests/client/bridges/test_bridges_eval.py -k lerobot
 
-# Run every exhaustive test
+# Run every exhaustive test; one of them needs pdflatex
 sweeps:
     {{ sweep }} -n 2
 

@@ -37,8 +37,9 @@ ON_PIPER = """
         assert isinstance(observation["images"]["head"], numpy.ndarray)
         return None if info["step"] else numpy.zeros(7)
     result = simwire.evaluate(model, track="piper", tasks="pitch_pot", renderer="raster", evidence="actions")
-    print("Scored", result.score, "in", len(result.episodes))
+    print(result.overall.points, "points in", len(result.episodes), "episodes, headline", result.score)
     """
+ONE_TASK_PLAYED = "0.0 points in 45 episodes, headline None"
 BRIEF = ["--track", "metaworld-mt10", "--tasks", "reach-v3", "--episodes", 1, "--max-steps", 10]
 BUILDING = "Building the simulator's environment"
 SOONER = {"UV_COMPILE_BYTECODE": 0}
@@ -162,7 +163,7 @@ def test_a_killed_build_and_jobs_that_start_together_end_in_one_whole_environmen
     (packages,), (_,) = layers(home, "packages"), layers(home, "simwire")
     installed = run("uv", "pip", "freeze", "--quiet", "--python", packages).split()
     assert "websockets" in "".join(installed) and set(installed) <= set(contents.constraints().split())
-    assert "Scored 0.0 in 45" in run(base / "python", "-c", textwrap.dedent(ON_PIPER), **user)
+    assert ONE_TASK_PLAYED in run(base / "python", "-c", textwrap.dedent(ON_PIPER), **user)
     assert sorted(base.parent.rglob("*.py")) == before
 
 
@@ -204,7 +205,7 @@ def test_a_base_install_from_git_works_with_python_3_10_alone(home, tmp_path):
     assert "Played [10, 10]" in run(programs / "python", "-c", textwrap.dedent(CALL), **user, **alone)
     assert any(home.glob("environments/packages-*/lib/python3.10/site-packages/scipy/linalg/__pycache__"))
     assert "4/4 episodes succeeded" in run(programs / "simwire", "demo", **user)
-    assert "Scored 0.0 in 45" in run(programs / "python", "-c", textwrap.dedent(ON_PIPER), **user)
+    assert ONE_TASK_PLAYED in run(programs / "python", "-c", textwrap.dedent(ON_PIPER), **user)
 
 
 @pytest.mark.sweep

@@ -145,6 +145,8 @@ def test_latex_spells_what_its_fonts_lack():
 @pytest.mark.sweep
 @pytest.mark.parametrize("options", ["", "twocolumn"])
 def test_every_latex_table_compiles_and_fits(solved, half_solved, tmp_path, options):
+    assert shutil.which("pdflatex"), "this test needs pdfLaTeX: on Debian, install texlive-latex-recommended"
+
     def all_tasks(rows, error=False):
         return [
             replace(rows[0], task=name, bucket=task.bucket, episode=i, goal=[i], total_reward=4321.0, controls=1000)

@@ -109,7 +109,9 @@ def test_the_witness_solves_every_instance_and_replays(name):
 @pytest.mark.parametrize("policy", ["zero", "random"])
 @each_task
 def test_a_blind_policy_gets_at_most_ten_points(name, policy):
-    played = [begin(name, number) for number in range(PRACTICES, EPISODES, GROUP)]
+    """On each instance's first exam. The wheel is a gamble, where one lucky spin outweighs three, so it plays all."""
+    exams = [number for number in range(EPISODES) if number % GROUP >= PRACTICES]
+    played = [begin(name, number) for number in (exams if name == "turntable_gamble1" else exams[:: GROUP - PRACTICES])]
     for task in played:
         assert list(play(task, policy))
     assert np.mean([task.points for task in played]) <= 10
