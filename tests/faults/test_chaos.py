@@ -102,8 +102,11 @@ class Campaign:
             victim.rlimit(psutil.RLIMIT_FSIZE, limits)
 
     def attach_stuck_viewer(self):
-        recorder = self.find("recorder")
-        self.cleanup.enter_context(subscribe(recorder.cmdline()[-1], recorder.environ()["RSI_SIM_SERVER_TOKEN"], b""))
+        """The node listens on two ports, and publishes on the one that its policy does not use."""
+        node, requests = self.find("node"), self.find("policy").environ()["SIMWIRE_ENDPOINT"]
+        ports = [each.laddr.port for each in node.net_connections() if each.status == psutil.CONN_LISTEN]
+        (events,) = {f"tcp://127.0.0.1:{port}" for port in ports} - {requests}
+        self.cleanup.enter_context(subscribe(events, node.environ()["RSI_SIM_SERVER_TOKEN"], b""))
 
     def tear_journal(self):
         """As in a power cut: everything dies at once, and the journal loses its tail."""
@@ -127,7 +130,8 @@ class Campaign:
 def inflict(campaign, faults):
     count = 0
     for name, *arguments in faults:
-        target = arguments[0] if name in ("send", "refuse_writes") else "recorder"
+        awaited = "policy" if name == "attach_stuck_viewer" else "recorder"
+        target = arguments[0] if name in ("send", "refuse_writes") else awaited
         if campaign.await_a_moment(target):
             print(name, *arguments, file=campaign.log, flush=True)
             with suppress(psutil.NoSuchProcess, AttributeError):  # the target has just ended by itself
