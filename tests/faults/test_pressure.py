@@ -9,6 +9,7 @@ import psutil
 import pytest
 import zmq
 
+from simwire_bus.processes import python_command
 from simwire_client import NoReply, Refusal
 from simwire_node.episode.event_log import BACKLOG_BYTES
 from tests.support import (
@@ -187,3 +188,8 @@ def test_paths_with_spaces_accents_and_great_length_work(tmp_path):
     simwire("eval", "--policy", "zero", *options, cwd=folder, env={"TMPDIR": folder})
     (run,) = folder.glob("AgentPolicies/été 2/results/metaworld/raw/*")
     assert "3 PNGs" in simwire("verify", run)
+
+
+def test_a_recorder_whose_harness_died_while_starting_it_ends_by_itself(tmp_path):
+    command = python_command("simwire_evidence.record.recorder:main", str(tmp_path))
+    assert subprocess.run(command, stdin=subprocess.DEVNULL, timeout=60, check=False).returncode == 0

@@ -30,7 +30,12 @@ def record(directory: RunDirectory, stopping: threading.Event) -> None:
 
 
 def main() -> int:
-    """The process that the harness starts, with the run directory as its argument."""
+    """The process that the harness starts, with the run directory as its argument.
+
+    The harness sends a line once it has arranged for this process to be ended. If it dies first, nobody would end it.
+    """
+    if not sys.stdin.readline():
+        return 0
     os.nice(5)
     try:
         record(RunDirectory(Path(sys.argv[1])), stop_flag())

@@ -125,4 +125,8 @@ class NodeProcess:
     def _start_recorder(self) -> Process:
         self._recorder_may_restart = time.monotonic() + _RECORDER_PAUSE_SECONDS
         command = python_command("simwire_evidence.record.recorder:main", str(self._output_dir))
-        return self._children.start(Role.RECORDER, command, self._environment)
+        recorder = self._children.start(Role.RECORDER, command, self._environment, stdin=subprocess.PIPE, bufsize=0)
+        assert recorder.stdin is not None
+        with suppress(BrokenPipeError):
+            recorder.stdin.write(b"\n")
+        return recorder
