@@ -15,7 +15,7 @@ from simwire_node.families.piper.bank.recipe import draw_conditions, draw_task
 from simwire_node.families.piper.bank.record import shipped_bank
 from simwire_node.families.piper.tasks import pitch_pot
 from simwire_node.families.piper.workbench.play import begin, play
-from simwire_node.spec.adaptation import EPISODES, GROUP, PRACTICES, STRATA
+from simwire_node.spec.adaptation import EPISODES, EXAMS, GROUP, PRACTICES, STRATA
 from simwire_node.spec.resolve import resolve
 
 BANK = shipped_bank()
@@ -110,8 +110,8 @@ def test_the_witness_solves_every_instance_and_replays(name):
 @each_task
 def test_a_blind_policy_gets_at_most_ten_points(name, policy):
     """On each instance's first exam. The wheel is a gamble, where one lucky spin outweighs three, so it plays all."""
-    exams = [number for number in range(EPISODES) if number % GROUP >= PRACTICES]
-    played = [begin(name, number) for number in (exams if name == "turntable_gamble1" else exams[:: GROUP - PRACTICES])]
+    exams = EXAMS if name == "turntable_gamble1" else 1
+    played = [begin(name, first + exam) for first in range(PRACTICES, EPISODES, GROUP) for exam in range(exams)]
     for task in played:
         assert list(play(task, policy))
     assert np.mean([task.points for task in played]) <= 10
