@@ -101,7 +101,7 @@ class Scoring:
 class Run:
     """Written when the run begins, and never again. `settings` are enough to set up the same conditions."""
 
-    FORMAT: ClassVar[int] = 2
+    FORMAT: ClassVar[int] = 3
     format_version: int
     run_id: str
     created: str

@@ -54,7 +54,7 @@ class Tally:
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
-    FORMAT: ClassVar[int] = 2
+    FORMAT: ClassVar[int] = Run.FORMAT
     format_version: int = FORMAT
     run_id: str
     track: str

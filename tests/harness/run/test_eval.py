@@ -35,7 +35,7 @@ def test_the_demo_solves_its_tasks_with_no_gl_and_is_never_scored(tmp_path):
     (run,) = (tmp_path / "simwire-runs").iterdir()
     summary = summary_of(run)
     assert str(run) in output and "ORACLE" in output and "fast schedule of 4 tasks with one episode each" in output
-    assert (summary["score"], summary["complete"], summary["scored"], summary["format_version"]) == (1, True, False, 2)
+    assert (summary["score"], summary["complete"], summary["scored"], summary["format_version"]) == (1, True, False, 3)
     assert summary["protocol_id"].endswith("fast-v2+raster-v1+oracle")
     assert all(row.keys() >= REQUIRED and (run / row["video"]).exists() for row in summary["episodes"])
     assert {row["bucket"] for row in summary["episodes"]} == {"easy", "medium", "hard", "very_hard"}
