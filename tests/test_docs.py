@@ -32,7 +32,7 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
 
 
 @pytest.mark.sweep
-def test_the_slurm_script_requeues_itself_and_then_finishes_its_shard(tmp_path):
+def test_the_slurm_script_requeues_only_its_own_element_and_then_finishes_its_shard(tmp_path):
     (script,) = re.findall(
         r"```sh\n(#!/bin/bash.*?)```", (REPOSITORY / "docs/guides/scaling.md").read_text(), re.DOTALL
     )
@@ -49,11 +49,12 @@ def test_the_slurm_script_requeues_itself_and_then_finishes_its_shard(tmp_path):
     (tmp_path / "scontrol").write_text('#!/bin/sh\necho "$@" > asked')
     (tmp_path / "scontrol").chmod(0o755)
     path = os.pathsep.join([str(tmp_path), str(Path(sys.executable).parent), os.environ["PATH"]])
-    job = {"cwd": tmp_path, "env": environment(PATH=path, SLURM_ARRAY_TASK_ID=3, SLURM_JOB_ID=77)}
+    ids = ("SLURM_JOB_ID", "SLURM_ARRAY_JOB_ID")  # one element has the ID of the whole array as its own
+    job = {"cwd": tmp_path, "env": environment(PATH=path, SLURM_ARRAY_TASK_ID=3, **dict.fromkeys(ids, 77))}
     with subprocess.Popen(["bash", "-c", script], **job) as first:
         wait_until((tmp_path / "step5").exists)
         first.send_signal(signal.SIGUSR1)
-    assert (tmp_path / "asked").read_text() == "requeue 77\n"
+    assert (tmp_path / "asked").read_text() == "requeue 77_3\n"
     assert subprocess.run(["bash", "-c", script], **job).returncode == 0
     summary = summary_of(tmp_path / "shards/3")
     assert (summary["complete"], summary["continued"], summary["shard"]) == (True, 1, "3/10")
