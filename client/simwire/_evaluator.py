@@ -8,6 +8,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -96,7 +97,8 @@ class Evaluator:
         if not self._running.acquire(blocking=False):
             raise UsageError("this Evaluator is already running: give each thread one of its own")
         try:
-            return self._follow(order, host)
+            with host.turn() if host else nullcontext():
+                return self._follow(order, host)
         except BaseException:
             self.close()
             raise

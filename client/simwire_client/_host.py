@@ -22,8 +22,9 @@ from typing import Any
 from simwire_bus.errors import Code, Refusal, SimwireError, UsageError, explain
 from simwire_bus.wire.limits import BATCH_VARIABLE, EXIT_CANNOT_LOAD, PDB_VARIABLE
 from simwire_client._hooks import Hooks
+from simwire_client._modules import evaluation_mode, unwrapped
 from simwire_client._outputs import watch_outputs
-from simwire_client._seat import Choice, Errand, Question, Seat
+from simwire_client._seat import Choice, Errand, Question, Seat, refuse_extras
 from simwire_client._seeding import LOADING_SEED, seed_generators, seeding_is_asked
 from simwire_client.client import Client
 
@@ -35,7 +36,7 @@ def load_policy(spec: str, arguments: dict[str, Any], *, batched: bool = False) 
     seed(LOADING_SEED)
     factory = _import_factory(spec)
     seed(LOADING_SEED)  # again, since the import may have loaded torch
-    policy = factory(**arguments)
+    policy = unwrapped(factory(**arguments))
     check_methods(policy, f"{spec} returned a {type(policy).__name__}, which has no", batched=batched)
     return policy
 
@@ -48,7 +49,7 @@ def check_methods(policy: Any, lacks: str, *, batched: bool) -> None:
             "which returns an action or a chunk for each observation, or use --workers in place of --batch."
         )
     if not batched and not callable(getattr(policy, "act", None)):
-        advice = ": to have its act_batch called, add --batch N" * callable(batches)
+        advice = ": to have its act_batch called, add --batch N" if callable(batches) else ""
         raise UsageError(f"{lacks} act(observation, info) method{advice}")
 
 
@@ -106,6 +107,9 @@ class Host:
         self._hooks.check("begin_episode", ["phase", "episode_index", "seed", "task_spec", *env])
         self._hooks.check(*(("act_batch", ["observations", "infos"]) if batched else ("act", ["observation", "info"])))
         self._hooks.check("end_episode", [*node["feedback"], *env])
+        if len(clients) > 1:
+            for hook in ("reset", "begin_episode", "end_episode"):
+                self._hooks.check_takes_env(hook)
         self._failures: list[Exception] = []
         self._plays = [seat.play(lambda: not (self._failures or self._halted), self._hear) for seat in seats]
         self._pool = ThreadPoolExecutor(len(seats))
@@ -117,7 +121,7 @@ class Host:
 
     def play_schedule(self) -> None:
         """If one env cannot go on, the others finish their episodes and start no more."""
-        with self._pool:
+        with self._pool, evaluation_mode(self._policy):
             for env in range(len(self._plays)):
                 self._resume(env, lambda: None)
             while self._questions or self._brief or self._errands:
@@ -157,7 +161,9 @@ class Host:
             answer = self._hooks.call("act", observation=questions[0].observation, info=questions[0].info)
             return [Choice(answer, began, getattr(self._policy, "last_usage", None))]
         observations, infos = map(list, zip(*questions, strict=True))
-        answers = _one_each(self._hooks.call("act_batch", observations=observations, infos=infos), count, "act_batch")
+        returned = self._hooks.call("act_batch", observations=observations, infos=infos)
+        refuse_extras(returned, "act_batch", "the list or array of actions")
+        answers = _one_each(returned, count, "act_batch")
         usages = _shares(getattr(self._policy, "last_usage", None), count)
         return [Choice(answer, began, usage) for answer, usage in zip(answers, usages, strict=True)]
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from simwire_bus.errors import SimwireError
 from simwire_bus.stored.contracts import ActionContract
 from simwire_bus.wire.actions import read_chunk, unbatched
 from simwire_bus.wire.limits import MAX_TEXT_LENGTH
@@ -41,6 +42,20 @@ class Choice(NamedTuple):
 
 _T = TypeVar("_T")
 Waits = Generator[Errand | Question, Any, _T]
+
+
+def refuse_extras(answer: Any, method: str, wanted: str) -> None:
+    """Refuse a tuple such as (action, None) or (action, state), whose items are not all alike, as actions are."""
+    if isinstance(answer, tuple) and len({_outline(item) for item in answer}) > 1:
+        kinds = ", ".join("None" if item is None else type(item).__name__ for item in answer[:4])
+        raise SimwireError(f"{method} returned a tuple of ({kinds}): return only {wanted}, and keep any state in self")
+
+
+def _outline(item: Any) -> object:
+    """An array's shape, or a list's, as far as the first items show it. A number has the shape ()."""
+    if isinstance(item, (list, tuple)):
+        return (len(item), *(shape if item and isinstance(shape := _outline(item[0]), tuple) else ()))
+    return tuple(getattr(item, "shape", ())) if item is not None and not isinstance(item, dict) else None
 
 
 class Seat:
@@ -104,6 +119,7 @@ class Seat:
     def _request(self, answer: Any) -> tuple[type[Call], dict[str, Any]]:
         if answer is None or (isinstance(answer, str) and answer in _REQUESTS):
             return _REQUESTS[answer], {}
+        refuse_extras(answer, "act", "the action or the chunk")
         contract = self._contract
         chunk = read_chunk(unbatched(answer), contract["size"])
         if contract["clip"] != "host":

@@ -3,6 +3,7 @@
 import os
 import random
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -11,6 +12,10 @@ import numpy as np
 from simwire_bus.wire.limits import SEED_VARIABLE
 
 LOADING_SEED = 0
+
+_turns = threading.Condition()
+_playing: list[tuple[int, int, bool]] = []
+"""For each live model that is being evaluated: its process, its thread, and whether it is seeded."""
 
 
 def seeding_is_asked() -> bool:
@@ -23,6 +28,25 @@ def seed_generators(seed: int) -> None:
     np.random.seed(seed)
     if seed_torch := getattr(sys.modules.get("torch"), "manual_seed", None):
         seed_torch(seed)
+
+
+@contextmanager
+def turn_at_generators(*, seeded: bool) -> Iterator[None]:
+    """Threads share the generators, so a seeded live model plays alone. Those that are not may play together."""
+    process, thread = os.getpid(), threading.get_ident()
+
+    def is_free() -> bool:
+        return not any(pid == process and other != thread and (seeded or alone) for pid, other, alone in _playing)
+
+    with _turns:
+        _turns.wait_for(is_free)
+        _playing.append((process, thread, seeded))
+    try:
+        yield
+    finally:
+        with _turns:
+            _playing.remove((process, thread, seeded))
+            _turns.notify_all()
 
 
 @contextmanager

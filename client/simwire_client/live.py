@@ -4,14 +4,17 @@ import bdb
 import copy
 import inspect
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
 from simwire_bus.errors import Code, Refusal, SimwireError, UsageError, explain
 from simwire_client._host import Host, check_methods, post_mortem
-from simwire_client._seeding import generators_put_back
+from simwire_client._modules import unwrapped
+from simwire_client._seeding import generators_put_back, turn_at_generators
+from simwire_client._weights import weights_digest
 from simwire_client.client import Client
 
 _NOT_THE_MODELS = (Code.SIMULATOR_FAILED, Code.UNAVAILABLE, Code.EPISODE_OVER)
@@ -42,6 +45,7 @@ class LiveHost:
     error: Exception | None = None
 
     def __post_init__(self) -> None:
+        self.model = unwrapped(self.model)
         if inspect.isclass(self.model):
             raise UsageError(f"{self.name} is a class: pass an instance of it, as in {self.model.__name__}()")
         if self.batched and _is_function(self.model):
@@ -55,6 +59,15 @@ class LiveHost:
     def name(self) -> str:
         named = self.model if hasattr(self.model, "__qualname__") else type(self.model)
         return f"{named.__module__}.{named.__qualname__}"
+
+    @cached_property
+    def weights(self) -> str | None:
+        """A digest of the model's `state_dict`, or None if it has none."""
+        return weights_digest(self.model)
+
+    def turn(self) -> AbstractContextManager[None]:
+        """Wait until this model may play. Take it before the run is ordered, so that no clock runs meanwhile."""
+        return turn_at_generators(seeded=self.seeded)
 
     def play(self, nodes: Sequence[tuple[str, str]], is_over: Callable[[], bool], *, fresh: bool) -> None:
         try:

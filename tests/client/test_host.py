@@ -68,6 +68,13 @@ def hooks_of(name, method):
         ("act", lambda self, obs, *, info: (obs, info), ("seen", "info")),
         ("act", lambda self, *args, **keywords: (args, keywords), (("seen", "info"), {})),
         ("act", decorator()(lambda self, obs: obs), "seen"),
+        ("act", lambda self, o, i: (o, i), ("seen", "info")),
+        ("act", lambda self, obs, step_info=None: step_info, "info"),
+        ("act", lambda self, obs, t0=False: t0, False),
+        ("act", lambda self, obs, t0=False, *more: (t0, more), (False, ())),
+        ("act", lambda self, obs, t0=False, info=None: (t0, info), (False, "info")),
+        ("act", no_grad()(lambda self, obs, t0=False: t0), False),
+        ("act", decorator()(lambda self, obs, t0=False: t0), False),
     ],
 )
 def test_a_method_gets_the_arguments_that_it_takes(name, method, received):
