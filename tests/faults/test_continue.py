@@ -58,7 +58,7 @@ def test_kills_of_the_harness_the_node_and_the_policy_in_one_episode_change_noth
     job = Job(tmp_path, *SCHEDULE, "--profile", "p")
     job.play(mishaps=["harness.3"], status=-9)
     said = job.play("--continue", mishaps=["node.6", "policy.9"])
-    assert job.steps() == [0, 3, 3, 6, 6, 9, 0, 3, 6, 9, 9]
+    assert job.steps() == [0, 3, 0, 3, 6, 0, 3, 6, 9, 0, 3, 6, 9, 0, 3, 6, 9]
     summary = summary_of(job.run)
     assert outcomes(job.run) == outcomes(undisturbed) and summary["score"] == summary_of(undisturbed)["score"]
     row = summary["episodes"][0]
@@ -128,7 +128,7 @@ def test_an_episode_that_broke_within_a_chunk_finishes_the_chunk(tmp_path, undis
     said = job.play(status=1)
     del job.env["TOY_FLAW"]
     job.follow(said)
-    assert sorted(job.steps()) == [0, 0, 3, 3, 6, 6, 9, 9] and outcomes(job.run) == outcomes(undisturbed)
+    assert sorted(job.steps()) == [0, 0, 0, 0, 3, 3, 3, 3, 6, 6, 9, 9] and outcomes(job.run) == outcomes(undisturbed)
     assert summary_of(job.run)["episodes"][0]["breaks"][0]["controls"] == 4 and "Verified" in invoke("verify", job.run)
 
 

@@ -87,6 +87,8 @@ class Break:
     controls: int
     wall_s: float
     error: Failure
+    charged_s: float | None = None
+    unanswered_s: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,8 @@ class Claim:
     claimed: str
     policy: PolicyIdentity | None
     breaks: tuple[Break, ...] = ()
+    pause_s: float = 0.0
+    """How long the policy took between its group's last episode and this one. The task's clock counts it."""
 
     @property
     def folder(self) -> str:
@@ -149,6 +153,10 @@ class Measurements:
     final_state_sha256: str | None = None
     cleanup_error: str | None = None
     wall_s: float | None = None
+    charged_s: float | None = None
+    """The part of `wall_s` that the track's clocks count."""
+    unanswered_s: float | None = None
+    """With an error: how long the policy had had its last observation without deciding on it."""
     latency: Latency | None = None
     usage: dict[str, float] | None = None
     provider: str | None = None
@@ -190,8 +198,22 @@ class Continuation:
     provider: str | None = None
 
 
+@dataclass(frozen=True)
+class Resumption:
+    """A place where a node may go on: at `slot`, which is `broken` or else was never attempted.
+
+    In a group, `earlier` has the episodes before it, which the policy must go through again.
+    """
+
+    slot: str
+    broken: Continuation | None = None
+    earlier: tuple[Attempt, ...] = ()
+
+
 REPLAY_DIFFERS = "replay_differs"
 """The code of the error that ends a continued episode whose record does not repeat."""
+POLICY_DIFFERS = "policy_differs"
+"""The code of the error that ends a continued group whose policy does not repeat its actions."""
 
 
 def fields_of(record: Any) -> dict[str, Any]:

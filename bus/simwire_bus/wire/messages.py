@@ -21,11 +21,15 @@ class Describe:
 
 @dataclass(frozen=True)
 class Open:
-    """Begin a policy's session: name the policy, and replace the actor key."""
+    """Begin a policy's session: name the policy, and replace the actor key.
+
+    Without `ask_again`, a single episode that is continued begins at its break, as suits a person or an agent.
+    """
 
     policy: PolicyIdentity | None = None
     halt_after_errors: int | None = None
     lease_s: float | None = None
+    ask_again: bool = True
 
 
 @dataclass(frozen=True)
@@ -143,6 +147,7 @@ class _Description(TypedDict):
 class Description(_Description, total=False):
     evaluator: EvaluatorView
     episodes: int
+    seconds_left: float
 
 
 class Session(TypedDict):
@@ -179,10 +184,12 @@ class Progress(_Progress, total=False):
     """The reply to a policy call. Stop and abort have no observation.
 
     Under a delay, `delay` is the controls by which the next call will be late or, if measured, by which this one was.
+    `diverged` says that a continued episode is `done` only in that the next reset takes it up at its break.
     """
 
     observation: Observation
     delay: int
+    diverged: bool
 
 
 class Playing(TypedDict):

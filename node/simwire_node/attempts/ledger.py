@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from simwire_bus.stored.files import draft_of
+from simwire_bus.stored.files import draft_of, write_whole
 from simwire_bus.stored.layout import RunDirectory, simwire_home
 from simwire_bus.stored.presence import is_held, other_hosts, remove_lock, try_hold
 from simwire_bus.stored.records import FORMAT_VERSION, Attempt, Claim, Counters, Failure, Result, Slot
@@ -99,6 +99,14 @@ class Ledger:
         for claim in claims:
             self._path(claim.slot, claim.attempt + 1, "retry").touch()
         return len(claims)
+
+    def note_out_of_time(self, task: str) -> None:
+        """The task's clock has run out. If that was between two episodes, no attempt would record it."""
+        if not self.is_out_of_time(task):
+            write_whole(self.folder / f"{task}.out-of-time", b"")
+
+    def is_out_of_time(self, task: str) -> bool:
+        return (self.folder / f"{task}.out-of-time").exists()
 
     def tidy(self) -> None:
         """Remove what killed nodes left beside their claims."""

@@ -2,21 +2,17 @@
 
 import math
 import secrets
-import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
 from itertools import groupby
-from pathlib import Path
 
 from simwire_bus.errors import Code, Refusal, UsageError
-from simwire_bus.stored.files import write_whole
 from simwire_bus.stored.layout import RunDirectory
-from simwire_bus.stored.records import Attempt, Claim, Continuation, PolicyIdentity, Result, Slot, now
+from simwire_bus.stored.records import Attempt, Claim, Continuation, PolicyIdentity, Result, Resumption, Slot, now
 from simwire_bus.stored.run import Run
 from simwire_bus.wire.messages import Reset
 from simwire_node.attempts.ledger import Ledger
@@ -24,7 +20,6 @@ from simwire_node.spec.plan import Plan
 from simwire_node.spec.resolve import MAX_SEED
 
 MAX_DEV_INDEX = 10_000
-_CLAIM_RESOLUTION_S = 1.0
 
 
 class Attempts(ABC):
@@ -38,21 +33,22 @@ class Attempts(ABC):
         """A fresh policy is about to play."""
 
     @abstractmethod
-    def claim(self, request: Reset, policy: PolicyIdentity | None) -> Claim: ...
+    def claim(self, request: Reset, policy: PolicyIdentity | None, pause_s: float = 0.0) -> Claim:
+        """`pause_s` is how long the policy has taken since the end of its last episode."""
 
     def look_up(self, name: str) -> tuple[str, int]:
         """The task that a reset with this name would play, and how many episodes of it there are to choose from."""
         raise Refusal(Code.FORBIDDEN, "the schedule is fixed: only `serve --dev` describes a task of your choice")
 
     def seconds_for(self, slot: Slot) -> float:
-        """The wall clock that the slot's episode may take."""
+        """The seconds that the slot's episode may take."""
         return math.inf if self.untimed else self._seconds_left(slot)
 
     def _seconds_left(self, slot: Slot) -> float:
         return self._run.budgets_of(slot.task).episode_seconds or math.inf
 
-    def continuation_of(self, claim: Claim) -> tuple[Continuation, RunDirectory] | None:
-        """If the claim takes up an episode that broke: how, and where its record is."""
+    def resumption_of(self, claim: Claim) -> tuple[Resumption, RunDirectory] | None:
+        """If the claim takes up an episode or a group that broke: how, and where its record is."""
         return None
 
     def finish(self, claim: Claim, result: Result) -> None: ...  # noqa: B027
@@ -66,14 +62,23 @@ class Attempts(ABC):
 
 
 class FixedSchedule(Attempts):
-    """Hands out slots in their declared order. A session plays one group, and an error gives up the rest of it."""
+    """Hands out slots in their declared order. A session plays one group, and an error gives up the rest of it.
 
-    def __init__(self, run: Run, plan: Plan, directory: RunDirectory, continuations: Iterable[Continuation]) -> None:
+    An episode that has an attempt, and a group that has begun, go on only from one of the `resumptions`.
+    """
+
+    def __init__(self, run: Run, plan: Plan, directory: RunDirectory, resumptions: Iterable[Resumption]) -> None:
         super().__init__(run, plan)
         self._directory, self._ledger = directory, Ledger.of(plan, directory)
-        self._continuations = {each.claim.slot.name: each for each in continuations}
-        self._taken: Continuation | None = None
-        self._groups = [list(slots) for _, slots in groupby(run.schedule, lambda slot: slot.group or slot.name)]
+        self._resumptions = {each.slot: each for each in resumptions}
+        self._taken: Resumption | None = None
+        groups = [list(slots) for _, slots in groupby(run.schedule, lambda slot: slot.group or slot.name)]
+        self._groups_of: dict[str, list[list[Slot]]] = {}
+        for group in groups:
+            self._groups_of.setdefault(group[0].task, []).append(group)
+        self._queue = [
+            group[next((n for n, s in enumerate(group) if s.name in self._resumptions), 0) :] for group in groups
+        ]
         self._finished: dict[str, list[Attempt]] = {}
         self.begin_session()
 
@@ -82,22 +87,22 @@ class FixedSchedule(Attempts):
         self._rest_of_group: list[Slot] | None = None
         """None until the session has a group."""
 
-    def claim(self, request: Reset, policy: PolicyIdentity | None) -> Claim:
+    def claim(self, request: Reset, policy: PolicyIdentity | None, pause_s: float = 0.0) -> Claim:
         if (request.task, request.seed, request.index) != (None, None, None):
             raise Refusal(Code.FORBIDDEN, "the schedule is fixed: only `serve --dev` lets a client choose an episode")
         if self._rest_of_group:
             slot = self._rest_of_group[0]
-            claim = self._try(slot, policy)
+            if not self.untimed and self._task_seconds_left(slot.task) <= pause_s:
+                self._ledger.note_out_of_time(slot.task)
+            claim = self._try(slot, policy, pause_s)
             self._rest_of_group = self._rest_of_group[1:] if claim else []
             if claim:
                 return claim
-            if self.seconds_for(slot) <= 0:
-                write_whole(self._out_of_time_mark(slot), b"")
         while self._rest_of_group is None and self.remaining():
-            first, *rest = self._groups[self._cursor]
+            first, *rest = self._queue[self._cursor]
             if first.group:
-                self._rehearse(first)
-            claim = self._try(first, policy)
+                self._try_building(first)
+            claim = self._try(first, policy, 0.0)
             self._cursor += 1
             if claim:
                 self._rest_of_group = rest if first.group else None
@@ -105,17 +110,10 @@ class FixedSchedule(Attempts):
         raise Refusal(Code.SCHEDULE_DONE, "no episode is left for this policy")
 
     def _seconds_left(self, slot: Slot) -> float:
-        budgets = self._run.budgets_of(slot.task)
-        left = math.inf
-        if budgets.task_seconds:
-            if self._out_of_time_mark(slot).exists():
-                return 0.0
-            groups = (group for group in self._groups if group[0].task == slot.task)
-            left = budgets.task_seconds - sum(self._seconds_spent(group, slot in group) for group in groups)
-        return min(left, super()._seconds_left(slot))
+        return min(self._task_seconds_left(slot.task), super()._seconds_left(slot))
 
-    def continuation_of(self, claim: Claim) -> tuple[Continuation, RunDirectory] | None:
-        return (self._taken, self._directory) if claim.breaks and self._taken else None
+    def resumption_of(self, claim: Claim) -> tuple[Resumption, RunDirectory] | None:
+        return (self._taken, self._directory) if self._taken else None
 
     def finish(self, claim: Claim, result: Result) -> None:
         rest, self._rest_of_group = self._rest_of_group, [] if claim.slot.group else None
@@ -124,56 +122,55 @@ class FixedSchedule(Attempts):
             self._rest_of_group = rest
 
     def remaining(self) -> bool:
-        while self._cursor < len(self._groups) and not self._open_attempt(self._groups[self._cursor][0]):
+        while self._cursor < len(self._queue) and not self._open_attempt(self._queue[self._cursor][0]):
             self._cursor += 1
-        return self._cursor < len(self._groups)
+        return self._cursor < len(self._queue)
 
     def attempts(self) -> list[Attempt]:
         return self._ledger.attempts(self._run.schedule)
 
     def _open_attempt(self, slot: Slot) -> int | None:
-        number = self._ledger.open_attempt(slot)
-        if (broken := self._continuations.get(slot.name)) and self._ledger.still_holds(broken.claim):
-            return broken.claim.attempt
-        return number if number and self.seconds_for(slot) > 0 else None
+        number, resumption = self._ledger.open_attempt(slot), self._resumptions.get(slot.name)
+        if resumption and resumption.broken and self._ledger.still_holds(resumption.broken.claim):
+            return resumption.broken.claim.attempt
+        if number and self.seconds_for(slot) <= 0:
+            self._ledger.note_out_of_time(slot.task)
+            return None
+        return number
 
-    def _try(self, slot: Slot, policy: PolicyIdentity | None) -> Claim | None:
+    def _try(self, slot: Slot, policy: PolicyIdentity | None, pause_s: float) -> Claim | None:
         number = self._open_attempt(slot)
         if number is None:
             return None
-        claim = _new_claim(self._run, slot, number, self._run.seed, policy)
-        if broken := self._continuations.pop(slot.name, None):
-            return self._take_up(broken, claim)
+        claim = replace(_new_claim(self._run, slot, number, self._run.seed, policy), pause_s=pause_s)
+        self._taken = self._resumptions.pop(slot.name, None)
+        if self._taken and self._taken.broken:
+            return self._take_up(self._taken.broken, claim)
         return claim if self._ledger.claim(claim) else None
 
     def _take_up(self, broken: Continuation, claim: Claim) -> Claim | None:
         if claim.attempt != broken.claim.attempt or (broken.latest.controls and claim.policy != broken.policy):
             return None
-        claim, self._taken = replace(claim, breaks=(*broken.claim.breaks, broken.latest)), broken
+        claim = replace(claim, breaks=(*broken.claim.breaks, broken.latest), pause_s=broken.claim.pause_s)
         make_room = partial(self._directory.set_aside, claim.folder, broken.claim.episode_id)
         return claim if self._ledger.take_up(broken.claim, claim, make_room) else None
 
-    def _rehearse(self, slot: Slot) -> None:
+    def _try_building(self, slot: Slot) -> None:
         """Build and reset an episode that nobody sees. What its builder refuses then costs no group."""
         with closing(self._plan.build(slot, self._run.seed)) as simulator:
             simulator.reset()
 
-    def _out_of_time_mark(self, slot: Slot) -> Path:
-        """Says that the task's clock ran out between two episodes, which no attempt records."""
-        return self._ledger.folder / f"{slot.task}.out-of-time"
+    def _task_seconds_left(self, task: str) -> float:
+        """Read from the ledger, so that it is the same for every worker, and after a restart.
 
-    def _seconds_spent(self, group: list[Slot], going_on: bool) -> float:
-        """A group's wall clock since its first claim. It runs between episodes too, where a policy may be learning.
-
-        It is read from the ledger, so that it is the same for every worker, and after a restart.
+        The task's clock runs between a group's episodes too, where a policy may be learning.
         """
-        attempts = list(self._attempts_in(group))
-        if not attempts:
+        if not (limit := self._run.budgets_of(task).task_seconds):
+            return math.inf
+        if self._ledger.is_out_of_time(task):
             return 0.0
-        last = attempts[-1]
-        ended = time.time() if going_on or not last.result else _claimed_at(last) + (last.result.wall_s or 0)
-        played = sum(attempt.result.wall_s or 0 for attempt in attempts if attempt.result)
-        return max(played, ended - _claimed_at(attempts[0]) - _CLAIM_RESOLUTION_S)
+        attempts = (attempt for group in self._groups_of[task] for attempt in self._attempts_in(group))
+        return limit - sum(attempt.claim.pause_s + _seconds_charged(attempt.result) for attempt in attempts)
 
     def _attempts_in(self, group: list[Slot]) -> Iterator[Attempt]:
         """Those that are finished are read only once: the harness asks what remains ten times a second."""
@@ -193,7 +190,7 @@ class FreePlay(Attempts):
         super().__init__(run, plan)
         self._played: Counter[str] = Counter()
 
-    def claim(self, request: Reset, policy: PolicyIdentity | None) -> Claim:
+    def claim(self, request: Reset, policy: PolicyIdentity | None, pause_s: float = 0.0) -> Claim:
         own = self._plan.track.schedule
         seed = self._run.seed if request.seed is None else request.seed
         if not 0 <= seed <= MAX_SEED or not (own.any_seed or seed == own.seed):
@@ -226,5 +223,6 @@ def _new_claim(run: Run, slot: Slot, attempt: int, seed: int, policy: PolicyIden
     return Claim(slot, attempt, seed, run.budgets_of(slot.task), secrets.token_hex(12), run.run_id, now(), policy)
 
 
-def _claimed_at(attempt: Attempt) -> float:
-    return datetime.fromisoformat(attempt.claim.claimed).timestamp()
+def _seconds_charged(result: Result | None) -> float:
+    """Formats 1 and 2 have only the wall clock, and an episode that is running or whose node died has neither."""
+    return 0.0 if result is None else (result.wall_s if result.charged_s is None else result.charged_s) or 0.0

@@ -45,7 +45,7 @@ class CallMeter:
         if isinstance(call, Step) and not 0 <= call.clipped <= MAX_CHUNK:
             raise Refusal(Code.BAD_REQUEST, f"clipped must be from 0 to {MAX_CHUNK}")
 
-    def add(self, call: Call, wait: Wait) -> Wait:
+    def add(self, call: Call, wait: Wait, at_least: float = 0.0) -> Wait:
         """Count a call, and return its latency: the policy's own figure, or else how long the node waited."""
         if call.usage is not None:
             self.usage = self.usage or {}
@@ -54,6 +54,7 @@ class CallMeter:
         if call.provider is not None:
             self.provider = call.provider[:MAX_TEXT_LENGTH]
         latency = wait if call.latency_s is None else Wait(call.latency_s)
+        latency = latency._replace(seconds=max(latency.seconds, at_least))
         self._seconds.append(latency.seconds)
         self._all_known &= latency.known
         return latency

@@ -2,9 +2,8 @@
 
 import math
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,6 +20,7 @@ from simwire_bus.wire.limits import MAX_TEXT_LENGTH
 from simwire_bus.wire.messages import VERB_OF, Abort, Call, Observation, Observe, Restart, Step, Stop
 from simwire_node.episode._observer import Observer
 from simwire_node.episode.call_meter import CallMeter, Wait
+from simwire_node.episode.clock import EpisodeClock
 from simwire_node.episode.delay import Meanwhile
 from simwire_node.episode.event_log import EventSink
 from simwire_node.episode.runtime import Runtime
@@ -76,10 +76,11 @@ class Episode:
         self.next_seq = 1
         self._context, self._plan, self._log = context, context.plan, context.log
         self._track, self._actions = context.plan.track, context.plan.actions_of(claim.slot.task)
-        self._clock, self._budgets = self._track.clock_of(claim.slot.task), self._plan.budgets_of(claim.slot.task)
-        self.seconds = seconds
+        self._limits, self._budgets = self._track.clock_of(claim.slot.task), self._plan.budgets_of(claim.slot.task)
+        broke = claim.breaks[-1] if claim.breaks else None
+        self.clock = EpisodeClock(seconds, charges_simulator=self._limits.charges_simulator, broke=broke)
         self._on_end = on_end
-        self._began = time.monotonic()
+        self._has_record = False
         self._observer = Observer(context.plan, claim, context.photographer, context.log, self.counters)
         self.task_spec = self._observer.task_spec
         self._lateness = self._plan.conditions.delay
@@ -91,27 +92,29 @@ class Episode:
         self._rewards: list[float] = []
 
     def begin(self) -> Observation:
-        """Build, reset and set up the simulator, and return step 0. The wall clock starts when that is ready."""
+        """Build, reset and set up the simulator, and return step 0. A continued episode's clock starts later."""
         with self._poisoned_by_errors():
-            self._log.begin(self.claim)
-            self._log.emit(self._start_event())
+            self._begin_record()
             observation = self._observer.observe(self._set_up())
             self._leave_nothing_to_measure()
-            self._began = time.monotonic()
-            return observation
+        if not self.claim.breaks:
+            self.clock.start()
+        return observation
 
     def play(self, call: Call, wait: Wait) -> Turn:
         """Run a policy call that is in sequence."""
-        self._meter.check(call, self.seconds if self._plan.measures_delay and not self._budgets.max_steps else math.inf)
+        endless = self._plan.measures_delay and not self._budgets.max_steps
+        self._meter.check(call, self.clock.limit if endless else math.inf)
         self.next_seq += 1
         self.counters.policy_calls += 1
-        latency = self._meter.add(call, wait)
+        latency = self._meter.add(call, wait, self.clock.least_latency_s)
         decision = Decision(
             VERB_OF[type(call)], call.seq, latency.seconds, usage=call.usage, latency_known=latency.known
         )
         chunk = self._read_actions(call, decision) if isinstance(call, Step) else None
         with self._poisoned_by_errors():
             self._log.emit(decision)
+        with self._poisoned_by_errors(), nullcontext() if isinstance(call, Abort) else self.clock.answered():
             self._observer.flush()
             turn, reason = self._run(call, chunk, latency.seconds)
             self._leave_nothing_to_measure()
@@ -123,21 +126,27 @@ class Episode:
                 raise self._poisoned()
         return turn
 
+    def actions_to_run(self, call: Step) -> list[list[float]]:
+        """What the record would hold of this call's chunk. It changes nothing, and refuses an invalid one."""
+        chunk, _ = self._in_range(read_chunk(call.actions, len(self._actions.columns)))
+        actions: list[list[float]] = self._kept_part(chunk).tolist()
+        return actions
+
     def catch_up(self) -> bool:
-        """Between requests: record the frames that wait, and watch the wall clock. True if there was any to record."""
-        pending = self.phase is Phase.ACTIVE and self._observer.pending > 0
-        if pending and (problem := _problem_in(self._observer.flush)):
-            self.fail(_infrastructure(problem))
-        if self.phase is Phase.ACTIVE and time.monotonic() - self._began > self.seconds:
-            if self._clock.timeout_is_outcome:
+        """Between requests: record the frames that wait, and watch the clock. True if there was any to record."""
+        if pending := self.phase is Phase.ACTIVE and self._observer.pending > 0:
+            with self.clock.working():
+                problem = _problem_in(self._observer.flush)
+            if problem:
+                self.fail(_infrastructure(problem))
+        if self.phase is Phase.ACTIVE and self.clock.has_run_out:
+            if self._limits.timeout_is_outcome:
                 self._end("wall_clock")
             else:
-                self.fail(Failure("policy", "timeout", f"the episode's {self.seconds:.6g} s of wall clock ran out"))
+                self.fail(
+                    Failure("policy", "timeout", f"the policy's {self.clock.limit:.6g} s for the episode ran out")
+                )
         return pending
-
-    def set_clock(self, spent: float) -> None:
-        """Have the wall clock stand where it stood when the episode broke."""
-        self._began = time.monotonic() - spent
 
     def stop(self) -> None:
         """End with an outcome and no policy call, as when a development client resets in mid-episode."""
@@ -146,13 +155,20 @@ class Episode:
     def fail(self, failure: Failure) -> None:
         self._end("policy_error" if failure.source == "policy" else "infrastructure_error", failure)
 
+    def _begin_record(self) -> None:
+        """Also of an episode that fails while it waits for its group's earlier ones."""
+        if not self._has_record:
+            self._has_record = True
+            self._log.begin(self.claim)
+            self._log.emit(self._start_event())
+
     def _set_up(self) -> Simulator:
         controls = self.counters.controls
         with self._log.native("build", controls):
             simulator = self.simulator = self._plan.build(self.claim.slot, self.claim.seed)
         with self._log.native("reset", controls) as end:
             details = end.details = simulator.reset()
-        for _ in range(self._clock.setup_controls):
+        for _ in range(self._limits.setup_controls):
             with self._log.native("setup", controls, list(self._actions.hold)) as end:
                 end.reward, end.success, end.ticks, *_ = simulator.settle()
                 self.counters.setup_controls += 1
@@ -179,9 +195,13 @@ class Episode:
         decision.clipped = min(call.clipped + clipped, len(chunk))
         self.counters.action_decisions += 1
         self.counters.clipped_actions += decision.clipped
-        chunk = chunk[: None if self._lateness else self._budgets.replan_interval].astype(self._track.actions.dtype)
+        chunk = self._kept_part(chunk)
         decision.actions = chunk.tolist()
         return chunk
+
+    def _kept_part(self, chunk: NDArray[np.float64]) -> NDArray[Any]:
+        """Under a delay, the actions past the replan interval may run too."""
+        return chunk[: None if self._lateness else self._budgets.replan_interval].astype(self._track.actions.dtype)
 
     def _in_range(self, chunk: NDArray[np.float64]) -> tuple[NDArray[np.float64], int]:
         """With the number of actions that had to be clipped. For a few numbers, lists are much quicker than NumPy."""
@@ -240,7 +260,7 @@ class Episode:
             reward += gained
             if reason:
                 return reward, reason
-        return reward, "horizon" if self.step == horizon and not self._clock.waits_at_horizon else None
+        return reward, "horizon" if self.step == horizon and not self._limits.waits_at_horizon else None
 
     def _control(self, simulator: Simulator, action: NDArray[Any]) -> tuple[float, EndReason | None]:
         with self._log.native("control", self.counters.controls + 1, action.tolist()) as end:
@@ -258,7 +278,8 @@ class Episode:
     def _end(self, reason: EndReason, failure: Failure | None = None) -> None:
         """The one way out. An outcome is final only once its frames are in the journal and it is in the ledger."""
         self.phase = Phase.ENDED
-        unrecorded = _problem_in(self._observer.flush)
+        with self.clock.working():
+            unrecorded = _problem_in(self._begin_record) or _problem_in(self._observer.flush)
         result = self._measure(reason, failure)
         if not failure and (problem := unrecorded or self._misgraded(result)):
             result = _spoiled(result, problem)
@@ -291,7 +312,9 @@ class Episode:
             max_reward=None if failure else max(self._rewards, default=None),
             **self._initial,
             final_state_sha256=simulator.state_sha256() if simulator else None,
-            wall_s=time.monotonic() - self._began,
+            wall_s=self.clock.wall_s,
+            charged_s=self.clock.charged_s,
+            unanswered_s=self.clock.unanswered_s if failure else None,
             latency=meter.latency(),
             usage=meter.usage,
             provider=meter.provider,

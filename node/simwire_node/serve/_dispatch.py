@@ -15,7 +15,7 @@ from simwire_node.attempts.schedule import Attempts
 from simwire_node.episode.call_meter import Wait
 from simwire_node.episode.event_log import EventLog
 from simwire_node.episode.machine import Context, Episode, Phase, Turn
-from simwire_node.replay.continuation import repeat_record
+from simwire_node.replay.continuation import Continuation
 from simwire_node.serve._gate import Admitted, Gate
 from simwire_node.serve._lease import Lease
 
@@ -32,6 +32,8 @@ class Node:
         self._gate = gate
         self._view = view
         self._episode: Episode | None = None
+        """The one that the policy was last shown."""
+        self._continuation: Continuation | None = None
         self._last: tuple[list[bytes], list[Part]] | None = None
         """The latest request that moved anything, and its reply."""
         self._clean = True
@@ -53,7 +55,7 @@ class Node:
         if self._last and self._last[0] == payload:
             return self._last[1]
         self.catch_up()
-        position = self._position()
+        position = self._position(), self._awaits_reset
         try:
             reply = encode({"v": WIRE_VERSION, "ok": True, **self._dispatch(admitted)}, inline=admitted.inline)
         except Refusal as refusal:
@@ -62,7 +64,7 @@ class Node:
             self._problem = explain(error)
             cause = self._problem if admitted.evaluator else "the evaluator has the cause"
             reply = _error_reply(Refusal(Code.UNAVAILABLE, f"the node cannot do that now: {cause}"))
-        if self._position() != position:
+        if (self._position(), self._awaits_reset) != position:
             self._last = (payload, reply)
             self._idle_since = self._replied = time.monotonic()
             self.catch_up_unheard = 0.0
@@ -70,7 +72,7 @@ class Node:
 
     def catch_up(self) -> None:
         """The work that waits for no request. Physics never moves here."""
-        if self._lease.has_lapsed() and (episode := self._active):
+        if self._lease.has_lapsed() and (episode := self._unfinished):
             episode.fail(Failure("infrastructure", "interrupted", "the evaluator went silent"))
         began = time.monotonic()
         if self._episode and self._episode.catch_up():
@@ -84,7 +86,7 @@ class Node:
     def close(self, why: str) -> bool:
         """End what is running and free the renderer. True if every clean-up of this launch went well."""
         self.closed = True
-        if episode := self._active:
+        if episode := self._unfinished:
             episode.fail(Failure("infrastructure", "interrupted", why))
         try:
             if self._context.photographer:
@@ -95,7 +97,23 @@ class Node:
 
     @property
     def _active(self) -> Episode | None:
-        return self._episode if self._episode and self._episode.phase is Phase.ACTIVE else None
+        """The episode that the policy is in."""
+        episode = self._episode
+        return episode if episode and episode.phase is Phase.ACTIVE and not self._awaits_reset else None
+
+    @property
+    def _continuing(self) -> Continuation | None:
+        return self._continuation if self._continuation and not self._continuation.is_over else None
+
+    @property
+    def _awaits_reset(self) -> bool:
+        """Whether a continued episode stands at its break, for a policy that did not repeat its actions."""
+        return self._continuing is not None and self._continuing.waiting is not None
+
+    @property
+    def _unfinished(self) -> Episode | None:
+        """The episode to end if the policy or the node goes. A continued one is claimed before the policy is in it."""
+        return self._active or (self._continuing.episode if self._continuing else None)
 
     def _position(self) -> tuple[str | None, int]:
         return (self._episode.claim.episode_id, self._episode.next_seq) if self._episode else (None, 0)
@@ -137,6 +155,8 @@ class Node:
             "active": self._active is not None,
             "next_seq": next_seq,
         }
+        if (active := self._active) and math.isfinite(active.clock.limit):
+            description["seconds_left"] = max(active.clock.limit - active.clock.charged_s, 0.0)
         if episodes:
             description["episodes"] = episodes
         if evaluator:
@@ -144,7 +164,7 @@ class Node:
         return description
 
     def _open(self, request: messages.Open) -> messages.Session:
-        if self._active and not self._plan.settings.dev:
+        if self._unfinished and not (self._plan.settings.dev or self._awaits_reset):
             raise Refusal(Code.EPISODE_ACTIVE, "another policy is in mid-episode: let it finish, or abort its episode")
         if request.lease_s is not None and not request.lease_s > 0:
             raise Refusal(Code.BAD_REQUEST, "lease_s must be a number of seconds above 0")
@@ -173,7 +193,7 @@ class Node:
         started: messages.Started = {
             "episode": claim.episode_id,
             "next_seq": episode.next_seq,
-            "seed": _policy_seed(claim.slot),
+            "seed": _policy_seed(claim.slot, episode.step),
             "phase": claim.slot.phase,
             "episode_index": claim.slot.phase_index if claim.slot.group else claim.slot.episode,
             "task_spec": episode.task_spec,
@@ -186,13 +206,22 @@ class Node:
         return started
 
     def _begin(self, request: messages.Reset) -> tuple[Episode, messages.Observation | None]:
-        claim = self._claim(request)
-        if active := self._active:
-            active.stop()
-        self._started += 1
-        episode = self._episode = Episode(self._context, claim, self._schedule.seconds_for(claim.slot), self._on_end)
-        broken = self._schedule.continuation_of(claim)
-        return episode, repeat_record(episode, self._context, *broken) if broken else episode.begin()
+        continuation = self._continuing
+        if continuation is None:
+            claim = self._claim(request)
+            if active := self._active:
+                active.stop()
+            self._started += 1
+            episode = self._episode = Episode(
+                self._context, claim, self._schedule.seconds_for(claim.slot), self._on_end
+            )
+            if not (resumed := self._schedule.resumption_of(claim)):
+                return episode, episode.begin()
+            continuation = self._continuation = Continuation(episode, self._context, *resumed)
+        self._started = self._started or 1  # the session that claimed it may have ended when it diverged
+        observation = continuation.begin(ask_again=self._session.ask_again)
+        self._episode = continuation.shown
+        return continuation.shown, observation
 
     def _claim(self, request: messages.Reset) -> Claim:
         """Spend an attempt only if nothing is known that would spoil it."""
@@ -200,10 +229,12 @@ class Node:
             raise SimwireError(f"stopped after {self._errors_in_a_row} errors in a row, to spend no more attempts")
         self._plan.family.check_pin()
         self._log.check_room()
-        return self._schedule.claim(request, self._session.policy)
+        return self._schedule.claim(request, self._session.policy, self._asked - self._replied)
 
     def _call(self, call: messages.Call, evaluator: bool) -> messages.Progress:
-        episode = self._episode
+        episode, continuing = self._episode, self._continuing
+        if continuing and call.episode == continuing.episode.claim.episode_id and not self._active:
+            return self._abort_waiting(continuing.episode, call, evaluator)
         if episode is None or call.episode != episode.claim.episode_id:
             raise Refusal(Code.OUT_OF_SEQUENCE, "episode must name the node's latest episode, as reset gave it")
         if episode.phase is Phase.ENDED:
@@ -216,8 +247,19 @@ class Node:
             episode.next_seq += 1
             episode.fail(Failure("infrastructure", "interrupted", call.reason[:MAX_TEXT_LENGTH]))
             return self._progress(episode, Turn(), evaluator)
+        if continuing and not isinstance(call, messages.Abort):
+            progress = self._progress(episode, continuing.answer(call), evaluator)
+            return {**progress, "done": True, "diverged": True} if self._awaits_reset else progress
         wait = Wait(self._asked - self._replied, known=self.catch_up_unheard < _LATENCY_RESOLUTION_S)
         return self._progress(episode, episode.play(call, wait), evaluator)
+
+    def _abort_waiting(self, episode: Episode, call: messages.Call, evaluator: bool) -> messages.Progress:
+        """A call for a continued episode that the policy is not in. Only the evaluator may end it."""
+        if not (evaluator and isinstance(call, messages.Abort)):
+            raise Refusal(Code.EPISODE_OVER, "the episode has ended: reset starts the next")
+        code = "aborted" if call.source == "policy" else "interrupted"
+        episode.fail(Failure(call.source, code, call.reason[:MAX_TEXT_LENGTH]))
+        return self._progress(episode, Turn(), evaluator)
 
     def _progress(self, episode: Episode, turn: Turn, evaluator: bool) -> messages.Progress:
         result = episode.result
@@ -246,29 +288,30 @@ class Node:
         self._clean &= result.cleanup_error is None
         self._outcomes += result.error is None
         self._errors_in_a_row = self._errors_in_a_row + 1 if result.error else 0
-        self._idle_since = time.monotonic()
+        if result.end_reason != "wall_clock":  # then the node has been waiting for the actor all along
+            self._idle_since = time.monotonic()
         self._schedule.finish(claim, result)
 
     def _status(self, request: messages.Outcome) -> messages.Status:
         if request.untimed and self._plan.settings.profile is None:
             self._schedule.untimed = True
-            if self._episode:
-                self._episode.seconds = math.inf
+            for episode in filter(None, (self._episode, self._unfinished)):
+                episode.clock.limit = math.inf
         status: messages.Status = {
             "playing": None,
             "idle_s": time.monotonic() - self._idle_since,
             "started": self._started,
             "outcomes": self._outcomes,
-            "remaining": self._schedule.remaining(),
+            "remaining": self._awaits_reset or self._schedule.remaining(),
             "problem": self._problem,
         }
-        if episode := self._active:
+        if (playing := self._unfinished) and not self._awaits_reset:
             status["playing"] = {
-                "episode": episode.claim.episode_id,
-                "next_seq": episode.next_seq,
-                "task": episode.claim.slot.task,
-                "index": episode.claim.slot.episode,
-                "controls": episode.counters.controls,
+                "episode": playing.claim.episode_id,
+                "next_seq": playing.next_seq,
+                "task": playing.claim.slot.task,
+                "index": playing.claim.slot.episode,
+                "controls": playing.counters.controls,
             }
         if request.attempts:
             status["attempts"] = self._schedule.attempts()
@@ -280,6 +323,10 @@ def _error_reply(refusal: Refusal) -> list[Part]:
     return encode({"v": WIRE_VERSION, "ok": False, "error": error})
 
 
-def _policy_seed(slot: Slot) -> int:
-    """Repeatable whatever the order of play. The simulator's seed is left out, since it could be found by search."""
-    return int.from_bytes(hashlib.sha256(f"simwire policy {slot.name}".encode()).digest()[:4], "big") >> 1
+def _policy_seed(slot: Slot, step: int) -> int:
+    """Repeatable whatever the order of play. The simulator's seed is left out, since it could be found by search.
+
+    A policy that begins anew in mid-episode gets another, so that it does not repeat the draws that it has made.
+    """
+    name = f"simwire policy {slot.name} from {step}" if step else f"simwire policy {slot.name}"
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:4], "big") >> 1

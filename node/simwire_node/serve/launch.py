@@ -16,7 +16,7 @@ from simwire_bus.errors import SimwireError, UsageError, explain
 from simwire_bus.processes import stop_flag
 from simwire_bus.stored.contracts import RendererReceipt
 from simwire_bus.stored.layout import RunDirectory
-from simwire_bus.stored.records import Continuation
+from simwire_bus.stored.records import Continuation, Resumption
 from simwire_bus.stored.run import Run, Settings
 from simwire_bus.wire.messages import EvaluatorView
 from simwire_node.attempts.schedule import Attempts, FixedSchedule, FreePlay
@@ -92,7 +92,8 @@ def _serve(config: NodeConfig, token: str, stopping: threading.Event, announce: 
     log = EventLog(sockets.publisher, directory.journals if directory else None, stopping)
     schedule: Attempts = FreePlay(config.run, plan)
     if directory and not plan.settings.dev:
-        schedule = FixedSchedule(config.run, plan, directory, config.continuations)
+        resumptions = [Resumption(each.claim.slot.name, each) for each in config.continuations]
+        schedule = FixedSchedule(config.run, plan, directory, resumptions)
     gate = Gate(token, plan.track.actions.verbs, dev=plan.settings.dev, key_file=config.key_file)
     folder = str(config.output_dir) if config.output_dir else None
     view = EvaluatorView(events_endpoint=sockets.events_endpoint, output_dir=folder, run=config.run)

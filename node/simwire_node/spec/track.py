@@ -91,7 +91,7 @@ class Acting:
 
 @dataclass(frozen=True, kw_only=True)
 class Clock:
-    """An episode's limits: in controls, and in seconds of wall clock."""
+    """An episode's limits: in controls, and in seconds."""
 
     horizon: int | None
     waits_at_horizon: bool = False
@@ -99,6 +99,8 @@ class Clock:
     setup_controls: int = 0
     episode_seconds: float | None = None
     task_seconds: float | None = None
+    charges_simulator: bool = False
+    """Whether those seconds are of the wall clock. Otherwise the time to simulate, draw and record is left out."""
     timeout_is_outcome: bool = False
     """Whether an episode that runs out of seconds is graded as it stands. Otherwise that is a policy error."""
 

@@ -62,7 +62,7 @@ STANDARD = Track(
     schedule=Schedule(tasks=TASKS),
     observation=Sight(cameras=_CAMERAS, frames="delivered", state=_PUBLIC),
     actions=Acting(verbs=("describe", "reset", "step", "observe", "stop", "abort"), dtype="float64", clip="node"),
-    clock=Clock(horizon=None, episode_seconds=3600.0, timeout_is_outcome=True),
+    clock=Clock(horizon=None, episode_seconds=3600.0, charges_simulator=True, timeout_is_outcome=True),
     scoring=Scoring(label="MetaWorld+ on the frozen instances of {tasks}", grading="final_state"),
 )
 
