@@ -1,16 +1,19 @@
 """A run's result as Python sees it. It is read from summary.json, so it needs no simulator."""
 
+import mmap
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
+
+import msgspec
 
 from simwire._tables import as_html, as_text
 from simwire_bus.errors import UsageError
 from simwire_bus.options import PathLike
 from simwire_bus.stored.files import user_path
-from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.layout import EVENTS, MANIFEST, RunDirectory
 from simwire_bus.stored.records import Failure
 from simwire_bus.stored.run import Run, Scoring
 from simwire_bus.stored.versioned import read_record
@@ -153,6 +156,9 @@ class _Row:
     total_reward: float | None = None
     max_reward: float | None = None
     video: str | None = None
+    bucket: str = ""
+    evidence: str | None = None
+    evidence_problem: str | None = None
 
     def result(self, root: Path) -> EpisodeResult:
         error, video = (
@@ -199,7 +205,7 @@ def load(path: PathLike) -> RunResult:
     if not directory.summary_file.is_file():
         cut_short = "the run was cut short: repeat its command to go on"
         raise UsageError(f"{root} has no summary.json: {cut_short if directory.run_file.exists() else 'it is no run'}")
-    stored = read_record(directory.summary_file, _Summary)
+    stored = _without_lost(read_record(directory.summary_file, _Summary), directory)
     return RunResult(
         path=directory.root,
         track=stored.track,
@@ -215,3 +221,31 @@ def load(path: PathLike) -> RunResult:
         warnings=stored.warnings,
         _in_points=stored.scoring.measure == "points",
     )
+
+
+def _without_lost(stored: _Summary, directory: RunDirectory) -> _Summary:
+    """The summary without the outcomes whose event logs have since been lost. One that was sent alone stays whole."""
+    if not any(any(directory.episodes.glob(f"*/{name}")) for name in (MANIFEST, EVENTS)):
+        return stored
+    vouched = (row for row in stored.episodes if row.success is not None and not row.evidence_problem)
+    here = (row for row in vouched if row.evidence and Path(row.evidence).parent == Path(directory.episodes.name))
+    if not (lost := [row for row in here if not _has_its_end(directory.root / str(row.evidence) / EVENTS)]):
+        return stored
+    for row in lost:
+        for tally in filter(None, (stored.overall, stored.buckets.get(row.bucket), stored.tasks.get(row.task))):
+            tally.rate = tally.points = tally.total_reward = tally.max_reward = None
+            if row.success and row.phase not in stored.scoring.uncounted_phases:
+                tally.successes -= 1
+        row.success, row.end_reason = None, "evidence_lost"
+    warning = f"outcomes whose {EVENTS} is lost or cut short: {len(lost)}. The first is {lost[0].evidence}"
+    return replace(stored, complete=False, score=None, interval=None, warnings=[*stored.warnings, warning])
+
+
+def _has_its_end(log: Path) -> bool:
+    """Whether the last line of an event log is its end event. No other line is read."""
+    try:
+        with log.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            line = data[data.rfind(b"\n", 0, len(data) - 1) + 1 :]
+        return msgspec.json.decode(line, type=dict[str, object]).get("kind") == "episode_end"
+    except (OSError, ValueError, msgspec.DecodeError):
+        return False

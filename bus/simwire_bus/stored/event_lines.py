@@ -8,18 +8,19 @@ import msgspec
 
 from simwire_bus.stored.events import EVENT_KINDS, Event
 from simwire_bus.stored.layout import EVENTS
+from simwire_bus.stored.sealing import open_plain
 from simwire_bus.stored.versioned import Unreadable
 
 MAX_EVENT_BYTES = 4 * 2**20
 
 
-def read_events(path: Path) -> Iterator[tuple[int, Event]]:
+def read_events(path: Path, key: bytes | None = None) -> Iterator[tuple[int, Event]]:
     """Each event, with its number."""
-    return ((number, event) for number, _, event in _read(path))
+    return ((number, event) for number, _, event in _read(path, key))
 
 
-def events_in(folder: Path) -> Iterator[Event]:
-    return (event for _, _, event in _read(folder / EVENTS))
+def events_in(folder: Path, key: bytes | None = None) -> Iterator[Event]:
+    return (event for _, _, event in _read(folder / EVENTS, key))
 
 
 def seconds_covered(folder: Path) -> float:
@@ -28,8 +29,8 @@ def seconds_covered(folder: Path) -> float:
     return max(times) - min(times) if times else 0.0
 
 
-def _read(path: Path) -> Iterator[tuple[int, float, Event]]:
-    with path.open("rb") as file:
+def _read(path: Path, key: bytes | None = None) -> Iterator[tuple[int, float, Event]]:
+    with open_plain(path, key) as file:
         for line_number, line in enumerate(iter(lambda: file.readline(MAX_EVENT_BYTES), b""), 1):
             try:
                 fields = msgspec.json.decode(line, type=dict[str, Any])

@@ -7,7 +7,7 @@ import fcntl
 import os
 import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -45,11 +45,24 @@ def write_whole(path: Path, data: bytes, *, exclusive: bool = False, mode: int =
         (os.link if exclusive else os.replace)(draft, path)
     finally:
         draft.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    sync(path.parent)
+
+
+def sync(*paths: Path) -> None:
+    """Return when these files, and the names in these folders, would survive a loss of power."""
+    for path in paths:
+        handle = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
+
+
+def sync_within(root: Path, paths: Iterable[Path]) -> None:
+    """Sync the files, and then the folders that lead to them from `root`."""
+    files = set(paths)
+    folders = {root / folder for path in files for folder in path.relative_to(root).parents}
+    sync(*files, *sorted(folders, reverse=True))
 
 
 def try_lock(path: Path) -> BinaryIO | None:

@@ -2,7 +2,7 @@
 
 A segment is `MAGIC` and then records. A record is its body's length and CRC-32, then the body: the number of parts,
 each part's length, and the parts. Integers are 32 bits, little-endian. A segment is named `.open` while it is written
-and `.seg` once it is sealed.
+and `.seg` once it is finished. A scored run's segments are sealed (`sealing.py`).
 """
 
 import os
@@ -15,6 +15,7 @@ from isal.isal_zlib import crc32
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.layout import entries
 from simwire_bus.stored.presence import is_held, try_hold
+from simwire_bus.stored.sealing import Seal, read_plain
 
 MAGIC = b"simwire journal 1\n"
 SEGMENT_BYTES = 32 * 2**20
@@ -30,13 +31,15 @@ class JournalDamaged(SimwireError):
 class JournalWriter:
     """Appends to one episode's journal, and holds its lock so that readers can tell whether more may come."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, key: bytes | None = None) -> None:
         folder.mkdir(parents=True)
         lock = try_hold(folder / _WRITER_LOCK)
         while lock is None:  # a recorder is asking whether it is held, which takes an instant
             lock = try_hold(folder / _WRITER_LOCK)
         self._lock = lock
         self._folder = folder
+        self._key = key
+        self._seal = Seal(key) if key else None
         self._index = 0
         self._file: int | None = None
         self._size = 0
@@ -54,8 +57,11 @@ class JournalWriter:
         if self._file is None:
             self._file = os.open(self._path(".open"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
         head = (b"" if self._size else MAGIC) + _PREFIX.pack(length, checksum)
-        if os.writev(self._file, [head, table, *parts]) != len(head) + length:
-            os.ftruncate(self._file, self._size)
+        chunks = [head, table, *parts]
+        if self._seal:
+            chunks = [b"" if self._size else self._seal.header, self._seal.apply(b"".join(chunks), self._size)]
+        if (written := os.writev(self._file, chunks)) != sum(map(len, chunks)):
+            os.ftruncate(self._file, os.fstat(self._file).st_size - written)
             raise SimwireError(f"the journal in {self._folder} cannot grow: the disk or a quota is full")
         self._size += len(head) + length
 
@@ -67,6 +73,7 @@ class JournalWriter:
             os.close(file)  # first: only now does NFS show other hosts all that was written
             self._path(".open").rename(sealed)
             self._index, self._size = self._index + 1, 0
+            self._seal = Seal(self._key) if self._key else None
         return sealed
 
     def close(self) -> Path:
@@ -93,11 +100,11 @@ def ready_segments(folder: Path) -> tuple[list[Path], bool]:
     return sorted(path for path in folder.iterdir() if path.suffix in suffixes), last
 
 
-def read_segment(path: Path) -> Iterator[list[bytes | memoryview]]:
+def read_segment(path: Path, key: bytes | None = None) -> Iterator[list[bytes | memoryview]]:
     """Yield each record's parts. After the last sound record of a damaged segment, raise JournalDamaged."""
     if path.stat().st_size > MAX_SEGMENT_BYTES:
         raise JournalDamaged(f"journal segment {path.name} is larger than the limit of {MAX_SEGMENT_BYTES} bytes")
-    data = memoryview(path.read_bytes())
+    data = memoryview(read_plain(path, key))
     if data and data[: len(MAGIC)] != MAGIC:
         raise JournalDamaged(f"journal segment {path.name} does not begin with {MAGIC.decode().strip()!r}")
     offset = len(MAGIC)

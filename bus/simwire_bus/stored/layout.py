@@ -1,6 +1,7 @@
 """Where things are: in a run directory, and in SIMWIRE_HOME, which outlives a run."""
 
 import os
+import unicodedata
 from pathlib import Path
 from urllib.parse import quote
 
@@ -66,6 +67,15 @@ def owning_run(path: Path) -> Path | None:
     """The run that keeps its evidence or its report in `path`, or in a folder above it."""
     runs = (folder.parent for folder in (path, *path.parents) if folder.name in RESULTS)
     return next((root for root in runs if RunDirectory(root).run_file.is_file()), None)
+
+
+def scored_ledgers() -> Path:
+    return simwire_home() / "ledger"
+
+
+def scored_ledger(profile: str, protocol_id: str, seed: int) -> Path:
+    """A profile's ledger is under SIMWIRE_HOME, so that no other directory grants a retry."""
+    return scored_ledgers() / unicodedata.normalize("NFC", profile).casefold() / protocol_id / f"seed-{seed}"
 
 
 def simwire_home() -> Path:

@@ -6,24 +6,22 @@ from typing import TypeVar
 
 import msgspec
 
-from simwire_bus.errors import SimwireError
 from simwire_bus.stored.files import write_whole
 from simwire_bus.stored.format1 import completed
 from simwire_bus.stored.records import FORMAT_VERSION
+from simwire_bus.stored.sealing import Unreadable, read_plain, sealed
+
+__all__ = ["MAX_RECORD_BYTES", "Unreadable", "read_record", "write_record"]
 
 MAX_RECORD_BYTES = 128 * 2**20
 T = TypeVar("T")
 
 
-class Unreadable(SimwireError):
-    """A stored record is missing, damaged or of a newer format."""
-
-
-def read_record(path: Path, kind: type[T]) -> T:
+def read_record(path: Path, kind: type[T], key: bytes | None = None) -> T:
     try:
         if path.stat().st_size > MAX_RECORD_BYTES or not path.is_file():
             raise Unreadable(f"{path} is not a file of at most {MAX_RECORD_BYTES // 2**20} MiB")
-        fields = msgspec.json.decode(path.read_bytes().removeprefix(codecs.BOM_UTF8), type=dict)
+        fields = msgspec.json.decode(read_plain(path, key).removeprefix(codecs.BOM_UTF8), type=dict)
         version = msgspec.convert(fields.get("format_version"), int)
         if version > (newest := getattr(kind, "FORMAT", FORMAT_VERSION)):
             raise Unreadable(f"{path} has format {version}, and this simwire reads up to {newest}: upgrade it")
@@ -34,5 +32,6 @@ def read_record(path: Path, kind: type[T]) -> T:
         raise Unreadable(f"{path} is damaged or cut short: {str(error)[:200]}") from None
 
 
-def write_record(path: Path, record: object, *, exclusive: bool = False) -> None:
-    write_whole(path, msgspec.json.format(msgspec.json.encode(record)) + b"\n", exclusive=exclusive)
+def write_record(path: Path, record: object, *, exclusive: bool = False, key: bytes | None = None) -> None:
+    """With a `key`, the file is sealed."""
+    write_whole(path, sealed(msgspec.json.format(msgspec.json.encode(record)) + b"\n", key), exclusive=exclusive)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.conditions import PERTURBATIONS
 from simwire_bus.stored.events import Decision, Delay, EpisodeStart, Event, Frame, Geometry, NativeEnd
-from simwire_bus.stored.records import Result, fields_of
+from simwire_bus.stored.records import Result, Slot, fields_of
 from simwire_bus.stored.run import Run, Settings, differences
 
 _MODIFIERS = {"oracle": "oracle", "clip_actions": "clip", "state_only_smoke": "state-only"}
@@ -56,7 +56,7 @@ def part_differences(run: Run, part: Run) -> str:
 def episode_contradictions(run: Run, start: EpisodeStart) -> Iterator[str]:
     claim, actions = start.claim, run.actions_of(start.claim.slot.task)
     played = (claim.run_id, start.protocol_id, claim.budgets)
-    scheduled = not run.schedule or (claim.slot in run.schedule and claim.seed == run.seed)
+    scheduled = not run.schedule or (_schedules(run, claim.slot) and claim.seed == run.seed)
     if played != (run.run_id, run.protocol_id, run.budgets_of(claim.slot.task)) or not scheduled:
         yield "the episode does not belong here: its run, protocol, budgets, seed or slot differ from run.json"
     if claim.policy and claim.policy.spec == "expert" and not run.settings.oracle:
@@ -125,6 +125,11 @@ def result_contradictions(start: EpisodeStart, result: Result, events: Iterable[
         "latency": latency is None or (latency.calls, latency.max_s) == (len(seconds), max(seconds, default=None)),
     }
     yield from (f"the result's {name} differs from its events" for name, holds in agrees.items() if not holds)
+
+
+def _schedules(run: Run, slot: Slot) -> bool:
+    """Only a run.json of format 1 or 2 has the slots' notes."""
+    return slot in run.schedule and run.schedule[run.schedule.index(slot)].notes in ({}, slot.notes)
 
 
 def _unstated_conditions(run: Run) -> Iterator[str]:

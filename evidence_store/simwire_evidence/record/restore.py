@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from simwire_bus.stored.events import Frame
-from simwire_bus.stored.files import write_whole
+from simwire_bus.stored.files import sync_within, write_whole
 from simwire_bus.stored.layout import EVENTS, MANIFEST, RunDirectory
 from simwire_bus.stored.versioned import write_record
 from simwire_evidence.images import store_image
@@ -28,6 +28,7 @@ def copy_run(directory: RunDirectory, copy: RunDirectory) -> None:
     )
     for folder in filter(Path.is_dir, [copy.root, *copy.root.rglob("*")]):
         folder.chmod(folder.stat().st_mode | 0o700)  # a published run is often read-only
+    sync_within(copy.root, filter(Path.is_file, copy.root.rglob("*")))
 
 
 def mark_restored(copy: RunDirectory) -> None:
@@ -58,6 +59,7 @@ class Restoration:
             restored |= {"settings": settings, "overrides": settings.overrides(self._stated)}
         with events.open("rb") as lines:
             log = b"".join(self._with_pngs(line, restored) for line in lines)
+        sync_within(self._copy.root, (self._copy.image(png) for png in self._png_of.values() if png))
         write_whole(events, log)
         start = replace(manifest.start, **restored)
         files = {**manifest.files, EVENTS: file_hash(events)}

@@ -108,7 +108,7 @@ def _summary_problems(directory: RunDirectory, run: Run, summary: Summary, manif
     for slot, row in zip(run.schedule, summary.episodes, strict=True):
         manifest = unclaimed.pop(row.evidence or "", None)
         if manifest and manifest.start and manifest.start.claim.slot == slot and manifest.result:
-            claim, stated = manifest.start.claim, _stated(result_row(slot, manifest.result))
+            claim, stated = manifest.start.claim, _stated(result_row(manifest.start.claim.slot, manifest.result))
             if (stated, claim.policy, claim.breaks) != (_stated(row), row.policy, row.breaks):
                 yield f"{row.name}: summary.json differs from the evidence"
             elif problem := _attempt_problem(directory, run, row, claim, manifest):

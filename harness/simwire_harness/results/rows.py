@@ -5,14 +5,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.journal import holds_events
+from simwire_bus.stored.layout import EVENTS, RunDirectory
 from simwire_bus.stored.records import FULL_POINTS, Attempt, Break, Counters, Measurements, PolicyIdentity, Result, Slot
 from simwire_bus.stored.run import Run, Scoring
+from simwire_bus.stored.sealing import Sealed
 from simwire_bus.stored.versioned import Unreadable
-from simwire_evidence.manifest import Manifest, holds, read_manifest
+from simwire_evidence.manifest import Manifest, file_hash, holds, inside, read_manifest
 from simwire_harness.results.statistics import split
 
 NOT_ATTEMPTED, RUNNING, DUPLICATE, OTHER_BUDGETS = "not_attempted", "running", "duplicate", "other_budgets"
+EVIDENCE_LOST = "evidence_lost"
 
 
 @dataclass(kw_only=True)
@@ -51,13 +54,15 @@ def build_rows(
     """`retained` holds the IDs of episodes that earlier commands played. It is None for a merge, which plays none."""
     by_slot = split(attempts, lambda attempt: attempt.claim.slot.name)
     rows = []
+    in_reach = RunDirectory(recorded_in).run_file.exists()  # under `--connect` it may be on another machine
     for slot in run.schedule:
         row, tries = Row(**vars(slot)), by_slot[slot.name]
         if tries:
             claim = tries[-1].claim
             here = claim.run_id == run.run_id or holds(RunDirectory(recorded_in), claim)
             root = recorded_in if here else Path(tries[-1].output_dir or recorded_in)
-            row = _with_evidence(result_row(slot, tries[-1].result), tries[-1], RunDirectory(root), summary_in)
+            row = result_row(claim.slot, tries[-1].result)
+            row = _with_evidence(row, tries[-1], RunDirectory(root), summary_in, in_reach=in_reach)
             by_another = retained is not None and (claim.episode_id in retained or claim.run_id != run.run_id)
             row = replace(row, policy=claim.policy, attempts=claim.attempt, breaks=claim.breaks, retained=by_another)
             if claim.budgets != run.budgets_of(slot.task):  # another command at the same time, under one profile
@@ -75,23 +80,46 @@ def result_row(slot: Slot, result: Result | None) -> Row:
     return Row(**vars(slot), **vars(fields.pop("counters")), **fields)
 
 
-def _with_evidence(row: Row, attempt: Attempt, directory: RunDirectory, summary_in: Path) -> Row:
+def _with_evidence(row: Row, attempt: Attempt, directory: RunDirectory, summary_in: Path, *, in_reach: bool) -> Row:
+    """An outcome stands only while the log of its actions does. A lost video is a problem, and costs no score."""
     folder = directory.episodes / attempt.claim.folder
     row = replace(row, evidence=os.path.relpath(folder, summary_in))
+    unstored = holds_events(
+        directory.journals / attempt.claim.folder
+    )  # asked first: it goes once the manifest is there
     try:
         manifest = read_manifest(directory, folder)
+    except Sealed:
+        return replace(row, evidence_problem="it is sealed until its node stops")
     except Unreadable:
-        return replace(row, evidence_problem="there is no manifest")
+        if unstored:
+            return replace(row, evidence_problem="it is still in the journal: `simwire record DIR` stores it")
+        return _lacking(row, "there is no manifest", log_lost=in_reach)
     if manifest.start and manifest.start.claim.episode_id != attempt.claim.episode_id:
-        return replace(row, evidence_problem="the folder now holds another episode")
+        return _lacking(row, "the folder now holds another episode", log_lost=True)
     if attempt.result and attempt.result.counters == Counters():  # a node that died could store no counters
         row = replace(row, **vars(manifest.counters))
+    changed = [name for name, digest in manifest.files.items() if not _is_intact(directory, folder / name, digest)]
     video = _first_video(manifest)
-    return replace(
-        row,
-        evidence_problem="; ".join(manifest.problems) or None,
-        video=os.path.relpath(folder / video, summary_in) if video else None,
-    )
+    row = replace(row, video=os.path.relpath(folder / video, summary_in) if video else None)
+    problems = [*(f"{name} is lost or changed" for name in changed), *manifest.problems]
+    log_lost = EVENTS in changed or manifest.start is None or manifest.counters.controls < row.controls
+    if log_lost and not problems:
+        problems.append(f"{EVENTS} holds {manifest.counters.controls} of its {row.controls} controls")
+    return _lacking(row, "; ".join(problems), log_lost=log_lost) if problems else row
+
+
+def _lacking(row: Row, problem: str, *, log_lost: bool) -> Row:
+    if log_lost and row.success is not None:
+        row = replace(row, success=None, end_reason=EVIDENCE_LOST)
+    return replace(row, evidence_problem=problem)
+
+
+def _is_intact(directory: RunDirectory, path: Path, digest: str) -> bool:
+    try:
+        return file_hash(inside(directory, path)) == digest
+    except (Unreadable, OSError):
+        return False
 
 
 def _first_video(manifest: Manifest) -> str | None:

@@ -66,11 +66,14 @@ class EventSink:
 class EventLog(EventSink):
     """A node's events, one episode after another. With no `journals` folder, they are only published."""
 
-    def __init__(self, publisher: Publisher, journals: Path | None, stopping: threading.Event) -> None:
+    def __init__(
+        self, publisher: Publisher, journals: Path | None, stopping: threading.Event, key: bytes | None = None
+    ) -> None:
         super().__init__(self._emit)
         self._publisher = publisher
         self._journals = journals
         self._stopping = stopping
+        self._key = key
         self._writer: JournalWriter | None = None
         self._backlog: list[Path] = []
         self._episode = ""
@@ -89,7 +92,7 @@ class EventLog(EventSink):
 
     def begin(self, claim: Claim) -> None:
         self._episode, self._number = claim.episode_id, 0
-        self._writer = JournalWriter(self._journals / claim.folder) if self._journals else None
+        self._writer = JournalWriter(self._journals / claim.folder, self._key) if self._journals else None
 
     def _emit(self, event: events.Event) -> None:
         kind = events.KIND_OF[type(event)]
