@@ -96,7 +96,7 @@ class RecordOptions(TypedDict, total=False):
     profile: Annotated[str, Offer("Score the run: each episode gets one attempt under this name.", "NAME")]
     output_dir: Annotated[PathLike, Offer("Where the results go.", "DIR", "folder")]
     overwrite: Annotated[bool, Offer("Discard the unscored run that --output-dir holds, and start anew.")]
-    continue_: Annotated[bool, Offer("Take up each episode that ended in an error, where it stopped.")]
+    continue_: Annotated[bool, Offer("Go on with an earlier command's run: the policy is the same.")]
     evidence: Annotated[Literal["frames", "video", "actions"], Offer("video: no PNGs. actions: no MP4s too.")]
     geometry: Annotated[bool, Offer("Record the true geometry of every transition.")]
     construction: Annotated[Literal["cached", "literal"], Offer("literal is the slow reference reset.")]

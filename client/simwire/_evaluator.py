@@ -87,7 +87,8 @@ class Evaluator:
         if not isinstance(model, str):
             host = LiveHost(model, bool(asked.get("batch")), bool(asked.get("seed_policy")), bool(asked.get("pdb")))
         asked["policy"] = f"live:{host.name}" if host else model
-        ended = self._carry_out(calling.RunOrder(asked, str(Path.cwd()), bool(host), under), host)
+        order = calling.RunOrder(asked, str(Path.cwd()), bool(host), under, host.weights if host else None)
+        ended = self._carry_out(order, host)
         folder = _folder_of(ended, host.error if host else None)
         if not ended.complete:
             raise IncompleteRun(load(folder))

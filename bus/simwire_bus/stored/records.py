@@ -63,13 +63,17 @@ class PolicyIdentity:
     """The factory's keyword arguments, as JSON."""
     source_sha256: str | None = None
     imports_sha256: str | None = None
-    """Of the modules that the source imports, apart from installed libraries."""
+    """Of the modules that the source imports, apart from installed libraries. Only in format 2."""
     files: tuple[tuple[str, str], ...] | None = None
-    """Each argument that names a file or a folder, with a digest of what is there."""
+    """Each argument that names a file or a folder, with a digest of what is there. Only in format 2."""
     seeded: bool = False
     """Whether the host seeded the global random generators."""
     call: str | None = None
-    """For a live model that no arguments name: a token of the one call of `simwire.evaluate` in which it played."""
+    """For a live model with neither arguments nor `weights`: a token of the call in which its run began."""
+    named_files: tuple[tuple[str, str], ...] | None = None
+    """Each file of weights or code that the arguments name, or that is in a folder that they name, with its digest."""
+    weights: str | None = None
+    """A digest of a live model's state_dict."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ class RunOrder(msgspec.Struct, tag=True):
     live: bool
     under: list[str] | None = None
     """If given, play these conditions too and compare the runs, as `simwire robustness` does."""
+    weights: str | None = None
+    """A digest of a live policy's weights, if it has a state_dict."""
 
 
 class CompareOrder(msgspec.Struct, tag=True):

@@ -1,4 +1,4 @@
-"""Spelling out the command, or the call, that goes on with a run."""
+"""Spelling out the command, or the call, that goes on with a run. It has --continue, whatever else is switched on."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -15,17 +15,19 @@ def command_caller(command: str, options: Mapping[str, Any]) -> Caller:
     def again(root: Path, switches: Sequence[str]) -> str:
         if "connect" not in options:
             kept = {name: value for name, value in options.items() if name not in ("overwrite", "output_dir")}
-            return _line(command, {**kept, "output_dir": root, **dict.fromkeys(switches, True)})
+            return _line(command, {**kept, "output_dir": root, "continue_": True, **dict.fromkeys(switches, True)})
+        connect = _line(command, {**options, "continue_": True})
         if not switches:
-            return _line(command, options)
-        flags = shlex.join(["--output-dir", str(root), flag_of(switches[0])])
-        return f"start `simwire serve` again with {flags}, and then {_line(command, options)}"
+            return connect
+        return f"start `simwire serve` again with --output-dir {shlex.quote(str(root))} --continue, and then {connect}"
 
     return Caller(again)
 
 
 def call_again(root: Path, switches: Sequence[str]) -> str:
-    keywords = ", ".join([f"output_dir={str(root)!r}", *(f"{name}=True" for name in switches)])
+    keywords = ", ".join(
+        [f"output_dir={str(root)!r}", *(f"{name}=True" for name in dict.fromkeys(["continue_", *switches]))]
+    )
     return f"repeat the call with {keywords}, and without overwrite"
 
 

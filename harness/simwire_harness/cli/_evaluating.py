@@ -27,7 +27,8 @@ def evaluate_as_asked(options: dict[str, Any], caller: Caller, live: LiveModel |
         if options.pop("profile", None):
             warn("the expert reads privileged state, so this run is not scored and --profile is ignored")
     if options.get("connect"):
-        return evaluate_on(options["connect"], policy, _settings_in(options), options.get("output_dir"), caller)
+        folder, continue_ = options.get("output_dir"), options.get("continue_", False)
+        return evaluate_on(options["connect"], policy, _settings_in(options), folder, caller, continue_)
     if options.get("view"):
         require_extra("view", "pygame")
     plan = plan_as_asked(options)
@@ -73,9 +74,7 @@ def _refuse_conflicts(options: dict[str, Any], live: bool) -> None:
         _leave_out(used, why, "workers", "ray", "policy_python", "policy_timeout")
     if "connect" in used:
         why = "--connect uses the one node as it is"
-        _leave_out(
-            used, why, "workers", "batch", "retry_interrupted", "continue_", "ray", "manifest", "view", "overwrite"
-        )
+        _leave_out(used, why, "workers", "batch", "retry_interrupted", "ray", "manifest", "view", "overwrite")
     if "view" in used:
         _leave_out(used, "--view shows a worker on this machine", "ray")
     if "pdb" in used:

@@ -19,7 +19,7 @@ from simwire_harness.console import note
 from simwire_harness.policy.spec import LiveModel
 from simwire_harness.results.labels import conditions_in, label_of
 from simwire_harness.run.directory import discard_run
-from simwire_harness.run.life_cycle import Caller
+from simwire_harness.run.life_cycle import Caller, holds_earlier_play
 
 MAX_CONDITIONS = 100
 
@@ -39,13 +39,19 @@ def robustness_as_asked(
     runs = {root / (each.modifiers[1:] or "clean"): each for each in [Conditions(), *_conditions(options, under)]}
     stopping = caller.stopping or stop_flag()
     each_run = replace(caller, again=lambda _, switches: caller.again(root, switches), stopping=stopping)
-    for number, (folder, conditions) in enumerate(runs.items(), 1):
+    # Those that an earlier command began come first, so that a refusal comes before anything is played.
+    begun = {
+        path for path, each in runs.items() if holds_earlier_play(plan_as_asked(options | _as_options(each)), path)
+    }
+    order = sorted(runs, key=lambda path: path not in begun)
+    for number, folder in enumerate(order, 1):
+        conditions = runs[folder]
         if stopping.is_set():
             raise SimwireError(f"stopped before run {number} of {len(runs)}. To go on: {caller.again(root, [])}")
         note(f"Run {number} of {len(runs)}: {label_of(conditions)}", "bold")
         status, _ = evaluate_as_asked({**options, **_as_options(conditions), "output_dir": folder}, each_run, live)
         if number == 1 and options.get("overwrite"):  # the command that finishes these runs has no --overwrite
-            for later in list(runs)[1:]:
+            for later in order[1:]:
                 discard_run(RunDirectory(later))
         if status:
             return status, folder

@@ -28,6 +28,7 @@ from simwire_harness.cli._parameter_file import as_flags
 from simwire_harness.cli._playing import eval_command
 from simwire_harness.cli._presenting import compare_command
 from simwire_harness.cli._robustness import robustness_as_asked
+from simwire_harness.policy.spec import LiveModel
 from simwire_harness.process.node_process import WarmNodes
 from simwire_harness.run.life_cycle import Caller
 
@@ -99,7 +100,7 @@ class _Servant:
         return calling.RunEnded(str(path), complete=status == 0)
 
     def _evaluate(self, order: calling.RunOrder) -> tuple[int, Path]:
-        options, live = _checked(order.options), self._play if order.live else None
+        options, live = _checked(order.options), LiveModel(self._play, order.weights) if order.live else None
         if order.under is None:
             return evaluate_as_asked(options, self._caller, live)
         return robustness_as_asked(options, order.under, self._caller, live)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.processes import python_command
-from simwire_bus.stored.records import Attempt
+from simwire_bus.stored.records import Attempt, PolicyIdentity
 from simwire_harness.console import warn
 from simwire_harness.policy.spec import PolicySpec
 from simwire_harness.results.players import changes, model_of
@@ -20,7 +20,7 @@ _GLANCE_SECONDS = 2.0
 
 
 class Earlier(NamedTuple):
-    """Today's policy, with its outputs left out of its identity, and how it and its servers differ from before."""
+    """Today's policy, as its attempts will name it, and how it and its servers differ from before."""
 
     policy: PolicySpec
     policy_changes: list[str]
@@ -29,14 +29,18 @@ class Earlier(NamedTuple):
 
 def compare_with_earlier(policy: PolicySpec, attempts: Sequence[Attempt], plan: Plan, *, finished: bool) -> Earlier:
     """`finished` says that there is nothing left to play."""
+    today = policy.identity
+    for attempt in attempts:
+        if attempt.claim.policy:  # --continue is the user's word that this is the live model of that call
+            today = replace(today, call=attempt.claim.policy.call)
+    models = list(dict.fromkeys(_server_changes(policy, attempts, plan, finished)))
+    return Earlier(replace(policy, identity=today), known_changes(attempts, today), models)
+
+
+def known_changes(attempts: Sequence[Attempt], today: PolicyIdentity) -> list[str]:
+    """How today's policy differs from that of these attempts. Another call of a live model is no known change."""
     earlier = [identity for identity in dict.fromkeys(a.claim.policy for a in attempts) if identity]
-    today = next(
-        (policy.files.but_for_outputs(old, policy.identity, ()) for old in reversed(earlier) if old.files is not None),
-        policy.identity,
-    )
-    found = [change for old in earlier for change in changes(old, today)]
-    models = _server_changes(policy, attempts, plan, finished)
-    return Earlier(replace(policy, identity=today), list(dict.fromkeys(found)), list(dict.fromkeys(models)))
+    return list(dict.fromkeys(change for old in earlier for change in changes(old, replace(today, call=old.call))))
 
 
 def _server_changes(policy: PolicySpec, attempts: Sequence[Attempt], plan: Plan, finished: bool) -> Iterator[str]:

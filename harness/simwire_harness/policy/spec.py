@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -43,8 +42,14 @@ class LiveSession(Protocol):
     def poll(self) -> int | None: ...
 
 
-LiveModel = Callable[[list[tuple[str, str]], bool], LiveSession]
-"""Has the caller's process play on the nodes with these endpoints and actor keys; if true, with a fresh copy."""
+@dataclass(frozen=True)
+class LiveModel:
+    """A model in the process that called `simwire.evaluate`."""
+
+    play: Callable[[list[tuple[str, str]], bool], LiveSession]
+    """Has that process play on the nodes with these endpoints and actor keys; if true, with a fresh copy."""
+    weights: str | None
+    """A digest of them, if it has a state_dict."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +81,6 @@ class PolicySpec:
         """Whatever else the host is told. An older host, in another Python, takes no further argument."""
         told = {
             limits.POLICY_TIMEOUT_VARIABLE: repr(self.timeout),
-            limits.PATHS_VARIABLE: json.dumps(self.files.marks()),
             limits.SEED_VARIABLE: "1" * self.identity.seeded,
             limits.PDB_VARIABLE: "1" * self.pdb,
         }
@@ -101,9 +105,7 @@ def parse_policy(
         if arguments or python:
             raise UsageError("--policy-args and --policy-python are for Python policies: put them in the command")
         command = _exec_command(spec[len("exec:") :])
-        files = PolicyFiles(
-            spec, tuple(Path(word).absolute() for word in command), _code_of(command), paths_in(command)
-        )
+        files = PolicyFiles(named=paths_in(command), program=command[0] if "/" in command[0] else None)
         return PolicySpec(files.identify(PolicyIdentity(spec)), (command,), timeout, files)
     if python and spec.lower() in BUILT_IN:
         raise UsageError("a built-in policy runs in simwire's own Python: leave out --policy-python")
@@ -121,7 +123,7 @@ def parse_policy(
         calls = [(_BRIDGE, {**servers[url], "url": url}) for url in urls]
     else:
         spec = re.sub(r"\s*:\s*", ":", spec)
-        calls, files = [(spec, arguments)], PolicyFiles(spec, *_sources(_module_of(spec), python), paths_in(arguments))
+        calls, files = [(spec, arguments)], PolicyFiles(_source_of(_module_of(spec), python), paths_in(arguments))
     commands = tuple(
         python_command("simwire_client._host:main", factory, json.dumps(keywords), python=python)
         for factory, keywords in calls
@@ -183,27 +185,14 @@ def _module_of(spec: str) -> str:
     return module
 
 
-def _code_of(command: list[str]) -> tuple[Path, ...]:
-    """Beside the files that a command names: a script that is found on PATH, or what a Python's program imports."""
-    program, rest = Path(shutil.which(command[0]) or ""), [word for word in command[1:] if word not in ("-u", "-B")]
-    if not program.name.startswith("python") or not rest:
-        with suppress(OSError), program.open("rb") as file:
-            return (program,) * (file.read(2) == b"#!")
-    elif rest[0] == "-m" and rest[1:]:
-        return sum(_sources(f"{rest[1]}.__main__", str(program)), ())
-    elif rest[0].endswith(".py"):
-        return _sources(Path(rest[0]).stem, str(program), Path(rest[0]).parent)[1]
-    return ()
-
-
-def _sources(module: str, python: str, folder: Path = Path()) -> tuple[tuple[Path, ...], tuple[Path, ...]]:
-    """The module's file, and those of the user's own modules that it imports. None of them is run."""
-    command = [python, _source_finder.__file__, module, str(folder.absolute())]
+def _source_of(module: str, python: str) -> Path | None:
+    """The module's file, as that Python would find it. It is not run."""
+    command = [python, _source_finder.__file__, module, str(Path.cwd())]
     finder = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=policy_environment())
     if finder.returncode:
         raise SimwireError(f"cannot look for the source of {module}: {_last_line(finder.stderr)}")
-    found = sorted(json.loads(_last_line(finder.stdout)).items())
-    return tuple(Path(f) for name, f in found if name == module), tuple(Path(f) for name, f in found if name != module)
+    found = json.loads(_last_line(finder.stdout))
+    return Path(found) if found else None
 
 
 def _last_line(printed: bytes) -> str:

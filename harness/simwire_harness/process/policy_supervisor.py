@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from simwire_bus.errors import Refusal, SimwireError, UsageError
-from simwire_bus.stored.records import PolicyIdentity
 from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, BATCH_VARIABLE, ENDPOINT_VARIABLE, EXIT_CANNOT_LOAD
 from simwire_bus.wire.messages import Status
 from simwire_harness.console import warn
@@ -28,7 +27,7 @@ Session = Process | LiveSession
 
 
 class PolicyChanged(SimwireError):
-    """The run cannot be taken up again, since the policy that began it is gone."""
+    """The run cannot go on until the policy that began it is back."""
 
 
 @dataclass(frozen=True)
@@ -49,12 +48,13 @@ class PolicySupervisor:
     def play_schedule(self) -> None:
         """Start fresh policy processes until nothing is left: after a crash, and for each group of episodes."""
         fruitless = [0] * len(self.evaluators)
-        run, absent = self.evaluators[0].view()["run"], self.policy.files.absent()
+        run = self.evaluators[0].view()["run"]
         grouped = any(slot.group for slot in run.schedule)
         while self.evaluators[0].status()["remaining"]:
             if ERRORS_IN_A_ROW in fruitless:
                 raise SimwireError(f"stopped after {ERRORS_IN_A_ROW} errors in a row, to spend no more attempts")
-            process = self._start_policy(self._identity(absent, scored=run.profile is not None), grouped)
+            self._check_unchanged(scored=run.profile is not None)
+            process = self._start_policy(grouped)
             statuses = self._supervise(process)
             self._check_session(process, statuses)
             for env, status in enumerate(statuses):
@@ -78,21 +78,21 @@ class PolicySupervisor:
         if self.policy.servers and process.returncode == 1 and statuses[0]["remaining"]:
             raise SimwireError("stopped for want of the model server, to spend no more attempts")
 
-    def _identity(self, absent: set[str], *, scored: bool) -> PolicyIdentity:
+    def _check_unchanged(self, *, scored: bool) -> None:
         """Each process loads the policy anew, and training may have overwritten its weights since the last."""
-        first, files = self.policy.identity, self.policy.files
-        present = files.but_for_outputs(first, files.identify(first), absent)
-        if (different := changes(first, present)) and not scored:
+        first = self.policy.identity
+        if different := changes(first, self.policy.files.identify(first)):
+            anew = "under another --profile" if scored else "in another --output-dir or with --overwrite"
             raise PolicyChanged(
-                f"the policy changed during the run ({'; '.join(different)}). Evaluate a copy that stays as it is, "
-                "in another --output-dir or with --overwrite."
+                f"the policy changed during the run ({'; '.join(different)}). Put back what it was, or evaluate a copy "
+                f"that stays as it is, {anew}."
             )
-        return present
 
-    def _start_policy(self, identity: PolicyIdentity, grouped: bool) -> Session:
+    def _start_policy(self, grouped: bool) -> Session:
+        identity = self.policy.identity
         nodes = [(each.endpoint, each.open(identity, ERRORS_IN_A_ROW, self.lease_s)) for each in self.evaluators]
         if self.policy.live:
-            return self.policy.live(nodes, grouped)
+            return self.policy.live.play(nodes, grouped)
         environment = self.policy.environment() | {
             ENDPOINT_VARIABLE: nodes[0][0],
             ACTOR_KEY_VARIABLE: nodes[0][1],

@@ -32,11 +32,14 @@ def changes(old: PolicyIdentity | None, new: PolicyIdentity | None) -> list[str]
     found = {
         "its arguments differ": _arguments(old) != _arguments(new),
         "its source has changed": any(_known_to_differ(getattr(old, name), getattr(new, name)) for name in sources),
+        "its weights have changed": _known_to_differ(old.weights, new.weights),
         "it is a live model, whose weights may have changed (policy_args can say which they are)": old.call != new.call,
         "--seed-policy differs": old.seeded != new.seeded,
     }
     if both_have_files:
         found |= {f"{name} has changed": True for name, _ in sorted({*(old.files or ())} ^ {*(new.files or ())})}
+    before, now = dict(old.named_files or ()), dict(new.named_files or ())
+    found |= {f"{name} has changed": True for name in before if _known_to_differ(before[name], now.get(name))}
     return [change for change, happened in found.items() if happened]
 
 
@@ -56,7 +59,7 @@ def players(rows: Iterable[Row]) -> list[str]:
     models: list[dict[str, None]] = []
     played = dict.fromkeys((row.policy, row.provider) for row in rows if row.attempts)
     # An identity of format 1 says less, and so matches policies that differ from each other. It comes last.
-    for policy, provider in sorted(played, key=lambda pair: bool(pair[0] and pair[0].files is None)):
+    for policy, provider in sorted(played, key=lambda pair: bool(pair[0] and _is_of_format_1(pair[0]))):
         index = next((i for i, known in enumerate(policies) if not changes(known, policy)), len(policies))
         if index == len(policies):
             policies.append(policy)
@@ -74,10 +77,14 @@ def policy_name(policy: PolicyIdentity | None) -> str:
     if policy is None:
         return "an unnamed policy"
     digests = [("source", policy.source_sha256), ("imports", policy.imports_sha256), ("call", policy.call)]
-    digests += (policy.files or ())[:3]
+    digests += [("weights", policy.weights), *(policy.files or policy.named_files or ())[:3]]
     marks = [f"{name} {digest[:8]}" for name, digest in digests if digest and digest != _NOTHING]
     marks += ["seeded"] * policy.seeded
     return f"{policy.spec}{f' {policy.args}' * (policy.args != '{}')}" + f" ({', '.join(marks)})" * bool(marks)
+
+
+def _is_of_format_1(policy: PolicyIdentity) -> bool:
+    return policy.files is None and policy.named_files is None
 
 
 def _known_to_differ(first: str | None, second: str | None) -> bool:

@@ -25,7 +25,7 @@ def run_workers(
 ) -> list[BaseException]:
     """Each in a thread of its own. Returns what they raised."""
     watcher = _Watcher(opened, caller)
-    with policy.files.noting_outputs(), ThreadPoolExecutor(len(workers)) as pool:
+    with ThreadPoolExecutor(len(workers)) as pool:
         running = [pool.submit(worker, stopping, watcher.on_status) for worker in workers]
         try:
             watcher.follow(running, bar=messages.is_terminal and not policy.attended)

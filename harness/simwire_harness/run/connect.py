@@ -21,6 +21,7 @@ from simwire_harness.process.children import Children
 from simwire_harness.process.evaluator import EvaluatorClient, token_from_environment
 from simwire_harness.process.node_process import Interrupted
 from simwire_harness.process.policy_supervisor import PolicySupervisor
+from simwire_harness.run._admission import Admission
 from simwire_harness.run._workers import run_workers
 from simwire_harness.run.directory import default_directory
 from simwire_harness.run.life_cycle import Caller, OpenRun, check_scorable
@@ -32,7 +33,7 @@ _LEASE_SECONDS = 15.0
 
 
 def evaluate_on(
-    endpoint: str, policy: PolicySpec, asked: dict[str, Any], output_dir: Path | None, caller: Caller
+    endpoint: str, policy: PolicySpec, asked: dict[str, Any], output_dir: Path | None, caller: Caller, continue_: bool
 ) -> tuple[int, Path]:
     """`asked` are the schedule options that were given, which must be the node's own."""
     token = token_from_environment()
@@ -46,8 +47,13 @@ def evaluate_on(
             raise UsageError(f"the node was started with {different}: give those options to `simwire serve`")
         check_scorable(plan, policy)
         summary_in, store = _summary_folder(run, plan, recorded_in, output_dir), partial(_await_recorder, recorded_in)
-        opened = OpenRun(plan, run, recorded_in, summary_in, lambda _: evaluator.attempts(), store, connected=True)
+        admission = Admission(run.profile, policy.identity, continue_, caller.again, connected=True)
+        admission.check(recorded_in, evaluator.attempts())
+        opened = OpenRun(plan, run, recorded_in, summary_in, lambda _: evaluator.attempts(), store, admission)
         policy = opened.admit(policy)
+        for broken in opened.survey().continuations:
+            if broken.latest.controls and broken.claim.policy:  # the node gives it only to the very same identity
+                policy = replace(policy, identity=broken.claim.policy)
         play = partial(run_workers, [partial(_play, endpoint, token, policy)], opened, policy, caller)
         return opened.conduct(play, caller)[0], summary_in
 

@@ -5,7 +5,7 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -24,11 +24,11 @@ from simwire_node.attempts.ledger import Ledger
 from simwire_node.spec.plan import Plan
 
 _ANOTHER = "Choose another --output-dir."
-OR_OVERWRITE = "Choose another --output-dir, or discard that run with --overwrite."
+_OR_OVERWRITE = "Choose another --output-dir, or discard that run with --overwrite."
 
 
 def default_directory(run: Run, plan: Plan) -> Path:
-    """A scored command always leads to the same directory, and so goes on where it stopped. Others get a new one."""
+    """A scored command always leads to the same directory, where --continue goes on. Others get a new one."""
     if run.profile is None:
         return Path("simwire-runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{run.track}-{run.run_id[:4]}").resolve()
     digest = hashlib.sha256(msgspec.json.encode(run.conditions())).hexdigest()[:8]
@@ -37,10 +37,13 @@ def default_directory(run: Run, plan: Plan) -> Path:
 
 
 @contextmanager
-def take_directory(plan: Plan, root: Path | None, *, overwrite: bool) -> Iterator[tuple[RunDirectory, Run, Ledger]]:
+def take_directory(
+    plan: Plan, root: Path | None, check: Callable[[Path, list[Attempt]], None], *, overwrite: bool
+) -> Iterator[tuple[RunDirectory, Run, Ledger]]:
     """Begin a run or take it up again, and keep other commands out of its directory meanwhile.
 
-    Once a run has a result, its run.json is never written again.
+    `check` is given the directory and the earlier attempts before anything is written, and raises to refuse them. Once
+    a run has a result, its run.json is never written again.
     """
     if overwrite and plan.settings.profile:
         raise UsageError("a scored attempt is never played again: leave out --overwrite, or choose another --profile")
@@ -50,11 +53,15 @@ def take_directory(plan: Plan, root: Path | None, *, overwrite: bool) -> Iterato
     attempts = ledger.attempts(plan.slots)
     if plan.settings.profile:
         _check_budgets(run, attempts)
+        if not _holds_results(directory):
+            check(directory.root, attempts)
     with _occupied(directory.root):
         if overwrite and _holds_results(directory):
             _discard(directory)
         if _holds_results(directory):
+            attempts = ledger.attempts(plan.slots)  # a command may have ended since they were read
             run = _same_run(directory, run, attempts)
+            check(directory.root, attempts)
         else:
             if directory.run_file.exists():
                 _stored_run(directory)
@@ -127,7 +134,7 @@ def _discard(directory: RunDirectory) -> None:
 
 def _same_run(directory: RunDirectory, wanted: Run, attempts: list[Attempt]) -> Run:
     root, stored = directory.root, _stored_run(directory)
-    advice = _ANOTHER if stored.profile or wanted.profile else OR_OVERWRITE
+    advice = _ANOTHER if stored.profile or wanted.profile else _OR_OVERWRITE
     if not stored.schedule:
         raise UsageError(f"{root} holds a development node's episodes, and such a run is never continued. {advice}")
     old, new = (run.conditions() | {"geometry for the policy": run.settings.shows_geometry} for run in (stored, wanted))

@@ -128,7 +128,7 @@ def evaluate(evaluation: Evaluation) -> tuple[int, Path]:
         return errors
 
     how = {"overwrite": evaluation.overwrite, "continue_": evaluation.continue_}
-    with open_run(plan, evaluation.output_dir, **how) as (opened, ledger):
+    with open_run(plan, evaluation.output_dir, evaluation.policy, evaluation.caller, **how) as (opened, ledger):
         evaluation = replace(evaluation, policy=opened.admit(evaluation.policy, mending=retry or evaluation.continue_))
         return opened.conduct(play, evaluation.caller)[0], opened.recorded_in
 

@@ -4,7 +4,7 @@ import shlex
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -25,18 +25,17 @@ from simwire_harness.process.node_process import WarmNodes
 from simwire_harness.process.policy_supervisor import PolicyChanged
 from simwire_harness.report.run_page import write_report
 from simwire_harness.report.terminal import show_summary
-from simwire_harness.results.players import players, policy_name
+from simwire_harness.results.players import players
 from simwire_harness.results.rows import Row, build_rows
 from simwire_harness.results.statistics import split
 from simwire_harness.results.summary import Summary, summarise
+from simwire_harness.run._admission import Admission, may_have_earned
 from simwire_harness.run._advice import Again, advice
 from simwire_harness.run._continuing import Survey, Surveyor
 from simwire_harness.run._hand_in import hand_in
-from simwire_harness.run.directory import OR_OVERWRITE, take_directory
+from simwire_harness.run.directory import take_directory
 from simwire_node.attempts.ledger import Ledger
 from simwire_node.spec.plan import Plan
-
-_SERVE_ANEW = "Start `simwire serve` anew, with another --output-dir or --overwrite."
 
 Play = Callable[[threading.Event], Sequence[BaseException]]
 """Plays until it is done or the event is set, and returns what went wrong."""
@@ -57,7 +56,7 @@ class Caller:
 class OpenRun:
     """A run that may be played: in a directory of ours, or on a node that someone else started.
 
-    `store` returns when the evidence so far is stored. It is `connected` if the node is not ours.
+    `store` returns when the evidence so far is stored. `admission` says who may take up earlier attempts.
     """
 
     plan: Plan
@@ -66,8 +65,7 @@ class OpenRun:
     summary_in: Path
     attempts_at: Callable[[Sequence[Slot]], list[Attempt]]
     store: Callable[[], None]
-    connected: bool = False
-    warnings: list[str] = field(default_factory=list)
+    admission: Admission | None = None
     _today: Earlier | None = None
 
     def attempts(self) -> list[Attempt]:
@@ -82,7 +80,7 @@ class OpenRun:
         return Surveyor(self.run, RunDirectory(self.recorded_in), *today).survey(self.attempts())
 
     def admit(self, policy: PolicySpec, *, mending: bool = False) -> PolicySpec:
-        """A policy that is not the earlier attempts' is refused, unless the run is scored. Then it gets a warning.
+        """A policy that is not the earlier attempts' is refused, by all that is known of it and of its servers.
 
         An attempt that broke before its first control says nothing of a policy. `mending` is for a command that will
         play the episodes that have errors.
@@ -91,16 +89,9 @@ class OpenRun:
         attempts = [attempt for attempt in self.attempts() if attempt.claim.episode_id not in blank]
         settled = {a.claim.slot.name for a in self.attempts() if not (mending and a.result and a.result.error)}
         self._today = compare_with_earlier(policy, attempts, self.plan, finished=len(settled) == len(self.plan.slots))
-        policy, different = self._today.policy, [*self._today.policy_changes, *self._today.model_changes]
-        if different and self.run.profile is None:
-            anew = _SERVE_ANEW if self.connected else OR_OVERWRITE
-            raise UsageError(f"{self.recorded_in} holds a run of another policy: {'; '.join(different)}. {anew}")
-        if different:
-            earlier = "; ".join(dict.fromkeys(policy_name(attempt.claim.policy) for attempt in attempts))
-            today = f"{policy_name(policy.identity)}: {'; '.join(different)}"
-            self.warnings.append(f"retained results were earned by {earlier}, and today's policy differs: {today}")
-            warn(self.warnings[-1])
-        return policy
+        if self.admission and (different := [*self._today.policy_changes, *self._today.model_changes]):
+            self.admission.refuse_another_policy(self.recorded_in, attempts, different)
+        return self._today.policy
 
     def conduct(self, play: Play, caller: Caller) -> tuple[int, Sequence[BaseException]]:
         """Returns what went wrong, and the status: 0 if the run is complete and no outcome lacks evidence."""
@@ -115,19 +106,17 @@ class OpenRun:
         for message in dict.fromkeys(map(explain, errors)):
             note(f"{'Error' if status else 'A worker stopped'}: {message}", "red")
         if any(row.success is None for row in rows):
-            if not any(isinstance(error, PolicyChanged) for error in errors):
-                for line in self._advice(rows, caller):
-                    note(line, "bold")
+            if any(isinstance(error, PolicyChanged) for error in errors):
+                note("Once the policy is back as it was:", "bold")
+            for line in self._advice(rows, caller):
+                note(line, "bold")
         elif status and not errors:
             note("No command brings back the evidence of an outcome, and an outcome is never played again.", "bold")
         return status, errors
 
     def _advice(self, rows: Sequence[Row], caller: Caller) -> Iterable[str]:
-        if self.run.profile is None and any(row.policy and row.policy.call for row in rows):
-            return [
-                "No call finishes this run: a live model counts as a new policy each time, unless policy_args name it."
-            ]
-        retries = self.plan.track.schedule.retry_interrupted and self._today is not None and not self.connected
+        starts_nodes = self._today is not None and not (self.admission and self.admission.connected)
+        retries = self.plan.track.schedule.retry_interrupted and starts_nodes
         return advice(rows, self.survey(), partial(caller.again, self.recorded_in), retries=retries)
 
     def conclude(self, attempts: Sequence[Attempt], retained: Collection[str] | None) -> tuple[int, Sequence[Row]]:
@@ -136,7 +125,7 @@ class OpenRun:
         rows = build_rows(self.run, attempts, retained, self.recorded_in, self.summary_in)
         if self.run.scoring.hand_in:
             rows = hand_in(rows, RunDirectory(self.summary_in), self.run)
-        summary = summarise(self.run, rows, [*self.warnings, *_warnings(rows)])
+        summary = summarise(self.run, rows, list(_warnings(rows)))
         show_summary(summary)
         write_record(RunDirectory(self.summary_in).summary_file, summary)
         say(f"Results: {self.summary_in}")
@@ -159,16 +148,22 @@ def check_scorable(plan: Plan, policy: PolicySpec) -> None:
         raise UsageError("a scored run's wall clock does not wait for a debugger: leave out --profile or --pdb")
 
 
+def holds_earlier_play(plan: Plan, output_dir: Path) -> bool:
+    """Whether a run into this folder would take up what an earlier command earned."""
+    return any(map(may_have_earned, Ledger.of(plan, RunDirectory(output_dir)).attempts(plan.slots)))
+
+
 @contextmanager
 def open_run(
-    plan: Plan, output_dir: Path | None, *, overwrite: bool, continue_: bool
+    plan: Plan, output_dir: Path | None, policy: PolicySpec | None, caller: Caller, *, overwrite: bool, continue_: bool
 ) -> Iterator[tuple[OpenRun, Ledger]]:
-    """Begin a run in a directory, or take up the one that is there."""
+    """Begin a run in a directory or, with `continue_`, take up the one that is there."""
     if continue_ and overwrite:
         raise UsageError("--continue goes on with the run that is there: leave out --overwrite")
     if continue_ and not (output_dir or plan.settings.profile):
         raise UsageError("--continue needs the run to go on with: name it with --output-dir, or by its --profile")
-    with take_directory(plan, output_dir, overwrite=overwrite) as (directory, run, ledger):
+    admission = Admission(plan.settings.profile, policy.identity if policy else None, continue_, caller.again)
+    with take_directory(plan, output_dir, admission.check, overwrite=overwrite) as (directory, run, ledger):
         if options := " and ".join(f"--{name}" for name in plan.settings.overrides(run.settings)):
             warn(f"this run began with other {options}: today's apply only to the episodes that are still to play")
 
@@ -177,7 +172,7 @@ def open_run(
             _gather(directory, ledger.attempts(run.schedule))
 
         store()
-        yield OpenRun(plan, run, directory.root, directory.root, ledger.attempts, store), ledger
+        yield OpenRun(plan, run, directory.root, directory.root, ledger.attempts, store, admission), ledger
 
 
 def _store_journals(directory: RunDirectory, ledger: Ledger) -> None:

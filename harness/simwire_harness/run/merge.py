@@ -127,7 +127,7 @@ def _twice(one: _Found, other: _Found) -> UsageError:
 
 
 def _check_one_policy(found: Sequence[_Found]) -> None:
-    """Files are known by their times if they are large, and servers by their addresses: both differ between hosts.
+    """A server's address differs between hosts, and so do the times by which `files` knew large files.
 
     So those alone refuse nothing, and the summary calls the run mixed.
     """

@@ -40,7 +40,7 @@ def serve(
         if errors := _run_node(config, False, stop_flag()):
             raise errors[0]
         return 0
-    with open_run(plan, output_dir, overwrite=bool(overwrite), continue_=bool(continue_)) as (opened, _):
+    with open_run(plan, output_dir, None, caller, overwrite=bool(overwrite), continue_=bool(continue_)) as (opened, _):
         config = replace(
             config,
             run=opened.run,
