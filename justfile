@@ -58,6 +58,11 @@ check-firefox firefox="/usr/bin/firefox-esr" folder=".tools/playwright":
     uv pip install --quiet --python .venv/bin/python --target "{{ folder }}" playwright==1.60.0
     FIREFOX="{{ firefox }}" PYTHONPATH="{{ folder }}" pytest -m 'sweep or not sweep' tests/harness/report
 
+# Evaluate real torch modules, with options from OmegaConf, both of which it installs into .tools
+check-torch folder=".tools/torch-check":
+    [ -d "{{ folder }}/torch" ] || uv pip install --quiet --python .venv/bin/python --target "{{ folder }}" torch omegaconf
+    PYTHONPATH="{{ folder }}" {{ sweep }} tests/client/simwire/test_torch.py
+
 # Draw the manual's pictures of the tasks and the conditions
 pictures:
     python -m benchmarks.pictures
