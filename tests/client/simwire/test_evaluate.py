@@ -19,7 +19,7 @@ import psutil
 import pytest
 
 import simwire
-from simwire_harness.cli._playing import eval_command
+from simwire_harness.cli.eval import eval_command
 from tests import support
 from tests.commands import invoke
 from tests.support import REPOSITORY, summary_of

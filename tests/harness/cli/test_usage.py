@@ -17,8 +17,8 @@ from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.run import Settings
 from simwire_bus.stored.versioned import write_record
 from simwire_harness.cli._options import FILE, FOLDER, NEW_FILE, RUN
-from simwire_harness.cli._playing import serve_command
 from simwire_harness.cli.main import cli
+from simwire_harness.cli.serve import serve_command
 from simwire_harness.run._disk_space import space_warning
 from simwire_node import PrivilegedEnv
 from simwire_node.spec.resolve import resolve

@@ -10,7 +10,7 @@ from simwire_bus.stored.conditions import LEVELS, LOOKS, read_conditions
 from simwire_bus.stored.records import Slot
 from simwire_bus.stored.run import Settings
 from simwire_harness.cli._options import given
-from simwire_harness.cli._playing import eval_command
+from simwire_harness.cli.eval import eval_command
 from simwire_harness.cli.for_python import _checked
 from simwire_node.spec.family import all_tracks
 from simwire_node.spec.looks import EpisodeLooks

@@ -1,0 +1,41 @@
+"""The command `simwire teleop`."""
+
+import sys
+from typing import Any
+
+import click
+
+from simwire_bus.errors import UsageError, require_extra
+from simwire_bus.options import NODE_GROUPS
+from simwire_bus.stored.run import Settings
+from simwire_harness.cli._options import ByPurpose, declared_options, given
+
+_EXAMPLES = """\b
+Examples:
+  simwire teleop --tasks pick-place-v3 --renderer raster
+  simwire teleop --track lerobot --tasks drawer-open-v3 --episodes 20 --output-dir demonstrations
+"""
+
+
+@click.command("teleop", cls=ByPurpose, epilog=_EXAMPLES)
+@declared_options(NODE_GROUPS)
+def teleop_command(**options: Any) -> None:
+    """Drive the arm by keyboard. The run is recorded like any other, and is never scored.
+
+    The window lists the keys. The simulator moves only while a key is held.
+    """
+    require_extra("view", "pygame")
+    from simwire_harness.cli._again import command_caller
+    from simwire_harness.live.window import require_display
+    from simwire_harness.policy.spec import parse_policy
+    from simwire_harness.run.evaluate import Evaluation, evaluate
+    from simwire_node.spec.resolve import resolve
+
+    if options["profile"] is not None:
+        raise UsageError("a run by keyboard is never scored: leave out --profile")
+    caller, schedule = command_caller("teleop", given(options)), given(options)
+    how = {name: schedule.pop(name) for name in ("output_dir", "overwrite", "continue_") if name in schedule}
+    plan = resolve(Settings(**schedule))
+    require_display()
+    policy = parse_policy("simwire_harness.live.teleop:Keyboard", python=sys.executable, timeout=1e9)
+    raise SystemExit(evaluate(Evaluation(plan, policy, caller, **how))[0])
