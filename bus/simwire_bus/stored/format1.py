@@ -27,7 +27,9 @@ _ACTIONS = {"columns": ["dx", "dy", "dz", "gripper"], "hz": 80, "hold": [0.0] * 
 
 
 def completed(fields: dict[str, Any]) -> dict[str, Any]:
-    """A run or a summary, with what format 2 would state if it is of format 1."""
+    """A run or a summary of an earlier format, with what today's would state."""
+    if fields.get("format_version") in (1, 2) and fields.get("track") == "lerobot":
+        fields = fields | {"shared_seeds": True}
     if fields.get("format_version") != 1 or (scoring := _SCORING.get(str(fields.get("track")))) is None:
         return fields
     scoring = scoring | {"buckets": ["easy", "medium", "hard", "very_hard"]}

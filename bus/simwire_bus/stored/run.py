@@ -94,7 +94,10 @@ class Scoring:
         return slot.phase not in self.uncounted_phases
 
     def cluster_of(self, slot: Slot, goal: Sequence[float] | None) -> Hashable:
-        return {"goal": (slot.task, *(goal or ())), "group": slot.group, "episode": slot.name}[self.cluster]
+        """What `slot` shares with the episodes that it is not independent of. None if there are none."""
+        if self.cluster == "goal" and goal:
+            return (slot.task, *goal)
+        return slot.group if self.cluster == "group" else None
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,8 @@ class Run:
     schedule: tuple[Slot, ...]
     task_budgets: dict[str, Budgets] = field(default_factory=dict)
     """Of the tasks with limits of their own. `budgets` then has None for a limit that is left to each task."""
+    shared_seeds: bool = False
+    """Whether episode i of every task is reset under the seed plus i, so that the tasks share their random draws."""
 
     @property
     def clean_protocol_id(self) -> str:

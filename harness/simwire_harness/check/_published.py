@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from simwire_bus.stored.layout import RunDirectory
-from simwire_bus.stored.versioned import MAX_RECORD_BYTES, Unreadable
+from simwire_bus.stored.versioned import MAX_RECORD_BYTES, Unreadable, read_record
 from simwire_evidence.manifest import inside
 from simwire_harness.report import standing
 from simwire_harness.report.run_tables import format_1_tables, published_tables, without_markup
@@ -20,8 +20,9 @@ _FLAGS = ("incomplete", "mixed", "control", "oracle", "unscored", "partial")
 
 def published_problems(directory: RunDirectory, summary: Summary) -> Iterator[str]:
     """A file that is not there states nothing. Format 1's tables knew of no practice error and of no mix."""
-    versions = [summary, _as_format_1(summary)] if summary.format_version == 1 else [summary]
-    tables = [published_tables(summary), *map(format_1_tables, versions if summary.format_version == 1 else ())]
+    stored = read_record(directory.summary_file, Summary)
+    versions = [summary, stored, _as_format_1(stored)] if summary.format_version == 1 else [summary, stored]
+    tables = [*map(published_tables, versions), *map(format_1_tables, versions if summary.format_version == 1 else ())]
     for name in ("report.html", *(f"report/{name}" for name in tables[0])):
         if not (path := directory.root / name).exists():
             continue

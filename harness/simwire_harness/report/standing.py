@@ -99,6 +99,9 @@ def failure_reasons(summary: Summary) -> dict[str, str]:
 def repeats(summary: Summary) -> str | None:
     """Says so if the interval rests on fewer samples than there are episodes."""
     rate = summary.overall.rate
+    if rate and summary.shared_seeds and len(summary.tasks) > 1:
+        seeds = len({row.episode for row in summary.counted})
+        return f"The tasks share the random draws of their episodes ({seeds} each), and the interval allows for it."
     if rate is None or rate.clusters == rate.episodes:
         return None
     if summary.scoring.cluster == "group":

@@ -14,7 +14,7 @@ from simwire_harness.console import some_of
 from simwire_harness.results.rows import Row
 from simwire_harness.results.sides import without_seed
 from simwire_harness.results.statistics import ALPHA, Difference, Pair, mean_difference, split
-from simwire_harness.results.summary import Summary
+from simwire_harness.results.summary import Summary, trial_of
 
 Rows = tuple[Row, Row]
 _NO_FINDING = {
@@ -101,7 +101,7 @@ def paired_difference(a: Sequence[Summary], b: Sequence[Summary], alpha: float =
         for row in summary.counted:
             if (key := (summary.seed, row.name)) in of_a and key in of_b:
                 stratum = row.bucket if complete and summary.scoring.headline == "buckets" else ""
-                by_stratum[stratum].append(Pair(of_a[key], of_b[key], summary.cluster_of(row)))
+                by_stratum[stratum].append(Pair(of_a[key], *trial_of(row, summary, of_b[key])))
     if not by_stratum:
         return None
     difference = mean_difference(list(by_stratum.values()), alpha)

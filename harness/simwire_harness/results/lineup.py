@@ -13,8 +13,8 @@ from simwire_bus.stored.lineup import Varied
 from simwire_harness.results import labels as naming
 from simwire_harness.results.comparison import Comparison, check_conditions, compare, has_pairs, paired_difference
 from simwire_harness.results.sides import Side, policy_changes, what_varies
-from simwire_harness.results.statistics import ALPHA, Difference, Spread, Trial, holm, mean_rate, split
-from simwire_harness.results.summary import strata
+from simwire_harness.results.statistics import ALPHA, Difference, Spread, holm, mean_rate, split
+from simwire_harness.results.summary import strata, trial_of
 
 
 class Match(NamedTuple):
@@ -106,7 +106,7 @@ def line_up(
     axis = naming.axis_of([row.runs for row in rows], along) if along is not None or not is_pair else None
     if axis:
         rows = sorted((replace(row, x=x) for row, x in zip(rows, axis[1], strict=True)), key=lambda row: row.x or 0)
-    rows = list(map(_measured, rows))
+    rows = [_measured(row, varies) for row in rows]
     base = _chosen(rows, baseline) if baseline is not None else _usual(rows, sides[0], varies, is_pair)
     others = [_against(base, row, varies, ALPHA / (len(rows) - 1), is_pair) for row in rows if row is not base]
     corrected = {row.label: row for row in _corrected(others)}
@@ -176,27 +176,28 @@ def _usual(rows: Sequence[Entrant], first: Side, varies: Varied, is_pair: bool) 
     return rows[counts.index(min(counts)) if varies == "conditions" else 0]
 
 
-def _replicates(row: Entrant) -> list[float]:
-    """The means that vary from one seed to the next. Of several policies that each have several seeds, theirs."""
-    runs = sorted(row.runs, key=lambda side: side.summary.seed)
-    parts = [[side] for side in runs]
-    if 1 < len(row.seeds) < len(runs):
-        by_policy = split(runs, lambda side: str(side.identities))
-        parts = list(by_policy.values()) if len(by_policy) > 1 else parts
-    return [fmean(side.summary.lower_bound for side in part) for part in parts]
+def _policy_means(row: Entrant, varies: Varied) -> list[float]:
+    """The mean of each policy in the row, in the order of their seeds. Runs of one policy are only more episodes."""
+    policies: list[list[Side]] = []
+    for side in sorted(row.runs, key=lambda side: side.summary.seed):
+        same = next((p for p in policies if not policy_changes(p[0], side, trusting=varies != "policy")), None)
+        if same is None:
+            policies.append(same := [])
+        same.append(side)
+    return [fmean(side.summary.lower_bound for side in runs) for runs in policies]
 
 
-def _measured(row: Entrant) -> Entrant:
+def _measured(row: Entrant, varies: Varied) -> Entrant:
     summaries = [side.summary for side in row.runs]
     if not all(summary.complete for summary in summaries):
         return row
     scoring, full = summaries[0].scoring, summaries[0].full
     by_run = [
-        [[Trial(r.share(scoring), each.cluster_of(r)) for r in part] for part in strata(each.counted, scoring.headline)]
+        [[trial_of(r, each, r.share(scoring)) for r in part] for part in strata(each.counted, scoring.headline)]
         for each in summaries
     ]
     rate = mean_rate([trials for parts in by_run for trials in parts])
-    low, high = Spread.of_mean(_replicates(row)).widen(full * rate.low, full * rate.high)
+    low, high = Spread.of_mean(_policy_means(row, varies)).widen(full * rate.low, full * rate.high)
     interval = (round(max(low, 0), 9), round(min(high, full), 9)) if rate.episodes > 1 else None
     return replace(row, mean=round(full * rate.rate, 9) if full > 1 else rate.rate, interval=interval)
 
@@ -211,8 +212,9 @@ def _against(base: Entrant, row: Entrant, varies: Varied, alpha: float, is_pair:
         matches.append(Match(a, b, compare(a.summary, b.summary, varies, names) if can_pair else None))
     difference = paired_difference([s.summary for s in base.runs], [s.summary for s in row.runs], alpha)
     if difference and base.mean is not None and row.mean is not None:
-        one_a_seed = len(base.runs) == len(row.runs) == len(row.seeds)
-        spread = (Spread.of_paired if one_a_seed else Spread.of_unpaired)(_replicates(base), _replicates(row))
+        means = _policy_means(base, varies), _policy_means(row, varies)
+        one_a_seed = len(base.runs) == len(row.runs) == len(row.seeds) == len(means[0]) == len(means[1])
+        spread = (Spread.of_paired if one_a_seed else Spread.of_unpaired)(*means)
         (low, high), full = spread.widen(difference.low, difference.high, alpha), row.runs[0].summary.full
         p_value = max(difference.p_value, spread.p_value)
         difference = replace(difference, low=round(max(low, -full), 9), high=round(min(high, full), 9), p_value=p_value)

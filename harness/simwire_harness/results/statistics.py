@@ -33,6 +33,8 @@ class Trial(NamedTuple):
     share: float
     """From 0 to 1: whether it succeeded, or its share of the full points."""
     cluster: Hashable
+    seed: int | None = None
+    """That of its reset, where several tasks are reset under it. Trials that share one may be correlated."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,9 @@ def mean_rate(strata: Sequence[Sequence[Trial]]) -> Rate:
     successes = sum(trial.share == 1 for trials in strata for trial in trials)
     rate = math.fsum(math.fsum(trial.share for trial in trials) / len(trials) for trials in strata) / len(strata)
     n = 1 / math.fsum(weight**2 for weight in weights.values())
+    weighted = [(trial.seed, 1 / (len(strata) * len(trials)), trial.share) for trials in strata for trial in trials]
+    if by_seed := _by_shared_seed(weighted):
+        n = min(n, by_seed.sample_size(rate * (1 - rate), ALPHA))
     centre = (rate + Z_95**2 / (2 * n)) / (1 + Z_95**2 / n)
     radius = Z_95 * math.sqrt(rate * (1 - rate) / n + Z_95**2 / (4 * n**2)) / (1 + Z_95**2 / n)
     low, high = round(max(centre - radius, 0), 9), round(min(centre + radius, 1), 9)
@@ -71,6 +76,7 @@ class Pair(NamedTuple):
     a: float
     b: float
     cluster: Hashable
+    seed: int | None = None
 
 
 @dataclass(frozen=True)
@@ -105,12 +111,17 @@ def mean_difference(strata: Sequence[Sequence[Pair]], alpha: float = ALPHA) -> D
             (gains if change > 0 else losses).append(abs(change))
     n = total**2 / sum(weight**2 for weight in weights.values())
     z = NormalDist().inv_cdf(1 - alpha / 2)
-    low, high = _score_interval(sum(gains) / (_GRAIN * total), sum(losses) / (_GRAIN * total), n, z)
+    gained, lost = sum(gains) / (_GRAIN * total), sum(losses) / (_GRAIN * total)
+    p_value = _sign_flip_test([change for change in changes.values() if change])
+    if by_seed := _by_shared_seed([(pair.seed, weight / total, pair.b - pair.a) for pair, weight in weighted]):
+        n = min(n, by_seed.sample_size(gained + lost - (gained - lost) ** 2, alpha))
+        p_value = max(p_value, by_seed.spread.p_value if by_seed.spread.freedom else 1.0)
+    low, high = _score_interval(gained, lost, n, z)
     return Difference(
         difference=(sum(gains) - sum(losses)) / (_GRAIN * total),
         low=round(low, 9),
         high=round(high, 9),
-        p_value=_sign_flip_test([change for change in changes.values() if change]),
+        p_value=p_value,
         pairs=len(weighted),
         gained=len(gains),
         lost=len(losses),
@@ -164,6 +175,35 @@ class Spread(NamedTuple):
         if not (self.freedom and self.variance):
             return 0.0
         return 2 * float(stdtr(self.freedom, -abs(self.mean) / math.sqrt(self.variance)))
+
+
+class _BySeed(NamedTuple):
+    """A weighted mean, seen as one over shared seeds. `least_n` counts all the episodes of a seed as one sample."""
+
+    spread: Spread
+    least_n: float
+
+    def sample_size(self, unit_variance: float, alpha: float) -> float:
+        """As many independent episodes as would give the interval that Student's t gives over the seeds."""
+        if not self.spread.freedom:
+            return self.least_n
+        if self.spread.variance < 1e-18:
+            return math.inf
+        ratio = NormalDist().inv_cdf(1 - alpha / 2) / float(stdtrit(self.spread.freedom, 1 - alpha / 2))
+        return max(unit_variance / self.spread.variance * ratio**2, self.least_n)
+
+
+def _by_shared_seed(weighted: Sequence[tuple[int | None, float, float]]) -> _BySeed | None:
+    """From each episode's seed, weight and value. None if no two episodes share a seed."""
+    parts = defaultdict(list)
+    for seed, weight, value in weighted:
+        parts[seed].append((weight, value))
+    if None in parts or len(parts) == len(weighted):
+        return None
+    mean, count = math.fsum(weight * value for _, weight, value in weighted), len(parts)
+    squares = math.fsum(math.fsum(weight * (value - mean) for weight, value in part) ** 2 for part in parts.values())
+    least_n = 1 / math.fsum(math.fsum(weight for weight, _ in part) ** 2 for part in parts.values())
+    return _BySeed(Spread(mean, squares * count / max(count - 1, 1), count - 1), least_n)
 
 
 def _sign_flip_test(changes: Sequence[int]) -> float:

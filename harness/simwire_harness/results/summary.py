@@ -3,9 +3,9 @@
 import math
 import statistics
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.records import FULL_POINTS, Budgets, Counters, Latency
@@ -64,6 +64,7 @@ class Summary:
     seed: int
     budgets: Budgets
     scoring: Scoring
+    shared_seeds: bool = False
     scored: bool
     complete: bool
     partial: bool
@@ -136,24 +137,23 @@ class Summary:
             return "score"
         return "headline" if self.by_points else "success rate"
 
-    def cluster_of(self, row: Row) -> Hashable:
-        """Also among runs under other seeds, whose episodes may share a goal or a group's conditions with these."""
-        return self.scoring.cluster_of(row, row.goal), self.seed if self.scoring.cluster == "episode" else None
-
     def shown(self, figure: float, *, unit: bool = False) -> str:
         """The headline, or one of its bounds."""
         return f"{figure:.1f}{' points' * unit}" if self.by_points else f"{figure:.1%}"
 
 
+def trial_of(row: Row, run: Run | Summary, share: float) -> Trial:
+    """Its cluster also holds among runs under other seeds, whose episodes may share a goal or a group with this one."""
+    cluster = run.scoring.cluster_of(row, row.goal) or (run.seed, row.name)
+    return Trial(share, cluster, run.seed + row.episode if run.shared_seeds else None)
+
+
 def summarise(run: Run, rows: Sequence[Row], warnings: Sequence[str] = ()) -> Summary:
     scoring, per_task = run.scoring, Counter(row.task for row in rows)
-    scored, overall = list(filter(scoring.counts, rows)), _tally(rows, scoring)
     complete = all(row.success is not None for row in rows)
     partial = len(per_task) < scoring.whole[0] or min(per_task.values()) < scoring.whole[1]
-    mean, low, high = _measured(strata(scored, scoring.headline), scoring)
     shard = run.settings.shard
     has_headline = complete and not (run.settings.state_only_smoke or shard or (scoring.needs_whole and partial))
-    buckets = _tallies(rows, "bucket", scoring)
     return Summary(
         run_id=run.run_id,
         track=run.track,
@@ -166,21 +166,15 @@ def summarise(run: Run, rows: Sequence[Row], warnings: Sequence[str] = ()) -> Su
         budgets=run.budgets,
         task_budgets=run.task_budgets,
         scoring=scoring,
+        shared_seeds=run.shared_seeds,
         scored=run.profile is not None,
         complete=complete,
         partial=partial or bool(shard),
         shard=shard,
         control_only=scoring.control_only,
         mixed=len(players(rows)) > 1,
-        score=mean if has_headline else None,
         headline=HEADLINES[scoring.measure, scoring.headline],
-        interval=(low, high) if has_headline else None,
-        lower_bound=mean,
-        overall=overall,
-        bucket_mean=_rate(strata(scored, "buckets"), scoring) if overall.rate else None,
-        buckets={bucket: buckets[bucket] for bucket in (*scoring.buckets, *buckets) if bucket in buckets},
-        tasks=_tallies(rows, "task", scoring),
-        groups=_tallies(rows, "group", scoring),
+        **_figures(run, rows, has_headline=has_headline),
         totals=Counters(**{name: sum(getattr(row, name) for row in rows) for name in vars(Counters())}),
         retried=sum(max(row.attempts - 1, 0) for row in rows),
         continued=sum(bool(row.breaks) for row in rows),
@@ -188,6 +182,21 @@ def summarise(run: Run, rows: Sequence[Row], warnings: Sequence[str] = ()) -> Su
         warnings=list(warnings),
         episodes=list(rows),
     )
+
+
+def _figures(run: Run | Summary, rows: Sequence[Row], *, has_headline: bool) -> dict[str, Any]:
+    scored, overall, buckets = list(filter(run.scoring.counts, rows)), _tally(rows, run), _tallies(rows, "bucket", run)
+    mean, low, high = _measured(strata(scored, run.scoring.headline), run)
+    return {
+        "score": mean if has_headline else None,
+        "interval": (low, high) if has_headline else None,
+        "lower_bound": mean,
+        "overall": overall,
+        "bucket_mean": _rate(strata(scored, "buckets"), run) if overall.rate else None,
+        "buckets": {bucket: buckets[bucket] for bucket in (*run.scoring.buckets, *buckets) if bucket in buckets},
+        "tasks": _tallies(rows, "task", run),
+        "groups": _tallies(rows, "group", run),
+    }
 
 
 def strata(rows: Sequence[Row], headline: str) -> list[list[Row]]:
@@ -204,7 +213,19 @@ def read_summary(directory: RunDirectory) -> Summary:
     summary = read_record(directory.summary_file, Summary)
     if not summary.counted or {row.task for row in summary.counted} != set(summary.tasks):
         raise Unreadable(f"{directory.summary_file} is damaged: it does not list the episodes of its tasks")
-    return _corrected(summary) if summary.format_version == 1 else summary
+    summary = _corrected(summary) if summary.format_version == 1 else summary
+    return _with_todays_intervals(summary) if summary.format_version < 3 else summary
+
+
+def _with_todays_intervals(stored: Summary) -> Summary:
+    """Formats 1 and 2 took no notice of shared seeds, and took all of a task's episodes with no goal for one sample.
+
+    A figure that does not follow by those rules is left as it is, for `verify` to find.
+    """
+    has_headline, rows = stored.score is not None, [replace(row, goal=row.goal or [0.0]) for row in stored.episodes]
+    then = _figures(replace(stored, shared_seeds=False), rows, has_headline=has_headline)
+    now = _figures(stored, stored.episodes, has_headline=has_headline)
+    return replace(stored, **{name: now[name] for name in now if getattr(stored, name) == then[name]})
 
 
 def _corrected(stored: Summary) -> Summary:
@@ -216,7 +237,7 @@ def _corrected(stored: Summary) -> Summary:
         return {name: replace(t, practice_errors=_practice_errors(parts[name], scoring)) for name, t in tallies.items()}
 
     if bound == stored.overall.successes / (stored.overall.scheduled or 1):
-        bound = _rate(strata(stored.counted, scoring.headline), scoring).rate
+        bound = _rate(strata(stored.counted, scoring.headline), stored).rate
     return replace(
         stored,
         mixed=len(players(rows)) > 1,
@@ -228,18 +249,19 @@ def _corrected(stored: Summary) -> Summary:
     )
 
 
-def _tallies(rows: Sequence[Row], by: str, scoring: Scoring) -> dict[str, Tally]:
+def _tallies(rows: Sequence[Row], by: str, run: Run | Summary) -> dict[str, Tally]:
     parts = split(rows, lambda row: getattr(row, by))
-    return {name: _tally(part, scoring) for name, part in parts.items() if name and any(map(scoring.counts, part))}
+    return {name: _tally(part, run) for name, part in parts.items() if name and any(map(run.scoring.counts, part))}
 
 
-def _tally(played: Sequence[Row], scoring: Scoring) -> Tally:
+def _tally(played: Sequence[Row], run: Run | Summary) -> Tally:
+    scoring = run.scoring
     rows = list(filter(scoring.counts, played))
     counts = [sum(row.verdict == verdict for row in rows) for verdict in ("success", "failure", "error", "missing")]
-    rate = _rate([rows], scoring) if sum(counts[:2]) == len(rows) else None
+    rate = _rate([rows], run) if sum(counts[:2]) == len(rows) else None
     means = {name: _mean(rows, name) if rate else None for name in ("points", "total_reward", "max_reward")}
     errors = _practice_errors(played, scoring)
-    interval = _measured([rows], scoring)[1:] if rate and scoring.measure == "points" else None
+    interval = _measured([rows], run)[1:] if rate and scoring.measure == "points" else None
     return Tally(len(rows), counts[0], counts[1], counts[2], counts[3], rate, errors, points_interval=interval, **means)
 
 
@@ -252,15 +274,15 @@ def _practice_errors(rows: Sequence[Row], scoring: Scoring) -> int:
     return sum(not scoring.counts(row) and row.error is not None for row in rows)
 
 
-def _rate(parts: Sequence[Sequence[Row]], scoring: Scoring) -> Rate:
+def _rate(parts: Sequence[Sequence[Row]], run: Run | Summary) -> Rate:
     """An episode with no outcome counts as unsolved."""
-    return mean_rate([[Trial(bool(row.success), scoring.cluster_of(row, row.goal)) for row in part] for part in parts])
+    return mean_rate([[trial_of(row, run, bool(row.success)) for row in part] for part in parts])
 
 
-def _measured(parts: Sequence[Sequence[Row]], scoring: Scoring) -> tuple[float, float, float]:
+def _measured(parts: Sequence[Sequence[Row]], run: Run | Summary) -> tuple[float, float, float]:
     """The mean in the scoring's measure, and the ends of its interval."""
-    mean = mean_rate([[Trial(r.share(scoring), scoring.cluster_of(r, r.goal)) for r in part] for part in parts])
-    if scoring.measure == "success":
+    mean = mean_rate([[trial_of(r, run, r.share(run.scoring)) for r in part] for part in parts])
+    if run.scoring.measure == "success":
         return mean.rate, mean.low, mean.high
     return round(FULL_POINTS * mean.rate, 9), round(FULL_POINTS * mean.low, 9), round(FULL_POINTS * mean.high, 9)
 

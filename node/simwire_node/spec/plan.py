@@ -154,6 +154,7 @@ class Plan:
             task_actions={name: task.actions for name, task in track.schedule.tasks.items() if task.actions != usual},
             schedule=self.slots,
             task_budgets={name: own for name in playable if (own := self.budgets_of(name)) != self.budgets},
+            shared_seeds=track.schedule.seed_by_episode,
         )
 
     def _scoring(self) -> Scoring:

@@ -96,21 +96,25 @@ def test_differences_are_those_of_the_pairs_corrected_for_their_number():
     assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
 
 
-def test_seeds_of_one_policy_pool_and_their_spread_widens_the_interval():
-    def pooled(*solved):
-        (row,) = line_up([side(count, seed=seed) for seed, count in enumerate(solved)]).rows
-        return row
-
-    steady, scattered, alone = pooled(20, 20, 20), pooled(15, 20, 25), side(20).summary.interval
-    assert (steady.seeds, steady.score, scattered.score) == ([0, 1, 2], 0.5, 0.5)
-    assert alone[0] < steady.interval[0] < steady.interval[1] < alone[1]
-    assert scattered.interval == pytest.approx(stats.t.interval(0.95, 2, 0.5, stats.sem([0.375, 0.5, 0.625])))
+def test_seeds_of_one_policy_are_more_episodes_and_the_spread_of_several_policies_widens_the_interval():
+    (one,) = line_up([side(count, seed=seed) for seed, count in enumerate((15, 20, 25))]).rows
+    (three,) = line_up([side(n, {"weights": n}, seed=seed) for seed, n in enumerate((15, 20, 25))], ["x"] * 3).rows
+    assert (one.seeds, one.score, three.score) == ([0, 1, 2], 0.5, 0.5)
+    assert one.interval == pytest.approx(stats.binomtest(60, 120).proportion_ci(method="wilson"))
+    assert three.interval == pytest.approx(stats.t.interval(0.95, 2, 0.5, stats.sem([0.375, 0.5, 0.625])))
 
 
-def test_a_gain_under_one_seed_alone_is_no_finding():
+def test_a_second_seed_strengthens_a_comparison_of_two_policies():
+    first, second = ([side(5, seed=seed), side(n, spec="new:P", seed=seed)] for seed, n in ((0, 15), (1, 11)))
+    alone, both = (line_up(runs).others[0].difference for runs in (first, first + second))
+    assert (alone.p_value, both.p_value) == (2**-9, 2**-15)
+    assert both.low > 0 and both.high - both.low < alone.high - alone.low
+
+
+def test_a_gain_of_one_trained_policy_among_several_is_no_finding():
     def changed(*solved):
-        runs = [side(5, seed=seed) for seed in range(3)] + [side(n, spec="new:P", seed=s) for s, n in enumerate(solved)]
-        return line_up(runs).others[0].difference
+        runs = [side(n, {"weights": index}, seed=index % 3) for index, n in enumerate((5, 5, 5, *solved))]
+        return line_up(runs, ["old"] * 3 + ["new"] * 3).others[0].difference
 
     assert changed(35, 5, 5).p_value == pytest.approx(stats.ttest_rel([35, 5, 5], [5, 5, 5]).pvalue)
     assert changed(35, 5, 5).low < 0 < changed(15, 15, 15).low and changed(15, 15, 15).p_value < 1e-6
@@ -173,8 +177,12 @@ def test_one_run_cannot_count_twice():
 @pytest.mark.sweep
 @pytest.mark.parametrize("scatter", [0, 0.15])
 def test_chance_alone_seldom_gives_a_finding_and_pooled_intervals_hold_the_truth(scatter):
-    """Five rows of three seeds each. All have a true rate of a half, about which each run's own is scattered."""
-    generator, blank, trials = np.random.default_rng(0), [side(seed=seed) for seed in range(3)], 300
+    """Five rows of three policies each. All have a true rate of a half, about which each run's own is scattered."""
+    generator, blank, trials = (
+        np.random.default_rng(0),
+        [side(args={"weights": seed}, seed=seed) for seed in range(3)],
+        300,
+    )
 
     def played(run):
         rate = generator.normal(0.5, scatter)
