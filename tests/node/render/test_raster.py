@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks._scenes import CORNER2, PLUS, WRIST, capture, expert_episode, make_env
 from simwire_bus.errors import SimwireError
-from simwire_node.render.raster import RasterRenderer
+from simwire_node.render.raster import RasterRenderer, why_not_drawable
 from simwire_node.spec.camera import Camera, Orbit, Picture
 
 ABOVE = Camera("above", 64, 48, depth=True)
@@ -145,11 +145,24 @@ def test_a_geom_with_no_finite_place_is_not_drawn():
             },
             "mjGEOM_HFIELD",
         ),
+        (
+            {
+                "extra": '<asset><texture name="t" builtin="flat" width="8"/><material name="m" texture="t"/></asset>',
+                "body": '<geom type="capsule" size=".1 .1" material="m"/>',
+            },
+            "a texture on a capsule",
+        ),
     ],
 )
 def test_a_feature_that_cannot_be_drawn_is_named(parts, named):
-    with pytest.raises(SimwireError, match=f"{named}.*--renderer native"):
-        from_scratch(*toy(**parts), ABOVE)
+    model, scene = toy(**parts)
+    with pytest.raises(SimwireError, match=f"{named}.*--renderer native") as refusal:
+        from_scratch(model, scene, ABOVE)
+    assert why_not_drawable(model) == why_not_drawable(model, scene) == str(refusal.value)
+
+
+def test_nothing_speaks_against_a_model_that_can_be_drawn():
+    assert why_not_drawable(toy()[0]) is why_not_drawable(make_env("window-open-v3").model) is None
 
 
 def test_a_refused_scene_leaves_the_renderer_usable():

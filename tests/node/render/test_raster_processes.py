@@ -70,4 +70,5 @@ def test_of_two_new_processes_one_compiles_and_both_draw_the_same_on_the_plaines
 @pytest.mark.sweep
 def test_draws_with_nowhere_to_keep_compiled_code(tmp_path):
     (tmp_path / "file").touch()
-    assert result_of(start_child(NUMBA_CACHE_DIR=str(tmp_path / "file" / "cache"))) == [1, PINNED]
+    nowhere = str(tmp_path / "file" / "folder")
+    assert result_of(start_child(NUMBA_CACHE_DIR=nowhere, SIMWIRE_HOME=nowhere)) == [1, PINNED]

@@ -5,7 +5,6 @@ this order: `_darkening`, `_coverage`, `_fragments.collect`, `_lighting`, `_frag
 pixel is a new observation condition, and needs a new version in the protocol ID.
 """
 
-from simwire_node.render.raster._compile import warm_up
-from simwire_node.render.raster._renderer import RasterRenderer
+from simwire_node.render.raster._renderer import RasterRenderer, warm_up, why_not_drawable
 
-__all__ = ["RasterRenderer", "warm_up"]
+__all__ = ["RasterRenderer", "warm_up", "why_not_drawable"]

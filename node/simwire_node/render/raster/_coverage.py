@@ -4,7 +4,7 @@ Samples lie in tiles of 16. Depth grows toward the viewer, 0 is empty, and a tie
 the result does not depend on the order of drawing. Pixel coordinates have y up, as in OpenGL.
 """
 
-from simwire_node.render.raster._compile import kernel
+from simwire_node.render.kernels import kernel
 from simwire_node.render.raster._lanes import (
     Memory,
     count_from,

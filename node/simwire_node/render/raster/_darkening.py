@@ -2,7 +2,7 @@
 
 from numpy import uintp
 
-from simwire_node.render.raster._compile import kernel
+from simwire_node.render.kernels import kernel
 from simwire_node.render.raster._fragments import NEVER_SHADOWED
 from simwire_node.render.raster._lanes import Memory, from_bits, load, prefetch, store, where
 from simwire_node.render.raster._pages import PAGE

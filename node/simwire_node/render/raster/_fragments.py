@@ -6,7 +6,7 @@ y << 17 | x << 4 | a bit for each sample.
 
 from numpy import uintp
 
-from simwire_node.render.raster._compile import inline, kernel
+from simwire_node.render.kernels import inline, kernel
 from simwire_node.render.raster._lanes import (
     Lanes,
     Memory,

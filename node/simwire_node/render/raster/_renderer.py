@@ -1,18 +1,51 @@
 """The rasteriser as a `Renderer`."""
 
+from collections.abc import Callable
+
 import mujoco
 
 from simwire_bus.errors import SimwireError
-from simwire_node.render.raster._compile import warm_up
+from simwire_node.render.kernels import load_kernels
 from simwire_node.render.raster._scene import CannotDrawError, read_scene
-from simwire_node.render.raster._shapes import Shapes
-from simwire_node.render.raster._textures import Textures
+from simwire_node.render.raster._shapes import Shapes, check_shapes
+from simwire_node.render.raster._textures import Textures, check_textures
 from simwire_node.render.raster._view import CameraView
 from simwire_node.render.raster._world import Look, World
 from simwire_node.spec.camera import Camera, Picture
 
 _LONGEST_SIDE = 4096
 _MOST_VIEWS = 8
+_SPARE_GEOMS = 1000
+
+
+def warm_up(on_compile: Callable[[], None] = lambda: None) -> None:
+    """Load the rasteriser's kernels. If the cache lacks them, `on_compile` is called before they are compiled."""
+    load_kernels(__name__.rpartition(".")[0], on_compile)
+
+
+def why_not_drawable(model: mujoco.MjModel, scene: mujoco.MjvScene | None = None) -> str | None:
+    """The error that drawing a model would raise, or None. This draws nothing, and needs no kernel.
+
+    With no `scene`, it judges that of the model's first pose, through the free camera.
+    """
+    if scene is None:
+        data, scene = mujoco.MjData(model), mujoco.MjvScene(model, model.ngeom + model.nsite + _SPARE_GEOMS)
+        mujoco.mj_fwdPosition(model, data)
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(model, data, mujoco.MjvOption(), None, mujoco.MjvCamera(), everything, scene)
+    try:
+        _check_samples(model)
+        forms = read_scene(scene).geoms.styles.forms
+        check_shapes(forms)
+        check_textures(model, forms)
+    except CannotDrawError as error:
+        return str(error)
+    return None
+
+
+def _check_samples(model: mujoco.MjModel) -> None:
+    if model.vis.quality.offsamples != 4:
+        raise CannotDrawError(f"with {model.vis.quality.offsamples} samples a pixel, only with 4")
 
 
 class RasterRenderer:
@@ -20,9 +53,8 @@ class RasterRenderer:
 
     def __init__(self, model: mujoco.MjModel, swatches: mujoco.MjModel | None = None) -> None:
         """`swatches` is a model whose materials a scene may use too, numbered after those of `model`."""
-        warm_up(lambda: None)
-        if model.vis.quality.offsamples != 4:
-            raise CannotDrawError(f"with {model.vis.quality.offsamples} samples a pixel, only with 4")
+        warm_up()
+        _check_samples(model)
         half_extent = model.stat.extent * model.vis.map.shadowclip
         textures = Textures([model, swatches] if swatches else [model])
         self._look: Look | None = Look(Shapes(model), textures, model.vis.quality.shadowsize, half_extent)

@@ -5,7 +5,7 @@ A batch holds up to four blocks of triangles, in rows of 64 lanes. Planes act on
 
 from typing import Any
 
-from simwire_node.render.raster._compile import inline
+from simwire_node.render.kernels import inline
 from simwire_node.render.raster._lanes import (
     Lanes,
     Memory,

@@ -14,6 +14,7 @@ from simwire_node.render.raster._memory import Joiner
 from simwire_node.render.raster._scene import BOX, PLANE, CannotDrawError, Doubles, Floats, Indices, Ints
 
 _TYPE = mujoco.mjtGeom
+_DRAWN = {"PLANE", "BOX", "SPHERE", "ELLIPSOID", "CYLINDER", "CAPSULE", "MESH"}
 _MOST_PLANE_CELLS = 198
 _JOINER = Joiner(3)
 
@@ -30,6 +31,17 @@ class Triangles:
     bounds: Floats  # (geom, axis, lane), flat: the corners of a box around the geom, twice
 
 
+def check_shapes(forms: Ints) -> None:
+    """Refuse geoms that `Shapes` cannot turn into triangles."""
+    for (kind, data), size in zip(forms[:, :2].tolist(), forms[:, 4:].view(np.float32).tolist(), strict=True):
+        if _TYPE(kind).name.removeprefix("mjGEOM_") not in _DRAWN:
+            raise CannotDrawError(f"a geom of type {_TYPE(kind).name}")
+        if kind == int(_TYPE.mjGEOM_MESH) and data % 2:
+            raise CannotDrawError("the convex hull of a mesh")
+        if kind == PLANE and min(size[:2]) <= 0:
+            raise CannotDrawError("an infinite plane")
+
+
 class Shapes:
     """The meshes and tessellation settings of a model."""
 
@@ -40,6 +52,7 @@ class Shapes:
         self.box_top_triangles: int = 2 * self._quads**2  # a box begins with these
 
     def triangles(self, forms: Ints) -> Triangles:
+        check_shapes(forms)
         makers = [(self._key(form), functools.partial(self._blocks, form)) for form in forms]
         arrays, starts = _JOINER.join([("blank", lambda: _blocks(np.zeros((1, 3, 6)))), *makers])
         corners, details, bounds = (array.view(np.float32) for array in arrays)
@@ -68,15 +81,9 @@ class Shapes:
             radii, lift = np.array([size[0], size[1], (size[0] + size[1]) / 2]), np.array([0, 0, size[2], 0, 0, 0])
             caps = [_scaled(self._dome(side), radii) + side * lift for side in (1, -1)]
             return np.vstack([_scaled(self._tube(), size), *caps])
-        if kind == int(_TYPE.mjGEOM_MESH):
-            if data % 2:
-                raise CannotDrawError("the convex hull of a mesh")
-            return _mesh(*self._meshes[data // 2])
-        raise CannotDrawError(f"a geom of type {_TYPE(kind).name}")
+        return _mesh(*self._meshes[data // 2])
 
     def _plane(self, size: Doubles, own_grid: bool) -> Doubles:
-        if min(size[:2]) <= 0:
-            raise CannotDrawError("an infinite plane")
         if not own_grid:
             return _sheet(self._steps(self._quads) * size[0], self._steps(self._quads) * size[1], 0)
         return _sheet(_grid_lines(size[0], size[2]), _grid_lines(size[1], size[2]), 0)

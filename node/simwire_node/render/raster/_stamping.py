@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy import uintp
 
-from simwire_node.render.raster._compile import inline
+from simwire_node.render.kernels import inline
 from simwire_node.render.raster._lanes import (
     Lanes,
     Memory,

@@ -15,6 +15,7 @@ from simwire_node.render.raster._scene import PLANE, CannotDrawError, Floats, In
 _Image = NDArray[np.uint8]  # (face, row, column, RGB and a zero)
 
 _FLAT, _SKYBOX = int(mujoco.mjtTexture.mjTEXTURE_2D), int(mujoco.mjtTexture.mjTEXTURE_SKYBOX)
+_RGB = int(mujoco.mjtTextureRole.mjTEXROLE_RGB)
 _MESH, _CAPSULE = int(mujoco.mjtGeom.mjGEOM_MESH), int(mujoco.mjtGeom.mjGEOM_CAPSULE)
 
 # For each face of an OpenGL cube map: the directions of its columns, of its rows, and outward.
@@ -31,7 +32,7 @@ class Textures:
         textures: list[tuple[mujoco.MjModel, int]] = []
         self._of_material: list[int] = []
         for model in models:
-            own = model.mat_texid[:, int(mujoco.mjtTextureRole.mjTEXROLE_RGB)].tolist()
+            own = model.mat_texid[:, _RGB].tolist()
             self._of_material += [texture + len(textures) if texture >= 0 else -1 for texture in own]
             textures += [(model, texture) for texture in range(model.ntex)]
         self._repeat = np.concatenate([model.mat_texrepeat for model in models])
@@ -55,14 +56,34 @@ class Textures:
         texture = self._of_material[material] if material >= 0 else -1
         if texture < 0:
             return [0, 0, 0, 0, -1]
-        if has_coordinates or kind == _CAPSULE:
-            raise CannotDrawError("a texture on a capsule, or on a mesh with texture coordinates")
+        _check_wearer(kind, has_coordinates)
         # MuJoCo textures a primitive at unit size, but meshes and the model's planes at their real size.
         real_size = kind == _MESH or (kind == PLANE and data >= 0)
         factors = size if self._uniform[material] else np.ones(3, np.float32)
         if self._flat[texture]:
             return [*(factors[:2] / size[:2] * self._repeat[material] * [0.5, -0.5]), 0, -0.5, texture]
         return [*(factors if real_size else factors / size), 0, texture]
+
+
+def check_textures(model: mujoco.MjModel, forms: Ints) -> None:
+    """Refuse a model's textures, or their use on geoms, if `Textures` would."""
+    _sky_colour(model)
+    worn = model.mat_texid[:, _RGB]
+    for texture in worn[worn >= 0]:
+        _check_channels(model, texture)
+    for kind, _, material, has_coordinates in forms[:, :4].tolist():
+        if 0 <= material < model.nmat and worn[material] >= 0:
+            _check_wearer(kind, has_coordinates)
+
+
+def _check_channels(model: mujoco.MjModel, texture: int) -> None:
+    if model.tex_nchannel[texture] != 3:
+        raise CannotDrawError("a texture that is not RGB")
+
+
+def _check_wearer(kind: int, has_coordinates: int) -> None:
+    if has_coordinates or kind == _CAPSULE:
+        raise CannotDrawError("a texture on a capsule, or on a mesh with texture coordinates")
 
 
 def _key(model: mujoco.MjModel, texture: int) -> Hashable:
@@ -84,8 +105,7 @@ def _texels(model: mujoco.MjModel, texture: int) -> list[Ints]:
 
 def _image(model: mujoco.MjModel, texture: int) -> _Image:
     width, height = int(model.tex_width[texture]), int(model.tex_height[texture])
-    if model.tex_nchannel[texture] != 3:
-        raise CannotDrawError("a texture that is not RGB")
+    _check_channels(model, texture)
     face_height = height if model.tex_type[texture] == _FLAT else width
     rgb = model.tex_data[model.tex_adr[texture] :][: width * height * 3].reshape(-1, face_height, width, 3)
     image = np.zeros((*rgb.shape[:3], 4), np.uint8)

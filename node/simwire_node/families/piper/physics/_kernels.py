@@ -1,20 +1,20 @@
 """One control as compiled code: operational-space control at every physics step, and a log of the contacts.
 
 MuJoCo's C functions are called by their addresses, which are arguments so that the machine code can be cached. There is
-no fast-math and no linear algebra library, either of which would let results vary by host. Keep all compiled code in
-this one file: Numba's cache does not notice a change in another.
+no fast-math and no linear algebra library, either of which would let results vary by host.
 """
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba import extending
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+from simwire_node.render.kernels import inline, kernel
+
 _numba: Any = numba  # its type hints leave out what is used here
 _intrinsic: Callable[[Any], Any] = extending.intrinsic
 
@@ -28,11 +28,6 @@ _CONTACT_SIZE, _GEOM, _EFC_ADDRESS = 576, 532, 568
 _BRAKING = 60.0  # 1/s: a joint closes on the end of its range no faster than a critically damped spring of this rate
 _GOVERNING = 200.0  # 1/s: and on its speed limit at this rate
 _SINGULAR, _SINGULAR_PER_METRE = 1e-6, 2e-3
-
-
-def _compiled(function: _Function) -> _Function:
-    """Nothing here allocates, so it does without reference counts."""
-    return cast(_Function, _numba.njit(cache=True, error_model="numpy", _nrt=False)(function))
 
 
 @_intrinsic
@@ -57,7 +52,11 @@ def _read(_context: Any, address: Any, kind: Any) -> Any:
     return kind.instance_type(address, kind), generate
 
 
-@_compiled
+@kernel(
+    "f8[::1], i8, i8[::1], Tuple((i8[:, ::1], f8[:, ::1], f8[:, ::1], i4[::1], f8[::1], f8, f8[:, ::1])), "
+    "Tuple((f8[::1], f8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1])), "
+    "f8[:, ::1], Tuple((i4[::1], i8[:, ::1], f8[:, ::1])), f8[:, ::1], f8[:, :, ::1]"
+)
 def run_control(
     action: Any, ticks: int, addresses: Any, robot: Any, state: Any, follows: Any, log: Any, goals: Any, work: Any
 ) -> None:
@@ -83,7 +82,7 @@ def run_control(
         _call(addresses[0], (model, data))
 
 
-@_compiled
+@kernel("i8[:, ::1], f8[:, ::1], i8[::1], i8[::1]")
 def contact_between(steps: Any, forces: Any, first: Any, second: Any) -> tuple[int, float]:
     """Between two sets of bodies: a bit for each physics step with a contact, and the mean normal force."""
     when, force = 0, 0.0
@@ -94,7 +93,7 @@ def contact_between(steps: Any, forces: Any, first: Any, second: Any) -> tuple[i
     return when, force
 
 
-@_compiled
+@inline
 def _aim(action: Any, gains: Any, frame: Any, position: Any, rotation: Any, goal: Any) -> None:
     """The goal of a control: the achieved pose, moved and turned along the axes of `frame`, the robot's mount."""
     for i in range(3):
@@ -113,7 +112,7 @@ def _aim(action: Any, gains: Any, frame: Any, position: Any, rotation: Any, goal
         goal[9 + column] = c * cos + (x * b - y * a) * sin + z * along
 
 
-@_compiled
+@inline
 def _set_torques(arm: Any, goal: Any, robot: Any, state: Any, work: Any) -> None:
     """The torques J' L (kp e - kd J v) + bias, where L is the inverse of J M^-1 J', kept within the joints' limits.
 
@@ -167,7 +166,7 @@ def _set_torques(arm: Any, goal: Any, robot: Any, state: Any, work: Any) -> None
         ctrl[motor + j] = max(share, 0.0) * ctrl[motor + j] + bias[dof + j]
 
 
-@_compiled
+@inline
 def _pose_error(goal: Any, position: Any, rotation: Any, error: Any) -> float:
     """That of the orientation is half the sum of the cross products of the two frames' axes. Returns the distance."""
     for i in range(3):
@@ -180,7 +179,7 @@ def _pose_error(goal: Any, position: Any, rotation: Any, error: Any) -> float:
     return math.sqrt(error[0] * error[0] + error[1] * error[1] + error[2] * error[2])
 
 
-@_compiled
+@inline
 def _dot(first: Any, second: Any) -> float:
     total = 0.0
     for i in range(6):
@@ -188,7 +187,7 @@ def _dot(first: Any, second: Any) -> float:
     return total
 
 
-@_compiled
+@inline
 def _factorise(matrix: Any) -> None:
     """Cholesky's factor, in the place of the lower triangle, with the reciprocals of its diagonal."""
     for i in range(6):
@@ -199,7 +198,7 @@ def _factorise(matrix: Any) -> None:
             matrix[i, j] = 1 / math.sqrt(rest) if i == j else rest * matrix[j, j]
 
 
-@_compiled
+@inline
 def _solve(factor: Any, vector: Any) -> None:
     for i in range(6):
         for k in range(i):
@@ -211,7 +210,7 @@ def _solve(factor: Any, vector: Any) -> None:
         vector[i] *= factor[i, i]
 
 
-@_compiled
+@inline
 def _log_contacts(addresses: Any, tick: int, ticks: int, log: Any, wrench: Any) -> None:
     bodies, steps, forces = log
     for index in range(_read(addresses[5] + _NCON, np.int32)):

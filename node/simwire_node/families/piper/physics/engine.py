@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from simwire_bus.errors import SimwireError
 from simwire_node.families.piper.physics import _kernels
 from simwire_node.families.piper.set_ups import Gains
+from simwire_node.render.kernels import load_kernels
 
 Names = str | tuple[str, ...]
 """One body or several. Each stands for itself and for all the bodies beneath it."""
@@ -53,6 +54,7 @@ class Engine:
         top_speed: float,
         follows: Sequence[tuple[str, str, float]],
     ) -> None:
+        load_kernels(__name__.rpartition(".")[0])
         data = mujoco.MjData(model)
         self.model, self.data, self.ticks = model, data, round(1 / (hz * model.opt.timestep))
         if self.ticks > _MOST_TICKS or abs(self.ticks * hz * model.opt.timestep - 1) > 1e-9:
