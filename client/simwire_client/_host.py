@@ -1,13 +1,11 @@
 """The policy host: loads a Python policy, and plays one node's schedule with it, or a batch of nodes'.
 
-Its arguments are `module:factory` and the factory's keyword arguments as JSON. It needs only the base install.
-A harness of another release may start it, so this module and `main` keep their names.
+Its argument is a file descriptor, from which it reads its HostOrder. It needs only the base install.
 """
 
 import bdb
 import importlib
 import json
-import os
 import pkgutil
 import sys
 import time
@@ -20,19 +18,20 @@ from pathlib import Path
 from typing import Any
 
 from simwire_bus.errors import Code, Refusal, SimwireError, UsageError, explain
-from simwire_bus.wire.limits import BATCH_VARIABLE, EXIT_CANNOT_LOAD, PDB_VARIABLE
+from simwire_bus.wire.hosting import received
+from simwire_bus.wire.limits import EXIT_CANNOT_LOAD
+from simwire_client import timeouts
 from simwire_client._hooks import Hooks
 from simwire_client._modules import evaluation_mode, unwrapped
-from simwire_client._outputs import watch_outputs
 from simwire_client._seat import Choice, Errand, Question, Seat, refuse_extras
-from simwire_client._seeding import LOADING_SEED, seed_generators, seeding_is_asked
+from simwire_client._seeding import LOADING_SEED, seed_generators
 from simwire_client.client import Client
 
 
-def load_policy(spec: str, arguments: dict[str, Any], *, batched: bool = False) -> Any:
+def load_policy(spec: str, arguments: dict[str, Any], *, batched: bool = False, seeded: bool = False) -> Any:
     """Call the factory that `spec` names, looking in the working directory first."""
     sys.path.insert(0, str(Path.cwd()))
-    seed = seed_generators if seeding_is_asked() else lambda _: None
+    seed = seed_generators if seeded else lambda _: None
     seed(LOADING_SEED)
     factory = _import_factory(spec)
     seed(LOADING_SEED)  # again, since the import may have loaded torch
@@ -224,9 +223,8 @@ def _described(error: Exception) -> str:
     return "the policy stopped at a breakpoint, and the debugger was quit or had no terminal (it gets one with --pdb)"
 
 
-def _show(error: Exception) -> bool:
+def _show(error: Exception, *, debugging: bool) -> bool:
     """Print the traceback of an error that is not ours. Under --pdb the debugger opens on it, and the run stops."""
-    debugging = os.environ.get(PDB_VARIABLE) == "1"
     if not isinstance(error, (SimwireError, bdb.BdbQuit)):
         traceback.print_exception(error)
         if debugging:
@@ -241,21 +239,19 @@ def post_mortem(error: Exception) -> None:
 
 
 def main() -> int:
-    spec, arguments = sys.argv[1:]
-    del sys.argv[1:]  # a policy's module may parse the command line when it is imported
-    batch = json.loads(os.environ.get(BATCH_VARIABLE) or "[]")
+    order = received(int(sys.argv.pop()))  # none is left, since a policy's module may parse the command line
+    timeouts.policy_timeout, show, batched = order.timeout, partial(_show, debugging=order.pdb), bool(order.batch)
     status = EXIT_CANNOT_LOAD
     try:
         with ExitStack() as stack:
-            clients = [stack.enter_context(Client(*node)) for node in batch or [()]]
-            watch_outputs()
-            policy = load_policy(spec, json.loads(arguments), batched=bool(batch))
-            host = Host(clients, policy, _show, batched=bool(batch), seeded=seeding_is_asked())
+            clients = [stack.enter_context(Client(*node)) for node in order.batch or [()]]
+            policy = load_policy(order.factory, json.loads(order.arguments), batched=batched, seeded=order.seeded)
+            host = Host(clients, policy, show, batched=batched, seeded=order.seeded)
             status = 1
             host.play_schedule()
     except Exception as error:  # noqa: BLE001 - the edge of the process
         if not (isinstance(error, Refusal) and error.code == Code.UNAVAILABLE):  # the harness reports that
-            _show(error)
+            show(error)
             print(f"Policy host: {_described(error)}", file=sys.stderr)
         return status if isinstance(error, UsageError) or not isinstance(error, SimwireError) else 1
     return 0

@@ -9,17 +9,11 @@ from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
-from simwire_bus.wire.limits import SEED_VARIABLE
-
 LOADING_SEED = 0
 
 _turns = threading.Condition()
 _playing: list[tuple[int, int, bool]] = []
 """For each live model that is being evaluated: its process, its thread, and whether it is seeded."""
-
-
-def seeding_is_asked() -> bool:
-    return os.environ.get(SEED_VARIABLE) == "1"
 
 
 def seed_generators(seed: int) -> None:

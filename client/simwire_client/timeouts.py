@@ -1,16 +1,16 @@
 """Which limit to raise when the `timeout` of a bridge or a mailbox runs out."""
 
 import math
-import os
 
-from simwire_bus.wire.limits import POLICY_TIMEOUT_VARIABLE, SHARE_OF_POLICY_TIMEOUT
+from simwire_bus.wire.limits import SHARE_OF_POLICY_TIMEOUT
+
+policy_timeout: float | None = None
+"""The harness's --policy-timeout, which the host sets. None in any other process."""
 
 
 def how_to_wait_longer(timeout: float) -> str:
     """A user's own `timeout` may happen to equal the default, so the advice for the default also holds for that."""
-    try:
-        outer = float(os.environ[POLICY_TIMEOUT_VARIABLE])
-    except (KeyError, ValueError):
+    if (outer := policy_timeout) is None:
         return 'raise the setting "timeout"'
     if math.isclose(timeout, outer * SHARE_OF_POLICY_TIMEOUT):
         return 'raise --policy-timeout, with no "timeout" in --policy-args'

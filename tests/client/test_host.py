@@ -13,7 +13,7 @@ import pytest
 
 from simwire_bus.errors import UsageError
 from simwire_bus.processes import python_command
-from simwire_bus.wire.limits import PATHS_VARIABLE, SEED_VARIABLE
+from simwire_bus.wire.hosting import HostOrder, handed_over
 from simwire_client import Refusal
 from simwire_client._hooks import Hooks
 from simwire_client._host import load_policy
@@ -144,9 +144,10 @@ HABITS = """
 def test_short_hooks_a_batch_of_one_and_the_global_generators(tmp_path):
     schedule = ["--tasks", "reach-v3,push-v3", "--state-only-smoke", "--max-steps", 15]
     with serve(*schedule, "--output-dir", tmp_path / "run") as node:
-        variables = {"SIMWIRE_ENDPOINT": node.endpoint, "SIMWIRE_ACTOR_KEY": node.key, SEED_VARIABLE: 1}
-        command = python_command("simwire_client._host:main", write_policy(tmp_path, HABITS), "{}")
-        subprocess.run(command, cwd=tmp_path, env=environment(**variables), check=True)
+        variables = {"SIMWIRE_ENDPOINT": node.endpoint, "SIMWIRE_ACTOR_KEY": node.key}
+        with handed_over(HostOrder(write_policy(tmp_path, HABITS), seeded=True)) as order:
+            command = python_command("simwire_client._host:main", str(order))
+            subprocess.run(command, cwd=tmp_path, env=environment(**variables), pass_fds=[order], check=True)
         played, refused = node.results()
     assert (played.end_reason, played.counters.controls) == ("horizon", 15) and played.latency.max_s >= 0.2
     assert "not (2, 8, 4): send one chunk" in refused.error.message
@@ -172,33 +173,3 @@ def test_the_client_steps_by_a_batch_of_one_and_by_any_tensor():
         assert [client.step(chunk)["executed"] for chunk in chunks] == [2] * 4
         with pytest.raises(Refusal, match=r"not \(2, 8, 4\): send one chunk"):
             client.step([[np.zeros(4)] * 8] * 2)
-
-
-WRITER = """
-import os, pathlib, tempfile
-from simwire_client._outputs import watch_outputs
-watch_outputs()
-open("link", "a")
-pathlib.Path("weights").read_bytes()
-pathlib.Path("weights.log").touch()
-pathlib.Path("draft").touch(); os.replace(b"draft", b"renamed")
-tempfile.TemporaryFile(dir="frames"); open("frames/0.png", "wb"); os.open("frames", os.O_RDONLY)
-open("model/before", "w"); open("model/config"); open("model/after", "w")
-open("unmarkable", "w"); os.fdopen(os.dup(1), "w")
-"""
-
-
-def test_only_the_paths_that_a_policy_writes_are_marked_as_outputs(tmp_path):
-    for name in ("frames", "model"):
-        (tmp_path / name).mkdir()
-    for name in ("weights", "model/config"):
-        (tmp_path / name).touch()
-    (tmp_path / "link").symlink_to("log")
-    names = ("log", "weights", "renamed", "frames", "model", "state")
-    markers = {str(tmp_path / name): str(tmp_path / "state/marks" / name) for name in names}
-    markers[str(tmp_path / "unmarkable")] = str(tmp_path / "weights/mark")
-    variables = environment(**{PATHS_VARIABLE: json.dumps(markers)})
-    subprocess.run([sys.executable, "-c", WRITER], cwd=tmp_path, env=variables, check=True)
-    marks = {mark.name: dict(map(json.loads, mark.read_text().splitlines())) for mark in tmp_path.glob("state/marks/*")}
-    assert marks.keys() == {"log", "renamed", "frames", "model"}
-    assert (marks["log"], list(marks["model"]), "0.png" in marks["frames"]) == ({".": ""}, ["before", "after"], True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from simwire_bus.stored.credentials import Redactor, credentials_in
 from simwire_bus.stored.events import EVENT_KINDS, Event
 from simwire_bus.stored.layout import EVENTS
 from simwire_bus.stored.sealing import open_plain
@@ -30,10 +31,16 @@ def seconds_covered(folder: Path) -> float:
 
 
 def _read(path: Path, key: bytes | None = None) -> Iterator[tuple[int, float, Event]]:
+    """Without the credentials that an earlier release stored, as `read_record` gives the manifest."""
+    credentials: set[str] = set()
     with open_plain(path, key) as file:
         for line_number, line in enumerate(iter(lambda: file.readline(MAX_EVENT_BYTES), b""), 1):
             try:
                 fields = msgspec.json.decode(line, type=dict[str, Any])
+                if "claim" in fields:
+                    credentials = credentials_in(line)
+                if credentials:
+                    fields = Redactor(credentials).record(fields)
                 number, time = msgspec.convert((fields["number"], fields.get("time", 0)), tuple[int, float])
                 yield number, time, msgspec.convert(fields, EVENT_KINDS[fields["kind"]])
             except (msgspec.DecodeError, KeyError, TypeError, RecursionError, UnicodeDecodeError):

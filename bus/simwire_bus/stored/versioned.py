@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
+from simwire_bus.stored.credentials import Redactor, credentials_in
 from simwire_bus.stored.files import write_whole
 from simwire_bus.stored.format1 import completed
 from simwire_bus.stored.records import FORMAT_VERSION
@@ -17,11 +18,15 @@ MAX_RECORD_BYTES = 128 * 2**20
 T = TypeVar("T")
 
 
-def read_record(path: Path, kind: type[T], key: bytes | None = None) -> T:
+def read_record(path: Path, kind: type[T], key: bytes | None = None, *, redacted: bool = True) -> T:
+    """Earlier releases stored a policy's credentials. They are taken out here, so that nothing passes them on."""
     try:
         if path.stat().st_size > MAX_RECORD_BYTES or not path.is_file():
             raise Unreadable(f"{path} is not a file of at most {MAX_RECORD_BYTES // 2**20} MiB")
-        fields = msgspec.json.decode(read_plain(path, key).removeprefix(codecs.BOM_UTF8), type=dict)
+        data = read_plain(path, key).removeprefix(codecs.BOM_UTF8)
+        fields = msgspec.json.decode(data, type=dict)
+        if redacted and (credentials := credentials_in(data)):
+            fields = Redactor(credentials).record(fields)
         version = msgspec.convert(fields.get("format_version"), int)
         if version > (newest := getattr(kind, "FORMAT", FORMAT_VERSION)):
             raise Unreadable(f"{path} has format {version}, and this simwire reads up to {newest}: upgrade it")

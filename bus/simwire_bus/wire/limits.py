@@ -20,18 +20,10 @@ ENDPOINT_VARIABLE = "SIMWIRE_ENDPOINT"
 ACTOR_KEY_VARIABLE = "SIMWIRE_ACTOR_KEY"
 TOKEN_VARIABLE = "RSI_SIM_SERVER_TOKEN"
 
-# How the harness talks to a policy's host, which may be of another release.
-POLICY_TIMEOUT_VARIABLE = "SIMWIRE_POLICY_TIMEOUT"
-PATHS_VARIABLE = "SIMWIRE_POLICY_PATHS"
-"""A JSON object from each resolved path to its mark: a file that names what the policy writes there."""
-SEED_VARIABLE = "SIMWIRE_SEED_POLICY"
 WARM_VARIABLE = "SIMWIRE_WARM"
 """Tells a node's process that it may serve the same schedule again."""
-PDB_VARIABLE = "SIMWIRE_PDB"
 PYTHON_VARIABLE = "SIMWIRE_POLICY_PYTHON"
 """The user's own Python, for the user's own modules, where the harness runs in the simulator's environment."""
-BATCH_VARIABLE = "SIMWIRE_BATCH"
-"""With --batch, a JSON list of each env's endpoint and actor key. The usual two variables then name the first env."""
 EXIT_CANNOT_LOAD = 2
 SHARE_OF_POLICY_TIMEOUT = 0.9
 """A bridge or a mailbox gives up before the harness does, so that the error names its server or its file."""

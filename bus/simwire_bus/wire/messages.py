@@ -24,12 +24,14 @@ class Open:
     """Begin a policy's session: name the policy, and replace the actor key.
 
     Without `ask_again`, a single episode that is continued begins at its break, as suits a person or an agent.
+    `credentials` are the policy's, which the node takes out of all that it says before that is stored.
     """
 
     policy: PolicyIdentity | None = None
     halt_after_errors: int | None = None
     lease_s: float | None = None
     ask_again: bool = True
+    credentials: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

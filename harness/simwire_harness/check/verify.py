@@ -88,10 +88,19 @@ def verify_run(directory: RunDirectory, *, decode: bool = True) -> Findings:
             findings.problems += _summary_problems(directory, run, findings.summary, findings.manifests)
             findings.problems += _ledger_problems(directory, run, findings.summary, findings.manifests)
             if not findings.problems:
-                findings.problems += published_problems(directory, findings.summary)
+                findings.problems += _page_problems(directory, findings.summary)
         except Unreadable as error:
             findings.problems.append(str(error))
     return findings
+
+
+def _page_problems(directory: RunDirectory, summary: Summary) -> list[str]:
+    """The pages of an earlier release show the credentials that it stored, and those written since do not."""
+    if problems := list(published_problems(directory, summary)):
+        stored = read_record(directory.summary_file, Summary, redacted=False)
+        if [row.policy for row in stored.episodes] != [row.policy for row in summary.episodes]:
+            return list(published_problems(directory, replace(summary, episodes=stored.episodes)))
+    return problems
 
 
 def _summary_problems(directory: RunDirectory, run: Run, summary: Summary, manifests: Manifests) -> Iterator[str]:

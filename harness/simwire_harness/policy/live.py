@@ -13,4 +13,4 @@ def live_policy(name: str, arguments: str | None, model: LiveModel, *, seeded: b
     stated = policy_arguments(arguments)
     files, call = PolicyFiles(named=paths_in(stated)), None if stated or model.weights else secrets.token_hex(4)
     identity = PolicyIdentity(name, json.dumps(stated, sort_keys=True), seeded=seeded, call=call, weights=model.weights)
-    return PolicySpec(files.identify(identity), (), DEFAULT_TIMEOUT, files, batch=batch, live=model)
+    return PolicySpec.of(identity, files, DEFAULT_TIMEOUT, batch=batch, live=model)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.processes import python_command
+from simwire_bus.stored.credentials import Redactor
 from simwire_bus.stored.records import Attempt, PolicyIdentity
 from simwire_harness.console import warn
-from simwire_harness.policy.spec import PolicySpec
+from simwire_harness.policy.spec import PolicySpec, policy_environment
 from simwire_harness.results.players import changes, model_of
 from simwire_node.spec.plan import Plan
 
@@ -56,15 +57,15 @@ def _server_changes(policy: PolicySpec, attempts: Sequence[Attempt], plan: Plan,
     for url, settings in policy.servers.items():
         asked = settings | {"connect_timeout": _GLANCE_SECONDS} if finished else settings
         arguments = (url, json.dumps(asked), json.dumps({**node, "limits": vars(plan.budgets)}))
-        command = python_command("simwire_client._bridges:introduce", *arguments, python=str(policy.python))
+        command = python_command("simwire_client.bridges:introduce", *arguments, python=str(policy.python))
         said = DEVNULL if finished else None  # that it is waiting, and why it gave up
-        reply = subprocess.run(command, stdin=DEVNULL, stdout=PIPE, stderr=said, env=policy.environment())
+        reply = subprocess.run(command, stdin=DEVNULL, stdout=PIPE, stderr=said, env=policy_environment())
         if reply.returncode:
             if (unanswered := unanswered + 1) == len(policy.servers) and not finished:
                 raise SimwireError(f"the run cannot go on without {url}. No attempt was spent.")
             warn(f"could not ask {url} whether it serves the model that played this run's earlier episodes")
             continue
-        today = model_of(reply.stdout.decode().splitlines()[-1])
+        today = model_of(Redactor(policy.credentials).text(reply.stdout.decode().splitlines()[-1]))
         for model in models:
             if model.server == today.server and model != today:
                 yield f"{today.server} gave the {model.name}, and now gives the {today.name}"

@@ -1,6 +1,7 @@
 """From `--policy` to the command that plays it, and to the identity that its results carry."""
 
 import difflib
+import hashlib
 import json
 import os
 import re
@@ -13,11 +14,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+import simwire_bus
+import simwire_client
 from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.processes import python_command
+from simwire_bus.stored.credentials import Redactor
 from simwire_bus.stored.files import user_path
 from simwire_bus.stored.records import PolicyIdentity
 from simwire_bus.wire import limits
+from simwire_bus.wire.hosting import HostOrder
 from simwire_harness.policy import _source_finder
 from simwire_harness.policy.files import PolicyFiles, paths_in
 
@@ -28,7 +33,11 @@ BUILT_IN = {
     "mailbox": "simwire_client.mailbox.policy:Mailbox",
 }
 DEFAULT_TIMEOUT = 300.0
-_BRIDGE = "simwire_client._bridges:connect"
+_BRIDGE = "simwire_client.bridges:connect"
+_WHERE_THE_HOST_IS = (
+    "import sys; sys.path[:] = filter(None, sys.path); import json, simwire_bus, simwire_client; "
+    "print(json.dumps([simwire_bus.__file__, simwire_client.__file__]))"
+)
 _COPIES = "simwire_client._copies:Copies"
 
 
@@ -55,10 +64,14 @@ class LiveModel:
 @dataclass(frozen=True)
 class PolicySpec:
     identity: PolicyIdentity
-    commands: tuple[list[str], ...]
-    """Workers take these in turn. There are several only for several model servers."""
-    timeout: float
     files: PolicyFiles
+    timeout: float
+    credentials: tuple[str, ...]
+    """Those in its name and its arguments, which `identity` lacks."""
+    command: tuple[str, ...] = ()
+    """Starts a program of its own, or the host."""
+    calls: tuple[tuple[str, str], ...] = ()
+    """For the host, a factory and its keywords as JSON. Workers take these in turn: there is one for each server."""
     python: str | None = None
     """The Python that hosts it, unless it is a program of its own."""
     servers: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -67,6 +80,12 @@ class PolicySpec:
     """The most envs that one process of it plays, through `act_batch`. None for one env and `act`."""
     pdb: bool = False
     live: LiveModel | None = None
+
+    @classmethod
+    def of(cls, as_typed: PolicyIdentity, files: PolicyFiles, timeout: float, **rest: Any) -> "PolicySpec":
+        redactor = Redactor()
+        identity = files.identify(redactor.identity(as_typed))
+        return cls(identity, files, timeout, tuple(sorted(redactor.found)), **rest)
 
     @property
     def attended(self) -> bool:
@@ -77,14 +96,9 @@ class PolicySpec:
     def needs_oracle(self) -> bool:
         return self.identity.spec == "expert"
 
-    def environment(self) -> dict[str, str]:
-        """Whatever else the host is told. An older host, in another Python, takes no further argument."""
-        told = {
-            limits.POLICY_TIMEOUT_VARIABLE: repr(self.timeout),
-            limits.SEED_VARIABLE: "1" * self.identity.seeded,
-            limits.PDB_VARIABLE: "1" * self.pdb,
-        }
-        return policy_environment() | told
+    def host_order(self, worker: int, nodes: list[tuple[str, str]]) -> HostOrder:
+        factory, arguments = self.calls[worker % len(self.calls)]
+        return HostOrder(factory, arguments, self.identity.seeded, self.pdb, self.timeout, nodes if self.batch else [])
 
 
 def parse_policy(
@@ -106,12 +120,12 @@ def parse_policy(
             raise UsageError("--policy-args and --policy-python are for Python policies: put them in the command")
         command = _exec_command(spec[len("exec:") :])
         files = PolicyFiles(named=paths_in(command), program=command[0] if "/" in command[0] else None)
-        return PolicySpec(files.identify(PolicyIdentity(spec)), (command,), timeout, files)
+        return PolicySpec.of(PolicyIdentity(spec), files, timeout, command=tuple(command))
     if python and spec.lower() in BUILT_IN:
         raise UsageError("a built-in policy runs in simwire's own Python: leave out --policy-python")
     if not python and spec.lower() not in BUILT_IN and "://" not in spec:
         python = os.environ.get(limits.PYTHON_VARIABLE, "").strip()
-    python = _checked_python(python, "._seat" if batch else "._seeding" * seeded) if python else sys.executable
+    python = _checked_python(python) if python else sys.executable
     files, servers, patience = PolicyFiles(), {}, {"timeout": timeout * limits.SHARE_OF_POLICY_TIMEOUT}
     if spec.lower() in BUILT_IN:
         spec = spec.lower()
@@ -124,12 +138,16 @@ def parse_policy(
     else:
         spec = re.sub(r"\s*:\s*", ":", spec)
         calls, files = [(spec, arguments)], PolicyFiles(_source_of(_module_of(spec), python), paths_in(arguments))
-    commands = tuple(
-        python_command("simwire_client._host:main", factory, json.dumps(keywords), python=python)
-        for factory, keywords in calls
+    return PolicySpec.of(
+        PolicyIdentity(spec, json.dumps(arguments, sort_keys=True), seeded=seeded),
+        files,
+        timeout,
+        command=tuple(python_command("simwire_client._host:main", python=python)),
+        calls=tuple((factory, json.dumps(keywords)) for factory, keywords in calls),
+        python=python,
+        servers=servers,
+        batch=batch,
     )
-    identity = files.identify(PolicyIdentity(spec, json.dumps(arguments, sort_keys=True), seeded=seeded))
-    return PolicySpec(identity, commands, timeout, files, python, servers, batch)
 
 
 def policy_environment() -> dict[str, str]:
@@ -199,22 +217,29 @@ def _last_line(printed: bytes) -> str:
     return (printed.decode(errors="replace").strip().splitlines() or ["it failed"])[-1]
 
 
-def _checked_python(python: str, needed: str) -> str:
-    """`needed` is a module of the client that the options call for, and that an older one lacks."""
+def _checked_python(python: str) -> str:
+    """The path of a Python that has the very host that this harness has."""
     if python == sys.executable:
         return python
     path = user_path(python)
     found = shutil.which(str(path / "bin" / "python" if path.is_dir() else path))
     if found is None:
         raise UsageError(f"--policy-python must name a Python program or its environment, and {python} is neither")
-    command = [found, "-c", f"import simwire_client{needed}"]
+    command = [found, "-c", _WHERE_THE_HOST_IS]
     probe = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=policy_environment())
     if probe.returncode:
-        cause = _last_line(probe.stderr)
-        old = needed and f"simwire_client{needed}" in cause
-        problem = "has a simwire that is too old for these options" if old else "cannot import simwire's client"
-        raise UsageError(
-            f"{found} {problem} ({cause}). In simwire's checkout, run: {found} -m pip install . "
-            f"(or, if it has no pip: uv pip install --python {found} .)"
-        )
-    return str(Path(found).absolute())
+        problem = f"cannot import simwire's client ({_last_line(probe.stderr)})"
+    elif _code_in(json.loads(_last_line(probe.stdout))) != _code_in([simwire_bus.__file__, simwire_client.__file__]):
+        problem = "has another version of simwire than this command"
+    else:
+        return str(Path(found).absolute())
+    raise UsageError(
+        f"{found} {problem}. In simwire's checkout, run: {found} -m pip install . "
+        f"(or, if it has no pip: uv pip install --reinstall-package simwire --python {found} .)"
+    )
+
+
+def _code_in(packages: list[str]) -> str:
+    """A digest of the packages with these `__init__.py` files. The version's number is the same for many commits."""
+    files = (path for package in packages for path in sorted(Path(package).parent.rglob("[!.]*.py")))
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in files)).hexdigest()

@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Callable
-from typing import Any, cast
+from typing import cast
 
 import msgspec
 
 from simwire_bus.errors import UsageError
-from simwire_bus.stored.format1 import completed
 from simwire_bus.stored.records import Attempt, PolicyIdentity, Source
 from simwire_bus.wire.limits import TOKEN_VARIABLE
 from simwire_bus.wire.messages import Abort, Close, EvaluatorView, Open, Outcome, Playing, Status
@@ -34,14 +33,21 @@ class EvaluatorClient(Client):
             self._timeout = patience
         if "evaluator" not in description:
             raise UsageError(f"{TOKEN_VARIABLE} holds an actor key, and this needs the evaluator's token")
-        view: Any = description["evaluator"]
-        return msgspec.convert(view | {"run": completed(view["run"])}, EvaluatorView)  # the node may be an older one
+        try:
+            return msgspec.convert(description["evaluator"], EvaluatorView)
+        except msgspec.ValidationError as error:
+            raise UsageError(f"the node is of another version of simwire ({error}): start it with this one") from None
 
     def open(
-        self, policy: PolicyIdentity | None = None, halt_after_errors: int | None = None, lease_s: float | None = None
+        self,
+        policy: PolicyIdentity | None = None,
+        halt_after_errors: int | None = None,
+        lease_s: float | None = None,
+        *,
+        credentials: tuple[str, ...] = (),
     ) -> str:
         """Begin a policy's session, and return its actor key."""
-        return str(self._request(Open(policy, halt_after_errors, lease_s))["actor_key"])
+        return str(self._request(Open(policy, halt_after_errors, lease_s, credentials=credentials))["actor_key"])
 
     def status(self, *, untimed: bool = False) -> Status:
         return cast(Status, self._request(Outcome(untimed=untimed or None)))

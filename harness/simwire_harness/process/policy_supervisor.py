@@ -1,6 +1,5 @@
 """Having a policy play its nodes' schedule: starting its process, and ending the episodes of one that hangs or dies."""
 
-import json
 import math
 import subprocess
 import time
@@ -9,10 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from simwire_bus.errors import Refusal, SimwireError, UsageError
-from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, BATCH_VARIABLE, ENDPOINT_VARIABLE, EXIT_CANNOT_LOAD
+from simwire_bus.wire.hosting import handed_over
+from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, EXIT_CANNOT_LOAD
 from simwire_bus.wire.messages import Status
 from simwire_harness.console import warn
-from simwire_harness.policy.spec import DEFAULT_TIMEOUT, LiveSession, PolicySpec
+from simwire_harness.policy.spec import DEFAULT_TIMEOUT, LiveSession, PolicySpec, policy_environment
 from simwire_harness.process.children import Children, Process, Role, how_it_ended
 from simwire_harness.process.evaluator import EvaluatorClient
 from simwire_harness.results.players import changes
@@ -89,17 +89,18 @@ class PolicySupervisor:
             )
 
     def _start_policy(self, grouped: bool) -> Session:
-        identity = self.policy.identity
-        nodes = [(each.endpoint, each.open(identity, ERRORS_IN_A_ROW, self.lease_s)) for each in self.evaluators]
-        if self.policy.live:
-            return self.policy.live.play(nodes, grouped)
-        environment = self.policy.environment() | {
-            ENDPOINT_VARIABLE: nodes[0][0],
-            ACTOR_KEY_VARIABLE: nodes[0][1],
-            BATCH_VARIABLE: json.dumps(nodes) if self.policy.batch else "",
-        }
-        command, stdin = self.policy.commands[self.worker % len(self.policy.commands)], subprocess.DEVNULL
-        return self.children.start(Role.POLICY, command, environment, stdin=None if self.policy.pdb else stdin)
+        policy = self.policy
+        session = (policy.identity, ERRORS_IN_A_ROW, self.lease_s)
+        nodes = [(each.endpoint, each.open(*session, credentials=policy.credentials)) for each in self.evaluators]
+        if policy.live:
+            return policy.live.play(nodes, grouped)
+        environment = policy_environment() | {ENDPOINT_VARIABLE: nodes[0][0], ACTOR_KEY_VARIABLE: nodes[0][1]}
+        stdin = None if policy.pdb else subprocess.DEVNULL
+        if not policy.calls:
+            return self.children.start(Role.POLICY, policy.command, environment, stdin=stdin)
+        with handed_over(policy.host_order(self.worker, nodes)) as order:
+            command = [*policy.command, str(order)]
+            return self.children.start(Role.POLICY, command, environment, stdin=stdin, pass_fds=[order])
 
     def _supervise(self, process: Session) -> list[Status]:
         """Wait until the process has ended or must be ended, and leave no episode running."""

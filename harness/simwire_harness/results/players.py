@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
+from simwire_bus.stored.credentials import Redactor
 from simwire_bus.stored.records import PolicyIdentity
 from simwire_harness.results.rows import Row
 
@@ -46,7 +47,7 @@ def changes(old: PolicyIdentity | None, new: PolicyIdentity | None) -> list[str]
 def model_of(provider: str) -> Model:
     """A bridge's provider is JSON, of which only the server's metadata speaks of the model."""
     with suppress(ValueError, TypeError, KeyError, RecursionError):
-        record = json.loads(provider)
+        record = json.loads(Redactor().text(provider))  # as the node stores it now
         text = json.dumps(record["metadata"], sort_keys=True)
         digest = record.get("metadata_sha256") or hashlib.sha256(text.encode()).hexdigest()
         return Model(f"metadata {digest[:8]} {text:.120}", str(record["server"]))

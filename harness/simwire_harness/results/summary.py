@@ -209,7 +209,7 @@ def read_summary(directory: RunDirectory) -> Summary:
     if directory.run_file.exists() or not directory.summary_file.is_file():
         read_run(directory)
     if not directory.summary_file.exists():
-        raise Unreadable(f"{directory.root} has no summary.json: the run was cut short. Repeat its command to go on.")
+        raise Unreadable(f"{directory.root} has no summary.json: the run was cut short. --continue goes on with it.")
     summary = read_record(directory.summary_file, Summary)
     if not summary.counted or {row.task for row in summary.counted} != set(summary.tasks):
         raise Unreadable(f"{directory.summary_file} is damaged: it does not list the episodes of its tasks")

@@ -81,7 +81,7 @@ def _attempts_in(directory: RunDirectory, run: Run) -> Iterator[_Found]:
     """From the evidence, since a scored run's ledger stays on its machine, and from the ledger of any other."""
     if any(map(holds_events, entries(directory.journals))):
         raise UsageError(
-            f"{directory.root} is still being played, or was killed. Wait for it, repeat its command, or store what "
+            f"{directory.root} is still being played, or was killed. Wait for it, --continue it, or store what "
             f"it has with: simwire record {shlex.quote(str(directory.root))}"
         )
     attempts = {each.claim.folder: each for each in Ledger(directory.ledger).attempts(run.schedule)}

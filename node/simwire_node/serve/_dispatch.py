@@ -4,9 +4,11 @@ import hashlib
 import math
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from simwire_bus.errors import Code, Refusal, SimwireError, explain
+from simwire_bus.stored.credentials import Redactor
 from simwire_bus.stored.records import Claim, Failure, Result, Slot
 from simwire_bus.wire import messages
 from simwire_bus.wire.codec import Part, decode_request, encode
@@ -121,7 +123,7 @@ class Node:
     def _dispatch(self, admitted: Admitted) -> Mapping[str, Any]:
         match admitted.request:
             case messages.Call() as call:
-                return self._call(call, admitted.evaluator)
+                return self._call(self._redacted(call), admitted.evaluator)
             case messages.Reset() as request:
                 return self._reset(request)
             case messages.Describe() as request:
@@ -133,6 +135,12 @@ class Node:
             case messages.Close():
                 return messages.Closed(clean=self.close("the evaluator closed the node"))
         raise AssertionError("every verb has a handler")
+
+    def _redacted(self, call: messages.Call) -> messages.Call:
+        """A call's free text is stored, and an error may quote a key."""
+        if isinstance(call, messages.Abort):
+            call = replace(call, reason=self._redactor.text(call.reason))
+        return replace(call, provider=self._redactor.text(call.provider)) if call.provider else call
 
     def _describe(self, request: messages.Describe, evaluator: bool) -> messages.Description:
         plan, settings = self._plan, self._plan.settings
@@ -172,7 +180,8 @@ class Node:
         return {"actor_key": self._gate.new_actor_key()}
 
     def _begin_session(self, session: messages.Open) -> None:
-        self._session = session
+        self._redactor = Redactor(session.credentials)
+        self._session = replace(session, policy=session.policy and self._redactor.identity(session.policy))
         self._lease = Lease(session.lease_s)
         self._started = self._outcomes = self._errors_in_a_row = 0
         self._problem = None

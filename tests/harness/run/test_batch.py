@@ -1,6 +1,5 @@
 """`simwire eval --batch`: one policy process for several envs."""
 
-import json
 import re
 import signal
 import subprocess
@@ -10,9 +9,9 @@ import psutil
 import pytest
 
 from simwire_bus.processes import python_command
-from simwire_bus.wire.limits import BATCH_VARIABLE
+from simwire_bus.wire.hosting import HostOrder, handed_over
 from tests.commands import invoke
-from tests.support import environment, serve, simwire, summary_of, write_policy
+from tests.support import serve, simwire, summary_of, write_policy
 
 SMOKE = ["--track", "starvla", "--tasks", "reach-v3", "--state-only-smoke"]
 
@@ -84,12 +83,13 @@ def test_an_env_that_is_resetting_holds_up_no_other(tmp_path):
         """
     options = [*SMOKE, "--episodes", 1, "--max-steps", 3, "--no-recorder", "--output-dir"]
     with serve(*options, tmp_path / "a") as quick, serve(*options, tmp_path / "b") as slow:
-        batch = json.dumps([(node.endpoint, node.key) for node in (quick, slow)])
-        command = python_command("simwire_client._host:main", write_policy(tmp_path, source), "{}")
+        order = HostOrder(write_policy(tmp_path, source), batch=[(node.endpoint, node.key) for node in (quick, slow)])
         [node] = [child for child in psutil.Process(slow.process.pid).children() if "launch" in child.cmdline()[-1]]
         node.send_signal(signal.SIGSTOP)
-        variables = environment(**{BATCH_VARIABLE: batch})
-        with subprocess.Popen(command, cwd=tmp_path, env=variables, stdout=subprocess.PIPE, text=True) as host:
+        with handed_over(order) as handed:
+            command = python_command("simwire_client._host:main", str(handed))
+            host = subprocess.Popen(command, cwd=tmp_path, pass_fds=[handed], stdout=subprocess.PIPE, text=True)
+        with host:
             first = host.stdout.readline()
             node.send_signal(signal.SIGCONT)
             assert (first, host.stdout.read(), host.wait()) == ("0\n", "1\n", 0)
@@ -115,9 +115,9 @@ def test_what_cannot_batch_says_so(options):
     assert re.search(r"in place of --batch|leave out .*--batch", invoke("eval", *options, "--batch", 2, status=2))
 
 
-def test_a_python_with_an_older_client_is_refused_with_the_fix(tmp_path, monkeypatch):
+def test_a_python_with_another_version_is_refused_with_the_fix(tmp_path, monkeypatch):
     (tmp_path / "simwire_client").mkdir()
     (tmp_path / "simwire_client/__init__.py").touch()
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    said = invoke("eval", "--policy", "lab:Policy", "--policy-python", sys.prefix, "--batch", 2, status=2)
-    assert "too old" in said and "pip install" in said
+    said = invoke("eval", "--policy", "lab:Policy", "--policy-python", sys.prefix, status=2)
+    assert "another version" in said and "pip install" in said

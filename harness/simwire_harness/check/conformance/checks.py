@@ -38,7 +38,7 @@ def own_node(timeout: float) -> int:
 
 
 def client(command: str, timeout: float) -> int:
-    (arguments,) = parse_policy(f"exec:{command.strip().removeprefix('exec:')}").commands
+    arguments = parse_policy(f"exec:{command.strip().removeprefix('exec:')}").command
     settings = Settings(tasks=find_track(Settings.track)[0].samples["conformance"], renderer="raster", max_steps=6)
     with _started(settings) as (children, node, evaluator), closing(Relay(evaluator)) as relay:
         environment = policy_environment()
