@@ -300,12 +300,21 @@ class Client {
     throw Error(variable + " is not set: run this under `simwire eval`, or set it as `simwire serve` prints");
   }
 
+  /// A bound for each column. The contract has one number if they are all the same.
+  static Action bounds(const Value& contract, const char* name) {
+    const Value bound = contract[name];
+    if (bound.raw().type == msgpack::type::ARRAY) return bound.as<Action>();
+    return Action(contract["size"].as<std::size_t>(), bound.as<double>());
+  }
+
   /// Bring finite values into range, and count the actions that changed.
-  static int clip(Chunk& actions, double low, double high) {
+  static int clip(Chunk& actions, const Action& low, const Action& high) {
     int clipped = 0;
     for (Action& action : actions) {
       const Action proposed = action;
-      for (double& value : action) value = std::isfinite(value) ? std::clamp(value, low, high) : value;
+      for (std::size_t i = 0; i < std::min({action.size(), low.size(), high.size()}); ++i) {
+        if (std::isfinite(action[i])) action[i] = std::clamp(action[i], low[i], high[i]);
+      }
       clipped += action != proposed;
     }
     return clipped;
@@ -318,7 +327,7 @@ class Client {
     do {
       auto actions = act(progress["observation"], progress.has("step") ? progress["step"].as<std::int64_t>() : 0);
       Report report;
-      if (actions && clips) report.clipped = clip(*actions, contract["low"].as<double>(), contract["high"].as<double>());
+      if (actions && clips) report.clipped = clip(*actions, bounds(contract, "low"), bounds(contract, "high"));
       progress = actions ? step(*actions, report) : stop();
     } while (!progress["done"].as<bool>());
   }

@@ -29,12 +29,17 @@ export interface ObservationContract {
 export interface ActionContract {
   size: number;
   dtype: "float32" | "float64";
-  low: number;
-  high: number;
+  /** Each bound is a list only if the columns differ in it. */
+  low: number | number[];
+  high: number | number[];
   clip: "none" | "host" | "node";
   max_chunk: number;
   control_hz: number;
   columns?: string[];
+  hold?: number[];
+  absolute?: string[];
+  grippers?: { column: string; open: number; closed: number }[];
+  description?: string;
 }
 
 export interface Limits {

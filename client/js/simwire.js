@@ -122,8 +122,9 @@ export class Client {
 
   async #playEpisode(started, act) {
     const { clip, low, high } = started.task_spec.action;
-    const beyond = (value) => Number.isFinite(value) && (value < low || value > high);
-    const clamp = (value) => (beyond(value) ? Math.min(high, Math.max(low, value)) : value);
+    const at = (bound, column) => (Array.isArray(bound) ? bound[column] : bound);
+    const beyond = (value, i) => Number.isFinite(value) && (value < at(low, i) || value > at(high, i));
+    const clamp = (value, i) => (beyond(value, i) ? Math.min(at(high, i), Math.max(at(low, i), value)) : value);
     let progress = { observation: started.observation, step: started.step ?? 0, delay: started.delay, done: false };
     while (!progress.done) {
       const actions = await act(progress.observation, { step: progress.step, delay: progress.delay ?? 0, started });

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from simwire_bus.stored.action_space import exact_rate
 from simwire_bus.stored.versioned import Unreadable
 
 _BT601 = 6
@@ -22,14 +22,16 @@ _MOST_LEVELS_APART = 12
 class VideoWriter:
     """Has no B-frames and one thread, so that its files can be joined and it leaves the other cores alone."""
 
-    def __init__(self, path: Path, width: int, height: int, fps: int, encoding: Mapping[str, str] = _EVIDENCE) -> None:
+    def __init__(
+        self, path: Path, width: int, height: int, fps: float, encoding: Mapping[str, str] = _EVIDENCE
+    ) -> None:
         self._container = av.open(str(path), "w", format="mp4", options=_FAST_START)
-        self._stream = self._container.add_stream("libx264", rate=fps, options=dict(encoding))
+        self._stream = self._container.add_stream("libx264", rate=exact_rate(fps), options=dict(encoding))
         self._stream.width, self._stream.height, self._stream.pix_fmt = width, height, "yuv420p"
         self._stream.codec_context.thread_count = 1
         self._stream.codec_context.colorspace = _BT601
         self._reformatter = av.video.reformatter.VideoReformatter()
-        self._count, self._tick = 0, Fraction(1, fps)
+        self._count, self._tick = 0, 1 / exact_rate(fps)
 
     def add(self, image: NDArray[np.uint8]) -> None:
         frame = self._reformatter.reformat(av.VideoFrame.from_numpy_buffer(image, format="rgb24"), format="yuv420p")
@@ -42,12 +44,12 @@ class VideoWriter:
             self._container.mux(self._stream.encode(None))
 
 
-def join_videos(pieces: Sequence[Path], path: Path, fps: int) -> int:
+def join_videos(pieces: Sequence[Path], path: Path, fps: float) -> int:
     """Join VideoWriter's files without encoding them again, and return the number of frames.
 
     A piece that a loss of power tore is left out, which the count shows.
     """
-    count = 0
+    count, tick = 0, 1 / exact_rate(fps)
     path.touch()
     with av.open(str(path), "w", format="mp4", options=_FAST_START) as joined:
         for piece in pieces:
@@ -56,7 +58,7 @@ def join_videos(pieces: Sequence[Path], path: Path, fps: int) -> int:
                     joined.add_stream_from_template(source.streams.video[0])
                 for packet in source.demux():
                     if packet.size:
-                        packet.stream, packet.time_base = joined.streams.video[0], Fraction(1, fps)
+                        packet.stream, packet.time_base = joined.streams.video[0], tick
                         packet.pts = packet.dts = count
                         packet.duration = 1
                         joined.mux(packet)
@@ -83,12 +85,13 @@ def count_frames(path: Path) -> int:
         raise Unreadable(f"{path} cannot be decoded as video") from None
 
 
-def decode_video(path: Path, fps: int) -> Iterator[av.VideoFrame]:
+def decode_video(path: Path, fps: float) -> Iterator[av.VideoFrame]:
     """Every frame of one of our videos, checking that each lies at its place in time."""
+    rate = float(exact_rate(fps))
     try:
         with av.open(str(path), format="mp4") as container:
             for index, frame in enumerate(container.decode(video=0)):
-                if abs(frame.time - index / fps) > 1e-4:
+                if abs(frame.time - index / rate) > 1e-4:
                     raise Unreadable(f"frame {index} of {path} is not at {index}/{fps} s")
                 yield frame
     except (av.FFmpegError, IndexError):

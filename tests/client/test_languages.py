@@ -16,7 +16,8 @@ import zmq
 
 from simwire_bus.wire import messages
 from tests.client.builds import CLIENTS, build_cpp, build_js, run
-from tests.support import REPOSITORY, environment, serve, simwire, summary_of
+from tests.node.families.toy.test_servo import SERVO
+from tests.support import REPOSITORY, environment, events_of, serve, simwire, summary_of
 
 PROBES = Path(__file__).with_name("probes")
 VECTORS = json.loads((REPOSITORY / "bus" / "vectors.json").read_text())
@@ -157,6 +158,14 @@ def test_play_survives_errors_and_clips_like_the_python_host(probes, python_stat
     assert [episode["end_reason"] for episode in episodes] == ["policy_error", "policy_error", "stop"]
     assert "no plan" in json.dumps(episodes[0]) and "has 3 values" in json.dumps(episodes[1])
     assert (episodes[2]["clipped_actions"], episodes[2]["final_state_sha256"]) == (2, python_states[2])
+
+
+@OTHERS
+def test_play_clips_each_column_to_its_own_bounds(probes, language, tmp_path):
+    policy, options = f"exec:{shlex.join([*probes[language], 'rough'])}", ["--episodes", 3, "--state-only-smoke"]
+    simwire("eval", "--track", "servo", "--policy", policy, *options, "--output-dir", tmp_path, status=1, env=SERVO)
+    ran = [event["action"] for event in events_of(tmp_path, "PlacePuck-v0-2", "native_start")[-2:]]
+    assert ran == np.float32([[0.7, 0.1, -1, 0.3], [0.3, 0.9, 0, 0]]).tolist()
 
 
 @pytest.mark.sweep

@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import Literal
 
 from simwire_bus.errors import UsageError
+from simwire_bus.stored.action_space import exact_rate
 
 LOOKS = ("camera", "light", "texture", "noise")
 PERTURBATIONS = (*LOOKS, "wording", "no-instruction")
@@ -22,7 +23,7 @@ _LONGEST_NAMED = 64
 
 
 @dataclass(frozen=True)
-class Lateness:
+class DelaySpec:
     """How long after its observation a decision arrives. A measured one has no `amount`."""
 
     unit: Literal["controls", "ms", "measured"]
@@ -31,12 +32,12 @@ class Lateness:
     def __str__(self) -> str:
         return self.unit if self.unit == "measured" else f"{self.amount:.15g}{'ms' * (self.unit == 'ms')}"
 
-    def controls(self, hz: int, latency_s: float = 0.0) -> int:
+    def controls(self, hz: float, latency_s: float = 0.0) -> int:
         """For a call that took `latency_s`. A time is rounded up."""
         if self.unit == "controls":
             return int(self.amount)
         seconds = Fraction(repr(latency_s)) if self.unit == "measured" else Fraction(repr(self.amount)) / 1000
-        return math.ceil(seconds * hz)
+        return math.ceil(seconds * exact_rate(hz))
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class CameraChoice:
 class Conditions:
     """None of them changes which episodes are played, how they begin, or what an action does."""
 
-    delay: Lateness | None = None
+    delay: DelaySpec | None = None
     perturbations: tuple[Perturbation, ...] = ()
     cameras: tuple[CameraChoice, ...] = ()
 
@@ -101,19 +102,19 @@ class Conditions:
 
 def read_conditions(delay: str | None = None, perturb: str | None = None, cameras: str | None = None) -> Conditions:
     """From the options of these names, as they were typed. `none` asks for none."""
-    return Conditions(_lateness(delay), _perturbations(perturb), tuple(map(_camera, _words("--cameras", cameras))))
+    return Conditions(_read_delay(delay), _perturbations(perturb), tuple(map(_camera, _words("--cameras", cameras))))
 
 
-def _lateness(text: str | None) -> Lateness | None:
+def _read_delay(text: str | None) -> DelaySpec | None:
     word = "none" if text is None else text.strip().lower()
     if word in ("none", "measured"):
-        return Lateness("measured") if word == "measured" else None
+        return DelaySpec("measured") if word == "measured" else None
     match = re.fullmatch(r"([0-9]{1,9})|([0-9]{0,9}\.?[0-9]{1,6})\s*(ms|s)", word)
     if not match:
         raise UsageError(f"--delay is {word[:80]!r}: give whole controls, as in 3, a time, as in 100ms, or measured")
-    delay = Lateness("controls", int(match[1] or 0))
+    delay = DelaySpec("controls", int(match[1] or 0))
     if match[2]:
-        delay = Lateness("ms", float(Fraction(match[2]) * (1000 if match[3] == "s" else 1)))
+        delay = DelaySpec("ms", float(Fraction(match[2]) * (1000 if match[3] == "s" else 1)))
     if delay.amount > MAX_DELAY[delay.unit]:
         raise UsageError(f"--delay is {word}, and the limit is {MAX_DELAY[delay.unit]} {delay.unit}")
     if 0 < delay.amount < 1:

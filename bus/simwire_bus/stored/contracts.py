@@ -18,23 +18,36 @@ class ObservationContract(TypedDict):
     state: dict[str, list[int]]
 
 
+class GripperContract(TypedDict):
+    """The column that drives a gripper, with the values that open and close it fully."""
+
+    column: str
+    open: float
+    closed: float
+
+
 class _ActionContract(TypedDict):
     size: int
     dtype: Literal["float32", "float64"]
-    low: float
-    high: float
+    low: float | list[float]
+    high: float | list[float]
     clip: Literal["none", "host", "node"]
     max_chunk: int
-    control_hz: int
+    control_hz: int | float
 
 
 class ActionContract(_ActionContract, total=False):
-    """`clip` says who brings values into range: nobody, so that they are refused, the policy's host, or the node.
+    """The form of a task's actions. `low` and `high` are each a list only if the columns differ in it.
 
-    `columns` names each number. Earlier nodes did not send it.
+    `clip` says who brings values into range: nobody, so that they are refused, the policy's host, or the node.
+    The optional fields are those of ActionSpace. A node always sends them, and stored episodes may lack them.
     """
 
     columns: list[str]
+    hold: list[float]
+    absolute: list[str]
+    grippers: list[GripperContract]
+    description: str
 
 
 class Limits(TypedDict):

@@ -35,7 +35,7 @@ class EpisodeStart:
         return self.settings.evidence if self.settings else "frames" if self.keep_images else "video"
 
     @property
-    def hz(self) -> int:
+    def hz(self) -> float:
         """Controls a second, which is the rate of the episode's videos too."""
         return self.task_spec["action"]["control_hz"]
 

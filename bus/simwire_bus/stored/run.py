@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from simwire_bus.stored.action_space import ActionSpace
 from simwire_bus.stored.conditions import Conditions, read_conditions
 from simwire_bus.stored.records import Budgets, Slot, fields_of
 
@@ -54,17 +55,6 @@ class Settings:
         return [
             name for name in ("construction", "evidence", "geometry") if getattr(self, name) != getattr(stated, name)
         ]
-
-
-@dataclass(frozen=True)
-class ActionSpace:
-    """A task's actions: a name for each number, controls a second, and the action that holds the robot still."""
-
-    columns: tuple[str, ...]
-    hz: int
-    hold: tuple[float, ...]
-    low: float = -1.0
-    high: float = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)

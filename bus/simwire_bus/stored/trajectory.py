@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simwire_bus.errors import UsageError
+from simwire_bus.stored.action_space import ActionSpace
 from simwire_bus.stored.files import write_whole
-from simwire_bus.stored.run import ActionSpace
 
 _FORMAT = 1
 MAX_FILE_BYTES = 2**20
@@ -108,7 +108,7 @@ def _actions(arrays: dict[str, NDArray[Any]], form: Form) -> NDArray[np.float64]
     if not np.isfinite(actions).all():
         row, column = np.argwhere(~np.isfinite(actions))[0]
         raise UsageError(f"value {column} of action {row} is {actions[row, column]}, which is not finite")
-    return np.asarray(np.clip(actions, form.actions.low, form.actions.high), np.float64)
+    return np.asarray(np.clip(actions, form.actions.lows, form.actions.highs), np.float64)
 
 
 def _oversized() -> UsageError:

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from simwire_bus.errors import Code, Refusal
 from simwire_bus.wire.limits import MAX_ARRAY_DIMENSIONS, MAX_CHUNK
@@ -39,13 +39,12 @@ def as_lists(value: Any, depth: int = 3) -> Any:
     return _plain(value)
 
 
-def check_range(chunk: NDArray[np.float64], low: float, high: float, advice: str) -> None:
-    """Refuse a chunk with any value outside [low, high]; `advice` ends the message."""
-    if chunk.min() < low or chunk.max() > high:
-        row, column = np.argwhere((chunk < low) | (chunk > high))[0]
-        raise _invalid(
-            f"value {column} of action {row} is {float(chunk[row, column])}, outside [{low}, {high}]{advice}"
-        )
+def check_range(chunk: NDArray[np.float64], low: ArrayLike, high: ArrayLike, advice: str) -> None:
+    """Refuse a chunk with any value outside its column's bounds; `advice` ends the message."""
+    lows, highs = np.broadcast_to(low, chunk.shape[1]), np.broadcast_to(high, chunk.shape[1])
+    for row, column in np.argwhere((chunk < lows) | (chunk > highs)):
+        bounds = [float(f"{bound[column]:.7g}") for bound in (lows, highs)]
+        raise _invalid(f"value {column} of action {row} is {float(chunk[row, column])}, outside {bounds}{advice}")
 
 
 def _shape(value: Any) -> tuple[int, ...]:

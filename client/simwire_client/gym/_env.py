@@ -15,7 +15,7 @@ from simwire_bus.wire.messages import Array, Describe, Description, Observation,
 from simwire_client.client import Client
 
 _FIRST_CONTACT_SECONDS = 10.0
-_OUT_OF_BUDGET = ("truncated", "horizon", "call_cap", "wall_clock")
+_TRUNCATING_REASONS = ("truncated", "horizon", "call_cap", "wall_clock")
 
 
 class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
@@ -41,7 +41,7 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
         with Client(endpoint, key, timeout=_FIRST_CONTACT_SECONDS) as client:
             if not client.describe()["dev"]:
                 raise UsageError("a Gymnasium env resets freely, which a schedule forbids: use `simwire serve --dev`")
-            self._node = node = _described(client, task)
+            self._node = node = _describe_task(client, task)
         if episodes < 1:
             raise UsageError(f"episodes is {episodes}, and must be at least 1")
         contract, action = node["observation"], node["action"]
@@ -52,8 +52,9 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
         self.render_mode = render_mode
         self.has_reward = "evaluator" in node
         self.observation_space = self._spaces = _observation_space({**contract, "cameras": self._cameras})
-        self.action_space = spaces.Box(action["low"], action["high"], (action["size"],), np.dtype(action["dtype"]).type)
-        self._choice = {"task": task, "simulator_seed": simulator_seed}
+        low, high = (np.full(action["size"], bound, action["dtype"]) for bound in (action["low"], action["high"]))
+        self.action_space = spaces.Box(low, high, dtype=low.dtype.type)
+        self._reset_defaults = {"task": task, "simulator_seed": simulator_seed}
         self._episodes = min(episodes, node.get("episodes", episodes))
         self._limits = node["limits"]
         self._latest: Observation | None = None
@@ -63,14 +64,14 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """`seed` seeds the draw of episodes. `options` may name this one's `task`, `simulator_seed` and `index`."""
+        """Start an episode, drawn under `seed`. `options` may name its `task`, `simulator_seed` and `index`."""
         super().reset(seed=seed)
-        choice: dict[str, Any] = {**self._choice, "index": int(self.np_random.integers(self._episodes))}
+        choice: dict[str, Any] = {**self._reset_defaults, "index": int(self.np_random.integers(self._episodes))}
         if unknown := set(options or ()) - set(choice):
             raise UsageError(f"reset has no option {min(unknown)!r}: its options are {', '.join(choice)}")
         choice |= options or {}
-        if choice["task"] != self._choice["task"]:
-            other = _described(self._client, choice["task"])
+        if choice["task"] != self._reset_defaults["task"]:
+            other = _describe_task(self._client, choice["task"])
             if (other["action"], other["observation"]) != (self._node["action"], self._node["observation"]):
                 raise UsageError(
                     f"{choice['task']} has other actions or observations than this env's spaces: "
@@ -78,21 +79,21 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
                 )
         started = self._client.reset(task=choice["task"], seed=choice["simulator_seed"], index=choice["index"])
         self._running, self._limits = True, started["task_spec"].get("limits", self._node["limits"])
-        observation, info = self._split(started["observation"])
+        observation, info = self._observation_and_info(started["observation"])
         return observation, {**info, "index": choice["index"], **_delay_in(started)}
 
     def step(self, action: Array) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
-        """One control, after those of any delay. The action is clipped to its space, as Meta-World's own env does."""
+        """Run one control, after those of any delay. The action is clipped to its space."""
         if not self._running:
             raise gymnasium.error.ResetNeeded("no episode is running: call reset")
         progress = self._send(action)
         self._running = not progress["done"]
-        observation, info = self._split(progress["observation"])
+        observation, info = self._observation_and_info(progress["observation"])
         info |= _delay_in(progress)
         if self.has_reward:
             info["success"] = progress["feedback"]["success"]
         info |= {name: value for name in ("points", "reason") if (value := progress["feedback"].get(name)) is not None}
-        truncated = progress["done"] and self._out_of_budget(progress)
+        truncated = progress["done"] and self._is_truncated(progress)
         reward = float(progress["feedback"].get("reward", 0))
         return observation, reward, progress["done"] and not truncated, truncated, info
 
@@ -120,15 +121,15 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
                 raise SimwireError("another client has used this node: each env needs a node of its own") from None
             raise
 
-    def _out_of_budget(self, progress: Progress) -> bool:
-        """Without the token the node does not say why an episode ended, so the counts must tell."""
+    def _is_truncated(self, progress: Progress) -> bool:
+        """Whether a limit ended the episode. Without the token the node gives no reason, so the counts must tell."""
         if self.has_reward:
-            return progress["feedback"]["end_reason"] in _OUT_OF_BUDGET
+            return progress["feedback"]["end_reason"] in _TRUNCATING_REASONS
         limits = self._limits
         return progress["step"] == limits["max_steps"] or progress["next_seq"] - 1 == limits["max_policy_calls"]
 
-    def _split(self, seen: Observation) -> tuple[dict[str, Any], dict[str, Any]]:
-        """What has a fixed shape is the observation, and the rest is info."""
+    def _observation_and_info(self, seen: Observation) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Divide the node's observation into what has a fixed shape, and the rest as info."""
         self._latest = seen
         rest: dict[str, Any] = {name: dict(part) if isinstance(part, dict) else part for name, part in seen.items()}
         observation = {
@@ -143,7 +144,7 @@ def _delay_in(reply: Started | Progress) -> dict[str, int]:
     return {"delay": reply["delay"]} if "delay" in reply else {}
 
 
-def _described(client: Client, task: str | None) -> Description:
+def _describe_task(client: Client, task: str | None) -> Description:
     """The node with this task's contracts. The empty name is that of the node's first task."""
     return cast(Description, client._request(Describe(task or "")))
 

@@ -37,7 +37,9 @@ class NodeVectorEnv(VectorEnv[Any, Any, Any]):
         with ExitStack() as stack:
             self._envs: list[NodeEnv] = [
                 stack.enter_context(NodeEnv(endpoint, own_key, task=own_task, **options))
-                for endpoint, own_key, own_task in zip(endpoints, self._each(key), self._each(task), strict=True)
+                for endpoint, own_key, own_task in zip(
+                    endpoints, self._for_each_env(key), self._each(task), strict=True
+                )
             ]
             first = self._envs[0]
             forms = [(env.observation_space, env.action_space, env.has_reward) for env in self._envs]
@@ -58,9 +60,9 @@ class NodeVectorEnv(VectorEnv[Any, Any, Any]):
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        """An integer seeds the envs with seed, seed + 1, and so on."""
-        seeds = self._each([seed + i for i in range(self.num_envs)] if isinstance(seed, int) else seed)
-        observations, infos = self._on_all(lambda i: self._envs[i].reset(seed=seeds[i], options=options))
+        """Reset every env. An integer seeds the envs with seed, seed + 1, and so on."""
+        seeds = self._for_each_env([seed + i for i in range(self.num_envs)] if isinstance(seed, int) else seed)
+        observations, infos = self._in_parallel(lambda i: self._envs[i].reset(seed=seeds[i], options=options))
         self._ended[:] = False
         return self._batch(observations, infos)
 
@@ -74,7 +76,7 @@ class NodeVectorEnv(VectorEnv[Any, Any, Any]):
             observation, info = self._envs[i].reset()
             return observation, 0.0, False, False, info
 
-        observations, rewards, terminated, truncated, infos = self._on_all(advance)
+        observations, rewards, terminated, truncated, infos = self._in_parallel(advance)
         self._ended = np.logical_or(terminated, truncated)
         batch, info = self._batch(observations, infos)
         return batch, np.array(rewards), np.array(terminated), np.array(truncated), info
@@ -85,14 +87,14 @@ class NodeVectorEnv(VectorEnv[Any, Any, Any]):
     def close_extras(self, **_: Any) -> None:
         self._cleanup.close()
 
-    def _each(self, value: Any) -> list[Any]:
+    def _for_each_env(self, value: Any) -> list[Any]:
         values = [value] * self.num_envs if value is None or isinstance(value, str) else list(value)
         if len(values) != self.num_envs:
             raise UsageError(f"keys, tasks and seeds must be one, or a list of {self.num_envs}, not of {len(values)}")
         return values
 
-    def _on_all(self, work: Callable[[int], tuple[Any, ...]]) -> list[tuple[Any, ...]]:
-        """Every env finishes before an error is raised, so that no socket is left in use."""
+    def _in_parallel(self, work: Callable[[int], tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+        """Run `work` for each env. All finish before an error is raised, so that no socket is left in use."""
         futures = [self._pool.submit(work, i) for i in range(self.num_envs)]
         wait(futures)
         return list(zip(*(future.result() for future in futures), strict=True))

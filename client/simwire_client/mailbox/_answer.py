@@ -17,12 +17,12 @@ _Name = Annotated[str, msgspec.Meta(max_length=100)]
 _Amount = Annotated[float, msgspec.Meta(ge=0, le=MAX_SAFE_INTEGER)]
 
 
-class Rejected(SimwireError):
+class InvalidAnswer(SimwireError):
     """The file is not an answer to this observation. Nothing has happened, and the actor may try again."""
 
 
 class Answer(msgspec.Struct, forbid_unknown_fields=True):
-    """Whether `actions` are valid is judged as for any other policy, and not here."""
+    """The content of answer.json. Whether `actions` are valid is judged as for any other policy, and not here."""
 
     id: str
     actions: list[Any] | None = None
@@ -45,43 +45,45 @@ class Answer(msgspec.Struct, forbid_unknown_fields=True):
 
 def read_answer(path: Path, expected_id: str, allowed: Sequence[str]) -> Answer | None:
     """The answer, or None if there is no file yet."""
-    data = _bytes_of(path)
+    data = _read_file(path)
     if data is None:
         return None
     try:
-        answer = msgspec.convert(json.loads(data, object_pairs_hook=_tidy_keys), Answer)
+        answer = msgspec.convert(json.loads(data, object_pairs_hook=_lowercase_keys), Answer)
     except msgspec.ValidationError as error:
-        raise Rejected(f"answer.json is malformed: {str(error)[:200]}") from None
+        raise InvalidAnswer(f"answer.json is malformed: {str(error)[:200]}") from None
     except (ValueError, RecursionError) as error:
         advice = "write one object, with no code fence, comment or trailing comma"
         problem = f"it is not JSON ({str(error)[:200]})" if data.strip() else "it is empty"
-        raise Rejected(f"answer.json is malformed: {problem}; {advice}") from None
+        raise InvalidAnswer(f"answer.json is malformed: {problem}; {advice}") from None
     if answer.id.strip().lower() != expected_id:
-        raise Rejected(f"answer.json is stale: its id is {answer.id[:40]!r}, and this observation's is {expected_id!r}")
+        raise InvalidAnswer(
+            f"answer.json is stale: its id is {answer.id[:40]!r}, and this observation's is {expected_id!r}"
+        )
     if len(answer.choices) != 1 or answer.choices[0] not in allowed:
         given = " and ".join(answer.choices) or "none"
-        raise Rejected(f"answer.json is malformed: it needs exactly one of {', '.join(allowed)}, and has {given}")
+        raise InvalidAnswer(f"answer.json is malformed: it needs exactly one of {', '.join(allowed)}, and has {given}")
     return answer
 
 
-def _bytes_of(path: Path) -> bytes | None:
-    """A link is not followed, since it could lead to the evaluator's files, and a pipe is not waited for."""
+def _read_file(path: Path) -> bytes | None:
+    """A plain file's bytes. A link could lead to the evaluator's files and a pipe could block, so both are refused."""
     try:
         if not stat.S_ISREG(path.lstat().st_mode):
-            raise Rejected("answer.json is malformed: it must be a plain file")
+            raise InvalidAnswer("answer.json is malformed: it must be a plain file")
         with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             data = file.read(MAX_ANSWER_BYTES + 1)
     except FileNotFoundError:
         return None
     except OSError as error:
-        raise Rejected(f"answer.json cannot be read: {error.strerror}") from None
+        raise InvalidAnswer(f"answer.json cannot be read: {error.strerror}") from None
     if len(data) > MAX_ANSWER_BYTES:
-        raise Rejected(f"answer.json is oversized: the limit is {MAX_ANSWER_BYTES} bytes")
+        raise InvalidAnswer(f"answer.json is oversized: the limit is {MAX_ANSWER_BYTES} bytes")
     return data
 
 
-def _tidy_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _lowercase_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = {name.strip().lower(): value for name, value in pairs}
     if len(fields) < len(pairs):
-        raise Rejected("answer.json is malformed: an object has the same key twice")
+        raise InvalidAnswer("answer.json is malformed: an object has the same key twice")
     return fields

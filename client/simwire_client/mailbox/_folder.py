@@ -13,8 +13,8 @@ FORMAT_VERSION = 1
 _MARKER, _OWNER = ".simwire-mailbox", ".owner"
 
 
-class Folder:
-    """The first of `root`, `root/worker-2`, ... that no living mailbox owns."""
+class MailboxFolder:
+    """The folder of one mailbox: the first of `root`, `root/worker-2`, ... that no living mailbox owns."""
 
     def __init__(self, root: Path) -> None:
         try:
@@ -32,17 +32,17 @@ class Folder:
         write_whole(self.path / name, data)
         return name
 
-    def post(self, status: str, **fields: Any) -> None:
-        _post(self.path, status, fields)
+    def write_observation(self, status: str, **fields: Any) -> None:
+        _write_observation(self.path, status, fields)
 
-    def withdraw(self, status: str) -> None:
+    def clear(self, status: str) -> None:
         """Take back the observation, and then its frames and its answer."""
-        self.post(status)
-        _clear(self.path)
+        self.write_observation(status)
+        _delete_frames_and_answer(self.path)
 
 
 def _check_private(root: Path) -> None:
-    """A run's results name its seed and its outcomes, and a user's own files must not be overwritten."""
+    """Refuse a folder with a user's own files, or with a run's results, which name its seed and its outcomes."""
     if any(root.iterdir()) and not (root / _MARKER).exists():
         raise UsageError(f"{root} holds other files: give the mailbox a new or empty directory, apart from the results")
     for path in root.rglob("run.json"):
@@ -54,8 +54,8 @@ def _close_abandoned(root: Path) -> None:
     for folder in (root, *root.glob("worker-*")):
         if (folder / _OWNER).exists() and (lock := try_lock(folder / _OWNER)):
             with lock:
-                _post(folder, "closed", {})
-                _clear(folder)
+                _write_observation(folder, "closed", {})
+                _delete_frames_and_answer(folder)
 
 
 def _first_free(root: Path) -> tuple[Path, BinaryIO]:
@@ -66,14 +66,14 @@ def _first_free(root: Path) -> tuple[Path, BinaryIO]:
     return folder, lock
 
 
-def _post(folder: Path, status: str, fields: dict[str, Any]) -> None:
-    """One field a line, since an indented matrix is hard to read and costs an agent many tokens."""
+def _write_observation(folder: Path, status: str, fields: dict[str, Any]) -> None:
+    """Write observation.json with one field a line, since an indented matrix costs an agent many tokens."""
     record = {"format_version": FORMAT_VERSION, "status": status, **fields}
     lines = (f'  "{name}": {json.dumps(value, default=lambda array: array.tolist())}' for name, value in record.items())
     write_whole(folder / "observation.json", ("{\n" + ",\n".join(lines) + "\n}\n").encode())
 
 
-def _clear(folder: Path) -> None:
+def _delete_frames_and_answer(folder: Path) -> None:
     frames = [path for path in folder.glob("frames/*") if re.fullmatch(r"[0-9a-f]{6}-\d+-.+\.(png|npy)", path.name)]
     for path in (*frames, folder / "answer.json"):
         if not path.is_dir():

@@ -19,8 +19,8 @@ from simwire_bus.stored.contracts import TaskSpec
 from simwire_bus.stored.files import user_path
 from simwire_bus.wire.messages import Array
 from simwire_client.client import Client
-from simwire_client.mailbox._answer import Answer, Rejected, read_answer
-from simwire_client.mailbox._folder import Folder
+from simwire_client.mailbox._answer import Answer, InvalidAnswer, read_answer
+from simwire_client.mailbox._folder import MailboxFolder
 from simwire_client.policy import OBSERVE, RESTART
 from simwire_client.timeouts import how_to_wait_longer
 
@@ -49,9 +49,9 @@ class Mailbox:
         self._session = secrets.token_hex(3)
         self._episodes = self._decisions = 0
         self._previous: dict[str, Any] = {}
-        self._folder = Folder(user_path(directory).resolve())
+        self._folder = MailboxFolder(user_path(directory).resolve())
         self._folder.write("README.md", files(__package__).joinpath("readme.md").read_bytes())
-        self._folder.withdraw("working")
+        self._folder.clear("working")
         atexit.register(self._close)
         signal.signal(signal.SIGTERM, self._terminate)
         print(f"Mailbox: point the actor at {self._folder.path / 'README.md'}", file=sys.stderr, flush=True)
@@ -65,7 +65,7 @@ class Mailbox:
         self._began = time.monotonic()
 
     def end_episode(self, **feedback: Any) -> None:
-        """There is feedback only on a track that gives it to every policy."""
+        """Keep the feedback for the next episode's observations, on a track that gives any."""
         self._previous = {"previous_episode": feedback} if feedback else {}
 
     def act(self, observation: dict[str, Any], info: dict[str, Any]) -> Any:
@@ -86,22 +86,22 @@ class Mailbox:
         try:
             answer = self._wait(request, now + seconds, out_of_clock=seconds < self._timeout)
         finally:
-            self._folder.withdraw("working")
+            self._folder.clear("working")
         self.last_usage, self.provider = answer.usage, answer.provider or self.provider
         return {"actions": answer.actions, "stop": None, OBSERVE: OBSERVE, RESTART: RESTART}[answer.choices[0]]
 
     def _wait(self, request: dict[str, Any], deadline: float, *, out_of_clock: bool) -> Answer:
-        """A rejected file is left in place and read again, since it may only be half written."""
-        self._folder.post("waiting", **request)
+        """Post the request and wait for its answer. A rejected file is read again, since it may be half written."""
+        self._folder.write_observation("waiting", **request)
         problem = None
         while time.monotonic() < deadline:
             try:
                 if answer := read_answer(self._folder.answer, request["id"], self._allowed):
                     return answer
-            except Rejected as rejected:
+            except InvalidAnswer as rejected:
                 if str(rejected) != problem:
                     problem = str(rejected)
-                    self._folder.post("waiting", rejected=problem, **request)
+                    self._folder.write_observation("waiting", rejected=problem, **request)
             time.sleep(_POLL_SECONDS)
         if out_of_clock:
             self._wait_for_the_node()
@@ -113,7 +113,7 @@ class Mailbox:
         )
 
     def _wait_for_the_node(self) -> None:
-        """The episode's wall clock has run out. What that counts as is for the node to say, so it ends the episode."""
+        """Wait until the node ends an episode whose wall clock has run out, since it decides what that counts as."""
         with Client() as client:
             while client.describe()["active"]:
                 time.sleep(_POLL_SECONDS)
@@ -130,10 +130,10 @@ class Mailbox:
 
     def _close(self) -> None:
         with suppress(OSError):  # the actor may have removed the folder
-            self._folder.withdraw("closed")
+            self._folder.clear("closed")
 
     def _terminate(self, number: int, _frame: object) -> None:
-        """Die of the signal all the same: an exception here would be taken for the policy's own error."""
+        """Close the mailbox and die of the signal. An exception here would be taken for the policy's own error."""
         self._close()
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)

@@ -37,7 +37,7 @@ class LeRobotWriter:
     `image_key` names a lone camera. The default is the key that LeRobot's evaluator gives it.
     """
 
-    def __init__(self, root: Path, robot_type: str, fps: int, image_key: str | None = None) -> None:
+    def __init__(self, root: Path, robot_type: str, fps: float, image_key: str | None = None) -> None:
         self._root, self._robot_type, self._fps = root, robot_type, fps
         self._image_key = image_key or "observation.image"
         self._features: dict[str, dict[str, Any]] = {}
@@ -128,7 +128,7 @@ class LeRobotWriter:
         return path
 
 
-def _video_feature(height: int, width: int, fps: int) -> dict[str, Any]:
+def _video_feature(height: int, width: int, fps: float) -> dict[str, Any]:
     video = {"height": height, "width": width, "codec": "h264", "pix_fmt": "yuv420p", "fps": fps, "channels": 3}
     info = {f"video.{name}": value for name, value in video.items()} | {"has_audio": False, "is_depth_map": False}
     return {"dtype": "video", "shape": (height, width, 3), "names": ("height", "width", "channels"), "info": info}

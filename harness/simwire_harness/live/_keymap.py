@@ -1,13 +1,17 @@
 """Which keys drive which numbers of an action. It follows from the names of the task's action columns."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simwire_bus.stored.contracts import ActionContract
+
+_CONTROLS_ACROSS_RANGE = 50
+"""At full speed, an absolute command takes this many controls from one bound to the other."""
 _SIDES = ("right", "left")
 _PAIRS = {
     "y": (("left", "right"), ("down", "up"), ("s", "w"), ("i", "k"), ("u", "o"), ("l", "j")),
@@ -35,6 +39,27 @@ class Arm:
         action = np.zeros(size)
         for _, column, (lower, higher) in self.axes:
             action[column] = (higher in held) - (lower in held)
+        return action
+
+
+class Commands:
+    """Turns key presses into the actions of one episode. An absolute column moves on from its last command."""
+
+    def __init__(self, contract: ActionContract) -> None:
+        columns = contract["columns"]
+        self._low, self._high = (np.full(len(columns), bound, float) for bound in (contract["low"], contract["high"]))
+        self._absolute = np.array([column in contract["absolute"] for column in columns])
+        self._grippers = {columns.index(g["column"]): (g["open"], g["closed"]) for g in contract["grippers"]}
+        self._still = np.array(contract["hold"], float)
+
+    def next(self, motion: NDArray[np.float64], closed: Mapping[int, bool]) -> NDArray[np.float64]:
+        """`motion` is each column's share of full speed, from -1 to 1, and `closed` is by a gripper's column."""
+        relative = np.where(motion > 0, self._high - self._still, self._still - self._low)
+        full = np.where(self._absolute, (self._high - self._low) / _CONTROLS_ACROSS_RANGE, relative)
+        action = np.clip(self._still + motion * full, self._low, self._high)
+        for column, is_closed in closed.items():
+            action[column] = self._grippers.get(column, (self._low[column], self._high[column]))[is_closed]
+        self._still = np.where(self._absolute, action, self._still)
         return action
 
 

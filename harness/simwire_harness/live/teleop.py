@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from simwire_bus.stored.contracts import TaskSpec
 from simwire_client.client import Client
 from simwire_client.policy import OBSERVE
-from simwire_harness.live._keymap import MOVING_KEYS, Arm, Axis, arms_of
+from simwire_harness.live._keymap import MOVING_KEYS, Arm, Axis, Commands, arms_of
 from simwire_harness.live.window import GOOD, INK, QUIET, Colour, Scene, Window, asks_to_close, grade_in_words
 from simwire_node.spec.family import find_track
 
@@ -51,6 +51,7 @@ class Keyboard:
     def reset(self, *, seed: int, task_spec: TaskSpec) -> None:
         self._has_cameras, self._contract = bool(task_spec["observation"]["cameras"]), task_spec["action"]
         self._arms = arms_of(self._contract["columns"], self._facing)
+        self._commands = Commands(self._contract)
         self._closed = {arm.gripper: False for arm in self._arms if arm.gripper is not None}
         self._chosen = self._gripping = 0
         self._episodes += 1
@@ -92,11 +93,8 @@ class Keyboard:
 
     def _action(self) -> NDArray[np.float64]:
         """An arm that is not chosen stands still, and keeps its grip."""
-        low, high = self._contract["low"], self._contract["high"]
-        action = self._speed[1] * high * self._arm.direction(self._held, self._contract["size"])
-        for column, closed in self._closed.items():
-            action[column] = high if closed else low
-        return action
+        motion = self._speed[1] * self._arm.direction(self._held, self._contract["size"])
+        return self._commands.next(motion, self._closed)
 
     def _next_press(self) -> str | None:
         """Take in what happened, up to the first key that makes a control or ends the episode."""

@@ -12,13 +12,13 @@ from simwire_node.spec.family import find_track
 
 
 class Zero:
-    """Sends zeros."""
+    """Sends the action that holds the robot still: zeros, wherever the commands are changes."""
 
     def reset(self, seed: int, task_spec: TaskSpec) -> None:
         self._action, self._generator = task_spec["action"], np.random.default_rng(seed)
 
     def act(self) -> NDArray[Any]:
-        return np.zeros(self._action["size"])
+        return np.array(self._action["hold"])
 
 
 class Random(Zero):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from simwire_bus.stored.run import ActionSpace
+from simwire_bus.stored.action_space import ActionSpace
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.trace import Trace, read_trace
 from simwire_harness.console import counted, milliseconds

@@ -71,7 +71,7 @@ def _row_named(root: Path, episode: str) -> Row:
     )
 
 
-def _footage_of(row: Row, root: Path, camera: str | None) -> tuple[_footage.Footage, int]:
+def _footage_of(row: Row, root: Path, camera: str | None) -> tuple[_footage.Footage, float]:
     if row.evidence is None:
         raise UsageError(f"{row.name} was not played, so it has no video")
     directory, folder, manifest = _footage.evidence_of(row, root)
@@ -91,7 +91,7 @@ def _footage_of(row: Row, root: Path, camera: str | None) -> tuple[_footage.Foot
     raise UsageError(f"{row.name} has no video of {camera!r:.80}: choose from {', '.join(each.name for each in found)}")
 
 
-def _timed(footage: _footage.Footage, hz: int, rate: float, ticks: int) -> Iterator[tuple[Image.Image, int]]:
+def _timed(footage: _footage.Footage, hz: float, rate: float, ticks: int) -> Iterator[tuple[Image.Image, int]]:
     """The frames that begin at a tick, of `ticks` a second, and for how many each is shown. The last always is."""
     for index, frame in enumerate(decode_video(footage.path, hz)):
         lasts = round((index + 1) * ticks / rate) - round(index * ticks / rate)
@@ -99,7 +99,7 @@ def _timed(footage: _footage.Footage, hz: int, rate: float, ticks: int) -> Itera
             yield Image.fromarray(frame.to_ndarray(format="rgb24")), lasts
 
 
-def _write_mp4(path: Path, footage: _footage.Footage, hz: int, rate: float) -> None:
+def _write_mp4(path: Path, footage: _footage.Footage, hz: float, rate: float) -> None:
     """At a whole multiple of `rate` where there is one, so that every frame lasts as long."""
     fps = min(round(rate * math.ceil(_SLOWEST_MP4 / rate)), _FASTEST[".mp4"])
     frames = _timed(footage, hz, rate, fps)
@@ -111,7 +111,7 @@ def _write_mp4(path: Path, footage: _footage.Footage, hz: int, rate: float) -> N
                 writer.add(pixels)
 
 
-def _write_gif(path: Path, footage: _footage.Footage, hz: int, rate: float) -> None:
+def _write_gif(path: Path, footage: _footage.Footage, hz: float, rate: float) -> None:
     """With one palette, so that what stands still neither flickers nor takes room."""
     ticks, every = 100 if rate <= _FASTEST[".gif"] else _FASTEST[".gif"], max(footage.frames // _PALETTE_FRAMES, 1)
     samples = [

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from operator import gt, lt
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from simwire_bus.wire.messages import VERB_OF, Abort, Call, Observation, Observe
 from simwire_node.episode._observer import Observer
 from simwire_node.episode.call_meter import CallMeter, Wait
 from simwire_node.episode.clock import EpisodeClock
-from simwire_node.episode.delay import Meanwhile
+from simwire_node.episode.delay import PendingActions
 from simwire_node.episode.event_log import EventSink
 from simwire_node.episode.runtime import Runtime
 from simwire_node.spec.plan import Plan
@@ -79,12 +80,13 @@ class Episode:
         self._limits, self._budgets = self._track.clock_of(claim.slot.task), self._plan.budgets_of(claim.slot.task)
         broke = claim.breaks[-1] if claim.breaks else None
         self.clock = EpisodeClock(seconds, charges_simulator=self._limits.charges_simulator, broke=broke)
+        self._bounds = self._actions.accepted_bounds(self._track.actions.dtype)
         self._on_end = on_end
         self._has_record = False
         self._observer = Observer(context.plan, claim, context.photographer, context.log, self.counters)
         self.task_spec = self._observer.task_spec
-        self._lateness = self._plan.conditions.delay
-        self.delay = self._lateness.controls(self._actions.hz) if self._lateness else None
+        self._delay_spec = self._plan.conditions.delay
+        self.delay = self._delay_spec.controls(self._actions.hz) if self._delay_spec else None
         """Controls by which the next decision will be late or, if that is measured, by which the last one was."""
         self._meter = CallMeter()
         self.simulator: Simulator | None = None
@@ -169,12 +171,12 @@ class Episode:
         with self._log.native("reset", controls) as end:
             details = end.details = simulator.reset()
         for _ in range(self._limits.setup_controls):
-            with self._log.native("setup", controls, list(self._actions.hold)) as end:
+            with self._log.native("setup", controls, np.array(simulator.hold_action(), float).tolist()) as end:
                 end.reward, end.success, end.ticks, *_ = simulator.settle()
                 self.counters.setup_controls += 1
         self.step, self._rewards = 0, []
         self._initial = {"goal": details.get("goal"), "initial_state_sha256": simulator.state_sha256()}
-        self._meanwhile = Meanwhile(self._actions, self._plan.family.staging.grippers, self._track.actions.dtype)
+        self._pending = PendingActions(self._actions, simulator.hold_action(), self._track.actions.dtype)
         self._observer.begin(simulator)
         return simulator
 
@@ -201,12 +203,12 @@ class Episode:
 
     def _kept_part(self, chunk: NDArray[np.float64]) -> NDArray[Any]:
         """Under a delay, the actions past the replan interval may run too."""
-        return chunk[: None if self._lateness else self._budgets.replan_interval].astype(self._track.actions.dtype)
+        return chunk[: None if self._delay_spec else self._budgets.replan_interval].astype(self._track.actions.dtype)
 
     def _in_range(self, chunk: NDArray[np.float64]) -> tuple[NDArray[np.float64], int]:
-        """With the number of actions that had to be clipped. For a few numbers, lists are much quicker than NumPy."""
-        clip, low, high = self._track.actions.clip, self._actions.low, self._actions.high
-        outside = sum(min(action) < low or max(action) > high for action in chunk.tolist())
+        """The chunk within its bounds, and how many actions were clipped. Lists are quicker than NumPy for so few."""
+        clip, (low, high) = self._track.actions.clip, self._bounds
+        outside = sum(any(map(lt, action, low)) or any(map(gt, action, high)) for action in chunk.tolist())
         if outside and clip != "node":
             offered = clip == "none" and self._track.actions.may_clip and not self._plan.settings.clip_actions
             advice = ". Clip it in the policy" + (", or pass --clip-actions to have the host do so" if offered else "")
@@ -225,7 +227,7 @@ class Episode:
         reward, reason = self._wait_for_decision(simulator, latency_s)
         arrival = self.step
         if chunk is not None and not reason:
-            now = self._meanwhile.arrive(chunk, self._budgets.replan_interval)
+            now = self._pending.arrive(chunk, self._budgets.replan_interval)
             reward, reason = self._run_actions(simulator, now, reward)
         if isinstance(call, Stop):
             return Turn(reward=reward), reason or "stop"
@@ -233,13 +235,13 @@ class Episode:
         return Turn(observation, self.step - arrival, reward), reason
 
     def _wait_for_decision(self, simulator: Simulator, latency_s: float) -> tuple[float, EndReason | None]:
-        if not self._lateness:
+        if not self._delay_spec:
             return 0.0, None
-        late = self.delay = self._lateness.controls(self._actions.hz, latency_s)
-        self._log.emit(Delay(self.counters.controls, late, min(late, len(self._meanwhile.rest))))
+        late = self.delay = self._delay_spec.controls(self._actions.hz, latency_s)
+        self._log.emit(Delay(self.counters.controls, late, min(late, len(self._pending.rest))))
         if horizon := self._budgets.max_steps:
             late = min(late, horizon - self.step)
-        return self._run_actions(simulator, self._drawing_as_they_go(self._meanwhile.actions(late)), 0.0)
+        return self._run_actions(simulator, self._drawing_as_they_go(self._pending.actions(late)), 0.0)
 
     def _drawing_as_they_go(self, actions: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
         """A delay can be far longer than a chunk, and each frame that waits takes memory."""

@@ -6,15 +6,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from simwire_bus.stored.action_space import ActionSpace
 from simwire_bus.stored.conditions import Conditions
 from simwire_bus.stored.contracts import ActionContract, Limits, ObservationContract, TaskSpec
 from simwire_bus.stored.records import Budgets, Slot, now
-from simwire_bus.stored.run import ActionSpace, Orientation, Run, Scoring, Settings
+from simwire_bus.stored.run import Orientation, Run, Scoring, Settings
 from simwire_bus.wire.limits import MAX_CHUNK
 from simwire_node.spec.camera import Camera
 from simwire_node.spec.family import Family
 from simwire_node.spec.simulator import Placement, Simulator
 from simwire_node.spec.track import Track
+
+
+def _one_or_each(bounds: tuple[float, ...]) -> float | list[float]:
+    return bounds[0] if len(set(bounds)) == 1 else list(bounds)
 
 
 @dataclass(frozen=True)
@@ -116,12 +121,16 @@ class Plan:
         return {
             "size": len(space.columns),
             "dtype": self.track.actions.dtype,
-            "low": space.low,
-            "high": space.high,
+            "low": _one_or_each(space.lows),
+            "high": _one_or_each(space.highs),
             "clip": "host" if self.settings.clip_actions else self.track.actions.clip,
             "max_chunk": MAX_CHUNK,
-            "control_hz": space.hz,
+            "control_hz": int(space.hz) if space.hz == int(space.hz) else space.hz,
             "columns": list(space.columns),
+            "hold": list(map(float, space.hold)),
+            "absolute": list(space.absolute),
+            "grippers": [{"column": g.column, "open": g.open, "closed": g.closed} for g in space.grippers],
+            "description": space.description,
         }
 
     def task_spec(self, name: str) -> TaskSpec:

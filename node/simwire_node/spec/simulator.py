@@ -80,9 +80,13 @@ class Simulator(ABC):
     def state_sha256(self) -> str:
         """Of all that decides what happens next."""
 
+    def hold_action(self) -> ArrayLike:
+        """The action that keeps the robot where `reset` left it. Override it if an absolute column's value varies."""
+        return self.placement.task.actions.hold
+
     def settle(self) -> Transition:
         """One setup control, which must not end the episode."""
-        transition = self.step(np.array(self.placement.task.actions.hold))
+        transition = self.step(np.array(self.hold_action()))
         if transition.success or transition.terminated or transition.truncated:
             raise SimwireError(f"initialisation error: {self.task} was over after its setup control")
         return transition

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from simwire_bus.errors import UsageError
-from simwire_bus.stored.run import ActionSpace
+from simwire_bus.stored.action_space import ActionSpace
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,23 @@ class Catalog:
     sets: Mapping[str, Callable[[], Sequence[str]]] = field(default_factory=dict)
     """Further sets, each with an order of its own. One is listed only when it is selected."""
 
+    def __post_init__(self) -> None:
+        taken = {name.lower() for name in ("all", *self.buckets, *self.sets)}
+        for name in self.tasks:
+            if not re.fullmatch(r"\w[\w.+-]*", name) or name.lower() in taken:
+                raise UsageError(
+                    f"a task cannot be named {name!r}: use letters, digits and . _ + -, and a name that no other task, "
+                    "bucket or set has in any letter case"
+                )
+            taken.add(name.lower())
+
     def canonical_name(self, name: str) -> str:
         """A task's own name, given that or an alias in any letter case."""
         name = name.strip().lower()
-        name = self.aliases.get(name, name)
-        if name not in self.tasks:
-            raise UsageError(f"unknown task {name[:80]!r}. {self.suggestion(name)}")
-        return name
+        for spelling, task in (*self.aliases.items(), *zip(self.tasks, self.tasks, strict=True)):
+            if spelling.lower() == name:
+                return task
+        raise UsageError(f"unknown task {name[:80]!r}. {self.suggestion(name)}")
 
     def suggestion(self, name: str) -> str:
         meant = {each.lower(): each for each in (*self.tasks, *self.buckets, *self.sets)} | dict(self.aliases)

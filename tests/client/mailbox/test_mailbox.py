@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from simwire_client import SimwireError
-from simwire_client.mailbox._answer import Rejected, read_answer
-from simwire_client.mailbox._folder import Folder
+from simwire_client.mailbox._answer import InvalidAnswer, read_answer
+from simwire_client.mailbox._folder import MailboxFolder
 from tests.support import events_of, finish, start, summary_of, wait_until
 
 ALLOWED = ["actions", "stop"]
@@ -43,7 +43,7 @@ def launch(tmp_path, *options, **arguments):
 
 
 def test_an_actor_plays_through_files_in_a_folder_that_an_earlier_run_left(tmp_path):
-    earlier = Folder(tmp_path / "box")
+    earlier = MailboxFolder(tmp_path / "box")
     earlier.write("frames/abcdef-7-corner2.png", b"old"), earlier.write("answer.json", b'{"id": "x", "stop": true}')
     earlier._lock.close()
     process, actor = launch(tmp_path, "--tasks", "reach-v3,push-v3", "--oracle")
@@ -53,6 +53,7 @@ def test_an_actor_plays_through_files_in_a_folder_that_an_earlier_run_left(tmp_p
     assert files == {"README.md", "observation.json", seen["images"]["corner2"]}
     told = {"id", "deadline", "episode", "phase", "step", "instruction", "images", "answers", "action", "limits"}
     assert set(seen) == {"format_version", "status", "varying", *told}
+    assert "by 1 cm" in seen["action"]["description"] and seen["action"]["absolute"] == ["gripper"]
     assert np.array(Image.open(actor.folder / seen["images"]["corner2"])).shape == (480, 480, 3)
 
     actor.put({"id": "x", "stop": True})
@@ -152,22 +153,22 @@ def test_an_answer_as_people_save_it_is_read(tmp_path, data):
 )
 def test_a_bad_answer_is_named(tmp_path, text, cause):
     (tmp_path / "a").write_text(text)
-    with pytest.raises(Rejected, match=cause):
+    with pytest.raises(InvalidAnswer, match=cause):
         read_answer(tmp_path / "a", "ab-1", ALLOWED)
 
 
 @pytest.mark.parametrize("make", [os.mkfifo, os.mkdir, lambda path: path.symlink_to(__file__)])
 def test_an_answer_must_be_a_plain_file(tmp_path, make):
     make(tmp_path / "a")
-    with pytest.raises(Rejected, match="plain file"):
+    with pytest.raises(InvalidAnswer, match="plain file"):
         read_answer(tmp_path / "a", "ab-1", ALLOWED)
 
 
 def test_a_folder_with_a_users_files_or_with_results_is_refused(tmp_path):
     (tmp_path / "README.md").write_text("mine")
     with pytest.raises(SimwireError, match="holds other files"):
-        Folder(tmp_path)
-    Folder(tmp_path / "box")._lock.close()
+        MailboxFolder(tmp_path)
+    MailboxFolder(tmp_path / "box")._lock.close()
     (tmp_path / "box" / "frames" / "run.json").write_text('{"protocol_id": "p", "seed": 1}')
     with pytest.raises(SimwireError, match="could read the results"):
-        Folder(tmp_path / "box")
+        MailboxFolder(tmp_path / "box")

@@ -62,8 +62,11 @@ def _have_episode(probe: Probe) -> str | None:
     return None
 
 
-def _action(probe: Probe, value: Any = 0) -> list[Any]:
-    return [value] * probe.describe()["action"]["size"]
+def _action(probe: Probe, share: float = 0) -> list[Any]:
+    """The action that lies this share of the way from the middle of each column's range to its upper bound."""
+    contract = probe.describe()["action"]
+    low, high = (np.full(contract["size"], contract[name], float) for name in ("low", "high"))
+    return list(((high + low) / 2 + share * (high - low) / 2).tolist())
 
 
 def _step(probe: Probe, **fields: Any) -> list[bytes]:
@@ -223,13 +226,15 @@ def ends_the_episode_at_a_chunk_with_one_invalid_action(probe: Probe) -> None:
 
 @_PLAYING.append
 def takes_no_boolean_for_a_number(probe: Probe) -> None:
-    probe.refused(Code.INVALID_ACTION, _step(probe, actions=_action(probe, True)))
+    probe.refused(Code.INVALID_ACTION, _step(probe, actions=[True for _ in _action(probe)]))
 
 
 @_PLAYING.append
 def clips_only_if_it_says_so(probe: Probe) -> None:
     contract = probe.describe()["action"]
-    beyond = _action(probe, contract["high"] + 0.5)
+    highs = _action(probe, 1)
+    beyond, lowest = _action(probe), highs.index(min(highs))
+    beyond[lowest] = highs[lowest] + 0.001  # which another column's bound may allow
     if contract["clip"] == "node":
         probe.call("step", actions=beyond)
     else:

@@ -22,7 +22,7 @@ const bands = (marked) => marked.map((yes, i) => (yes ? `M${i} 0h1V100h-1Z` : ""
 // One series over `span` controls. Value i belongs to control i + 1, which runs from x = i to x = i + 1.
 class Plot {
   constructor(name, values, [low, high], span, { solved = [], delayed, restarts, rounds, onPick }) {
-    const y = (value) => (94 - (88 * (value - low)) / (high - low)).toFixed(1);
+    const y = (value) => (94 - (88 * (clamp(value, low, high) - low)) / (high - low || 1)).toFixed(1);
     const steps = values.map((value, i) => `V${y(value)}H${i + 1}`).join("");
     const svg = drawing("svg", { viewBox: `0 0 ${span} 100`, preserveAspectRatio: "none", role: "img", "aria-label": name });
     const paths = {
@@ -57,6 +57,7 @@ function plotsOf({ actions, rewards, successes, delayed, restarts, instructions 
   const marks = { delayed, restarts, rounds: instructions.map(([control]) => control).filter(Boolean), onPick };
   const reward = new Plot("reward", rewards, range, span, { solved: successes, ...marks });
   reward.element.classList.add("reward");
-  const axes = space.columns.map((name, i) => new Plot(name, actions.map((action) => action[i]), [space.low, space.high], span, marks));
+  const bounds = (i) => [space.low, space.high].map((bound) => bound[i] ?? bound);
+  const axes = space.columns.map((name, i) => new Plot(name, actions.map((action) => action[i]), bounds(i), span, marks));
   return [...axes, reward];
 }

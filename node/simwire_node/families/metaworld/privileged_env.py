@@ -36,7 +36,7 @@ class PrivilegedEnv(gym.Env[Native, ArrayLike]):
         FAMILY.check_pin()
         importlib.import_module("mujoco")  # with the caller's GL backend, where a node would load it with none
         self._player = Player(resolve(Settings(track=PRIVILEGED.name, tasks=self._task)), pixels=False)
-        self.action_space = gym.spaces.Box(ACTIONS.low, ACTIONS.high, (_SIZE,), np.float64)
+        self.action_space = gym.spaces.Box(np.array(ACTIONS.lows), np.array(ACTIONS.highs), dtype=np.float64)
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, (39,), np.float64)
         self._actions: list[Native] = []
 

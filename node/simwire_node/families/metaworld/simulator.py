@@ -66,10 +66,10 @@ class MetaWorld(Simulator):
         self._owner.close()
 
     def _check_constants(self) -> None:
-        env, size = self.env, len(ACTIONS.columns)
+        env = self.env
         constants = {
-            "lowest action": (env.action_space.low.tolist(), [ACTIONS.low] * size),
-            "highest action": (env.action_space.high.tolist(), [ACTIONS.high] * size),
+            "lowest action": (env.action_space.low.tolist(), list(ACTIONS.lows)),
+            "highest action": (env.action_space.high.tolist(), list(ACTIONS.highs)),
             "timestep": (self.model.opt.timestep, 0.0025),
             "frame skip": (env.frame_skip, TICKS_PER_CONTROL),
             "action scale": (env.action_scale, 0.01),

@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from simwire_bus.stored.run import ActionSpace
+from simwire_bus.stored.action_space import ActionSpace, Gripper
 from simwire_node.spec.camera import Camera
 
 WIDTH, HEIGHT = 640, 480
 OUTSIDE = Camera("outside", WIDTH, HEIGHT)
 """A view of the whole scene, for films. A policy sees it only through --cameras."""
 OPEN, SHUT = -1.0, 1.0
+_DESCRIPTION = (
+    "Of an arm's six numbers, three move the hand and three turn it about the world's axes: x is away from the base, "
+    "y is to its left, and z is up. A positive gripper closes, and a negative one opens."
+)
 
 _MOTION = ("dx", "dy", "dz", "rx", "ry", "rz")
 _JOINTS = tuple(f"joint{number}" for number in range(1, 7))
@@ -58,9 +62,16 @@ class SetUp:
         return self._for_each_arm(("gripper",))
 
     def actions(self, hz: int) -> ActionSpace:
-        """Each arm's move and turn, and then each gripper. Holding still leaves the grippers open."""
+        """Each arm's move and turn, and then each gripper. A gripper is sent 0 until its first command."""
         motions, grippers = self._for_each_arm(_MOTION), self.grippers
-        return ActionSpace(motions + grippers, hz, hold=(0.0,) * len(motions) + (OPEN,) * len(grippers))
+        return ActionSpace(
+            motions + grippers,
+            hz,
+            hold=(0.0,) * len(motions + grippers),
+            absolute=grippers,
+            grippers=tuple(Gripper(column, OPEN, SHUT) for column in grippers),
+            description=_DESCRIPTION,
+        )
 
     def names(self, measurement: str) -> tuple[str, ...]:
         return self._for_each_arm(MEASUREMENTS[measurement])

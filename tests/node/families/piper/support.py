@@ -4,6 +4,7 @@ import numpy as np
 
 from simwire_bus.stored.records import Slot
 from simwire_node.families.piper.bank.builder import declaration_of
+from simwire_node.families.piper.set_ups import OPEN
 from simwire_node.families.piper.task import PiperTask
 from simwire_node.families.piper.witness.script import Witness
 from simwire_node.spec.simulator import Placement
@@ -18,9 +19,10 @@ class Puppet(Witness):
 
 def idle(task, seconds):
     """Let time pass with the arms still and the grippers open, or until the episode ends."""
+    space = task.placement.task.actions
     for _ in range(round(seconds * task.HZ)):
         if task.reason is None:
-            task.step(np.array(task.placement.task.actions.hold))
+            task.step(np.array([OPEN if name in space.absolute else 0.0 for name in space.columns]))
     return task
 
 

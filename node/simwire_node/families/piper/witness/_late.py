@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from simwire_node.episode.delay import Meanwhile
+from simwire_node.episode.delay import PendingActions
 from simwire_node.families.piper.task import PiperTask
 from simwire_node.families.piper.witness.script import Action, witness_of
 
@@ -20,7 +20,8 @@ class LateWitness:
         self.task, self._replan_interval = task, replan_interval
         self._witness = witness_of(task)
         self._script = self._witness.script()
-        self._meanwhile = Meanwhile(task.SET_UP.actions(task.HZ), task.SET_UP.grippers, "float32")
+        space = task.SET_UP.actions(task.HZ)
+        self._pending = PendingActions(space, space.hold, "float32")
         self._shown = task.save()
         self._sent: Action | None = None
 
@@ -39,6 +40,6 @@ class LateWitness:
             self._run(chunk, delay)
 
     def _run(self, chunk: Action, late: int) -> None:
-        for action in [*self._meanwhile.actions(late), *self._meanwhile.arrive(chunk, self._replan_interval)]:
+        for action in [*self._pending.actions(late), *self._pending.arrive(chunk, self._replan_interval)]:
             self.task.step(action)
         self._shown = self.task.save()
