@@ -8,25 +8,30 @@ from simwire_bus.errors import UsageError
 
 
 class Scheme(NamedTuple):
-    server: str
+    """A kind of model server. `adapter` is the `module:class` that speaks its protocol."""
+
+    adapter: str
     default_port: int
     batches: bool = False
+    shared_memory: bool = False
+    """Whether what the server may remember of an episode is one for all its connections."""
 
 
 SCHEMES = {
     "openpi": Scheme("_openpi:OpenPi", 8000),
     "starvla": Scheme("_starvla:StarVla", 10095, batches=True),
-    "groot": Scheme("_groot:Groot", 5555, batches=True),
+    "groot": Scheme("_groot:Groot", 5555, batches=True, shared_memory=True),
     "vla-eval": Scheme("_vla_eval:VlaEval", 8000),
 }
 GROOT_TOKEN_VARIABLE = "SIMWIRE_GROOT_API_TOKEN"
+STATELESS_ADVICE = 'If it remembers nothing from one request to the next, put "stateless": true in --policy-args.'
 _LABEL = r"[\w-]{1,63}"
 _HOST_AND_PORT = re.compile(rf"({_LABEL}(?:\.{_LABEL})*\.?|\[[0-9a-f:.]+\])(?::(\d{{1,5}}))?/?", re.ASCII)
 
 
 @dataclass(frozen=True)
 class Address:
-    """An IPv6 `host` keeps its brackets."""
+    """Where a model server listens. An IPv6 `host` keeps its brackets."""
 
     scheme: str
     host: str
@@ -37,7 +42,7 @@ class Address:
 
 
 def parse_address(url: str) -> Address:
-    """A refusal does not repeat what follows the scheme, which may hold a secret."""
+    """Read a server's URL. A refusal does not repeat what follows the scheme, which may hold a secret."""
     scheme, separator, rest = url.strip().lower().partition("://")
     if not separator or scheme not in SCHEMES:
         known = ", ".join(f"{name}://" for name in SCHEMES)

@@ -15,24 +15,24 @@ Encoding = Callable[[Array], dict[Any, Any]]
 
 
 def text_keys(array: Array) -> dict[str, Any]:
-    """vla-eval."""
+    """An array as vla-eval packs it."""
     return {"__ndarray__": True, "data": array.tobytes(), "dtype": array.dtype.str, "shape": array.shape}
 
 
 def binary_keys(array: Array) -> dict[bytes, Any]:
-    """openpi and StarVLA."""
+    """An array as openpi and StarVLA pack it."""
     return {key.encode(): value for key, value in text_keys(array).items()}
 
 
 def npy_file(array: Array) -> dict[str, Any]:
-    """GR00T N1.5 and N1.6."""
+    """An array as GR00T N1.5 and N1.6 pack it."""
     file = io.BytesIO()
     np.save(file, array, allow_pickle=False)
     return {"__ndarray_class__": True, "as_npy": file.getvalue()}
 
 
 def msgpack_numpy_map(array: Array) -> dict[bytes, Any]:
-    """GR00T N1.7."""
+    """An array as GR00T N1.7 packs it."""
     return dict(msgpack_numpy.encode(np.ascontiguousarray(array)))
 
 
@@ -42,12 +42,12 @@ def unpack(data: bytes) -> Any:
     Only numbers become arrays. Whatever else claims to be one stays a map, so nothing is ever unpickled.
     """
     try:
-        return msgpack.unpackb(data, object_hook=_revive, strict_map_key=False)
+        return msgpack.unpackb(data, object_hook=_decode_array, strict_map_key=False)
     except (msgpack.UnpackException, EOFError, KeyError, TypeError, MemoryError, BadZipFile) as error:
         raise ValueError(repr(error)) from error
 
 
-def _revive(packed: dict[Any, Any]) -> Any:
+def _decode_array(packed: dict[Any, Any]) -> Any:
     fields = {key.decode(errors="replace") if isinstance(key, bytes) else key: value for key, value in packed.items()}
     if "__ndarray_class__" in fields:
         return np.load(io.BytesIO(fields["as_npy"]), allow_pickle=False)

@@ -10,14 +10,15 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import numpy as np
-
 from simwire_bus.errors import UsageError
 from simwire_bus.wire.limits import MAX_CHUNK
 from simwire_bus.wire.messages import Array
-from simwire_client.bridges._dialect import Dialect, Request
-from simwire_client.bridges._links import ServerAway, ServerError, ServerRefusal
-from simwire_client.bridges._records import InputSaver, outline
+from simwire_client.bridges._actions import ActionMapper
+from simwire_client.bridges._adapter import Request, ServerAdapter
+from simwire_client.bridges._address import STATELESS_ADVICE
+from simwire_client.bridges._connections import ServerDisconnected, ServerError, ServerReportedError
+from simwire_client.bridges._input_saver import InputSaver
+from simwire_client.bridges._provider import request_outline
 from simwire_client.bridges._session import ServerSession
 from simwire_client.bridges._settings import BridgeSettings
 
@@ -27,32 +28,32 @@ _T = TypeVar("_T")
 
 @dataclass
 class _Episode:
+    """The episode that one env is playing, with the number of requests made in it."""
+
     index: int
     saver: InputSaver | None
     calls: int = 0
 
 
 class Bridge:
-    def __init__(self, server: Dialect[Any]) -> None:
+    """A policy whose actions come from a model server, through the adapter for its protocol."""
+
+    def __init__(self, server: ServerAdapter[Any]) -> None:
         self._server = server
-        self._link = server.link
+        self._connection = server.connection
         self._session = ServerSession(server)
         self._settings: BridgeSettings = server.settings
-        self._action_size = server.node["action"]["size"]
-        self._watch_columns = server.assumes_columns
-        self._warned_of_holding = False
+        self._to_actions = ActionMapper(server.settings, server.node["action"], server.connection.address)
+        self._warnings_printed = 0
         self._saver: InputSaver | None = None
         self._episodes: dict[int, _Episode] = {}
-        columns = self._settings.action_columns
-        if columns is not None and len(columns) != self._action_size:
-            raise UsageError(f"action_columns must name {self._action_size} columns, not {len(columns)}")
 
     @property
     def provider(self) -> str:
         return self._session.provider
 
     def introduce(self) -> str:
-        """The provider text, for which the server is greeted and asked nothing."""
+        """Return the provider text after a handshake, with no inference."""
         self._session.await_server()
         self.close()
         return self.provider
@@ -65,17 +66,22 @@ class Bridge:
 
     def set_batch_size(self, n: int) -> None:
         """Prove that the model takes a batch this large, while a failure still costs no attempt."""
+        if n > 1 and not self._settings.stateless:
+            raise UsageError(
+                f"the model server at {self._connection.address} may remember earlier requests, and would mix up the "
+                f"episodes of a batch. {STATELESS_ADVICE} Otherwise leave out --batch."
+            )
         if self._settings.warm_up and n > 1:
             self._session.ask(lambda: self._warm_up(n))
 
     def before_claim(self) -> None:
-        """The host spends no attempt until this returns, and none at all if it raises."""
+        """Wait for the server. The host spends no attempt until this returns, and none at all if it raises."""
         self._session.await_server()
 
     def begin_episode(self, *, episode_index: int, env: int = 0, **_: Any) -> None:
-        """The first `act` tells the server, so that one deadline covers all that the node is waiting for."""
+        """Start an env's episode. The first `act` tells the server, so that one deadline covers the whole wait."""
         self._session.end({})  # of an episode that ended in an error
-        self._server.forget(env)
+        self._server.clear_history(env)
         self._episodes[env] = _Episode(episode_index, copy(self._saver))
 
     def act(self, observation: dict[str, Any], info: dict[str, Any]) -> Array:
@@ -85,12 +91,12 @@ class Bridge:
             self._session.begin(info["language_prompt"], episode.index)
             return self._server.infer(request)
 
-        return self._select(self._ask(exchange, episode.calls == 1), "delay" in info)
+        return self._actions_to_run(self._ask(exchange, episode.calls == 1), "delay" in info)
 
     def act_batch(self, observations: list[dict[str, Any]], infos: list[dict[str, Any]]) -> list[Array]:
         requests = [self._request_of(*asked) for asked in zip(observations, infos, strict=True)]
         chunks = self._ask(lambda: self._server.infer_batch(requests), False)
-        return [self._select(chunk, "delay" in info) for chunk, info in zip(chunks, infos, strict=True)]
+        return [self._actions_to_run(chunk, "delay" in info) for chunk, info in zip(chunks, infos, strict=True)]
 
     def end_episode(self, env: int = 0, **feedback: Any) -> None:
         self._session.end(feedback)
@@ -99,16 +105,16 @@ class Bridge:
         self._session.close()
 
     def _ask(self, exchange: Callable[[], _T], first: bool) -> _T:
-        """Nothing moves until there is a reply, so a request may be sent again, unless the server's memory matters."""
+        """Run one exchange with the server. If the connection is lost it is run again, unless its memory matters."""
         resend = self._settings.stateless or first
         try:
             return self._session.ask(exchange, resend=resend)
-        except ServerAway as away:
+        except ServerDisconnected as away:
             if resend:
                 raise
             raise ServerError(
                 f"{away} What it remembered of the episode is lost, so the observation is not sent again. "
-                'If it remembers nothing from one request to the next, put "stateless": true in --policy-args.'
+                + STATELESS_ADVICE
             ) from None
 
     def _request_of(self, observation: dict[str, Any], info: dict[str, Any]) -> Request:
@@ -123,8 +129,7 @@ class Bridge:
         return request
 
     def _first_contact(self) -> None:
-        if self._server.warning:
-            self._warn(self._server.warning)
+        self._print_new_warnings()
         if self._settings.warm_up:
             self._warm_up()
 
@@ -134,45 +139,37 @@ class Bridge:
         self._server.begin(_WARM_UP_INSTRUCTION, 0)
         request = self._server.request(preprocess(preprocess.blank_observation(), _WARM_UP_INSTRUCTION, 0))
         try:
-            self._select(self._server.infer_batch([request] * count)[0] if count > 1 else self._server.infer(request))
-        except ServerRefusal as refusal:
+            self._actions_to_run(
+                self._server.infer_batch([request] * count)[0] if count > 1 else self._server.infer(request)
+            )
+        except ServerReportedError as refusal:
             if count > 1:
                 advice = "Try a smaller --batch, or use --workers in its place."
                 raise ServerError(f"{refusal}\nIt took one observation, and not {count} at once. {advice}") from None
-            raise ServerError(f"{refusal}\nIt was sent {outline(request)}\n{self._server.advice}") from None
+            raise ServerError(
+                f"{refusal}\nIt was sent {request_outline(request)}\n{self._server.settings_advice}"
+            ) from None
         self._server.end({})
 
-    def _select(self, actions: Array, delayed: bool = False) -> Array:
-        """Columns are never guessed: the first four of another robot's action are not this one's."""
-        columns, width = self._settings.action_columns, actions.shape[1]
-        if max(columns) >= width if columns else width != self._action_size:
-            raise UsageError(
-                f"the model server at {self._link.address} sends actions of {width} values, and the track takes "
-                f"{self._action_size}: set action_columns to the columns that hold dx, dy, dz and the gripper, "
-                f"counted from 0 (it is {list(columns) if columns else 'null'})"
-            )
-        rows, kept = actions[: self._rows_to_send(delayed)], list(columns or range(width))
-        if self._watch_columns and (dropped := [i for i in np.flatnonzero(rows.any(0)).tolist() if i not in kept]):
-            self._watch_columns = False
-            self._warn(
-                f"sends actions of {width} values. Only columns {kept} are run, though {dropped} are not zero. "
-                "Set action_columns to those that hold dx, dy, dz and the gripper: "
-                f'"action_columns": {[*kept[:-1], width - 1]} if the gripper is last, or {kept} to confirm these.'
-            )
-        return rows[:, kept]
+    def _actions_to_run(self, actions: Array, delayed: bool = False) -> Array:
+        """The actions to run, of those in a reply."""
+        return self._to_actions(actions[: self._rows_to_send(delayed)])
 
     def _rows_to_send(self, delayed: bool) -> int | None:
-        """Under a delay the robot plays the rest of a chunk, which is sent if the node itself replans in time."""
+        """How many actions of a reply go to the node: all of them under a delay, if the node replans in time."""
         most, replan_interval = self._settings.actions_per_call, self._server.node["limits"]["replan_interval"]
         if delayed and replan_interval and replan_interval <= (most or replan_interval):
             return MAX_CHUNK
-        if delayed and not self._warned_of_holding:
-            self._warned_of_holding, bound = True, f"of {most} or less" if most else "below their length"
-            self._warn(
+        if delayed:
+            bound = f"of {most} or less" if most else "below their length"
+            self._server.warn(
                 "leaves the robot no actions to play during the delay, so it holds still between chunks. To have it "
                 f"play the rest of each, pass a --replan-interval {bound}."
             )
+            self._print_new_warnings()
         return most
 
-    def _warn(self, what: str) -> None:
-        print(f"Warning: the model server at {self._link.address} {what}", file=sys.stderr, flush=True)
+    def _print_new_warnings(self) -> None:
+        for warning in self._server.warnings[self._warnings_printed :]:
+            print(f"Warning: {warning}", file=sys.stderr, flush=True)
+        self._warnings_printed = len(self._server.warnings)

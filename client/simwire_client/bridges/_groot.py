@@ -14,11 +14,11 @@ import numpy as np
 
 from simwire_bus.errors import UsageError
 from simwire_bus.wire.messages import Array, Description
+from simwire_client.bridges._adapter import Request, ServerAdapter
 from simwire_client.bridges._address import GROOT_TOKEN_VARIABLE, Address
 from simwire_client.bridges._arrays import msgpack_numpy_map, npy_file
-from simwire_client.bridges._dialect import Dialect, Request
+from simwire_client.bridges._connections import ZmqConnection
 from simwire_client.bridges._inputs import Inputs, zeros
-from simwire_client.bridges._links import ZmqLink
 from simwire_client.bridges._settings import Index, Name, SettingsWithZeros, read_settings
 
 Version = Literal["auto", "n1.5", "n1.6", "n1.7"]
@@ -26,6 +26,7 @@ _STARVLA_LANGUAGE_KEY = "annotation.human.task_description"
 
 
 class GrootSettings(SettingsWithZeros, kw_only=True):
+    stateless: bool = False
     version: Version = "auto"
     flat_keys: bool = False
     state: tuple[Name, ...] | None = None
@@ -33,37 +34,41 @@ class GrootSettings(SettingsWithZeros, kw_only=True):
 
 
 class Modality(msgspec.Struct):
-    """`delta_indices` are control steps, counted from the present one."""
+    """The keys of video, state, action or language. `delta_indices` are steps, counted from the present one."""
 
     delta_indices: list[int]
     modality_keys: list[str]
 
 
 class StarVlaSummary(msgspec.Struct):
-    """Keys have their modality in front, and a key with no length has one value. No video or language key is named."""
+    """What StarVLA's server gives in place of a modality configuration.
+
+    Keys have their modality in front, and a key with no length has one value. No video or language key is named.
+    """
 
     action_keys: list[str]
     state_keys: list[str]
     state_key_dims: dict[str, int]
 
 
-class Groot(Dialect[GrootSettings]):
-    """The settings name an input as `video.KEY` or `state.KEY`, whatever the form of the request."""
+class Groot(ServerAdapter[GrootSettings]):
+    """The adapter for `groot://`. Settings name an input as `video.KEY` or `state.KEY`, in every form of request."""
 
-    advice = 'A server that was started with the simulation wrapper needs "flat_keys": true.'
+    settings_advice = 'A server that was started with the simulation wrapper needs "flat_keys": true.'
 
     def __init__(self, address: Address, given: dict[str, Any], node: Description) -> None:
         settings = read_settings(GrootSettings, given, address)
-        super().__init__(ZmqLink(address, settings), settings, settings.state, node)
+        super().__init__(ZmqConnection(address, settings), settings, settings.state, node)
         self._token = os.environ.get(GROOT_TOKEN_VARIABLE, "").strip()
         self._modalities: dict[str, Modality] = {}
         self._history: dict[int, dict[int, Inputs]] = {}
         """What each env has seen, by step."""
         self._first_step: dict[int, int] = {}
-        """Of each env. It is not 0 in an episode that is continued."""
-        self._frames_image = "crop" in given or "size" in given
+        """The first step that each env was shown. It is not 0 in an episode that is continued."""
+        self._crop_or_size_given = "crop" in given or "size" in given
+        self._stateless_given = "stateless" in given
 
-    def greet(self) -> dict[str, Any]:
+    def handshake(self) -> dict[str, Any]:
         reply = self._call("get_modality_config")
         if isinstance(reply, dict) and "action_keys" in reply:
             metadata = reply
@@ -71,6 +76,8 @@ class Groot(Dialect[GrootSettings]):
         else:
             self._read_modalities(reply)
             metadata = {name: self._field(packed, "as_json") for name, packed in reply.items()}
+        if self.settings.version == "n1.5" and not self._stateless_given:  # it has no reset, and so can have no memory
+            self.settings.stateless = True
         self._check_keys()
         self._check_state()
         self._check_history()
@@ -79,7 +86,7 @@ class Groot(Dialect[GrootSettings]):
     def probe(self) -> None:
         self._call("get_modality_config")
 
-    def forget(self, env: int) -> None:
+    def clear_history(self, env: int) -> None:
         self._history.pop(env, None)
 
     def begin(self, instruction: str, episode_index: int) -> None:
@@ -108,7 +115,7 @@ class Groot(Dialect[GrootSettings]):
         return self.infer_batch([request])[0]
 
     def infer_batch(self, requests: Sequence[Request]) -> list[Array]:
-        request = _joined(requests)
+        request = _concatenated(requests)
         if self.settings.version == "n1.5":
             reply = self._call("get_action", request)
         else:
@@ -117,23 +124,24 @@ class Groot(Dialect[GrootSettings]):
         keys = [key if self.settings.flat_keys else key.removeprefix("action.") for key in self._keys("action")]
         parts = [self._chunks(self._field(reply, key), len(requests)) for key in keys]
         if len(set(lengths := [len(part[0]) for part in parts])) > 1:
-            raise self.link.fault(f"sent {keys} with unequal numbers of steps: {lengths}")
+            raise self.connection.error(f"sent {keys} with unequal numbers of steps: {lengths}")
+        self._check_gripper([key for key, part in zip(keys, parts, strict=True) for _ in range(part[0].shape[1])])
         return [np.hstack(columns) for columns in zip(*parts, strict=True)]
 
     def _call(self, endpoint: str, data: dict[str, Any] | None = None) -> Any:
         message = {"endpoint": endpoint, "data": data, "api_token": self._token}
         encoding = msgpack_numpy_map if self.settings.version == "n1.7" else npy_file
-        self.link.send({key: value for key, value in message.items() if value}, encoding)
-        reply = self.link.receive()
+        self.connection.send({key: value for key, value in message.items() if value}, encoding)
+        reply = self.connection.receive()
         if isinstance(reply, dict) and "error" in reply:
             error = str(reply["error"])
             if error.startswith("Unauthorized"):
-                raise UsageError(f"{self.link.address} refused the API token: set it in {GROOT_TOKEN_VARIABLE}")
-            raise self.link.refusal(error)
+                raise UsageError(f"{self.connection.address} refused the API token: set it in {GROOT_TOKEN_VARIABLE}")
+            raise self.connection.reported_error(error)
         return reply
 
     def _read_modalities(self, reply: Any) -> None:
-        """Each release wraps its configuration differently, which tells the form that its requests take."""
+        """Read a modality configuration. Each release wraps it differently, which tells the form of its requests."""
         in_text = isinstance(self._field(reply, "action", "as_json"), str)
         if self.settings.version == "auto":
             self.settings.version = "n1.5" if in_text else "n1.7" if "__ModalityConfig__" in reply["action"] else "n1.6"
@@ -142,84 +150,100 @@ class Groot(Dialect[GrootSettings]):
         try:
             self._modalities = {name: read(self._field(reply, name, "as_json"), type=Modality) for name in reply}
         except msgspec.DecodeError as error:
-            raise self.link.fault(f"sent a modality configuration that cannot be read ({error})") from None
+            raise self.connection.error(f"sent a modality configuration that cannot be read ({error})") from None
 
     def _read_summary(self, reply: dict[str, Any]) -> None:
-        """It lists state keys even if it was started not to use them, so only a request shows whether it needs any."""
+        """Read StarVLA's summary. It lists state keys even if it uses none, so only a request shows what it needs."""
         try:
             summary = msgspec.convert(reply, StarVlaSummary)
         except msgspec.ValidationError as error:
-            raise self.link.fault(f"sent a modality configuration that cannot be read ({error})") from None
+            raise self.connection.error(f"sent a modality configuration that cannot be read ({error})") from None
         settings, sends_state = self.settings, bool(self.preprocess.state)
         settings.version = "n1.6" if settings.version == "auto" else settings.version
         state = [key for key in summary.state_keys if sends_state or key in settings.zeros]
         video = ["image", *settings.more_images]
         keys = {"video": video, "state": state, "action": summary.action_keys, "language": [_STARVLA_LANGUAGE_KEY]}
         self._modalities = {name: Modality([0], [key.removeprefix(f"{name}.") for key in keys[name]]) for name in keys}
-        lengths = {key: summary.state_key_dims.get(key, 1) for key in self._unfilled("state")}
+        lengths = {key: summary.state_key_dims.get(key, 1) for key in self._keys_left_to_track("state")}
         if sum(lengths.values()) == self.preprocess.state_size and not settings.state_slices:
             settings.state_slices = dict(zip(lengths, pairwise(accumulate(lengths.values(), initial=0)), strict=True))
-        self.advice = "" if sends_state else f"If it needs state, {self.preprocess.why_no_state}. "
-        self.advice += "For a checkpoint that was trained without state, start the server with --no_state."
-        if not self._frames_image:
-            self.warning = (
+        self.settings_advice = "" if sends_state else f"If it needs state, {self.preprocess.why_no_state}. "
+        self.settings_advice += "For a checkpoint that was trained without state, start the server with --no_state."
+        if not self._crop_or_size_given:
+            self.warn(
                 "is StarVLA's, and is sent the whole frame. For the image of StarVLA's Meta-World evaluator, put "
                 '"crop": [80, 400, 80, 400], "size": 224 in --policy-args, or "crop": null to confirm the whole frame.'
             )
 
     def _keys(self, modality: str) -> list[str]:
-        """N1.5 lists its keys with their modality in front, and later releases without."""
+        """A modality's keys, with the modality in front. Only N1.5 lists them so itself."""
         names = self._modalities[modality].modality_keys if modality in self._modalities else []
         return [name if self.settings.version == "n1.5" else f"{modality}.{name}" for name in names]
 
     def _offsets(self, modality: str) -> list[int]:
         return (self._modalities[modality].delta_indices if self._keys(modality) else []) or [0]
 
-    def _unfilled(self, modality: str) -> list[str]:
+    def _keys_left_to_track(self, modality: str) -> list[str]:
         return [key for key in self._keys(modality) if key not in {**self.settings.zeros, **self.settings.more_images}]
 
     def _check_keys(self) -> None:
         if not self._keys("action"):
-            raise self.link.fault("names no action key in its modality configuration")
+            raise self.connection.error("names no action key in its modality configuration")
         state, video = self._keys("state"), self._keys("video")
         unblanked = [key for key in video if key not in self.settings.zeros]
-        allowed = {"zeros": video + state, "more_images": unblanked, "state_slices": self._unfilled("state")}
+        allowed = {"zeros": video + state, "more_images": unblanked, "state_slices": self._keys_left_to_track("state")}
         for setting, known in allowed.items():
             if unknown := [key for key in getattr(self.settings, setting) if key not in known]:
-                raise UsageError(f"{setting} names {unknown}, and for {self.link.address} it can name only {known}")
-        if len(self._unfilled("video")) != 1:
+                raise UsageError(
+                    f"{setting} names {unknown}, and for {self.connection.address} it can name only {known}"
+                )
+        if len(self._keys_left_to_track("video")) != 1:
             others = json.dumps({key: [*self.preprocess.image_size, 3] for key in video[1:]})
             cameras = json.dumps(dict.fromkeys(video[1:], "CAMERA"))
             raise UsageError(
-                f"{self.link.address} wants the images {video}, and exactly one must be left for the first camera. "
-                f'Give the others cameras, as in "more_images": {cameras}, or make them black, as in "zeros": {others}.'
+                f"{self.connection.address} wants the images {video}, and exactly one must be left for the first "
+                f'camera. Give the others cameras, as in "more_images": {cameras}, or make them black, as in '
+                f'"zeros": {others}.'
             )
 
     def _check_state(self) -> None:
-        keys, size, settings = self._unfilled("state"), self.preprocess.state_size, self.settings
+        keys, size, settings = self._keys_left_to_track("state"), self.preprocess.state_size, self.settings
         if keys:
             instead = f'send zeros of the lengths that it takes, as in "zeros": {json.dumps(dict.fromkeys(keys, 4))}'
-            self.preprocess.require_state(f"the model at {self.link.address}", instead)
+            self.preprocess.require_state(f"the model at {self.connection.address}", instead)
         if len(keys) == 1:
             settings.state_slices.setdefault(keys[0], (0, size))
         for key in keys:
             start, stop = settings.state_slices.get(key, (0, 0))
             if not start < stop <= size:
                 raise UsageError(
-                    f"{self.link.address} wants the state as {keys}. Give {key} its part of the track's {size} values "
-                    f'as [start, stop], as in "state_slices": {{"{key}": [0, {size}]}}.'
+                    f"{self.connection.address} wants the state as {keys}. Give {key} its part of the track's "
+                    f'{size} values as [start, stop], as in "state_slices": {{"{key}": [0, {size}]}}.'
                 )
 
+    def _check_gripper(self, keys: list[str]) -> None:
+        """Refuse a reply whose gripper lies where the track has another command. `keys` has each column's key."""
+        action = self.node["action"]
+        ours = sorted(action["columns"].index(gripper["column"]) for gripper in action["grippers"])
+        theirs = [column for column, key in enumerate(keys) if "grip" in key.lower()]
+        if ours and theirs and ours != theirs and len(keys) == action["size"] and not self.settings.action_columns:
+            raise UsageError(
+                f"the model server at {self.connection.address} sends the columns {keys}, and the track takes "
+                f"{action['columns']}: set action_columns to the column that holds each of those, counted from 0"
+            )
+
     def _check_history(self) -> None:
-        """A bridge sees only the steps at which it is called, so the model may look back only to those."""
+        """Refuse a model that looks back to steps at which the bridge is not called, and which it so never sees."""
         limits = (len(self._offsets("action")), self.settings.actions_per_call, self.node["limits"]["replan_interval"])
         stride = min(limit for limit in limits if limit)
         offsets = sorted({*self._offsets("video"), *self._offsets("state")})
         if offsets[-1] > 0:
-            raise UsageError(f"the model at {self.link.address} wants the observations of future steps: {offsets}")
+            raise UsageError(
+                f"the model at {self.connection.address} wants the observations of future steps: {offsets}"
+            )
         if any(offset % stride for offset in offsets):
             raise UsageError(
-                f"the model at {self.link.address} wants the observations of steps {offsets} from now, and is "
+                f"the model at {self.connection.address} wants the observations of steps {offsets} from now, and is "
                 f"called every {stride} steps: set actions_per_call to a number that divides them all, such as 1"
             )
 
@@ -235,15 +259,15 @@ class Groot(Dialect[GrootSettings]):
         if key in self.settings.zeros:
             return zeros(self.settings.zeros[key])
         if step not in self._history[env]:
-            raise self.link.fault(f"wants the observation of step {step}, which its own chunks stepped over")
+            raise self.connection.error(f"wants the observation of step {step}, which its own chunks stepped over")
         seen = self._history[env][step]
         if key.startswith("state."):
             return seen.state[slice(*self.settings.state_slices[key])]
         return seen.more_images.get(key, seen.image)
 
 
-def _joined(values: Sequence[Any]) -> Any:
+def _concatenated(values: Sequence[Any]) -> Any:
     """Requests as one. Every array and list in a request has the batch as its first axis."""
     if isinstance(values[0], dict):
-        return {key: _joined([value[key] for value in values]) for key in values[0]}
+        return {key: _concatenated([value[key] for value in values]) for key in values[0]}
     return [item for value in values for item in value] if isinstance(values[0], list) else np.concatenate(values)

@@ -22,7 +22,7 @@ _INTERPOLATIONS = {"opencv-linear": cv2.INTER_LINEAR, "opencv-area": cv2.INTER_A
 
 @dataclass(frozen=True)
 class Inputs:
-    """An image is (height, width, 3) RGB uint8, and `state` a float32 vector that may be empty."""
+    """One observation, prepared for a model. Images are (H, W, 3) RGB uint8, and `state` is float32 or empty."""
 
     image: Array
     state: Array
@@ -35,7 +35,10 @@ class Inputs:
 
 
 class Preprocessor:
-    """Building one checks the settings against the track. `state` names the fields to join, or is None for all."""
+    """Turns observations into a model's inputs. Building one checks the settings against the track.
+
+    `state` names the fields to join, or is None for all.
+    """
 
     def __init__(self, settings: BridgeSettings, state: Sequence[str] | None, node: Description) -> None:
         self._track = node["track"]
@@ -45,9 +48,9 @@ class Preprocessor:
         if not cameras:
             raise UsageError("a model server needs an image at each step: leave out --state-only-smoke")
         self._has_state, self._cameras = bool(fields), cameras
-        more = {key: _completed(image, settings) for key, image in settings.more_images.items()}
+        more = {key: _with_defaults(image, settings) for key, image in settings.more_images.items()}
         settings.more_images = {**more}
-        self._more = {key: self._view(image) for key, image in more.items()}
+        self._more = {key: self._transform(image) for key, image in more.items()}
         unused = [name for name in cameras if name not in {image.camera for image in more.values()}] or list(cameras)
         if settings.camera is None and len(unused) > 1:
             raise UsageError(
@@ -56,7 +59,7 @@ class Preprocessor:
             )
         self.camera = settings.camera = settings.camera or unused[0]
         first = ImageSettings(camera=self.camera, flip=settings.flip, crop=settings.crop)
-        self._first = self._view(_completed(first, settings))
+        self._first = self._transform(_with_defaults(first, settings))
         self.frame, self.image_size = cameras[self.camera], self._first.size
         names = [self._known("state field", name, list(fields)) for name in (fields if state is None else state)]
         self.state = {name: fields[name] for name in names}
@@ -67,8 +70,8 @@ class Preprocessor:
     ) -> Inputs:
         values = [value for name in self.state for value in np.ravel(observation["state"][name])]
         images = observation["images"]
-        more = {key: view.of(images) for key, view in self._more.items()}
-        return Inputs(self._first.of(images), np.array(values, np.float32), instruction, step, env, more, delayed)
+        more = {key: view.apply(images) for key, view in self._more.items()}
+        return Inputs(self._first.apply(images), np.array(values, np.float32), instruction, step, env, more, delayed)
 
     def blank_observation(self) -> dict[str, Any]:
         """An observation of the track's shapes that shows nothing."""
@@ -87,7 +90,7 @@ class Preprocessor:
             return 'the setting "state": [] withholds it: leave that out'
         return f"the {self._track} track has none: use --track lerobot"
 
-    def _view(self, image: ImageSettings) -> "_View":
+    def _transform(self, image: ImageSettings) -> "_ImageTransform":
         frame = self._cameras[self._known("camera", image.camera, list(self._cameras))]
         height, width = frame["height"], frame["width"]
         top, bottom, left, right = image.crop or (0, height, 0, width)
@@ -97,7 +100,7 @@ class Preprocessor:
                 f"{self._track} track's frame of {height} rows and {width} columns; null turns cropping off"
             )
         size = image.size or (bottom - top, right - left)
-        return _View(image, (size, size) if isinstance(size, int) else size)
+        return _ImageTransform(image, (size, size) if isinstance(size, int) else size)
 
     def _known(self, kind: str, name: str, names: list[str]) -> str:
         if name not in names:
@@ -108,13 +111,13 @@ class Preprocessor:
         return name
 
 
-class _View(NamedTuple):
-    """One image for the model. `size` is its height and width."""
+class _ImageTransform(NamedTuple):
+    """The flip, crop and resize that make one of the model's images. `size` is its height and width."""
 
     settings: ImageSettings
     size: tuple[int, ...]
 
-    def of(self, images: dict[str, Array]) -> Array:
+    def apply(self, images: dict[str, Array]) -> Array:
         settings, (height, width) = self.settings, self.size
         if (image := images.get(settings.camera)) is None:
             raise UsageError(f"this task has no camera {settings.camera}: play the tasks that lack it in another run")
@@ -130,7 +133,7 @@ class _View(NamedTuple):
         return _letterbox(image, height, width)
 
 
-def _completed(given: str | ImageSettings, first: BridgeSettings) -> ImageSettings:
+def _with_defaults(given: str | ImageSettings, first: BridgeSettings) -> ImageSettings:
     image = ImageSettings(camera=given) if isinstance(given, str) else given
     size = first.size if image.size is msgspec.UNSET else image.size
     return msgspec.structs.replace(image, size=size, resize=image.resize or first.resize)

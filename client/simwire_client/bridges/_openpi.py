@@ -4,11 +4,11 @@ from typing import Any
 
 from simwire_bus.errors import UsageError
 from simwire_bus.wire.messages import Array, Description
+from simwire_client.bridges._adapter import Request, ServerAdapter
 from simwire_client.bridges._address import Address
 from simwire_client.bridges._arrays import binary_keys
-from simwire_client.bridges._dialect import Dialect, Request
+from simwire_client.bridges._connections import WebSocketConnection
 from simwire_client.bridges._inputs import Inputs, zeros
-from simwire_client.bridges._links import WebSocketLink
 from simwire_client.bridges._settings import Count, Name, Resize, SettingsWithZeros, Size, read_settings
 
 
@@ -23,12 +23,14 @@ class OpenPiSettings(SettingsWithZeros, kw_only=True):
     state: tuple[Name, ...] | None = None
 
 
-class OpenPi(Dialect[OpenPiSettings]):
-    advice = "The settings image_key, more_images, state_key, prompt_key and zeros must give the checkpoint's keys."
+class OpenPi(ServerAdapter[OpenPiSettings]):
+    settings_advice = (
+        "The settings image_key, more_images, state_key, prompt_key and zeros must give the checkpoint's keys."
+    )
 
     def __init__(self, address: Address, given: dict[str, Any], node: Description) -> None:
         settings = read_settings(OpenPiSettings, given, address)
-        super().__init__(WebSocketLink(address, settings), settings, settings.state, node)
+        super().__init__(WebSocketConnection(address, settings), settings, settings.state, node)
         if settings.state_key:
             instead = f'put "zeros": {{"{settings.state_key}": 4}} in its place, with the length that the model takes'
             self.preprocess.require_state("state_key", instead)
@@ -40,10 +42,10 @@ class OpenPi(Dialect[OpenPiSettings]):
                 f"two inputs have the key {repeated[0]!r}: see image_key, more_images, prompt_key, state_key and zeros"
             )
 
-    def greet(self) -> dict[str, Any]:
-        metadata = self.link.receive()
+    def handshake(self) -> dict[str, Any]:
+        metadata = self.connection.receive()
         if not isinstance(metadata, dict):
-            raise self.link.fault(f"sent a {type(metadata).__name__} where openpi's map of metadata was expected")
+            raise self.connection.error(f"sent a {type(metadata).__name__} where openpi's map of metadata was expected")
         return metadata
 
     def request(self, inputs: Inputs) -> Request:
@@ -54,5 +56,5 @@ class OpenPi(Dialect[OpenPiSettings]):
         return {**images, settings.prompt_key: inputs.instruction, **state, **blanks}
 
     def infer(self, request: Request) -> Array:
-        self.link.send(request, binary_keys)
-        return self._rows(self._field(self.link.receive(), "actions"))
+        self.connection.send(request, binary_keys)
+        return self._rows(self._field(self.connection.receive(), "actions"))

@@ -20,7 +20,7 @@ Shape = Length | Annotated[tuple[Length, ...], msgspec.Meta(min_length=3, max_le
 Resize = Literal["opencv-linear", "opencv-area", "pillow-bilinear-pad"]
 Flip = Literal["none", "vertical", "horizontal", "both"]
 
-OPERATIONAL = frozenset({"timeout", "connect_timeout", "in_flight", "stateless", "save_inputs", "save_calls"})
+UNRECORDED_SETTINGS = frozenset({"timeout", "connect_timeout", "in_flight", "stateless", "save_inputs", "save_calls"})
 """The settings that change nothing of what the model is sent, or of what is done with its answer."""
 
 
@@ -35,7 +35,7 @@ class ImageSettings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class BridgeSettings(msgspec.Struct, kw_only=True):
-    """A bridge replaces a None with what the track or the server implies, so that the record shows what was used."""
+    """The settings of every bridge. A None is replaced with what the track or the server implies, for the record."""
 
     camera: Name | None = None
     flip: Flip = "none"
@@ -47,6 +47,8 @@ class BridgeSettings(msgspec.Struct, kw_only=True):
     """By the key that each is sent under. A name alone is that of a camera."""
     actions_per_call: Count | None = None
     action_columns: tuple[Index, ...] | None = None
+    gripper: tuple[float, float] | None = None
+    """The model's values for an open and a closed gripper, if they are not the track's."""
     warm_up: bool = True
     timeout: Seconds = 300.0
     connect_timeout: Seconds | None = None
@@ -57,7 +59,7 @@ class BridgeSettings(msgspec.Struct, kw_only=True):
 
 
 class SettingsWithZeros(BridgeSettings, kw_only=True):
-    """For a server whose inputs have keys: `zeros` fills those that the track has nothing for."""
+    """The settings for a server whose inputs have keys. `zeros` fills those that the track has nothing for."""
 
     zeros: dict[Name, Shape] = msgspec.field(default_factory=dict)
 

@@ -1,22 +1,21 @@
-"""StarVLA's policy server, with the image and the sampling options of StarVLA's own Meta-World evaluator."""
+"""StarVLA's policy server, with the image and the sampling options of StarVLA's own evaluators."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from simwire_bus.errors import UsageError
 from simwire_bus.wire.messages import Array, Description
+from simwire_client.bridges._adapter import Request, ServerAdapter
 from simwire_client.bridges._address import Address
 from simwire_client.bridges._arrays import binary_keys
-from simwire_client.bridges._dialect import Dialect, Request
+from simwire_client.bridges._connections import WebSocketConnection
 from simwire_client.bridges._inputs import Inputs
-from simwire_client.bridges._links import WebSocketLink
 from simwire_client.bridges._settings import BridgeSettings, Count, Index, Name, Size, read_settings
 
 
 class StarVlaSettings(BridgeSettings, kw_only=True):
     crop: tuple[Index, Index, Index, Index] | None = (80, 400, 80, 400)
     size: Size | None = 224
-    action_columns: tuple[Index, ...] | None = (0, 1, 2, 3)
     in_flight: Count | None = 1
     unnorm_key: Name | None = None
     do_sample: bool = False
@@ -24,19 +23,18 @@ class StarVlaSettings(BridgeSettings, kw_only=True):
     num_ddim_steps: Count = 10
 
 
-class StarVla(Dialect[StarVlaSettings]):
-    advice = "The checkpoint must take one image, or those of more_images after it, and no state."
+class StarVla(ServerAdapter[StarVlaSettings]):
+    settings_advice = "The checkpoint must take one image, or those of more_images after it, and no state."
 
     def __init__(self, address: Address, given: dict[str, Any], node: Description) -> None:
         settings = read_settings(StarVlaSettings, given, address)
-        super().__init__(WebSocketLink(address, settings), settings, (), node)
-        self.assumes_columns = "action_columns" not in given
+        super().__init__(WebSocketConnection(address, settings), settings, (), node)
 
-    def greet(self) -> dict[str, Any]:
-        metadata = self.link.receive()
+    def handshake(self) -> dict[str, Any]:
+        metadata = self.connection.receive()
         chunk_size = metadata.get("action_chunk_size") if isinstance(metadata, dict) else None
         if type(chunk_size) is not int or chunk_size < 1:
-            raise self.link.fault(
+            raise self.connection.error(
                 "gave no action_chunk_size in its metadata. Either it is not StarVLA's server, "
                 "or it is an older one that leaves actions normalised: update StarVLA."
             )
@@ -55,17 +53,17 @@ class StarVla(Dialect[StarVlaSettings]):
 
     def infer_batch(self, requests: Sequence[Request]) -> list[Array]:
         examples = [example for request in requests for example in request["examples"]]
-        self.link.send({**requests[0], "examples": examples}, binary_keys)
-        reply = self.link.receive()
+        self.connection.send({**requests[0], "examples": examples}, binary_keys)
+        reply = self.connection.receive()
         if isinstance(reply, dict) and reply.get("ok") is False:
-            raise self.link.refusal(self._field(reply, "error", "message"))
+            raise self.connection.reported_error(self._field(reply, "error", "message"))
         return self._chunks(self._field(reply, "data", "actions"), len(requests))
 
     def _compare_size(self, trained: object) -> None:
-        """StarVLA's own client also only warns: some of its models resize what they are sent."""
+        """Warn of another image size than the model was trained on. It is no error: some models resize it."""
         sent = list(self.preprocess.image_size)
         if isinstance(trained, list) and len(trained) == len(sent) and trained != sent:
-            self.warning = (
+            self.warn(
                 f"was trained on images of height and width {trained}, and is sent {sent}. "
                 f'To match it, put "size": {trained} in --policy-args.'
             )
@@ -74,6 +72,6 @@ class StarVla(Dialect[StarVlaSettings]):
         key = self.settings.unnorm_key or default
         if available and key not in available and (key or len(available) > 1):
             raise UsageError(
-                f"set unnorm_key to one of {available}, the datasets whose action statistics {self.link.address} has"
-                + (f", not {key!r}" if key else "")
+                f"set unnorm_key to one of {available}, the datasets whose action statistics "
+                f"{self.connection.address} has" + (f", not {key!r}" if key else "")
             )

@@ -19,6 +19,7 @@ from simwire_bus.stored.records import REPLAY_DIFFERS, Continuation
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.versioned import read_record
 from simwire_bus.wire.messages import Status
+from simwire_client.bridges import check_sharing
 from simwire_evidence.manifest import read_run
 from simwire_harness.console import note, warn
 from simwire_harness.policy.spec import PolicySpec
@@ -110,6 +111,7 @@ def evaluate(evaluation: Evaluation) -> tuple[int, Path]:
             f"on the {plan.track.name} track each group of episodes has a policy process of its own, whose memory no "
             "other group may share: use --workers in place of --batch"
         )
+    check_sharing(evaluation.policy.servers, evaluation.workers)
     check_scorable(plan, evaluation.policy)
 
     def play(stopping: threading.Event) -> list[BaseException]:

@@ -27,6 +27,7 @@ from simwire_harness.report.run_page import write_report
 from simwire_harness.report.terminal import show_summary
 from simwire_harness.results.players import players
 from simwire_harness.results.rows import Row, build_rows
+from simwire_harness.results.server_warnings import server_warnings
 from simwire_harness.results.statistics import split
 from simwire_harness.results.summary import Summary, summarise
 from simwire_harness.run._admission import Admission, may_have_earned
@@ -215,6 +216,7 @@ def _lacks_evidence(row: Row) -> bool:
 def _warnings(rows: Sequence[Row]) -> Iterator[str]:
     if len(names := players(rows)) > 1:
         yield f"these results mix several policies: {'; '.join(names)}"
+    yield from server_warnings(rows)
     if lacking := [row for row in rows if _lacks_evidence(row)]:
         first = lacking[0]
         yield f"outcomes that lack evidence: {len(lacking)}. The first is {first.evidence}: {first.evidence_problem}"

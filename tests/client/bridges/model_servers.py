@@ -95,7 +95,6 @@ class Model:
         self.log("requests", request)
         fault = self.fault = self.plan("faults", {}).get(str(call), {})
         actions = chunk(zlib.crc32(image.tobytes()) % 99 if self.plan("by_image") else call, self.plan("width", width))
-        actions[:, self.plan("zero_columns", [])] = 0
         time.sleep(fault.get("sleep", self.plan("seconds", 0)))
         while "wait_for" in fault and not Path(fault["wait_for"]).exists():
             time.sleep(0.01)
@@ -145,19 +144,29 @@ def answer_openpi(model, request):
 def answer_starvla(model, request):
     try:
         images = [example["image"][0] for example in request["examples"]]
-        return {"ok": True, "data": {"actions": model.batch(request, images, 7)}}
+        return {"ok": True, "data": {"actions": model.batch(request, images)}}
     except RuntimeError as error:
         return {"ok": False, "error": {"message": str(error)}}
 
 
 async def serve_vla_eval(model, port):
     import anyio
+    from vla_eval import specs
     from vla_eval.model_servers.predict import PredictModelServer
     from vla_eval.model_servers.serve import serve_async
 
     class TrivialModel(PredictModelServer):
         def predict(self, obs, ctx):
             return {"actions": model.infer(obs, next(iter(obs["images"].values())))}
+
+        def get_observation_params(self):
+            return model.plan("observation_params", {})
+
+        def get_observation_spec(self):
+            return {key: getattr(specs, name) for key, name in model.plan("observation_spec", {}).items()}
+
+        def get_action_spec(self):
+            return {key: getattr(specs, name) for key, name in model.plan("action_spec", {}).items()}
 
         async def on_episode_start(self, config, ctx):
             model.log("events", {"start": config})

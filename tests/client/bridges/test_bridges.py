@@ -22,9 +22,11 @@ from openpi_client import image_tools
 from PIL import Image
 
 from simwire_bus.errors import SimwireError, UsageError
-from simwire_client.bridges import check_url, open_bridge
+from simwire_bus.stored.run import Settings
+from simwire_client.bridges import check_sharing, check_url, open_bridge
 from simwire_client.bridges._address import parse_address
-from simwire_client.bridges._turns import turn
+from simwire_client.bridges._queue import queue_slot
+from simwire_node.spec.resolve import resolve
 from tests.client.bridges.model_servers import KINDS, STARVLA_METADATA, ModelServer, chunk
 from tests.support import wait_until
 
@@ -36,11 +38,15 @@ STATE = np.array([0.1, 0.6, 0.2, 1.0])
 LANGUAGE_KEY = "annotation.human.task_description"
 
 
+MT50_PLAN = resolve(Settings())
+ACTION = MT50_PLAN.action_contract("reach-v3")
+
+
 def track(name, camera, state, replan_interval=None):
     frame = {"width": 480, "height": 480, "depth": False, "orientation": "rot180"}
     observation = {"cameras": {camera: frame}, "images": "always", "state": state}
     limits = {"replan_interval": replan_interval}
-    return {"track": name, "observation": observation, "action": {"size": 4}, "limits": limits}
+    return {"track": name, "observation": observation, "action": ACTION, "limits": limits}
 
 
 MT50 = track("mt50", "corner2", {}, 5)
@@ -234,19 +240,85 @@ def test_starvlas_groot_server_gets_the_state_in_its_order_and_none_where_the_tr
     assert json.loads(bridge.provider)["metadata"]["unnorm_key"] == "metaworld" and not capsys.readouterr().err
 
 
-def test_starvla_warns_on_connecting_of_another_image_size_and_of_columns_that_it_drops(serve, connect, capsys):
-    server = serve(
-        "starvla", metadata=STARVLA_METADATA | {"training_obs_image_size": [96, 128]}, zero_columns=[3, 4, 5]
-    )
-    bridge = connect(server)
-    warnings = capsys.readouterr().err
-    assert "[96, 128], and is sent [224, 224]" in warnings and "[6] are not zero" in warnings
-    act(bridge)
-    bridge = connect(server, **advised(warnings, "size"), **advised(warnings, "action_columns"))
-    assert_same(act(bridge), chunk(3, 7)[:8, [0, 1, 2, 6]])
+def test_starvla_warns_on_connecting_of_another_image_size(serve, connect, capsys):
+    server = serve("starvla", metadata=STARVLA_METADATA | {"training_obs_image_size": [96, 128]})
+    [warning] = json.loads(connect(server).provider)["warnings"]
+    assert "[96, 128], and is sent [224, 224]" in warning and warning in capsys.readouterr().err
+    bridge = connect(server, **advised(warning, "size"))
     assert server.requests()[-1]["examples"][0]["image"][0].shape == (96, 128, 3)
-    act(connect(serve("starvla", zero_columns=[4, 5, 6])))
-    assert not capsys.readouterr().err
+    assert not capsys.readouterr().err and not json.loads(bridge.provider)["warnings"]
+
+
+@pytest.mark.parametrize(
+    ("plan", "setting", "keys"),
+    [
+        ({"observation_spec": {"image": "IMAGE_RGB", "wrist_image": "IMAGE_RGB"}}, "zeros", ["corner2", "wrist_image"]),
+        ({"observation_params": {"send_wrist_image": True}}, "zeros", ["corner2", "wrist"]),
+        ({"observation_spec": {"head": "IMAGE_RGB", "language": "LANGUAGE"}}, "image_key", ["head"]),
+        ({"observation_spec": {"image": "IMAGE_RGB", "state": "RAW"}}, "state", ["corner2"]),
+        ({"observation_params": {"send_state": True}}, "state", ["corner2"]),
+    ],
+)
+def test_vla_eval_is_refused_an_input_that_it_declares_and_is_not_sent(serve, connect, plan, setting, keys):
+    server = serve("vla-eval", **plan)
+    with pytest.raises(UsageError) as refusal:
+        connect(server)
+    assert not server.requests()
+    bridge = connect(server, **advised(str(refusal.value), setting))
+    assert list(server.requests()[0]["images"]) == keys and not json.loads(bridge.provider)["warnings"]
+
+
+def test_vla_eval_gets_a_state_only_of_the_length_that_it_declares(serve, connect):
+    server = serve("vla-eval", observation_spec={"state": "STATE_EEF_POS_AA_GRIP"})
+    with pytest.raises(UsageError, match=r"a state of 8 values.*is sent 4"):
+        connect(server, LEROBOT)
+    connect(server, zeros={"state": 8})
+    assert_same(server.requests()[0]["state"], np.zeros(8, np.float32))
+    server.behave(observation_spec={"state": "RAW"}, observation_params={"send_video_history": True})
+    assert "asks for send_video_history" in json.loads(connect(server, LEROBOT).provider)["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("declared", "converted"),
+    [
+        ("GRIPPER_01", lambda g: 2 * g - 1),
+        ("GRIPPER_CLOSE_01", lambda g: 2 * g - 1),
+        ("GRIPPER_CLOSE_NEG", np.negative),
+    ],
+)
+def test_another_gripper_than_the_tracks_is_refused_until_a_setting_converts_it(serve, connect, declared, converted):
+    server = serve("vla-eval", action_spec={"position": "POSITION_DELTA", "gripper": declared})
+    with pytest.raises(UsageError, match="opens at -1 and closes at 1") as refusal:
+        connect(server)
+    actions = act(connect(server, **advised(str(refusal.value), "gripper")))
+    np.testing.assert_allclose(actions, np.c_[chunk(1)[:, :3], converted(chunk(1)[:, 3])], atol=1e-6)
+    for same in ("GRIPPER_CLOSE_POS", "GRIPPER_RAW"):
+        assert_same(act(connect(serve("vla-eval", action_spec={"gripper": same}))), chunk(1))
+
+
+def test_groots_gripper_must_lie_in_the_tracks_column(serve, connect):
+    server = serve("groot-n1.7", modalities={"action": modality("gripper", "hand", offsets=list(range(10)))})
+    with pytest.raises(UsageError, match=r"\['gripper', 'hand', 'hand', 'hand'\].*action_columns"):
+        connect(server)
+    assert_same(act(connect(server, action_columns=[1, 2, 3, 0])), chunk(2))
+
+
+def test_a_groot_server_with_a_reset_plays_one_episode_at_a_time_unless_it_is_stateless(serve, connect):
+    server = serve("groot-n1.7")
+    with pytest.raises(UsageError, match="episodes of a batch") as refusal:
+        connect(server).set_batch_size(2)
+    with pytest.raises(UsageError, match="episodes of 2 workers"):
+        check_sharing({server.url: {}, "groot://127.0.0.1:1": {}}, 3)
+    check_sharing({server.url: {}, "groot://127.0.0.1:1": {}}, 2)
+    check_sharing({server.url: advised(str(refusal.value), "stateless"), "openpi://127.0.0.1:1": {}}, 8)
+    connect(serve("groot-n1.5")).set_batch_size(2)
+
+
+def test_a_groot_server_that_died_in_mid_episode_is_not_asked_again(tmp_path, connect):
+    with ModelServer("groot-n1.7", tmp_path, faults={2: {"die": True}}) as server:
+        act(bridge := connect(server))
+        with pytest.raises(SimwireError, match="remembered of the episode is lost"):
+            act(bridge, 10)
 
 
 @pytest.mark.parametrize(
@@ -314,7 +386,7 @@ def act_batch(bridge, steps):
 @pytest.mark.parametrize("kind", ["starvla", "groot-n1.5", "groot-n1.7"])
 def test_a_batch_is_one_request_and_a_model_that_takes_none_is_found_at_load(serve, connect, tmp_path, kind):
     server = serve(kind)
-    bridge = connect(server, size=4, actions_per_call=8, save_inputs=str(tmp_path))
+    bridge = connect(server, size=4, actions_per_call=8, stateless=True, save_inputs=str(tmp_path))
     bridge.set_batch_size(2)
     first, second = act_batch(bridge, {0: 0, 1: 0})
     assert_same(first, chunk(2)[:8])
@@ -323,7 +395,7 @@ def test_a_batch_is_one_request_and_a_model_that_takes_none_is_found_at_load(ser
     assert sorted(path.parent.name[:8] for path in tmp_path.glob("*/*.json")) == ["task-0-0", "task-1-1"]
     server.behave(largest_batch=1)
     with pytest.raises(SimwireError, match=r"for 2 observations.*use --workers"):
-        connect(server).set_batch_size(2)
+        connect(server, stateless=True).set_batch_size(2)
 
 
 def test_groots_history_is_each_envs_own(serve, connect):
@@ -439,7 +511,7 @@ def test_a_server_that_comes_back_with_another_model_is_asked_nothing(tmp_path, 
 
 def cut(bridge):
     """As a tunnel or a firewall may."""
-    bridge._link._socket.shutdown(socket.SHUT_RDWR)
+    bridge._connection._socket.shutdown(socket.SHUT_RDWR)
 
 
 def test_vla_eval_is_asked_again_only_where_it_has_nothing_of_the_episode_to_forget(serve, connect):
@@ -497,9 +569,9 @@ def test_a_blocking_server_gets_one_request_at_a_time_unless_more_are_allowed(se
     server = serve("starvla")
     one, two = connect(server, warm_up=False), connect(server, warm_up=False, in_flight=2)
     with ThreadPoolExecutor() as pool:
-        with turn(parse_address(server.url), 1, 60):
+        with queue_slot(parse_address(server.url), 1, 60):
             act(two)
-        with turn(parse_address(server.url), 1, 60):
+        with queue_slot(parse_address(server.url), 1, 60):
             waiting = pool.submit(act, one)
             assert wait([waiting], 0.3).not_done and len(server.requests()) == 1
         assert_same(waiting.result(), chunk(1)[:8])
@@ -510,10 +582,10 @@ def test_turns_come_in_order_and_a_suspended_bridge_holds_up_nobody_for_ever(tmp
     address, order = parse_address("openpi://gpu-3"), []
 
     def take(number, seconds=60):
-        with turn(address, 1, seconds):
+        with queue_slot(address, 1, seconds):
             order.append(number)
 
-    with ThreadPoolExecutor(5) as pool, turn(address, 1, 60):
+    with ThreadPoolExecutor(5) as pool, queue_slot(address, 1, 60):
         for number in range(2, 7):
             pool.submit(take, number)
             wait_until(lambda: list(tmp_path.glob(f"*/*.{number}")))  # noqa: B023
@@ -569,11 +641,15 @@ def test_a_malformed_reply_is_an_error(serve, connect, reply, message):
         connect(serve("openpi", raw=msgpack.packb(reply).hex()))
 
 
-def test_columns_of_a_wider_action_are_never_guessed(serve, connect):
-    server = serve("openpi", width=7)
-    with pytest.raises(UsageError, match=r"actions of 7 values.*action_columns"):
+@pytest.mark.parametrize("kind", FAMILIES)
+def test_columns_of_a_wider_action_are_never_guessed(serve, connect, kind):
+    server = serve(kind, width=7)
+    with pytest.raises(UsageError, match=r"actions of 7 values.*dx, dy, dz, gripper") as refusal:
         connect(server)
-    assert_same(act(connect(server, action_columns=[0, 1, 2, 6])), chunk(2, 7)[:5, [0, 1, 2, 6]])
+    with pytest.raises(UsageError, match="actions of 7 values"):
+        act(connect(server, warm_up=False))
+    bridge = connect(server, actions_per_call=5, **advised(str(refusal.value), "action_columns"))
+    assert_same(act(bridge), chunk(3, 7)[:5, [0, 1, 2, 6]])
 
 
 TWO_DATASETS = STARVLA_METADATA | {"available_unnorm_keys": ["a", "b"], "default_unnorm_key": None}
@@ -596,6 +672,9 @@ TWO_DATASETS = STARVLA_METADATA | {"available_unnorm_keys": ["a", "b"], "default
         ("openpi", {}, LEROBOT, {"state_key": "state", "state": []}, "withholds it: leave that out"),
         ("openpi", {}, MT50 | {"observation": MT50["observation"] | {"cameras": {}}}, {}, "out --state-only-smoke"),
         ("vla-eval", {}, MT50, {"state": ["agent_pos"]}, "no state field 'agent_pos'; it has none"),
+        ("openpi", {}, MT50, {"action_columns": [0, 1, 2, 2]}, "each once"),
+        ("openpi", {}, MT50, {"gripper": [1, 1]}, "two different numbers"),
+        ("vla-eval", {"action_spec": {"position": "POSITION_ABSOLUTE"}}, MT50, {}, "absolute positions"),
         ("starvla", {}, MT50, {"unnorm_key": "libero"}, r"one of \['metaworld'\].*not 'libero'"),
         ("starvla", {"metadata": TWO_DATASETS}, MT50, {}, r"set unnorm_key to one of \['a', 'b'\]"),
         ("groot-n1.7", {}, MT50, {"api_token": "x"}, "SIMWIRE_GROOT_API_TOKEN"),

@@ -63,8 +63,10 @@ def test_under_a_delay_the_whole_chunk_is_sent_if_the_node_replans_in_time(serve
     server = serve("openpi")
     assert_same(act(connect(server, MT50, warm_up=False), delay=3), chunk(0))
     assert not capsys.readouterr().err
-    assert len(act(connect(server, STARVLA), delay=3)) == 5
-    assert "--replan-interval of 5 or less" in capsys.readouterr().err
+    bridge = connect(server, STARVLA)
+    assert len(act(bridge, delay=3)) == len(act(bridge, delay=3)) == 5
+    [warning] = json.loads(bridge.provider)["warnings"]
+    assert "--replan-interval of 5 or less" in warning and capsys.readouterr().err.count(warning) == 1
 
 
 def test_under_a_delay_groots_history_has_the_latest_steps_that_were_shown(serve, connect):

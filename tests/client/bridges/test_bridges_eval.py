@@ -33,9 +33,11 @@ def recorded_frame(output, camera, control, episode=0):
 
 def test_starvla_sees_opencvs_image_of_the_recorded_frame_and_its_chunks_end_with_their_episode(tmp_path):
     output, inputs = tmp_path / "out", tmp_path / "inputs"
-    with ModelServer("starvla", tmp_path) as server:
-        said = evaluate(server.url, output, "--track", "starvla", "--episodes", 2, save_inputs=str(inputs))
-    assert said.count("[4, 5, 6] are not zero") == 1
+    metadata = STARVLA_METADATA | {"training_obs_image_size": [96, 128]}
+    with ModelServer("starvla", tmp_path, metadata=metadata) as server:
+        evaluate(server.url, output, "--track", "starvla", "--episodes", 2, save_inputs=str(inputs))
+    [warning] = summary_of(output)["warnings"]
+    assert "[96, 128], and is sent [224, 224]" in warning and not summary_of(output)["mixed"]
     sent = [request["examples"][0]["image"][0] for request in server.requests()[1:]]
     for image, (episode, control) in zip(sent, [(0, 0), (0, 8), (1, 0), (1, 8)], strict=True):
         crop = recorded_frame(output, "corner2", control, episode)[80:400, 80:400]
@@ -46,7 +48,7 @@ def test_starvla_sees_opencvs_image_of_the_recorded_frame_and_its_chunks_end_wit
     np.testing.assert_array_equal(Image.open(saved), sent[0])
     for row in summary_of(output)["episodes"]:
         provider = json.loads(row["provider"])
-        assert (provider["metadata"], provider["settings"]["crop"]) == (STARVLA_METADATA, [80, 400, 80, 400])
+        assert (provider["metadata"], provider["settings"]["crop"]) == (metadata, [80, 400, 80, 400])
 
 
 @pytest.mark.sweep
@@ -96,6 +98,9 @@ def test_no_attempt_is_spent_on_an_absent_server_or_on_a_setting_that_does_not_f
         deaf.bind(("127.0.0.1", 0))
         url = f"groot://127.0.0.1:{deaf.getsockname()[1]}"
         assert f"{url} accepted no connection" in evaluate(url, tmp_path / "a", *scored, status=1, connect_timeout=0.1)
+        assert "episodes of 2 workers" in evaluate(url, tmp_path / "a", *scored, "--workers", 2, status=2)
+    with ModelServer("starvla", tmp_path, width=7) as server:
+        assert "actions of 7 values" in evaluate(server.url, tmp_path / "wide", *scored, status=2)
     with ModelServer("openpi", tmp_path) as server:
         assert "--track lerobot" in evaluate(server.url, tmp_path / "b", *scored, status=2, state_key="state")
         evaluate(server.url, tmp_path / "c", *scored)

@@ -1,4 +1,4 @@
-"""What a bridge needs of each kind of model server."""
+"""The base class of the adapters, each of which speaks the protocol of one kind of model server."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -7,38 +7,40 @@ from typing import Any, Generic
 import numpy as np
 
 from simwire_bus.wire.messages import Array, Description
+from simwire_client.bridges._connections import Connection
 from simwire_client.bridges._inputs import Inputs, Preprocessor
-from simwire_client.bridges._links import Link
 from simwire_client.bridges._settings import S
 
 Request = dict[str, Any]
 
 
-class Dialect(ABC, Generic[S]):
-    """One server's dialect. Building it checks the settings against the track, and contacts nothing."""
+class ServerAdapter(ABC, Generic[S]):
+    """One server's protocol. Building an adapter checks the settings against the track, and contacts nothing."""
 
-    advice = ""
+    settings_advice = ""
     """The settings to look at when the server refuses a request."""
-    warning = ""
-    """What the greeting showed that may spoil the score, though a run can go on."""
-    assumes_columns = False
-    """Whether `action_columns` is the scheme's default, and not the user's choice."""
 
-    def __init__(self, link: Link, settings: S, state: Sequence[str] | None, node: Description) -> None:
-        self.link = link
+    def __init__(self, connection: Connection, settings: S, state: Sequence[str] | None, node: Description) -> None:
+        self.connection = connection
         self.settings = settings
         self.node = node
         self.preprocess = Preprocessor(settings, state, node)
+        self.warnings: list[str] = []
+        """What may spoil the score, though the run can go on. The provider text carries them to the summary."""
+
+    def warn(self, what: str) -> None:
+        if (warning := f"the model server at {self.connection.address} {what}") not in self.warnings:
+            self.warnings.append(warning)
 
     @abstractmethod
-    def greet(self) -> dict[str, Any]:
+    def handshake(self) -> dict[str, Any]:
         """Return the metadata of the server on a new connection, having checked the settings against it."""
 
     def probe(self) -> None:
         """Return when the server has answered on the present connection, without troubling its model."""
-        self.link.probe()
+        self.connection.probe()
 
-    def forget(self, env: int) -> None:
+    def clear_history(self, env: int) -> None:
         """Drop what the bridge itself keeps of this env's last episode."""
 
     def begin(self, instruction: str, episode_index: int) -> None:
@@ -60,12 +62,13 @@ class Dialect(ABC, Generic[S]):
         """Tell the server that the episode is over, if its protocol can."""
 
     def _field(self, message: Any, *path: str) -> Any:
+        """The value at a path of keys in a reply, or an error that names the key that is missing."""
         for key in path:
             if not isinstance(message, dict) or key not in message:
                 found = f"only {list(message)[:20]}" if isinstance(message, dict) else f"a {type(message).__name__}"
-                raise self.link.fault(
+                raise self.connection.error(
                     f"sent {found} where {key!r} was expected. "
-                    f"Check that it is the kind of server that {self.link.address.scheme}:// names."
+                    f"Check that it is the kind of server that {self.connection.address.scheme}:// names."
                 )
             message = message[key]
         return message
@@ -74,7 +77,7 @@ class Dialect(ABC, Generic[S]):
         """Actions of shape (D,), (T, D) or (1, T, D), as (T, D)."""
         array = self._numbers_in(actions)
         if not array.size or not array.ndim or array.shape[:-2] not in ((), (1,)):
-            raise self.link.fault(f"sent actions of shape {array.shape}, not (D,), (T, D) or (1, T, D)")
+            raise self.connection.error(f"sent actions of shape {array.shape}, not (D,), (T, D) or (1, T, D)")
         return array.reshape(-1, array.shape[-1])
 
     def _chunks(self, actions: Any, count: int) -> list[Array]:
@@ -83,7 +86,7 @@ class Dialect(ABC, Generic[S]):
             return [self._rows(actions)]
         array = self._numbers_in(actions)
         if not array.size or array.shape[:-2] != (count,):
-            raise self.link.fault(
+            raise self.connection.error(
                 f"sent actions of shape {array.shape} for {count} observations, not ({count}, T, D). "
                 "If its model takes no batch, use --workers in place of --batch."
             )
@@ -93,7 +96,7 @@ class Dialect(ABC, Generic[S]):
         try:
             array = np.asarray(actions)
         except ValueError:
-            raise self.link.fault("sent actions of unequal lengths") from None
+            raise self.connection.error("sent actions of unequal lengths") from None
         if array.dtype.kind not in "iuf":
-            raise self.link.fault("sent actions that are not numbers")
+            raise self.connection.error("sent actions that are not numbers")
         return array

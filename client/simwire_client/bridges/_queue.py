@@ -18,8 +18,8 @@ from simwire_client.bridges._address import Address
 
 
 @contextmanager
-def turn(address: Address, at_once: int | None, seconds: float) -> Iterator[None]:
-    """After `seconds` it goes ahead anyway, since a bridge in front may be suspended."""
+def queue_slot(address: Address, at_once: int | None, seconds: float) -> Iterator[None]:
+    """Wait for a turn at the server, and hold it. The wait ends after `seconds`: a bridge ahead may be suspended."""
     if at_once is None:
         yield
         return
@@ -39,7 +39,7 @@ def turn(address: Address, at_once: int | None, seconds: float) -> Iterator[None
 
 
 def _folder() -> Path:
-    """Never on shared storage, where a lock can take seconds to pass from one host to the next."""
+    """The queues' folder. It is never on shared storage, where a lock can take seconds to pass between hosts."""
     folder = Path(tempfile.gettempdir(), f"simwire.turns.{os.getuid()}")
     with suppress(FileExistsError):
         folder.mkdir(mode=0o700)
