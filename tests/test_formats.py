@@ -47,7 +47,8 @@ def test_a_stored_run_verifies_reports_and_exports(run):
 def test_a_stored_ledger_still_holds_its_attempt_and_its_run_is_taken_up(run, home):
     shutil.copytree(FIXTURES / "ledger-v1", home / "ledger")
     (stored,) = summary_of(run)["episodes"]
-    assert "Playing" not in simwire("eval", "--policy", "zero", *SCHEDULE, "--profile", "fixture", "--output-dir", run)
+    command = ["eval", "--policy", "zero", *SCHEDULE, "--profile", "fixture", "--output-dir", run, "--continue"]
+    assert "Playing" not in simwire(*command)
     (row,) = summary_of(run)["episodes"]
     assert row.items() >= {**stored, "retained": True}.items()
 
@@ -64,7 +65,7 @@ def test_a_stored_run_of_each_track_verifies_replays_reports_compares_and_is_tak
     invoke("verify", run)
 
     shutil.copy(stored / "leaver.py", tmp_path)
-    options = ["--track", track, "--renderer", "raster", "--evidence", "video", *TRACKS[track].split()]
+    options = ["--track", track, "--renderer", "raster", "--evidence", "video", "--continue", *TRACKS[track].split()]
     assert "Warning" not in simwire("eval", "--policy", "leaver:Policy", *options, "--output-dir", run, cwd=tmp_path)
     summary = summary_of(run)
     assert summary["complete"] and not summary["mixed"]

@@ -203,7 +203,7 @@ def load(path: PathLike) -> RunResult:
     root = user_path(os.fspath(path)).resolve()
     directory = RunDirectory(root.parent if root.is_file() and root.suffix == ".json" else root)
     if not directory.summary_file.is_file():
-        cut_short = "the run was cut short: repeat its command to go on"
+        cut_short = "the run was cut short: --continue goes on with it"
         raise UsageError(f"{root} has no summary.json: {cut_short if directory.run_file.exists() else 'it is no run'}")
     stored = _without_lost(read_record(directory.summary_file, _Summary), directory)
     return RunResult(

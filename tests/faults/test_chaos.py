@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from simwire_bus.wire.sockets import subscribe
-from tests.support import descendants, events_of, start, summary_of, wait_until
+from tests.support import descendants, start, summary_of, wait_until
 
 EPISODES, CONTROLS, FAULTS_A_RUN = 8, 55, 6
 MARKS = {
@@ -44,7 +44,7 @@ class Campaign:
         policy = shlex.join([sys.executable, str(Path(__file__).with_name("unlucky_policy.py"))])
         schedule = ["--track", "starvla", "--tasks", "reach-v3", "--episodes", EPISODES, "--max-steps", CONTROLS]
         self.command = ["eval", "--policy", f"exec:{policy}", *schedule, "--renderer", "raster"]
-        self.command += ["--profile", "chaos", "--retry-interrupted", "--output-dir", self.run]
+        self.command += ["--profile", "chaos", "--continue", "--retry-interrupted", "--output-dir", self.run]
         (folder / "tmp").mkdir()
         (folder / "acknowledged").touch()
         self.log = cleanup.enter_context((folder / "log").open("a"))
@@ -147,10 +147,11 @@ def inflict(campaign, faults):
 def check_evidence(campaign, home):
     run, log = campaign.run, (campaign.folder / "log").read_text()
     attempts = [json.loads(path.read_text()) for path in sorted((home / "ledger").rglob("*.json"))]
-    manifests = {path.parent.name: json.loads(path.read_text()) for path in run.glob("episodes/*/manifest.json")}
+    parts = [*run.glob("episodes/*/manifest.json"), *run.glob("broken/**/manifest.json")]
+    manifests = {path.parent: json.loads(path.read_text()) for path in parts}
     actions = {}
     for folder, manifest in manifests.items():
-        events = events_of(run, folder)
+        events = [json.loads(line) for line in (folder / "events.jsonl").read_text().splitlines()]
         ran = [e["action"][:2] for e in events if e["kind"] == "native_start" and e["call"] == "control"]
         serials = [round(serial * 1000) for serial, _ in ran]
         assert serials == list(range(1, len(ran) + 1)), "an action ran twice, or out of order"
@@ -158,9 +159,9 @@ def check_evidence(campaign, home):
         assert starts == ends or any("uncertain" in problem for problem in manifest["problems"])
         if events:
             actions[events[0]["episode"]] = ([who for _, who in ran], manifest)
-    folders = {a["claim"]["episode_id"]: a for a in attempts}
+    ended = {a["claim"]["episode_id"] for a in attempts if a["result"]}
     for episode, step, serial, who in campaign.acknowledged():
-        ran, manifest = actions.get(episode, ([], {"problems": folders[episode]["result"] is None}))
+        ran, manifest = actions.get(episode, ([], {"problems": episode not in ended}))
         assert step == serial and (ran[int(step) - 1 : int(step)] == [int(who)] or manifest["problems"])
         assert manifest["problems"] or manifest["counters"]["frames"] > int(step)
 

@@ -98,8 +98,7 @@ def test_only_an_episode_in_which_no_control_ran_may_go_on_with_another_policy(t
     summary = summary_of(job.run)
     assert not summary["mixed"] and {row["controls"] for row in summary["episodes"]} == {4}
     write_policy(tmp_path, source.format("[0.0, 0.0]"))
-    said = job.play("--continue", status=1)
-    assert "another policy ran its first 4 controls" in said and "no command finishes this run" in said
+    assert "another policy: its source has changed" in job.play("--continue", status=2)
     assert [row["breaks"] for row in summary_of(job.run)["episodes"]] == [row["breaks"] for row in summary["episodes"]]
 
 

@@ -50,8 +50,9 @@ def relay(front):
 def step(client, episode, serial, who, outcomes):
     with suppress(Refusal):
         outcomes.append(progress := client.step([serial / 1000, who, 0, 0]))
-        with Path("acknowledged").open("a") as log:
-            log.write(f"{episode} {progress['step']} {serial} {who}\n")
+        if not progress.get("diverged"):  # asked again for a recorded action, it gave another, which did not run
+            with Path("acknowledged").open("a") as log:
+                log.write(f"{episode} {progress['step']} {serial} {who}\n")
 
 
 def main():
@@ -60,17 +61,17 @@ def main():
     threading.Thread(target=relay, args=(front,), daemon=True).start()
     with Client(f"tcp://127.0.0.1:{port}", resend_after=0.3) as client, Client(NODE) as rival:
         for started in client.episodes():
-            episode, seq, done = started["episode"], 1, False
+            episode, seq, serial, done = started["episode"], started["next_seq"], started.get("step", 0) + 1, False
             while not done:
                 time.sleep(0.02)
                 outcomes, threads = [], []
                 for who, each in enumerate([client, rival] if ordered("second_client") else [client]):
                     each._episode, each._seq = episode, seq
-                    threads.append(threading.Thread(target=step, args=(each, episode, seq, who, outcomes)))
+                    threads.append(threading.Thread(target=step, args=(each, episode, serial, who, outcomes)))
                     threads[-1].start()
                 for thread in threads:
                     thread.join()
-                seq, done = seq + 1, not outcomes or outcomes[0]["done"]
+                seq, serial, done = seq + 1, serial + 1, not outcomes or outcomes[0]["done"]
     os._exit(0)
 
 

@@ -131,7 +131,7 @@ class Redactor:
                 (start, end), name = match.span("value"), match.groupdict().get("name")
                 if text[start] in "\"'":
                     start, end = start + 1, end - 1
-                in_query = name and text[: match.start()].endswith(("?", "&")) and _IN_A_QUERY.search(_spaced(name))
+                in_query = name and text.endswith(("?", "&"), 0, match.start()) and _IN_A_QUERY.search(_spaced(name))
                 position = start  # a value that is no credential may hold one
                 if name is None or in_query or _is_secret(name, text[start:end]):
                     text, position = text[:start] + self._hide(text[start:end]) + text[end:], start + len(REDACTED)

@@ -339,13 +339,13 @@ def test_the_zeros_that_a_refusal_advises_are_accepted(serve, connect, kind, mod
 @pytest.mark.parametrize(
     ("policy_timeout", "advice"),
     [
-        ("0.2", "raise --policy-timeout, with no"),
-        ("300", 'raise "timeout" in --policy-args'),
-        ("", "raise the setting"),
+        (0.2, "raise --policy-timeout, with no"),
+        (300, 'raise "timeout" in --policy-args'),
+        (None, "raise the setting"),
     ],
 )
 def test_a_timeout_names_the_limit_that_ran_out(connect, deaf_port, monkeypatch, policy_timeout, advice):
-    monkeypatch.setenv("SIMWIRE_POLICY_TIMEOUT", policy_timeout)
+    monkeypatch.setattr("simwire_client.timeouts.policy_timeout", policy_timeout)
     for symptom in ("accepted no connection", "did not answer"):
         with pytest.raises(SimwireError, match=f"{symptom}.*{re.escape(advice)}"):
             connect(f"openpi://127.0.0.1:{deaf_port.getsockname()[1]}", timeout=0.9 * 0.2)

@@ -147,13 +147,14 @@ def test_a_scored_attempt_is_never_repeated_whatever_the_directory(tmp_path):
     earned = summary_of(first)
     assert earned["scored"] and not earned["episodes"][0]["retained"]
 
-    assert "Retained from an earlier command, and not played again: 1, by zero" in run(
-        "zero", "reach-v3", "--profile", "mine"
-    )
+    assert f"simwire report {first}" in run("zero", "reach-v3", "--profile", "mine", "--output-dir", "new", status=2)
+    again = run("zero", "reach-v3", "--profile", "mine", "--continue")
+    assert "Retained from an earlier command, and not played again: 1, by zero" in again
     assert summary_of(first)["episodes"] == [{**earned["episodes"][0], "retained": True}]
 
-    output = run("random", "push-v3,reach-v3", "--profile", " MINE ", "--output-dir", "second")
-    assert "earned by zero, and today's policy differs: random" in output
+    more = ["push-v3,reach-v3", "--profile", " MINE ", "--output-dir", "second", "--continue"]
+    assert "another policy" in run("random", *more, status=2)
+    run("zero", *more)
     pushed, reached = summary_of(tmp_path / "second")["episodes"]
     assert (pushed["retained"], reached["retained"], reached["policy"]["spec"]) == (False, True, "zero")
     assert reached["final_state_sha256"] == earned["episodes"][0]["final_state_sha256"]
@@ -164,10 +165,10 @@ def test_a_scored_attempt_is_never_repeated_whatever_the_directory(tmp_path):
 
 
 SLEEPY = """
-    import pathlib, time
+    import os, pathlib, time
     class Policy:
         def act(self, observation, info):
-            if info["step"] == 2 and not pathlib.Path("asleep").exists():
+            if info["step"] == int(os.environ.get("SLEEP_AT", 2)) and not pathlib.Path("asleep").exists():
                 pathlib.Path("asleep").touch()
                 time.sleep(600)
             return [0, 0, 1, 0]
@@ -189,25 +190,27 @@ def test_ctrl_c_keeps_the_evidence_and_the_attempt_stays_spent(tmp_path):
     assert endings(tmp_path / "run") == [(None, "infrastructure_error"), (None, "not_attempted")]
     assert len(events_of(tmp_path / "run", kind="frame")) == 3
     begun = (tmp_path / "run/run.json").read_bytes()
-    others = ["--evidence", "video", "--geometry"]
-    assert "began with other --evidence and --geometry" in simwire(*command, *others, cwd=tmp_path, status=1)
+    others = ["--evidence", "video", "--geometry", "--continue"]
+    assert "began with other --evidence and --geometry" in simwire(*command, *others, cwd=tmp_path)
     assert (tmp_path / "run/run.json").read_bytes() == begun
     assert events_of(tmp_path / "run", "push-v3-0")[0]["overrides"] == ["evidence", "geometry"]
-    assert "3 PNGs, 2 videos" in simwire("verify", tmp_path / "run")
-    assert endings(tmp_path / "run") == [(None, "infrastructure_error"), (False, "horizon")]
+    assert "0 PNGs, 2 videos" in simwire("verify", tmp_path / "run")
+    assert [(row["attempts"], row["end_reason"]) for row in summary_of(tmp_path / "run")["episodes"]] == [
+        (1, "horizon")
+    ] * 2
     assert "stays spent" in simwire(*command, "--retry-interrupted", cwd=tmp_path, status=2)
 
 
 @pytest.mark.sweep
 def test_starvla_retries_an_interruption_on_request_and_keeps_both_attempts(tmp_path):
-    command = interrupt(
-        tmp_path, "--track", "starvla", "--tasks", "reach-v3", "--episodes", 2, *BLIND, "--output-dir", "run"
-    )
+    options = ["--track", "starvla", "--tasks", "reach-v3", "--episodes", 2, *BLIND, "--output-dir", "run"]
+    command = interrupt(tmp_path, *options, env={"SLEEP_AT": 0})
     simwire(*command, "--retry-interrupted", cwd=tmp_path)
     summary = summary_of(tmp_path / "run")
     assert (summary["retried"], [row["attempts"] for row in summary["episodes"]]) == (1, [2, 1])
     folders = ["reach-v3-0", "reach-v3-0-attempt2", "reach-v3-1"]
-    simwire(*command, "--retry-interrupted", cwd=tmp_path)
+    assert "--continue" in simwire(*command, "--retry-interrupted", cwd=tmp_path, status=2)
+    simwire(*command, "--retry-interrupted", "--continue", cwd=tmp_path)
     assert sorted(path.name for path in (tmp_path / "run/episodes").iterdir()) == folders
     simwire("verify", tmp_path / "run")
     assert "another policy" in simwire("eval", "--policy", "zero", *command[3:], cwd=tmp_path, status=2)
@@ -254,7 +257,7 @@ def test_connect_uses_a_running_node_and_leaves_it_running(tmp_path):
         assert "wrong key or token" in simwire(*zero, env={"RSI_SIM_SERVER_TOKEN": "wrong"}, status=1)
         assert "seed 4042, not 1" in simwire(*zero, "--seed", 1, env=token, status=2)
         command = interrupt(tmp_path, *connect, env=token)
-        simwire(*command, cwd=tmp_path, env=token, status=1)
+        simwire(*command, "--continue", cwd=tmp_path, env=token, status=1)
         assert endings(tmp_path / "run") == [(None, "infrastructure_error"), (False, "horizon")]
         assert descendants(node.process, "simwire_node")
 

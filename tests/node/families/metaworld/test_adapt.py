@@ -120,13 +120,13 @@ def test_the_score_is_the_mean_of_the_groups_exams_if_every_group_is_valid():
     assert (smoke.complete, smoke.partial, smoke.score) == (True, False, None)
 
 
-def test_an_invalid_action_invalidates_its_group_for_good_and_no_other(tmp_path):
+def test_an_invalid_action_invalidates_its_group_and_no_other(tmp_path):
     options = [*SMOKE, "--tasks", "reach-v3", "--max-steps", 1]
     expected = ["horizon"] * 3 + ["policy_error"] + ["not_attempted"] * 11 + ["horizon"] * 30
-    for again in (False, True):
-        output, summary = play(tmp_path, *options, status=1, invalid_in=["practice", 3])
-        assert endings(summary) == expected
-        assert ("Playing" in output, "Groups with no score: reach-v3/0." in output) == (not again, True)
+    output, summary = play(tmp_path, *options, status=1, invalid_in=["practice", 3])
+    assert endings(summary) == expected and "Groups with no score: reach-v3/0." in output
+    output, unchanged = play(tmp_path, *options, status=2, invalid_in=["practice", 3])
+    assert unchanged == summary and "--continue" in output
     assert [group["rate"] and group["rate"]["rate"] for group in summary["groups"].values()] == [None, 0, 0]
     row = summary["episodes"][3]
     assert (row["error"]["code"], row["controls"], summary["score"]) == ("invalid_action", 0, None)
