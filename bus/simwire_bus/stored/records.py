@@ -27,7 +27,8 @@ Source = Literal["policy", "infrastructure"]
 class Slot:
     """One scheduled episode. `episode` counts from 0 within the task.
 
-    The slots of one `group` are played in order by one fresh policy process. `notes` are the evaluator's alone.
+    The slots of one `group` are played in order by one fresh policy process. `notes` are the evaluator's alone:
+    a claim has them, and run.json, which a policy may find, does not. So they are no part of a slot's identity.
     """
 
     task: str
@@ -36,7 +37,7 @@ class Slot:
     group: str | None = None
     phase: str = "evaluation"
     phase_index: int = 0
-    notes: dict[str, Any] = field(default_factory=dict)
+    notes: dict[str, Any] = field(default_factory=dict, compare=False)
 
     @property
     def name(self) -> str:

@@ -12,7 +12,9 @@ from pathlib import Path
 from simwire_bus.errors import SimwireError, explain
 from simwire_bus.processes import stop_flag
 from simwire_bus.stored.layout import RunDirectory, entries
+from simwire_evidence.manifest import read_run
 from simwire_evidence.record.ingest import ingest
+from simwire_evidence.record.sealed import key_of
 
 _PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 1.0
@@ -23,10 +25,11 @@ def record(directory: RunDirectory, stopping: threading.Event) -> None:
 
     Any recorder of a run may store any journal. The more there are, the less often each recorder looks.
     """
+    key = key_of(read_run(directory))
     while not stopping.is_set():
-        if not ingest(directory):
+        if not ingest(directory, key):
             stopping.wait(min(_PAUSE_SECONDS * max(len(entries(directory.journals)), 1), _LONGEST_PAUSE_SECONDS))
-    ingest(directory)
+    ingest(directory, key)
 
 
 def main() -> int:

@@ -22,10 +22,10 @@ Examples:
 def record_command(directory: Path | None, connect: str | None) -> None:
     """Run a recorder on its own: it turns a journal into evidence."""
     from simwire_evidence.manifest import episode_folders, read_run
-    from simwire_evidence.record.ingest import ingest
     from simwire_evidence.record.recorder import record
     from simwire_harness.console import say
     from simwire_harness.process.evaluator import look_at
+    from simwire_harness.run.storing import store_if_idle
 
     if connect:
         view, _ = look_at(connect)
@@ -39,7 +39,7 @@ def record_command(directory: Path | None, connect: str | None) -> None:
         record(run, stopping)
     elif directory:
         read_run(run := RunDirectory(directory))
-        ingest(run)
+        store_if_idle(run)
     else:
         raise UsageError("name a run's directory, or a node with --connect")
     say(f"Episodes stored in {run.root}: {len(episode_folders(run))}")

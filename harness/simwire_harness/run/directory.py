@@ -27,6 +27,10 @@ _ANOTHER = "Choose another --output-dir."
 _OR_OVERWRITE = "Choose another --output-dir, or discard that run with --overwrite."
 
 
+class Occupied(SimwireError):
+    """Another command is running in a directory."""
+
+
 def default_directory(run: Run, plan: Plan) -> Path:
     """A scored command always leads to the same directory, where --continue goes on. Others get a new one."""
     if run.profile is None:
@@ -55,7 +59,7 @@ def take_directory(
         _check_budgets(run, attempts)
         if not _holds_results(directory):
             check(directory.root, attempts)
-    with _occupied(directory.root):
+    with occupied(directory.root):
         if overwrite and _holds_results(directory):
             _discard(directory)
         if _holds_results(directory):
@@ -72,21 +76,22 @@ def take_directory(
 
 def discard_run(directory: RunDirectory) -> None:
     if directory.run_file.exists():
-        with _occupied(directory.root):
+        with occupied(directory.root):
             _discard(directory)
 
 
 @contextmanager
 def take_merged_directory(plan: Plan, directory: RunDirectory) -> Iterator[Run]:
     """For a run that plays nothing, and so has no use for this machine's ledger. Any run there has its conditions."""
-    with _occupied(directory.root):
+    with occupied(directory.root):
         if not _holds_results(directory) and not directory.run_file.exists():
             write_record(directory.run_file, plan.new_run())
         yield _stored_run(directory)
 
 
 @contextmanager
-def _occupied(root: Path) -> Iterator[None]:
+def occupied(root: Path) -> Iterator[None]:
+    """Keep other commands out of a directory meanwhile."""
     try:
         root.mkdir(parents=True, exist_ok=True)
         check_writable(root)
@@ -97,10 +102,10 @@ def _occupied(root: Path) -> Iterator[None]:
         try:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise SimwireError(f"another simwire is running in {root}: wait for it. {_ANOTHER}") from None
+            raise Occupied(f"another simwire is running in {root}: wait for it. {_ANOTHER}") from None
         with closing(Mark(root / "run.lock")):  # on NFS, a folder's lock never reaches another host
             if hosts := hosts_at_work([root], note):
-                raise SimwireError(f"another simwire is running in {root}, on {hosts[0]}: wait for it. {_ANOTHER}")
+                raise Occupied(f"another simwire is running in {root}, on {hosts[0]}: wait for it. {_ANOTHER}")
             yield
     finally:
         os.close(handle)

@@ -30,6 +30,7 @@ from simwire_harness.process.policy_supervisor import PolicySupervisor
 from simwire_harness.run._disk_space import space_warning
 from simwire_harness.run._workers import run_workers
 from simwire_harness.run.life_cycle import Caller, OpenRun, check_scorable, open_run
+from simwire_harness.run.storing import withhold
 from simwire_node.attempts.ledger import Ledger
 from simwire_node.serve.launch import NodeConfig
 from simwire_node.spec.plan import Plan
@@ -167,6 +168,7 @@ def _play(
     if warning := space_warning(plan, directory, len(left)):
         warn(warning)
     note(f"Playing {len(left)} of {len(plan.slots)} episodes into {directory.root}")
+    withhold(directory, opened.run, ledger, left)
     count = min(evaluation.workers, len({slot.group or slot.name for slot in left}))
     config = NodeConfig(opened.run, plan.settings, directory.root, continuations=tuple(continued))
     configs = [replace(config, worker=index) for index in range(count)]

@@ -10,14 +10,12 @@ from pathlib import Path
 
 from simwire_bus.errors import SimwireError, UsageError, explain
 from simwire_bus.processes import stop_flag
-from simwire_bus.stored.layout import RunDirectory, entries
-from simwire_bus.stored.presence import hosts_at_work
+from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.records import Attempt, Slot
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.versioned import write_record
 from simwire_evidence.manifest import holds
 from simwire_evidence.record.adopt import adopt
-from simwire_evidence.record.ingest import ingest
 from simwire_harness.console import note, say, warn
 from simwire_harness.policy.same_policy import Earlier, compare_with_earlier
 from simwire_harness.policy.spec import PolicySpec
@@ -26,7 +24,7 @@ from simwire_harness.process.policy_supervisor import PolicyChanged
 from simwire_harness.report.run_page import write_report
 from simwire_harness.report.terminal import show_summary
 from simwire_harness.results.players import players
-from simwire_harness.results.rows import Row, build_rows
+from simwire_harness.results.rows import EVIDENCE_LOST, Row, build_rows
 from simwire_harness.results.server_warnings import server_warnings
 from simwire_harness.results.statistics import split
 from simwire_harness.results.summary import Summary, summarise
@@ -35,6 +33,7 @@ from simwire_harness.run._advice import Again, advice
 from simwire_harness.run._continuing import Survey, Surveyor
 from simwire_harness.run._hand_in import hand_in
 from simwire_harness.run.directory import take_directory
+from simwire_harness.run.storing import store_after_play, store_if_idle
 from simwire_node.attempts.ledger import Ledger
 from simwire_node.spec.plan import Plan
 
@@ -169,20 +168,15 @@ def open_run(
             warn(f"this run began with other {options}: today's apply only to the episodes that are still to play")
 
         def store() -> None:
-            _store_journals(directory, ledger)
+            store_after_play(directory, run)
             _gather(directory, ledger.attempts(run.schedule))
 
         store()
-        yield OpenRun(plan, run, directory.root, directory.root, ledger.attempts, store, admission), ledger
-
-
-def _store_journals(directory: RunDirectory, ledger: Ledger) -> None:
-    """Store what no recorder got to. For when this run's nodes have stopped."""
-    try:
-        hosts_at_work([ledger.folder, *entries(directory.journals)], note)  # what a dead host held is then free
-        ingest(directory, nodes_stopped=True)
-    except (SimwireError, OSError) as error:
-        warn(f"the journal is kept, but could not be stored ({explain(error)}). Later: simwire record {directory.root}")
+        try:
+            yield OpenRun(plan, run, directory.root, directory.root, ledger.attempts, store, admission), ledger
+        except BaseException:
+            store_after_play(directory, run)
+            raise
 
 
 def _gather(directory: RunDirectory, attempts: Sequence[Attempt]) -> None:
@@ -191,7 +185,7 @@ def _gather(directory: RunDirectory, attempts: Sequence[Attempt]) -> None:
     for root, played in split([a for a in away if not holds(directory, a.claim)], lambda a: str(a.output_dir)).items():
         source = RunDirectory(Path(root))
         try:
-            ingest(source)
+            store_if_idle(source)
             for attempt in played:
                 if holds(source, attempt.claim):
                     adopt(source, attempt.claim, directory)
@@ -210,7 +204,7 @@ def _report(summary: Summary, summary_in: Path) -> None:
 
 
 def _lacks_evidence(row: Row) -> bool:
-    return row.success is not None and row.evidence_problem is not None
+    return row.end_reason == EVIDENCE_LOST or (row.success is not None and row.evidence_problem is not None)
 
 
 def _warnings(rows: Sequence[Row]) -> Iterator[str]:

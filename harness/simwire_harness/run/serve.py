@@ -12,12 +12,14 @@ from typing import Any
 from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.processes import stop_flag
 from simwire_bus.stored.files import write_whole
+from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, TOKEN_VARIABLE
 from simwire_harness.console import say
 from simwire_harness.process.children import Children, how_it_ended
 from simwire_harness.process.evaluator import token_from_environment
 from simwire_harness.process.node_process import Interrupted, NodeProcess
 from simwire_harness.run.life_cycle import Caller, open_run
+from simwire_harness.run.storing import withhold
 from simwire_node.serve.launch import NodeConfig
 from simwire_node.spec.plan import Plan
 
@@ -40,13 +42,19 @@ def serve(
         if errors := _run_node(config, False, stop_flag()):
             raise errors[0]
         return 0
-    with open_run(plan, output_dir, None, caller, overwrite=bool(overwrite), continue_=bool(continue_)) as (opened, _):
+    with open_run(plan, output_dir, None, caller, overwrite=bool(overwrite), continue_=bool(continue_)) as (
+        opened,
+        ledger,
+    ):
         config = replace(
             config,
             run=opened.run,
             output_dir=opened.recorded_in,
             continuations=tuple(opened.survey().continuations if continue_ else ()),
         )
+        decided = {each.claim.slot.name for each in opened.attempts() if each.result and not each.result.error}
+        to_play = [slot for slot in opened.run.schedule if slot.name not in decided]
+        withhold(RunDirectory(opened.recorded_in), opened.run, ledger, to_play)
         return len(opened.conduct(partial(_run_node, config, not no_recorder), caller)[1])
 
 

@@ -1,18 +1,20 @@
 """The attempts ledger: one file for each attempt, created before its reset and completed when it ends.
 
-Creating a file is atomic, on shared storage too, so the ledger is also the queue that a run's nodes draw from.
+Creating a file is atomic, on shared storage too, so the ledger is also the queue that a run's nodes draw from. A
+scored run's entries hold the slot's notes, the goal and the return, so they are sealed while their slot is in play.
 """
 
-import unicodedata
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from simwire_bus.stored.files import draft_of, write_whole
-from simwire_bus.stored.layout import RunDirectory, simwire_home
+from simwire_bus.stored.layout import RunDirectory, scored_ledger, scored_ledgers
 from simwire_bus.stored.presence import is_held, other_hosts, remove_lock, try_hold
 from simwire_bus.stored.records import FORMAT_VERSION, Attempt, Claim, Counters, Failure, Result, Slot
+from simwire_bus.stored.run import Run
+from simwire_bus.stored.sealing import is_sealed, make_key, read_key, seal_in_place, unseal_in_place
 from simwire_bus.stored.versioned import read_record, write_record
 from simwire_node.spec.plan import Plan
 
@@ -25,18 +27,47 @@ INTERRUPTED = Result(
 
 
 class Ledger:
+    """`output_dir` is given for a scored run alone."""
+
     def __init__(self, folder: Path, output_dir: Path | None = None) -> None:
         self.folder = folder
         self._output_dir = str(output_dir) if output_dir else None
         self._locks: dict[str, ExitStack] = {}
+        self._key: bytes | None = None
+        self._key_made = False
 
     @classmethod
     def of(cls, plan: Plan, directory: RunDirectory) -> "Ledger":
-        """A profile's ledger is under SIMWIRE_HOME, so that no other directory grants a retry."""
         if plan.settings.profile is None:
             return cls(directory.ledger)
-        profile = unicodedata.normalize("NFC", plan.settings.profile).casefold()
-        return cls(simwire_home() / "ledger" / profile / plan.protocol_id / f"seed-{plan.seed}", directory.root)
+        return cls(scored_ledger(plan.settings.profile, plan.protocol_id, plan.seed), directory.root)
+
+    @classmethod
+    def of_run(cls, run: Run, directory: RunDirectory) -> "Ledger":
+        if run.profile is None:
+            return cls(directory.ledger)
+        return cls(scored_ledger(run.profile, run.protocol_id, run.seed), directory.root)
+
+    def make_key(self) -> bytes | None:
+        """The key that seals a scored run, in a ledger that no other user can enter. None for an unscored run."""
+        if self._output_dir and not self._key_made:
+            scored_ledgers().mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._key, self._key_made = make_key(self.folder), True
+            for folder in (scored_ledgers(), self.folder):
+                with suppress(PermissionError):  # some storage has no modes
+                    folder.chmod(0o700)
+        return self._key
+
+    def seal(self, slots: Iterable[Slot]) -> None:
+        """Seal the earlier attempts at slots that are about to be played."""
+        if key := self.make_key():
+            paths = (self._path(slot, number) for slot in slots for number in range(1, self._count(slot) + 1))
+            self._change_ended(paths, lambda path: seal_in_place(path, key))
+
+    def unseal(self) -> None:
+        """Unless another command is playing from this ledger, which then does so when it ends."""
+        if (key := self._known_key()) and not any(map(is_held, self.folder.glob("*.lock"))):
+            self._change_ended(filter(is_sealed, self.folder.glob("*.json")), lambda path: unseal_in_place(path, key))
 
     def attempts(self, slots: Iterable[Slot]) -> list[Attempt]:
         """Every attempt at these slots, in order. One whose node died has an infrastructure error as its result."""
@@ -79,7 +110,7 @@ class Ledger:
 
     def still_holds(self, broken: Claim) -> bool:
         """Whether the attempt is as it was when it broke."""
-        attempt = read_record(self._path(broken.slot, broken.attempt), Attempt)
+        attempt = self._entry(broken.slot, broken.attempt)
         return attempt.claim == broken and (attempt.result is None or attempt.result.error is not None)
 
     def enter(self, attempt: Attempt) -> None:
@@ -116,6 +147,23 @@ class Ledger:
                 draft_of(entry).unlink(missing_ok=True)
                 remove_lock(lock)
 
+    def _change_ended(self, paths: Iterable[Path], change: Callable[[Path], None]) -> None:
+        """Each under its lock, so that no node takes it up meanwhile."""
+        for path in list(paths):
+            if lock := try_hold(lock_path := path.with_suffix(".lock")):
+                with lock:
+                    if not other_hosts(lock_path):
+                        change(path)
+        self.tidy()
+
+    def _known_key(self) -> bytes | None:
+        if self._output_dir and self._key is None:
+            self._key = read_key(self.folder)
+        return self._key
+
+    def _entry(self, slot: Slot, number: int) -> Attempt:
+        return read_record(self._path(slot, number), Attempt, self._known_key())
+
     def _count(self, slot: Slot) -> int:
         count = 0
         while self._path(slot, count + 1).exists():
@@ -123,15 +171,17 @@ class Ledger:
         return count
 
     def _read(self, slot: Slot, number: int) -> Attempt:
-        attempt = read_record(self._path(slot, number), Attempt)
+        attempt = self._entry(slot, number)
         if attempt.result is None and not is_held(self._path(slot, number, "lock")):
-            attempt = read_record(self._path(slot, number), Attempt)  # it may have finished just now
+            attempt = self._entry(slot, number)  # it may have finished just now
             return replace(attempt, result=attempt.result or INTERRUPTED)
         return attempt
 
     def _write(self, claim: Claim, result: Result | None, *, exclusive: bool) -> None:
         attempt = Attempt(FORMAT_VERSION, claim, result, self._output_dir)
-        write_record(self._path(claim.slot, claim.attempt), attempt, exclusive=exclusive)
+        in_play = claim.slot.group or result is None or result.error
+        key = self.make_key() if in_play else None
+        write_record(self._path(claim.slot, claim.attempt), attempt, exclusive=exclusive, key=key)
 
     def _path(self, slot: Slot, number: int, suffix: str = "json") -> Path:
         return self.folder / f"{slot.name}.{number}.{suffix}"

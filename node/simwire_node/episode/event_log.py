@@ -26,6 +26,9 @@ MIN_FREE_BYTES = 64 * 2**20
 class EventSink:
     """Where an episode's events go: in this form, straight to a function."""
 
+    key: bytes | None = None
+    """What a scored run's records are sealed with."""
+
     def __init__(self, emit: Callable[[events.Event], None]) -> None:
         self.emit = emit
 
@@ -73,7 +76,7 @@ class EventLog(EventSink):
         self._publisher = publisher
         self._journals = journals
         self._stopping = stopping
-        self._key = key
+        self.key = key
         self._writer: JournalWriter | None = None
         self._backlog: list[Path] = []
         self._episode = ""
@@ -92,7 +95,7 @@ class EventLog(EventSink):
 
     def begin(self, claim: Claim) -> None:
         self._episode, self._number = claim.episode_id, 0
-        self._writer = JournalWriter(self._journals / claim.folder, self._key) if self._journals else None
+        self._writer = JournalWriter(self._journals / claim.folder, self.key) if self._journals else None
 
     def _emit(self, event: events.Event) -> None:
         kind = events.KIND_OF[type(event)]

@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.records import Continuation, Resumption
 from simwire_bus.stored.run import Run, Settings
 from simwire_bus.wire.messages import EvaluatorView
+from simwire_node.attempts.ledger import Ledger
 from simwire_node.attempts.schedule import Attempts, FixedSchedule, FreePlay
 from simwire_node.episode.event_log import EventLog
 from simwire_node.episode.machine import Context
@@ -89,11 +90,12 @@ def _serve(config: NodeConfig, token: str, stopping: threading.Event, announce: 
     runtime = _runtime(config.settings, config.worker)
     eager = any(plan.track.sight_of(task).frames != "on_request" for task in plan.tasks)
     photographer = runtime.new_photographer(eager=eager)
-    log = EventLog(sockets.publisher, directory.journals if directory else None, stopping)
+    key = Ledger.of(plan, directory).make_key() if directory else None
+    log = EventLog(sockets.publisher, directory.journals if directory else None, stopping, key)
     schedule: Attempts = FreePlay(config.run, plan)
     if directory and not plan.settings.dev:
         resumptions = [Resumption(each.claim.slot.name, each) for each in config.continuations]
-        schedule = FixedSchedule(config.run, plan, directory, resumptions)
+        schedule = FixedSchedule(replace(config.run, schedule=plan.slots), plan, directory, resumptions)  # with notes
     gate = Gate(token, plan.track.actions.verbs, dev=plan.settings.dev, key_file=config.key_file)
     folder = str(config.output_dir) if config.output_dir else None
     view = EvaluatorView(events_endpoint=sockets.events_endpoint, output_dir=folder, run=config.run)

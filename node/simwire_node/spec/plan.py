@@ -161,7 +161,7 @@ class Plan:
             scoring=self._scoring(),
             actions=usual,
             task_actions={name: task.actions for name, task in track.schedule.tasks.items() if task.actions != usual},
-            schedule=self.slots,
+            schedule=tuple(replace(slot, notes={}) if slot.notes else slot for slot in self.slots),
             task_budgets={name: own for name in playable if (own := self.budgets_of(name)) != self.budgets},
             shared_seeds=track.schedule.seed_by_episode,
         )
