@@ -22,7 +22,7 @@ CONDITIONS = {
     "tasks": ["reach-v3", "drawer-close-v3", "button-press-topdown-v3"],
     "renderer": "raster",
 }
-TRAINING_SEED = 7  # the track is scored on seed 4042, which draws other goals
+TRAINING_SEED = 2000  # as for `simwire export` and the Gymnasium env: the track is scored on other goals
 CHUNK, STEPS, EVALUATE_EVERY = 8, 1500, 500
 WEIGHTS = Path("simwire-runs/learned.pt")
 

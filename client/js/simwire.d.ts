@@ -65,6 +65,7 @@ export interface Description {
   next_seq: number;
   evaluator?: Record<string, unknown>;
   episodes?: number;
+  training_seed?: number | null;
 }
 
 export interface TaskSpec {

@@ -149,6 +149,7 @@ class _Description(TypedDict):
 class Description(_Description, total=False):
     evaluator: EvaluatorView
     episodes: int
+    training_seed: int | None
     seconds_left: float
 
 

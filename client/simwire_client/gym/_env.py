@@ -1,6 +1,7 @@
 """One development node as a Gymnasium env."""
 
 import os
+import warnings
 from typing import Any, cast
 
 import gymnasium
@@ -22,7 +23,8 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
     """An env on a node that `simwire serve --dev` started. It needs that node to itself.
 
     `key` defaults to RSI_SIM_SERVER_TOKEN, and then to SIMWIRE_ACTOR_KEY. Only the token gets reward and success.
-    The spaces are those of `task`. Each reset draws one of its first `episodes` episodes under `simulator_seed`.
+    The spaces are those of `task`. Each reset draws one of its first `episodes` episodes under `simulator_seed`,
+    which defaults to the node's training seed, so that the goals of the track's evaluation stay unseen.
     """
 
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012 - Gymnasium reads it before it makes an env
@@ -54,6 +56,12 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
         self.observation_space = self._spaces = _observation_space({**contract, "cameras": self._cameras})
         low, high = (np.full(action["size"], bound, action["dtype"]) for bound in (action["low"], action["high"]))
         self.action_space = spaces.Box(low, high, dtype=low.dtype.type)
+        if simulator_seed is None and (simulator_seed := node["training_seed"]) is None:
+            warnings.warn(
+                f"the {node['track']} track has only the episodes that it scores, so a policy that is trained in this "
+                "env has seen that test. Use the env for debugging, and another track for training.",
+                stacklevel=2,
+            )
         self._reset_defaults = {"task": task, "simulator_seed": simulator_seed}
         self._episodes = min(episodes, node.get("episodes", episodes))
         self._limits = node["limits"]

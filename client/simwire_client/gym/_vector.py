@@ -38,7 +38,7 @@ class NodeVectorEnv(VectorEnv[Any, Any, Any]):
             self._envs: list[NodeEnv] = [
                 stack.enter_context(NodeEnv(endpoint, own_key, task=own_task, **options))
                 for endpoint, own_key, own_task in zip(
-                    endpoints, self._for_each_env(key), self._each(task), strict=True
+                    endpoints, self._for_each_env(key), self._for_each_env(task), strict=True
                 )
             ]
             first = self._envs[0]

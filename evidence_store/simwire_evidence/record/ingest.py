@@ -92,7 +92,8 @@ class _SegmentStore:
         self._directory = directory
         self._segment = segment
         self._files = files
-        self._keep_images, self._fps = (start.keep_images, start.hz) if start else (True, _ANY_RATE)
+        self._keep_images = start.keep_images if start else True
+        self._fps: float = start.hz if start else _ANY_RATE
         self.pngs: set[Path] = set()
         self._videos: dict[str, VideoWriter] = {}
         self.lines: defaultdict[str, list[bytes]] = defaultdict(list, {EVENTS: []})

@@ -56,7 +56,7 @@ class Commands:
         """`motion` is each column's share of full speed, from -1 to 1, and `closed` is by a gripper's column."""
         relative = np.where(motion > 0, self._high - self._still, self._still - self._low)
         full = np.where(self._absolute, (self._high - self._low) / _CONTROLS_ACROSS_RANGE, relative)
-        action = np.clip(self._still + motion * full, self._low, self._high)
+        action: NDArray[np.float64] = np.clip(self._still + motion * full, self._low, self._high)
         for column, is_closed in closed.items():
             action[column] = self._grippers.get(column, (self._low[column], self._high[column]))[is_closed]
         self._still = np.where(self._absolute, action, self._still)

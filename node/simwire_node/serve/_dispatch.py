@@ -167,6 +167,7 @@ class Node:
             description["seconds_left"] = max(active.clock.limit - active.clock.charged_s, 0.0)
         if episodes:
             description["episodes"] = episodes
+            description["training_seed"] = plan.training_seed
         if evaluator:
             description["evaluator"] = self._view
         return description

@@ -57,6 +57,12 @@ class Plan:
         return self.settings.imposed
 
     @property
+    def training_seed(self) -> int | None:
+        """The run's seed if the user chose other goals than the track's, and otherwise the track's for training."""
+        schedule = self.track.schedule
+        return schedule.training_seed if self.seed == schedule.seed else self.seed
+
+    @property
     def measures_delay(self) -> bool:
         return self.conditions.delay is not None and self.conditions.delay.unit == "measured"
 

@@ -11,6 +11,8 @@ from simwire_bus.stored.run import Orientation, Scoring
 from simwire_node.spec.camera import Camera
 from simwire_node.spec.tasks import Task
 
+_TRAINING_SEED = 2000
+
 
 def task_by_task(tasks: Sequence[Task], episodes: int) -> list[Slot]:
     return [Slot(task.name, episode, task.bucket) for task in tasks for episode in range(episodes)]
@@ -34,6 +36,8 @@ class Schedule:
     seed_by_episode: bool = False
     """Whether episode i draws its goal under the seed plus i. Only the track's own seed is then its evaluation: any
     other is named in the protocol ID, and may draw none of that one's goals."""
+    trains_on_own_goals: bool = False
+    """Whether the benchmark itself tests on its training goals, so that training on them is no leak."""
     retry_interrupted: bool = False
     bank: str | None = None
     """`module:function` that rebuilds the track's saved episodes, for `simwire bank`."""
@@ -42,6 +46,16 @@ class Schedule:
     def own_seeds(self) -> range:
         """The seeds under which the track draws its goals by default."""
         return range(self.seed, self.seed + ((self.max_episodes or self.episodes) if self.seed_by_episode else 1))
+
+    @property
+    def training_seed(self) -> int | None:
+        """The seed of the goals to train on. None if the track has only those that it scores."""
+        if self.trains_on_own_goals:
+            return self.seed
+        if not self.any_seed:
+            return None
+        overlaps = self.own_seeds.stop > _TRAINING_SEED and (self.seed_by_episode or self.seed == _TRAINING_SEED)
+        return self.own_seeds.stop if overlaps else _TRAINING_SEED
 
     def draws_own_goal(self, seed: int, episode: int) -> bool:
         return seed + episode * self.seed_by_episode in self.own_seeds

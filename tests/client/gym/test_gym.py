@@ -1,5 +1,7 @@
 """The Gymnasium envs, on real development nodes."""
 
+from contextlib import ExitStack
+
 import gymnasium
 import numpy as np
 import pytest
@@ -9,7 +11,8 @@ from simwire_client import SimwireError
 from tests.support import QUICK, TOKEN, serve
 
 ID = "simwire_client.gym:simwire/Node-v0"
-DEV = ["--dev", "--tasks", "reach-v3", "--renderer", "raster", "--max-steps", "60"]
+# lerobot needs no pool of goals, which takes long to draw for each seed.
+DEV = ["--dev", "--track", "lerobot", "--tasks", "reach-v3", "--renderer", "raster", "--max-steps", "60"]
 STILL = np.zeros(4, np.float32)
 
 
@@ -39,15 +42,18 @@ def reach(info):
     return np.append(20 * (native[-3:] - native[:3]), 0)  # far out of range at first
 
 
+@pytest.mark.filterwarnings("ignore:.*infinity")
 def test_passes_check_env_without_the_token(other):
     with gymnasium.make(ID, endpoint=other.endpoint, key=other.key, render_mode="rgb_array") as env:
         check_env(env.unwrapped)
 
 
-@pytest.mark.filterwarnings("ignore:.*infinity")
+@pytest.mark.filterwarnings("ignore:.*infinity", "ignore:.*only the episodes that it scores")
 @pytest.mark.parametrize("track", ["plus", pytest.param("plus-privileged", marks=pytest.mark.sweep)])
 def test_passes_check_env_with_the_token_and_with_depth_and_state(track):
-    with serve(*DEV, "--track", track) as node, gymnasium.make(ID, endpoint=node.endpoint, key=TOKEN) as env:
+    with serve(*DEV, "--track", track) as node, ExitStack() as cleanup:
+        with pytest.warns(UserWarning, match="only the episodes that it scores"):
+            env = cleanup.enter_context(gymnasium.make(ID, endpoint=node.endpoint, key=TOKEN))
         check_env(env.unwrapped, skip_render_check=True)
         assert set(env.observation_space) == ({"images", "depth", "state"} if track == "plus" else {"state"})
 
@@ -62,6 +68,16 @@ def test_the_token_gets_reward_and_success(node, monkeypatch):
         assert (len(rewards), end, info["success"]) == (60, (False, True), False)
         with pytest.raises(gymnasium.error.ResetNeeded):
             env.step(STILL)
+
+
+def test_the_goals_are_those_of_the_training_seed_unless_another_is_named(node):
+    def goal(**seed):
+        with gymnasium.make(ID, endpoint=node.endpoint, key=node.key, **seed) as env:
+            return env.reset(options={"index": 0})[1]["oracle"]["native"][-3:].tolist()
+
+    with node.actor() as client:
+        scored = client.reset()["observation"]["oracle"]["native"][-3:].tolist()
+    assert goal() == goal(simulator_seed=2000) != scored == goal(simulator_seed=1000)
 
 
 def test_an_actor_key_gets_neither(node):

@@ -11,7 +11,15 @@ _STATE = {
     "native": StateField((39,), lambda simulator: simulator.observation),
     "task_index": StateField((1,), lambda simulator: [simulator.task_index]),
 }
-_SCHEDULE = Schedule(tasks=TASKS, episodes=50, max_episodes=1000, seed=42, any_seed=True, retry_interrupted=True)
+_SCHEDULE = Schedule(
+    tasks=TASKS,
+    episodes=50,
+    max_episodes=1000,
+    seed=42,
+    any_seed=True,
+    trains_on_own_goals=True,
+    retry_interrupted=True,
+)
 
 MT10 = Track(
     name="metaworld-mt10",
