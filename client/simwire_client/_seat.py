@@ -80,17 +80,18 @@ class Seat:
             if not (started := (yield Errand(partial(next, episodes, None)))):
                 return
             try:
-                feedback = yield from self._run_episode(started)
+                last = yield from self._run_episode(started)
             except Exception as error:  # noqa: BLE001 - whatever the policy raises ends only its episode
                 yield Errand(partial(self._abort, hear(error)))
             else:
-                self._hooks.call("end_episode", **feedback, **self._which)
+                if not last.get("diverged"):  # then it has not ended, and the next reset takes it up
+                    self._hooks.call("end_episode", **last["feedback"], **self._which)
 
     def _abort(self, reason: str) -> None:
         if self._client.describe()["active"]:
             self._client.abort(reason)
 
-    def _run_episode(self, started: Started) -> Waits[dict[str, Any]]:
+    def _run_episode(self, started: Started) -> Waits[Progress]:
         self._provider, earlier, self._contract = None, self._contract, started["task_spec"]["action"]
         if self._contract["size"] != earlier["size"]:
             self._hooks.call("set_action_dim", n=self._contract["size"], **self._which)
@@ -102,7 +103,7 @@ class Seat:
         progress = yield from self._turn(started)
         while not progress["done"]:
             progress = yield from self._turn(progress)
-        return progress["feedback"]
+        return progress
 
     def _turn(self, reply: Started | Progress) -> Waits[Progress]:
         seen = dict(reply["observation"])

@@ -102,13 +102,6 @@ def test_only_an_episode_in_which_no_control_ran_may_go_on_with_another_policy(t
     assert [row["breaks"] for row in summary_of(job.run)["episodes"]] == [row["breaks"] for row in summary["episodes"]]
 
 
-def test_a_group_whose_policy_lost_its_memory_is_refused(tmp_path):
-    job = Job(tmp_path, "--track", "games", "--tasks", "nudge", "--renderer", "raster")
-    said = job.play("--continue", mishaps=["raise.3"], status=1)
-    assert "its group's policy has lost what it had learned" in said and "no command finishes this run" in said
-    assert [row["success"] for row in summary_of(job.run)["episodes"]] == [None, None, False, False]
-
-
 def test_a_record_that_does_not_repeat_is_refused_and_kept(tmp_path, undisturbed):
     job = Job(tmp_path)
     job.play(mishaps=["raise.6"], status=1)

@@ -1,27 +1,33 @@
-"""Which of the attempts that ended in an error can honestly be continued, and why the others cannot."""
+"""Where a run can honestly go on, in an episode that broke or a group that was left, and why elsewhere it cannot."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from simwire_bus.errors import SimwireError
-from simwire_bus.stored.event_lines import seconds_covered
+from simwire_bus.stored.event_lines import events_in, seconds_covered
+from simwire_bus.stored.events import Decision, NativeStart
 from simwire_bus.stored.journal import holds_events
 from simwire_bus.stored.layout import MANIFEST, RunDirectory
-from simwire_bus.stored.records import Attempt, Break, Claim, Continuation, Failure, PolicyIdentity, Result
+from simwire_bus.stored.records import Attempt, Break, Claim, Continuation, Failure, PolicyIdentity, Result, Resumption
 from simwire_bus.stored.run import Run
 from simwire_evidence.audit import has_gap
 from simwire_evidence.check.episode import changed_files
 from simwire_evidence.manifest import Manifest, holds, read_manifest
 from simwire_harness.results.players import changes
+from simwire_harness.results.statistics import split
 
 
 @dataclass
 class Survey:
-    """`refused` has the reason for each other attempt, by the name of its slot."""
+    """`refused` has the reason why the run cannot go on at a slot, by its name."""
 
-    continuations: list[Continuation] = field(default_factory=list)
+    resumptions: list[Resumption] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def continuations(self) -> list[Continuation]:
+        return [each.broken for each in self.resumptions if each.broken]
 
 
 @dataclass(frozen=True)
@@ -32,29 +38,52 @@ class Surveyor:
     directory: RunDirectory
     policy: PolicyIdentity | None
     model_changes: Sequence[str] = ()
+    is_out_of_time: Callable[[str], bool] = lambda _: False
 
     def survey(self, attempts: Sequence[Attempt]) -> Survey:
-        found = Survey()
-        for name, attempt in {attempt.claim.slot.name: attempt for attempt in attempts}.items():
-            if attempt.result and attempt.result.error:
+        """Each group is looked at where its outcomes end. A single episode is a group of one."""
+        found, latest = Survey(), {attempt.claim.slot.name: attempt for attempt in attempts}
+        for slots in split(self.run.schedule, lambda slot: slot.group or slot.name).values():
+            earlier: list[Attempt] = []
+            for slot in slots:
+                attempt = latest.get(slot.name)
+                if attempt and attempt.result and not attempt.result.error:
+                    earlier.append(attempt)
+                    continue
                 try:
-                    found.continuations.append(self._continuation(attempt, attempt.result, attempt.result.error))
+                    if slot.group and not attempt and self.is_out_of_time(slot.task):
+                        raise SimwireError("its task's clock ran out, and no budget is renewed")
+                    if attempt.result if attempt else earlier:
+                        found.resumptions.append(self._resumption(slot.name, attempt, earlier))
                 except (SimwireError, OSError) as reason:
-                    found.refused[name] = str(reason)
+                    found.refused[slot.name] = str(reason)
+                break
         return found
 
-    def _continuation(self, attempt: Attempt, result: Result, error: Failure) -> Continuation:
+    def _resumption(self, slot: str, attempt: Attempt | None, earlier: Sequence[Attempt]) -> Resumption:
+        for each in earlier:
+            self._check_evidence_is_here(each)
+            folder = self.directory.episodes / each.claim.folder
+            manifest = read_manifest(self.directory, folder)
+            if changed := next(changed_files(self.directory, folder, manifest), None):
+                raise SimwireError(changed)
+            self._check_same_policy(each.claim, manifest.counters.controls)
+        result = attempt.result if attempt else None
+        broken = self._broken(attempt, result, result.error) if attempt and result and result.error else None
+        return Resumption(slot, broken, tuple(earlier))
+
+    def _broken(self, attempt: Attempt, result: Result, error: Failure) -> Continuation:
         claim = attempt.claim
         if error.code == "timeout":
-            raise SimwireError("its wall clock ran out, and no budget is renewed")
+            raise SimwireError("its clock ran out, and no budget is renewed")
         self._check_evidence_is_here(attempt)
-        parts = list(self._parts(claim))
-        furthest = max(parts, key=lambda part: _progress(part[2]), default=None)
+        furthest = max(self._parts(claim), key=lambda part: _progress(part[2]), default=None)
         controls = furthest[2].counters.controls if furthest else 0
-        if controls < (known := max([result.counters.controls, *(each.controls for each in claim.breaks)])):
+        known = max([result.counters.controls, *(each.controls for each in claim.breaks)])
+        if controls < known and not (furthest and _actions_in(furthest[1]) >= known):
             raise SimwireError(f"{known} controls ran and only {controls} are on record, so it would undo actions")
-        self._check_player(claim, controls)
-        latest = Break(claim.episode_id, controls, self._seconds_spent(claim, result), error)
+        self._check_same_policy(claim, controls)
+        latest = Break(claim.episode_id, controls, error=error, **self._seconds_spent(claim, result))
         policy = self.policy or claim.policy
         if furthest is None:
             return Continuation(claim, latest, policy)
@@ -86,21 +115,29 @@ class Surveyor:
                     raise SimwireError("its record has a gap")
                 yield episode_id, folder, manifest
 
-    def _check_player(self, claim: Claim, controls: int) -> None:
-        group = [slot for slot in self.run.schedule if slot.group and slot.group == claim.slot.group]
-        if group and (controls or claim.slot != group[0]):
-            raise SimwireError("its group's policy has lost what it had learned")
+    def _check_same_policy(self, claim: Claim, controls: int) -> None:
         different = [*changes(claim.policy, self.policy), *self.model_changes] if self.policy else []
         if controls and different:
             raise SimwireError(f"another policy ran its first {controls} controls ({'; '.join(different)})")
 
-    def _seconds_spent(self, claim: Claim, result: Result) -> float:
-        """A node that died left no figure, so the time that its events cover is added to that of the last break."""
-        before = claim.breaks[-1].wall_s if claim.breaks else 0.0
+    def _seconds_spent(self, claim: Claim, result: Result) -> dict[str, float]:
+        """A node that died left no figures, so what its events show stands in for them."""
         if result.wall_s is not None:
-            return max(result.wall_s, before)
+            charged = result.wall_s if result.charged_s is None else result.charged_s
+            return {"wall_s": result.wall_s, "charged_s": charged, "unanswered_s": result.unanswered_s or 0.0}
         folder = self.directory.episodes / claim.folder
-        return before + (seconds_covered(folder) if (folder / MANIFEST).exists() else 0.0)
+        stored = (folder / MANIFEST).exists()
+        before = claim.breaks[-1] if claim.breaks else Break("", 0, 0.0, Failure("infrastructure", "", ""))
+        thinking = sum(event.latency_s for event in events_in(folder) if isinstance(event, Decision)) if stored else 0.0
+        return {
+            "wall_s": before.wall_s + (seconds_covered(folder) if stored else 0.0),
+            "charged_s": max(before.wall_s if before.charged_s is None else before.charged_s, thinking),
+        }
+
+
+def _actions_in(folder: Path) -> int:
+    """An action is on record once its control has begun, even if the disk had no room for the control's end."""
+    return sum(isinstance(event, NativeStart) and event.call == "control" for event in events_in(folder))
 
 
 def _progress(manifest: Manifest) -> tuple[int, int, int]:
