@@ -1,149 +1,213 @@
-"""The options of an evaluation, declared once for the command line, the parameter file and `simwire.evaluate`.
+"""The options of a run, as one record for the flags, the parameter file and the keywords of `simwire.evaluate`.
 
-Each class is one purpose, which its docstring names. An option that is left out takes the default that its help states.
+Each field is declared once, with its flag. Those that run.json stores are inherited from `Settings`.
 """
 
+import difflib
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypedDict, get_args, get_type_hints
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
 
-Kind = Literal["count", "seconds", "folder", "run", "several"]
+from simwire_bus.errors import UsageError
+from simwire_bus.flags import (
+    AGAIN,
+    CONDITIONS,
+    EPISODES,
+    LIMITS,
+    OBSERVATION,
+    PLACE,
+    POLICY,
+    RECORD,
+    Flag,
+    count,
+    flag_of,
+    flags_of,
+    read_integer,
+    seconds,
+)
+from simwire_bus.stored.conditions import PERTURBATIONS
+from simwire_bus.stored.files import user_path
+from simwire_bus.stored.layout import owning_run
+from simwire_bus.stored.run import Orientation, Settings
+
 PathLike = str | os.PathLike[str]
+_Options = TypeVar("_Options", bound="RunOptions")
 
 
-@dataclass(frozen=True)
-class Offer:
-    """How the command line offers an option. `kind` narrows its type, and `most` is the limit of a count."""
-
-    help: str
-    metavar: str | None = None
-    kind: Kind | None = None
-    most: int = 10**9
-
-
-def _count(text: str, most: int = 10**9) -> Offer:
-    return Offer(text, "N", "count", most)
-
-
-def _seconds(text: str) -> Offer:
-    return Offer(text, "S", "seconds")
-
-
-class PolicyOptions(TypedDict, total=False):
-    """The policy"""
-
-    policy_args: Annotated[dict[str, Any] | str, Offer("The factory's keyword arguments. They are recorded.", "JSON")]
-    policy_python: Annotated[PathLike, Offer("Run the policy in this Python, which has the base install.", "PATH")]
-    policy_timeout: Annotated[float, _seconds("For one decision.  [default: 300]")]
-    seed_policy: Annotated[bool, Offer("Seed random, NumPy and torch from each episode's policy seed.")]
-    pdb: Annotated[bool, Offer("Let breakpoint() work, and open the debugger on an exception.")]
+def read_path(text: str, *, exists: bool, folder: bool | None) -> Path:
+    """A path as it was typed: one that `exists`, to read, or else one to write at. `folder=None` takes either kind."""
+    if not text.strip():
+        raise ValueError("the path is empty")
+    if "\0" in text:
+        raise ValueError("a path cannot hold a NUL character")
+    path = user_path(text)
+    if os.access(path, os.F_OK):
+        if folder not in (None, path.is_dir()):
+            raise ValueError(f"{path} is a file, not a folder" if folder else f"{path} is a folder, not a file")
+        if not os.access(path, os.R_OK):
+            raise ValueError(f"{path} is not readable")
+    elif exists:
+        raise ValueError(f"{path} does not exist")
+    if exists and folder is False:
+        return path  # a pipe, such as /dev/stdin, has no real path
+    path = Path(os.path.realpath(path))
+    if not exists and (run := owning_run(path)):
+        raise ValueError(f"that would write among the files of the run in {run}: choose another path")
+    return path
 
 
-class EpisodeOptions(TypedDict, total=False):
-    """Which episodes"""
+read_folder = partial(read_path, exists=False, folder=True)
+read_new_file = partial(read_path, exists=False, folder=False)
+read_file = partial(read_path, exists=True, folder=False)
+read_run_path = partial(read_path, exists=True, folder=None)
 
-    track: Annotated[str, Offer("The protocol; docs/reference/tracks.md lists them.  [default: mt50]", "NAME")]
-    tasks: Annotated[str | Sequence[str], Offer("Names, buckets or sets such as MT10.  [default: all]", "A,B|SET|all")]
-    schedule: Annotated[Literal["fast", "full"], Offer("")]
-    seed: Annotated[int, Offer("The simulator's seed.  [default: the track's; 4042 on mt50]")]
-    episodes: Annotated[int, _count("Episodes a task; on adapt and piper, an instance's first N.")]
+
+@dataclass(frozen=True, kw_only=True)
+class _SettingsFlags(Settings):
+    """The flags of the options that run.json stores."""
+
+    track: Annotated[str, Flag(EPISODES, "The protocol. docs/reference/tracks.md lists them.", "NAME")] = "mt50"
+    tasks: Annotated[str, Flag(EPISODES, "Names, buckets or sets such as MT10.", "A,B|SET|all", shape="names")] = "all"
+    schedule: Annotated[Literal["fast", "full"] | None, Flag(EPISODES, "")] = None
+    seed: Annotated[
+        int | None, Flag(EPISODES, "The simulator's seed.  [default: the track's; 4042 on mt50]", "N", read_integer)
+    ] = None
+    episodes: Annotated[int | None, count(EPISODES, "Episodes a task; on adapt and piper, an instance's first N.")] = (
+        None
+    )
     instances: Annotated[
-        str | Sequence[int], Offer("On adapt and piper, only these of each task. Never scored.", "0,1")
-    ]
-    shard: Annotated[str, Offer("Play share I of N, from 0. `simwire merge` joins the shares.", "I/N")]
-
-
-class LimitOptions(TypedDict, total=False):
-    """An episode's limits"""
-
-    max_steps: Annotated[int, _count("Lower the horizon to this many controls.")]
-    max_policy_calls: Annotated[int, _count("End an episode after this many calls.")]
-    replan_interval: Annotated[int, _count("Run at most this many actions of a chunk.")]
-    budget_mode: Annotated[Literal["horizon"], Offer("The horizon binds, however many calls are left.")]
-    episode_seconds: Annotated[float, _seconds("An episode's wall clock, on a track that has one.")]
-    task_seconds: Annotated[float, _seconds("A task's wall clock, on a track that has one.")]
-    clip_actions: Annotated[bool, Offer("Clip actions in the policy host, and count it.")]
-
-
-class SightOptions(TypedDict, total=False):
-    """What the policy sees"""
-
-    renderer: Annotated[Literal["native", "raster"], Offer("OpenGL, or the CPU.  [default: native]")]
-    image_orientation: Annotated[Literal["rot180", "native"], Offer("[default: the track's]")]
-    oracle: Annotated[bool, Offer("Show the policy privileged state. Never scored.")]
-    state_only_smoke: Annotated[bool, Offer("Check the pipeline: no images, no score.")]
-
-
-class ConditionOptions(TypedDict, total=False):
-    """Conditions"""
-
+        str | None, Flag(EPISODES, "On adapt and piper, only these of each task. Never scored.", "0,1", shape="numbers")
+    ] = None
+    max_steps: Annotated[int | None, count(LIMITS, "Lower the horizon to this many controls.")] = None
+    max_policy_calls: Annotated[int | None, count(LIMITS, "End an episode after this many calls.")] = None
+    replan_interval: Annotated[int | None, count(LIMITS, "Run at most this many actions of a chunk.")] = None
+    budget_mode: Annotated[Literal["horizon"], Flag(LIMITS, "The horizon binds, whatever calls are left.")] = "horizon"
+    episode_seconds: Annotated[float | None, seconds(LIMITS, "An episode's wall clock, on a track with one.")] = None
+    task_seconds: Annotated[float | None, seconds(LIMITS, "A task's wall clock, on a track with one.")] = None
+    image_orientation: Annotated[Orientation | None, Flag(OBSERVATION, "[default: the track's]")] = None
+    renderer: Annotated[Literal["native", "raster"], Flag(OBSERVATION, "OpenGL, or the CPU.")] = "native"
     delay: Annotated[
-        int | str, Offer("Each decision arrives this many controls, or this long, late.", "3|100ms|measured")
-    ]
+        str | None,
+        Flag(CONDITIONS, "Each decision arrives this many controls, or this long, late.", "3|100ms|measured"),
+    ] = None
     perturb: Annotated[
-        str | Sequence[str],
-        Offer("camera, light, texture, noise, wording, no-instruction; at level 1, 2 or 3.", "KIND[:2],..", "several"),
-    ]
+        str | None,
+        Flag(CONDITIONS, f"{', '.join(PERTURBATIONS)}; at level 1, 2 or 3.", "KIND[:2],..", shape="repeatable"),
+    ] = None
     cameras: Annotated[
-        str | Sequence[str], Offer("Show these, in place of the track's.", "NAME[:WxH][:depth],..", "several")
-    ]
+        str | None,
+        Flag(CONDITIONS, "Show these, in place of the track's.", "NAME[:WxH][:depth],..", shape="repeatable"),
+    ] = None
+    construction: Annotated[Literal["cached", "literal"], Flag(RECORD, "literal is the slow reference reset.")] = (
+        "cached"
+    )
+    evidence: Annotated[
+        Literal["frames", "video", "actions"], Flag(RECORD, "video: no PNGs. actions: no MP4s too.")
+    ] = "frames"
+    clip_actions: Annotated[bool, Flag(LIMITS, "Clip actions in the policy host, and count it.")] = False
+    oracle: Annotated[bool, Flag(OBSERVATION, "Show the policy privileged state. Never scored.")] = False
+    geometry: Annotated[bool, Flag(RECORD, "Record the true geometry of every transition.")] = False
+    state_only_smoke: Annotated[bool, Flag(OBSERVATION, "Check the pipeline: no images, no score.")] = False
+    shard: Annotated[str | None, Flag(EPISODES, "Play share I of N, from 0. `simwire merge` joins them.", "I/N")] = None
+    profile: Annotated[
+        str | None, Flag(RECORD, "Score the run: each episode gets one attempt under this name.", "NAME")
+    ] = None
+    dev: bool = False
 
 
-class RecordOptions(TypedDict, total=False):
-    """What is kept"""
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(_SettingsFlags):
+    """What every command that makes a run takes."""
 
-    profile: Annotated[str, Offer("Score the run: each episode gets one attempt under this name.", "NAME")]
-    output_dir: Annotated[PathLike, Offer("Where the results go.", "DIR", "folder")]
-    overwrite: Annotated[bool, Offer("Discard the unscored run that --output-dir holds, and start anew.")]
-    continue_: Annotated[bool, Offer("Go on with an earlier command's run: the policy is the same.")]
-    evidence: Annotated[Literal["frames", "video", "actions"], Offer("video: no PNGs. actions: no MP4s too.")]
-    geometry: Annotated[bool, Offer("Record the true geometry of every transition.")]
-    construction: Annotated[Literal["cached", "literal"], Offer("literal is the slow reference reset.")]
+    output_dir: Annotated[Path | None, Flag(RECORD, "Where the results go.", "DIR", read_folder)] = None
+    overwrite: Annotated[bool, Flag(RECORD, "Discard the unscored run that --output-dir holds, and start anew.")] = (
+        False
+    )
+    continue_: Annotated[bool, Flag(RECORD, "Go on with an earlier command's run: the policy is the same.")] = False
+    given: tuple[str, ...] = ()
+    """The names of those that were given, and not left to their defaults."""
 
+    def updated(self: _Options, values: Mapping[str, object], source: str | None = None) -> _Options:
+        """With these values, each checked. None restores a default. `source` is where they stand, if not in flags."""
+        flags, checked = flags_of(type(self)), dict[str, Any]()
+        names, where = {name.rstrip("_"): name for name in flags}, f" in {source}" if source else ""
+        for key, value in values.items():
+            word = re.sub(r"[\s_-]+", "_", key.strip().lstrip("-")).lower().rstrip("_")
+            if word not in names:
+                nearest = difflib.get_close_matches(word[:80], flags, n=1)
+                advice = f"Did you mean {nearest[0]}?" if nearest else f"The options are {', '.join(flags)}."
+                raise UsageError(f"unknown option {key[:80]!r}{where}. {advice}")
+            if (name := names[word]) in checked:
+                raise UsageError(f"{word} is set twice{where}")
+            try:
+                checked[name] = None if value is None else flags[name].read(value)
+            except ValueError as error:
+                raise UsageError(f"invalid value for {name + where if source else flag_of(name)}: {error}") from None
+        stated = {name: value for name, value in (self.stated() | checked).items() if value is not None}
+        return type(self)(**stated, given=tuple(stated))
 
-class WorkerOptions(TypedDict, total=False):
-    """Where it runs"""
+    def stated(self) -> dict[str, object]:
+        """The options that were given, with their values."""
+        return {name: getattr(self, name) for name in self.given}
 
-    workers: Annotated[int, _count("Policy processes at once.", 1024)]
-    batch: Annotated[int, _count("Envs for each policy process, by act_batch.", 256)]
-    ray: Annotated[str, Offer("Run the workers on this Ray cluster, which shares the storage.", "ADDRESS")]
-    connect: Annotated[str, Offer("Use a node that `simwire serve` started.", "ENDPOINT")]
-    view: Annotated[bool, Offer("Watch the first worker in a window.")]
+    def over(self, settings: Settings) -> Settings:
+        """Those settings, with the ones that were given here in their place."""
+        return replace(settings, **{f.name: getattr(self, f.name) for f in fields(Settings) if f.name in self.given})
 
-
-class AgainOptions(TypedDict, total=False):
-    """After an earlier run"""
-
-    retry_interrupted: Annotated[bool, Offer("Replay infrastructure errors, where the track allows.")]
-    manifest: Annotated[PathLike, Offer("Play the schedule of an earlier run again.", "RUN.JSON", "run")]
-
-
-class Options(
-    PolicyOptions,
-    EpisodeOptions,
-    LimitOptions,
-    SightOptions,
-    ConditionOptions,
-    RecordOptions,
-    WorkerOptions,
-    AgainOptions,
-    total=False,
-):
-    """All that `simwire eval` takes beside the policy."""
-
-
-NODE_GROUPS: tuple[type, ...] = (EpisodeOptions, LimitOptions, SightOptions, ConditionOptions, RecordOptions)
-"""Those that `serve` and `teleop` take too."""
-ALL_GROUPS: tuple[type, ...] = (PolicyOptions, *NODE_GROUPS, WorkerOptions, AgainOptions)
+    @property
+    def settings(self) -> Settings:
+        return self.over(Settings())
 
 
-def declared(group: type) -> dict[str, tuple[Any, Offer]]:
-    """Each option's type and flag, by its name in Python."""
-    hints = get_type_hints(group, include_extras=True)
-    return {name: (get_args(hint)[0], get_args(hint)[1]) for name, hint in hints.items()}
+@dataclass(frozen=True, kw_only=True)
+class Options(RunOptions):
+    """What `simwire eval` and `simwire.evaluate` take."""
+
+    policy: Annotated[
+        str,
+        Flag(
+            POLICY, "Required: module:factory, expert, random, zero, mailbox, exec:COMMAND, or servers' URLs.", "SPEC"
+        ),
+    ] = ""
+    policy_args: Annotated[
+        str | None, Flag(POLICY, "The factory's keyword arguments. They are recorded.", "JSON", shape="json")
+    ] = None
+    policy_python: Annotated[
+        str | None, Flag(POLICY, "Run the policy in this Python, which has the base install.", "PATH")
+    ] = None
+    policy_timeout: Annotated[float | None, seconds(POLICY, "For one decision.  [default: 300]")] = None
+    seed_policy: Annotated[bool, Flag(POLICY, "Seed random, NumPy and torch from each episode's policy seed.")] = False
+    pdb: Annotated[bool, Flag(POLICY, "Let breakpoint() work, and open the debugger on an exception.")] = False
+    workers: Annotated[int, count(PLACE, "Policy processes at once.", 1024)] = 1
+    batch: Annotated[int | None, count(PLACE, "Envs for each policy process, by act_batch.", 256)] = None
+    ray: Annotated[
+        str | None, Flag(PLACE, "Run the workers on this Ray cluster, which shares the storage.", "ADDRESS")
+    ] = None
+    connect: Annotated[str | None, Flag(PLACE, "Use a node that `simwire serve` started.", "ENDPOINT")] = None
+    view: Annotated[bool, Flag(PLACE, "Watch the first worker in a window.")] = False
+    retry_interrupted: Annotated[bool, Flag(AGAIN, "Replay infrastructure errors, where the track allows.")] = False
+    manifest: Annotated[
+        Path | None, Flag(AGAIN, "Play the schedule of an earlier run again.", "RUN.JSON", read_run_path)
+    ] = None
 
 
-def flag_of(name: str) -> str:
-    """A name that is a keyword of Python ends in an underscore there."""
-    return "--" + name.rstrip("_").replace("_", "-")
+@dataclass(frozen=True, kw_only=True)
+class ServeOptions(RunOptions):
+    """What `simwire serve` takes."""
+
+    port: Annotated[
+        int, Flag(PLACE, "On 127.0.0.1.  [default: any free one]", "N", partial(read_integer, allowed=range(65536)))
+    ] = 0
+    ipc: Annotated[
+        Path | None, Flag(PLACE, "Listen on sockets in this private folder, not on TCP.", "DIR", read_folder)
+    ] = None
+    dev: Annotated[bool, Flag(EPISODES, "No schedule and no score: reset to any task and seed, at any time.")] = False
+    no_recorder: Annotated[bool, Flag(PLACE, "Start no recorder, since `simwire record` is run apart.")] = False
+    key_file: Annotated[
+        Path | None,
+        Flag(PLACE, "Where the actor key goes, with mode 0600.  [default: a temporary one]", "FILE", read_new_file),
+    ] = None

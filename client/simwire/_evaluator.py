@@ -1,8 +1,5 @@
 """`evaluate` and `Evaluator`: the command's own life cycle, with a live model hosted in the calling thread."""
 
-import difflib
-import inspect
-import json
 import os
 import sys
 import threading
@@ -10,21 +7,20 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
+
+import msgspec
 
 from simwire._comparison import ComparisonResult, load_comparison
 from simwire._harness import HarnessProcess
+from simwire._keywords import EvaluateArguments, Keywords, RobustnessArguments, function_taking, method_taking
 from simwire._progress import Display
 from simwire._result import RunResult, load
 from simwire_bus.errors import SimwireError, UsageError
-from simwire_bus.options import Options, PathLike, declared
+from simwire_bus.options import Options, PathLike, read_folder, read_run_path
 from simwire_bus.wire import calling
 from simwire_client.live import LiveHost
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
-_F = TypeVar("_F", bound=Callable[..., Any])
 _Run = PathLike | RunResult
 _ONE_RUN = (str, os.PathLike, RunResult)
 
@@ -42,32 +38,22 @@ class IncompleteRun(SimwireError):
         return f"the run in {result.path} is incomplete. {causes[0] if causes else 'Some episodes were not played.'}"
 
 
-def _taking_options(function: _F) -> _F:
-    """Spell the options out for `help` and for a notebook's completion. An editor reads the annotation instead."""
-    signature, keyword = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
-    options = [
-        inspect.Parameter(name, keyword, default=None, annotation=t) for name, (t, _) in declared(Options).items()
-    ]
-    vars(function)["__signature__"] = signature.replace(parameters=[*signature.parameters.values()][:-1] + options)
-    return function
-
-
 class Evaluator:
     """Evaluates again and again, with the simulator's processes kept warm in between. Use it in a `with` block.
 
     The keywords are `evaluate`'s, and hold for every run.
     """
 
-    @_taking_options
-    def __init__(self, **options: "Unpack[Options]") -> None:
-        self._options = _as_json(options)
+    @method_taking(Keywords)
+    def __init__(self, **options: object) -> None:
+        self._options = _updated(Options(), options)
         self._display = Display()
         self._harness: HarnessProcess | None = None
         self._closing: Callable[[], object] = lambda: None
         self._running = threading.Lock()
 
-    @_taking_options
-    def run(self, model: Any, **options: "Unpack[Options]") -> RunResult:
+    @method_taking(EvaluateArguments)
+    def run(self, model: Any, **options: object) -> RunResult:
         """As `evaluate`. Keywords given here replace the Evaluator's, for this run."""
         return load(self._play(model, options))
 
@@ -83,11 +69,12 @@ class Evaluator:
         self.close()
 
     def _play(self, model: Any, options: Mapping[str, object], under: list[str] | None = None) -> Path:
-        asked, host = self._options | _as_json(options), None
+        asked, host = _updated(self._options, options), None
         if not isinstance(model, str):
-            host = LiveHost(model, bool(asked.get("batch")), bool(asked.get("seed_policy")), bool(asked.get("pdb")))
-        asked["policy"] = f"live:{host.name}" if host else model
-        order = calling.RunOrder(asked, str(Path.cwd()), bool(host), under, host.weights if host else None)
+            host = LiveHost(model, bool(asked.batch), asked.seed_policy, asked.pdb)
+        asked = asked.updated({"policy": f"live:{host.name}" if host else model})
+        sent = msgspec.Raw(msgspec.json.encode(asked, enc_hook=str))
+        order = calling.RunOrder(sent, str(Path.cwd()), bool(host), under, host.weights if host else None)
         ended = self._carry_out(order, host)
         folder = _folder_of(ended, host.error if host else None)
         if not ended.complete:
@@ -126,8 +113,8 @@ class Evaluator:
         return turn
 
 
-@_taking_options
-def evaluate(model: Any, **options: "Unpack[Options]") -> RunResult:
+@function_taking(EvaluateArguments)
+def evaluate(model: Any, **options: object) -> RunResult:
     """Evaluate a policy, record the evidence in a run directory, and return the result.
 
     `model` is an object with `act(observation, info)` or `act_batch`, a function like `act`, or the text of any
@@ -137,19 +124,21 @@ def evaluate(model: Any, **options: "Unpack[Options]") -> RunResult:
     An exception in the model is raised here, after the evidence is stored. Bad usage raises UsageError before an
     episode starts, and a run that has no score for any other reason raises IncompleteRun.
     """
-    with Evaluator(**options) as evaluator:
-        return evaluator.run(model)
+    with Evaluator() as evaluator:
+        return load(evaluator._play(model, options))
 
 
-@_taking_options
-def robustness(model: Any, under: str | Sequence[str] = (), **options: "Unpack[Options]") -> ComparisonResult:
+@function_taking(RobustnessArguments)
+def robustness(model: Any, under: str | Sequence[str] = (), **options: object) -> ComparisonResult:
     """Evaluate a policy in the clean run and under each condition, and return the paired loss under each.
 
     Each item of `under` is one run's conditions, such as "light:3" or "delay:2,noise". By default they are the kinds
-    of perturbation, each at level 2. The rest is as for `evaluate`, and the first run with no score raises.
+    of perturbation, each at level 2. `cameras` applies to every run, the clean one too. The rest is as for
+    `evaluate`, and the first run with no score raises.
     """
-    with Evaluator(**options) as evaluator:
-        return load_comparison(evaluator._play(model, {}, [under] if isinstance(under, str) else list(map(str, under))))
+    conditions = [under] if isinstance(under, str) else list(map(str, under))
+    with Evaluator() as evaluator:
+        return load_comparison(evaluator._play(model, options, conditions))
 
 
 def compare(
@@ -172,14 +161,22 @@ def compare(
     if isinstance(labels, str):
         raise UsageError("labels must be a list, with one label for each run")
     try:
-        folders = [text(run) for part in runs for run in ([part] if isinstance(part, _ONE_RUN) else part)]
-        named = {"baseline": baseline, "along": along, "output-dir": output_dir}
-        options = [f"--{name}={text(value)}" for name, value in named.items() if value is not None]
+        named = [run for part in runs for run in ([part] if isinstance(part, _ONE_RUN) else part)]
+        order = calling.CompareOrder(
+            runs=[str(read_run_path(text(run))) for run in named],
+            labels=list(map(str, labels)),
+            baseline=None if baseline is None else text(baseline),
+            along=None if along is None else text(along),
+            output_dir=None if output_dir is None else str(read_folder(text(output_dir))),
+            copy_videos=bool(copy_videos),
+            folder=str(Path.cwd()),
+        )
     except TypeError as error:
         raise UsageError(f"a run is a folder or a RunResult, and an option is text or a path: {error}") from None
-    options += [*(f"--label={label}" for label in labels), *["--copy-videos"] * copy_videos]
+    except ValueError as error:
+        raise UsageError(str(error)) from None
     with Evaluator() as evaluator:
-        ended = evaluator._carry_out(calling.CompareOrder([*options, "--", *folders], str(Path.cwd())), None)
+        ended = evaluator._carry_out(order, None)
     return load_comparison(_folder_of(ended, None))
 
 
@@ -193,22 +190,7 @@ def _folder_of(ended: calling.RunEnded, models_error: Exception | None) -> Path:
     return Path(ended.path)
 
 
-def _as_json(options: Mapping[str, object]) -> dict[str, Any]:
-    """The harness checks the values. A wrong name is caught here, before the simulator's environment is built."""
-    names, plain = list(declared(Options)), {}
-    for name, value in options.items():
-        if name not in names:
-            nearest = difflib.get_close_matches(name, names, n=1)
-            advice = f"Did you mean {nearest[0]}?" if nearest else f"The options are {', '.join(names)}."
-            raise UsageError(f"unknown option {name!r}. {advice}")
-        try:
-            plain[name] = json.loads(json.dumps(value, default=_plain, allow_nan=False))
-        except (TypeError, ValueError) as error:
-            raise UsageError(f"{name} must be made of numbers, text, paths, lists and dicts: {error}") from None
-    return plain
-
-
-def _plain(value: Any) -> object:
-    if isinstance(value, range):
-        return list(value)
-    return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
+def _updated(options: Options, keywords: Mapping[str, object]) -> Options:
+    if "policy" in keywords:
+        raise UsageError("unknown option 'policy': pass the policy as the first argument")
+    return options.updated(keywords, "the call")

@@ -4,7 +4,6 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 import msgspec
 
@@ -12,7 +11,8 @@ import msgspec
 class RunOrder(msgspec.Struct, tag=True):
     """Play a run with `eval`'s options, from this working directory. A `live` policy is played by the caller."""
 
-    options: dict[str, Any]
+    options: msgspec.Raw
+    """The checked `Options`, as JSON."""
     folder: str
     live: bool
     under: list[str] | None = None
@@ -22,9 +22,14 @@ class RunOrder(msgspec.Struct, tag=True):
 
 
 class CompareOrder(msgspec.Struct, tag=True):
-    """Compare runs, with the arguments of `simwire compare`, from this working directory."""
+    """Compare runs, as `simwire compare` does, from this working directory."""
 
-    arguments: list[str]
+    runs: list[str]
+    labels: list[str]
+    baseline: str | None
+    along: str | None
+    output_dir: str | None
+    copy_videos: bool
     folder: str
 
 

@@ -3,13 +3,12 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from simwire_bus.options import flag_of
+from simwire_bus.flags import flag_of
 from simwire_harness.run.life_cycle import Caller
 
 
-def command_caller(command: str, options: Mapping[str, Any]) -> Caller:
+def command_caller(command: str, options: Mapping[str, object]) -> Caller:
     """`options` are those that were given, also by a parameter file."""
 
     def again(root: Path, switches: Sequence[str]) -> str:
@@ -31,7 +30,7 @@ def call_again(root: Path, switches: Sequence[str]) -> str:
     return f"repeat the call with {keywords}, and without overwrite"
 
 
-def _line(command: str, options: Mapping[str, Any]) -> str:
+def _line(command: str, options: Mapping[str, object]) -> str:
     words = ["simwire", command]
     for name, value in options.items():
         for each in value if isinstance(value, tuple) else [value]:

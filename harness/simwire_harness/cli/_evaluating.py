@@ -3,11 +3,10 @@
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from simwire_bus.errors import UsageError, require_extra
-from simwire_bus.options import flag_of
-from simwire_bus.stored.run import Settings
+from simwire_bus.flags import flag_of
+from simwire_bus.options import Options
 from simwire_harness.console import warn
 from simwire_harness.policy.live import live_policy
 from simwire_harness.policy.spec import DEFAULT_TIMEOUT, LiveModel, PolicySpec, parse_policy
@@ -18,57 +17,49 @@ from simwire_node.spec.plan import Plan
 from simwire_node.spec.resolve import resolve
 
 
-def evaluate_as_asked(options: dict[str, Any], caller: Caller, live: LiveModel | None = None) -> tuple[int, Path]:
-    """`options` are those that were given. Returns the exit status and the folder of the results."""
+def evaluate_as_asked(options: Options, caller: Caller, live: LiveModel | None = None) -> tuple[int, Path]:
+    """Play the run. Returns the exit status and the folder of the results."""
     _refuse_conflicts(options, live is not None)
     policy = _policy(options, live)
     if policy.needs_oracle:
-        options = options | {"oracle": True}
-        if options.pop("profile", None):
+        if options.profile:
             warn("the expert reads privileged state, so this run is not scored and --profile is ignored")
-    if options.get("connect"):
-        folder, continue_ = options.get("output_dir"), options.get("continue_", False)
-        return evaluate_on(options["connect"], policy, _settings_in(options), folder, caller, continue_)
-    if options.get("view"):
+        options = options.updated({"oracle": True, "profile": None})
+    if options.connect:
+        return evaluate_on(options.connect, policy, options, caller)
+    if options.view:
         require_extra("view", "pygame")
-    plan = plan_as_asked(options)
-    how = ("output_dir", "workers", "retry_interrupted", "continue_", "view", "overwrite")
-    evaluation = Evaluation(plan, policy, caller, **{name: options[name] for name in how if name in options})
-    if not options.get("ray"):
+    evaluation = Evaluation(plan_as_asked(options), policy, caller, options)
+    if not options.ray:
         return evaluate(evaluation)
     require_extra("ray", "ray")
     from simwire_harness.run.cluster import on_cluster
 
-    with on_cluster(options["ray"]) as work:
+    with on_cluster(options.ray) as work:
         return evaluate(replace(evaluation, work=work))
 
 
-def plan_as_asked(options: dict[str, Any]) -> Plan:
-    asked = _settings_in(options)
-    return plan_from(options["manifest"], asked) if "manifest" in options else resolve(Settings(**asked))
+def plan_as_asked(options: Options) -> Plan:
+    return plan_from(options.manifest, options) if options.manifest else resolve(options.settings)
 
 
-def _settings_in(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if name in vars(Settings())}
-
-
-def _policy(options: dict[str, Any], live: LiveModel | None) -> PolicySpec:
-    arguments, seeded, batch = options.get("policy_args"), options.get("seed_policy", False), options.get("batch")
+def _policy(options: Options, live: LiveModel | None) -> PolicySpec:
+    arguments, seeded, batch = options.policy_args, options.seed_policy, options.batch
     if seeded and (batch or 1) > 1:
         warn(
             "the envs of a batch share the global generators, so --seed-policy cannot make what act_batch draws from "
             "them repeatable. In reset, make a generator for each env from its seed."
         )
     if live:
-        policy = live_policy(options["policy"], arguments, live, seeded=seeded, batch=batch)
+        policy = live_policy(options.policy, arguments, live, seeded=seeded, batch=batch)
     else:
-        python, timeout = options.get("policy_python"), options.get("policy_timeout", DEFAULT_TIMEOUT)
-        policy = parse_policy(options["policy"], arguments, python, timeout, seeded=seeded, batch=batch)
-    return replace(policy, pdb=options.get("pdb", False))
+        python, timeout = options.policy_python, options.policy_timeout or DEFAULT_TIMEOUT
+        policy = parse_policy(options.policy, arguments, python, timeout, seeded=seeded, batch=batch)
+    return replace(policy, pdb=options.pdb)
 
 
-def _refuse_conflicts(options: dict[str, Any], live: bool) -> None:
-    used = {name for name, value in options.items() if value and (name, value) != ("workers", 1)}
+def _refuse_conflicts(options: Options, live: bool) -> None:
+    used = {name for name, value in options.stated().items() if value and value != getattr(Options, name)}
     if live:
         why = "a live model runs in your own process and thread, where `batch` plays several episodes at once"
         _leave_out(used, why, "workers", "ray", "policy_python", "policy_timeout")

@@ -1,7 +1,6 @@
 """The command `simwire compare`."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -24,7 +23,15 @@ Examples:
 @click.option("--output-dir", type=FOLDER, metavar="DIR", help="Where the page goes.  [default: under simwire-runs]")
 @bundle_option
 @click.option("--copy-videos", is_flag=True, help="Give the page copies of the videos, and not hard links to them.")
-def compare_command(runs: tuple[Path, ...], output_dir: Path | None, bundle: Path | None, **options: Any) -> None:
+def compare_command(
+    runs: tuple[Path, ...],
+    labels: tuple[str, ...],
+    baseline: str | None,
+    along: str | None,
+    output_dir: Path | None,
+    bundle: Path | None,
+    copy_videos: bool,
+) -> None:
     """Compare runs episode by episode: each one's difference from a baseline, a paired test, and videos side by side.
 
     The runs may differ in the policy, or in the conditions, or in the renderer, and must share the rest of the
@@ -34,6 +41,6 @@ def compare_command(runs: tuple[Path, ...], output_dir: Path | None, bundle: Pat
     from simwire_harness.console import say
 
     with page_folder(output_dir, bundle) as folder:
-        status, page = compare_runs(runs, folder, **options)
+        status, page = compare_runs(runs, folder, labels, baseline, along, copy_videos)
     say(f"Bundle: {bundle}" if bundle else f"Comparison: {page}")
     raise SystemExit(status)

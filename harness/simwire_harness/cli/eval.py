@@ -1,12 +1,9 @@
 """The command `simwire eval`."""
 
-from pathlib import Path
-from typing import Any
-
 import click
 
-from simwire_bus.options import ALL_GROUPS
-from simwire_harness.cli._options import ByPurpose, declared_options, given
+from simwire_bus.options import Options
+from simwire_harness.cli._options import OptionsCommand, takes
 
 _EXAMPLES = """\b
 Examples:
@@ -16,27 +13,15 @@ Examples:
   simwire eval --track starvla --policy starvla://127.0.0.1:10095 --profile my-checkpoint --batch 8
 """
 
-_policy_option = click.option(
-    "--policy",
-    required=True,
-    metavar="SPEC",
-    help="module:factory, expert, random, zero, mailbox, exec:COMMAND, or model servers' URLs with commas between.",
-)
 
-
-def _evaluate(options: dict[str, Any]) -> tuple[int, Path]:
-    from simwire_harness.cli._again import command_caller
-    from simwire_harness.cli._evaluating import evaluate_as_asked
-
-    return evaluate_as_asked(options, command_caller("eval", options))
-
-
-@click.command("eval", cls=ByPurpose, epilog=_EXAMPLES)
-@_policy_option
-@declared_options(ALL_GROUPS)
-def eval_command(**options: Any) -> None:
+@click.command("eval", cls=OptionsCommand, epilog=_EXAMPLES)
+@takes(Options)
+def eval_command(options: Options) -> None:
     """Evaluate a policy, and record the evidence.
 
     Exits with 0 if every scheduled episode has an outcome, whatever the score; with 2 for bad usage; otherwise with 1.
     """
-    raise SystemExit(_evaluate(given(options))[0])
+    from simwire_harness.cli._again import command_caller
+    from simwire_harness.cli._evaluating import evaluate_as_asked
+
+    raise SystemExit(evaluate_as_asked(options, command_caller("eval", options.stated()))[0])

@@ -12,21 +12,17 @@ import threading
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import click
+import msgspec
 
 from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.options import Options
 from simwire_bus.processes import stop_flag
 from simwire_bus.wire import calling
 from simwire_harness import console
 from simwire_harness.cli._again import call_again
 from simwire_harness.cli._comparing import compare_runs
 from simwire_harness.cli._evaluating import evaluate_as_asked
-from simwire_harness.cli._options import given
-from simwire_harness.cli._parameter_file import as_flags
-from simwire_harness.cli._playing import eval_command
-from simwire_harness.cli._presenting import compare_command
 from simwire_harness.cli._robustness import robustness_as_asked
 from simwire_harness.policy.spec import LiveModel
 from simwire_harness.process.node_process import WarmNodes
@@ -57,7 +53,9 @@ class _Notes(io.StringIO):
         return len(text)
 
 
-class _Servant:
+class _OrderServer:
+    """Carries out the caller's orders, one at a time."""
+
     def __init__(self, channel: calling.Channel, warm: WarmNodes) -> None:
         self._channel, self._stopping = channel, stop_flag()
         self._caller = Caller(call_again, self._stopping, lambda *counts: channel.send(calling.Count(*counts)), warm)
@@ -100,7 +98,8 @@ class _Servant:
         return calling.RunEnded(str(path), complete=status == 0)
 
     def _evaluate(self, order: calling.RunOrder) -> tuple[int, Path]:
-        options, live = _checked(order.options), LiveModel(self._play, order.weights) if order.live else None
+        options = msgspec.json.decode(order.options, type=Options, dec_hook=lambda _, text: Path(text))
+        live = LiveModel(self._play, order.weights) if order.live else None
         if order.under is None:
             return evaluate_as_asked(options, self._caller, live)
         return robustness_as_asked(options, order.under, self._caller, live)
@@ -111,22 +110,9 @@ class _Servant:
         return self._session
 
 
-def _checked(options: dict[str, Any]) -> dict[str, Any]:
-    """By the command's own parser, as those of a parameter file are."""
-    try:
-        flags = as_flags(click.Context(eval_command), options, "the call")
-        return given(eval_command.make_context("eval", [], default_map=flags).params)
-    except click.UsageError as error:
-        raise UsageError(error.message) from None
-
-
 def _compare(order: calling.CompareOrder) -> tuple[int, Path]:
-    try:
-        options = compare_command.make_context("compare", order.arguments).params
-    except click.UsageError as error:
-        raise UsageError(error.format_message()) from None
-    del options["bundle"]
-    status, page = compare_runs(**options)
+    runs, folder = list(map(Path, order.runs)), Path(order.output_dir) if order.output_dir else None
+    status, page = compare_runs(runs, folder, order.labels, order.baseline, order.along, order.copy_videos)
     return status, page.parent
 
 
@@ -134,5 +120,5 @@ def main() -> int:
     channel = calling.Channel(socket.socket(fileno=int(sys.argv[1])))
     console.results.quiet, console.messages.file = True, _Notes(channel)
     with closing(WarmNodes()) as warm:
-        _Servant(channel, warm).serve()
+        _OrderServer(channel, warm).serve()
     return 0

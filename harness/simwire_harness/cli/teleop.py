@@ -1,14 +1,12 @@
 """The command `simwire teleop`."""
 
 import sys
-from typing import Any
 
 import click
 
 from simwire_bus.errors import UsageError, require_extra
-from simwire_bus.options import NODE_GROUPS
-from simwire_bus.stored.run import Settings
-from simwire_harness.cli._options import ByPurpose, declared_options, given
+from simwire_bus.options import Options, RunOptions
+from simwire_harness.cli._options import OptionsCommand, takes
 
 _EXAMPLES = """\b
 Examples:
@@ -17,9 +15,9 @@ Examples:
 """
 
 
-@click.command("teleop", cls=ByPurpose, epilog=_EXAMPLES)
-@declared_options(NODE_GROUPS)
-def teleop_command(**options: Any) -> None:
+@click.command("teleop", cls=OptionsCommand, epilog=_EXAMPLES)
+@takes(RunOptions)
+def teleop_command(options: RunOptions) -> None:
     """Drive the arm by keyboard. The run is recorded like any other, and is never scored.
 
     The window lists the keys. The simulator moves only while a key is held.
@@ -31,11 +29,9 @@ def teleop_command(**options: Any) -> None:
     from simwire_harness.run.evaluate import Evaluation, evaluate
     from simwire_node.spec.resolve import resolve
 
-    if options["profile"] is not None:
+    if options.profile is not None:
         raise UsageError("a run by keyboard is never scored: leave out --profile")
-    caller, schedule = command_caller("teleop", given(options)), given(options)
-    how = {name: schedule.pop(name) for name in ("output_dir", "overwrite", "continue_") if name in schedule}
-    plan = resolve(Settings(**schedule))
+    caller, plan = command_caller("teleop", options.stated()), resolve(options.settings)
     require_display()
     policy = parse_policy("simwire_harness.live.teleop:Keyboard", python=sys.executable, timeout=1e9)
-    raise SystemExit(evaluate(Evaluation(plan, policy, caller, **how))[0])
+    raise SystemExit(evaluate(Evaluation(plan, policy, caller, Options().updated(options.stated())))[0])

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.options import Options
 from simwire_bus.stored.journal import holds_events
 from simwire_bus.stored.layout import RunDirectory, entries
 from simwire_bus.stored.records import fields_of
@@ -32,22 +32,21 @@ _RECORDER_SECONDS = 60.0
 _LEASE_SECONDS = 15.0
 
 
-def evaluate_on(
-    endpoint: str, policy: PolicySpec, asked: dict[str, Any], output_dir: Path | None, caller: Caller, continue_: bool
-) -> tuple[int, Path]:
-    """`asked` are the schedule options that were given, which must be the node's own."""
+def evaluate_on(endpoint: str, policy: PolicySpec, options: Options, caller: Caller) -> tuple[int, Path]:
+    """Play on the node at `endpoint`. Any settings among the options must be the node's own."""
     token = token_from_environment()
     with EvaluatorClient(endpoint, token) as evaluator:
         view = evaluator.view()
         run, recorded_in = view["run"], Path(view["output_dir"] or "")
         if run.settings.dev:
             raise UsageError("a development node has no schedule to evaluate: start `simwire serve` without --dev")
-        plan = resolve(replace(run.settings, **asked))
+        plan = resolve(options.over(run.settings))
         if different := differences(fields_of(run.settings), fields_of(plan.settings)):
             raise UsageError(f"the node was started with {different}: give those options to `simwire serve`")
         check_scorable(plan, policy)
-        summary_in, store = _summary_folder(run, plan, recorded_in, output_dir), partial(_await_recorder, recorded_in)
-        admission = Admission(run.profile, policy.identity, continue_, caller.again, connected=True)
+        summary_in = _summary_folder(run, plan, recorded_in, options.output_dir)
+        store = partial(_await_recorder, recorded_in)
+        admission = Admission(run.profile, policy.identity, options.continue_, caller.again, connected=True)
         admission.check(recorded_in, evaluator.attempts())
         opened = OpenRun(plan, run, recorded_in, summary_in, lambda _: evaluator.attempts(), store, admission)
         policy = opened.admit(policy)

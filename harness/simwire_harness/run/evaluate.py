@@ -10,13 +10,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from simwire_bus.errors import UsageError
-from simwire_bus.options import ConditionOptions, declared, flag_of
+from simwire_bus.flags import flag_of
+from simwire_bus.options import Options
 from simwire_bus.stored.layout import MANIFEST, RunDirectory
 from simwire_bus.stored.records import REPLAY_DIFFERS, Continuation
-from simwire_bus.stored.run import Run
+from simwire_bus.stored.run import Run, Settings
 from simwire_bus.stored.versioned import read_record
 from simwire_bus.wire.messages import Status
 from simwire_client.bridges import check_sharing
@@ -34,7 +34,7 @@ from simwire_harness.run.storing import withhold
 from simwire_node.attempts.ledger import Ledger
 from simwire_node.serve.launch import NodeConfig
 from simwire_node.spec.plan import Plan
-from simwire_node.spec.resolve import plan_of
+from simwire_node.spec.resolve import plan_of, resolve
 
 
 @dataclass(frozen=True)
@@ -93,18 +93,14 @@ class Evaluation:
     plan: Plan
     policy: PolicySpec
     caller: Caller
-    output_dir: Path | None = None
-    workers: int = 1
-    retry_interrupted: bool = False
-    continue_: bool = False
-    view: bool = False
-    overwrite: bool = False
+    options: Options
     work: Callable[..., None] | None = None
 
 
 def evaluate(evaluation: Evaluation) -> tuple[int, Path]:
     """Play whatever the ledger still allows, write the summary, and return the exit status and the folder."""
-    plan, retry = evaluation.plan, evaluation.retry_interrupted
+    plan, options = evaluation.plan, evaluation.options
+    retry = options.retry_interrupted
     if retry and not plan.track.schedule.retry_interrupted:
         raise UsageError(f"on the {plan.track.name} track an attempt stays spent: leave out --retry-interrupted")
     if evaluation.policy.batch and any(slot.group for slot in plan.slots):
@@ -112,38 +108,38 @@ def evaluate(evaluation: Evaluation) -> tuple[int, Path]:
             f"on the {plan.track.name} track each group of episodes has a policy process of its own, whose memory no "
             "other group may share: use --workers in place of --batch"
         )
-    check_sharing(evaluation.policy.servers, evaluation.workers)
+    check_sharing(evaluation.policy.servers, options.workers)
     check_scorable(plan, evaluation.policy)
 
     def play(stopping: threading.Event) -> list[BaseException]:
-        continuations = _mend(evaluation, opened, ledger)[0]
+        continuations = _mend(options, opened, ledger)[0]
         errors = _play(evaluation, opened, ledger, stopping, continuations)
         for round_ in itertools.count() if not evaluation.policy.attended else ():
-            if stopping.is_set() or not (retry or evaluation.continue_):
+            if stopping.is_set() or not (retry or options.continue_):
                 break
             opened.store()
             offered = {each.claim.episode_id for each in continuations}  # one that is still there could not be begun
-            continuations, reopened = _mend(replace(evaluation, retry_interrupted=retry and not round_), opened, ledger)
+            continuations, reopened = _mend(replace(options, retry_interrupted=retry and not round_), opened, ledger)
             if not (reopened or any(_got_further(c) for c in continuations if c.claim.episode_id not in offered)):
                 break
             note("Playing once more the episodes that were interrupted just now.")
             errors = _play(evaluation, opened, ledger, stopping, continuations)
         return errors
 
-    how = {"overwrite": evaluation.overwrite, "continue_": evaluation.continue_}
-    with open_run(plan, evaluation.output_dir, evaluation.policy, evaluation.caller, **how) as (opened, ledger):
-        evaluation = replace(evaluation, policy=opened.admit(evaluation.policy, mending=retry or evaluation.continue_))
+    how = {"overwrite": options.overwrite, "continue_": options.continue_}
+    with open_run(plan, options.output_dir, evaluation.policy, evaluation.caller, **how) as (opened, ledger):
+        evaluation = replace(evaluation, policy=opened.admit(evaluation.policy, mending=retry or options.continue_))
         return opened.conduct(play, evaluation.caller)[0], opened.recorded_in
 
 
-def _mend(evaluation: Evaluation, opened: OpenRun, ledger: Ledger) -> tuple[list[Continuation], int]:
+def _mend(options: Options, opened: OpenRun, ledger: Ledger) -> tuple[list[Continuation], int]:
     """The attempts to continue, and how many of the others may be played anew."""
-    continuations = opened.survey().continuations if evaluation.continue_ else []
-    if evaluation.retry_interrupted:
+    continuations = opened.survey().continuations if options.continue_ else []
+    if options.retry_interrupted:
         continuations = [each for each in continuations if each.latest.error.code != REPLAY_DIFFERS]
     continuations = [each for each in continuations if not ledger.open_attempt(each.claim.slot)]
     others = [slot for slot in opened.plan.slots if slot not in [each.claim.slot for each in continuations]]
-    return continuations, ledger.reopen_interrupted(others) if evaluation.retry_interrupted else 0
+    return continuations, ledger.reopen_interrupted(others) if options.retry_interrupted else 0
 
 
 def _got_further(continuation: Continuation) -> bool:
@@ -169,27 +165,27 @@ def _play(
         warn(warning)
     note(f"Playing {len(left)} of {len(plan.slots)} episodes into {directory.root}")
     withhold(directory, opened.run, ledger, left)
-    count = min(evaluation.workers, len({slot.group or slot.name for slot in left}))
+    count = min(evaluation.options.workers, len({slot.group or slot.name for slot in left}))
     config = NodeConfig(opened.run, plan.settings, directory.root, continuations=tuple(continued))
     configs = [replace(config, worker=index) for index in range(count)]
     envs = min(evaluation.policy.batch or 1, math.ceil(len(left) / count))
-    jobs = [Job(config, evaluation.policy, evaluation.view and config.worker == 0, envs) for config in configs]
+    jobs = [Job(config, evaluation.policy, evaluation.options.view and config.worker == 0, envs) for config in configs]
     worker = evaluation.work or partial(work, warm=evaluation.caller.warm)
     return run_workers([partial(worker, job) for job in jobs], opened, evaluation.policy, evaluation.caller, stopping)
 
 
-def plan_from(manifest: Path, asked: dict[str, Any]) -> Plan:
+def plan_from(manifest: Path, options: Options) -> Plan:
     """An earlier run's conditions. Who plays, under which profile, and what is kept are for this run to say.
 
     It may also ask for another renderer, delay, perturbations or cameras, none of which changes the schedule.
     """
-    free = {"profile": None, "oracle": False, "geometry": False, "evidence": "frames", "shard": None}
-    open_to_change = (*free, "renderer", *declared(ConditionOptions))
-    if fixed := [flag_of(name) for name in asked if name not in open_to_change]:
+    free = ("profile", "oracle", "geometry", "evidence", "shard", "renderer", "delay", "perturb", "cameras")
+    if fixed := [flag_of(name) for name in options.given if hasattr(Settings, name) and name not in free]:
         raise UsageError(f"--manifest fixes the schedule: leave out {', '.join(fixed)}")
     if manifest.name in ("summary.json", MANIFEST):
         raise UsageError(f"--manifest takes a run's folder or its run.json, not its {manifest.name}")
     run = read_run(RunDirectory(manifest)) if manifest.is_dir() else read_record(manifest, Run)
     if not run.schedule:
         raise UsageError(f"{manifest} is from a development node, which has no schedule to play again")
-    return plan_of(run, **{**free, "shard": run.settings.shard, **asked})
+    stated = replace(plan_of(run).settings, profile=None, oracle=False, geometry=False, evidence=Settings.evidence)
+    return resolve(options.over(stated))

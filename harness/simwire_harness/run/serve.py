@@ -6,10 +6,9 @@ import threading
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.options import ServeOptions
 from simwire_bus.processes import stop_flag
 from simwire_bus.stored.files import write_whole
 from simwire_bus.stored.layout import RunDirectory
@@ -21,31 +20,23 @@ from simwire_harness.process.node_process import Interrupted, NodeProcess
 from simwire_harness.run.life_cycle import Caller, open_run
 from simwire_harness.run.storing import withhold
 from simwire_node.serve.launch import NodeConfig
-from simwire_node.spec.plan import Plan
+from simwire_node.spec.resolve import resolve
 
 
-def serve(
-    plan: Plan,
-    output_dir: Path | None,
-    caller: Caller,
-    *,
-    no_recorder: bool,
-    overwrite: bool | None,
-    continue_: bool | None,
-    **where: Any,
-) -> int:
-    """`where` are a NodeConfig's port, ipc and key_file. Returns 0 after a clean close, whatever was played."""
-    if where["port"] and where["ipc"]:
+def serve(options: ServeOptions, caller: Caller) -> int:
+    """Run the node until it is closed. Returns 0 after a clean close, whatever was played."""
+    if options.port and options.ipc:
         raise UsageError("give --port or --ipc, not both")
-    config = NodeConfig(plan.new_run(), plan.settings, None, **where)
+    plan = resolve(options.settings)
+    output_dir, overwrite, continue_ = options.output_dir, options.overwrite, options.continue_
+    config = NodeConfig(
+        plan.new_run(), plan.settings, None, port=options.port, ipc=options.ipc, key_file=options.key_file
+    )
     if plan.settings.dev and output_dir is None:
         if errors := _run_node(config, False, stop_flag()):
             raise errors[0]
         return 0
-    with open_run(plan, output_dir, None, caller, overwrite=bool(overwrite), continue_=bool(continue_)) as (
-        opened,
-        ledger,
-    ):
+    with open_run(plan, output_dir, None, caller, overwrite=overwrite, continue_=continue_) as (opened, ledger):
         config = replace(
             config,
             run=opened.run,
@@ -55,7 +46,7 @@ def serve(
         decided = {each.claim.slot.name for each in opened.attempts() if each.result and not each.result.error}
         to_play = [slot for slot in opened.run.schedule if slot.name not in decided]
         withhold(RunDirectory(opened.recorded_in), opened.run, ledger, to_play)
-        return len(opened.conduct(partial(_run_node, config, not no_recorder), caller)[1])
+        return len(opened.conduct(partial(_run_node, config, not options.no_recorder), caller)[1])
 
 
 def _run_node(config: NodeConfig, record: bool, stopping: threading.Event) -> list[SimwireError]:

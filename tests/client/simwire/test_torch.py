@@ -3,6 +3,7 @@
 import pytest
 
 import simwire
+from simwire_bus.options import Options
 from simwire_client._modules import evaluation_mode
 from tests.client.simwire.test_live_models import QUICK, modes, weights
 
@@ -104,3 +105,11 @@ def test_modules_with_no_data_or_a_fixed_mode_are_taken_as_they_are(torch):
 def test_a_tensor_with_a_state_is_refused_by_name(torch, evaluator):
     with pytest.raises(simwire.SimwireError, match=r"tuple of \(Tensor, Tensor\)"):
         evaluator.run(lambda: (torch.zeros(4), torch.zeros(1, 64)))
+
+
+def test_hydras_lists_and_dicts_are_options(evaluator, tmp_path):
+    text = "{step: 5, eval: {tasks: [push-v3], perturb: [], policy_args: {step: '${step}', sizes: [1, {a: 2}]}}}"
+    config = pytest.importorskip("omegaconf").OmegaConf.create(text)
+    result = evaluator.run(lambda: None, **config.eval, output_dir=tmp_path)
+    assert list(result.tasks) == ["push-v3"]
+    assert Options().updated(config.eval).policy_args == '{"step": 5, "sizes": [1, {"a": 2}]}'

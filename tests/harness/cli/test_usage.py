@@ -13,12 +13,12 @@ import platformdirs
 import pytest
 from click.testing import CliRunner
 
+from simwire_bus.options import Options, ServeOptions
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.run import Settings
 from simwire_bus.stored.versioned import write_record
-from simwire_harness.cli._options import FILE, FOLDER, NEW_FILE, RUN
+from simwire_harness.cli._options import FILE, FOLDER, NEW_FILE, RUN, takes
 from simwire_harness.cli.main import cli
-from simwire_harness.cli.serve import serve_command
 from simwire_harness.run._disk_space import space_warning
 from simwire_node import PrivilegedEnv
 from simwire_node.spec.resolve import resolve
@@ -27,9 +27,15 @@ from tests.support import REPOSITORY, simwire
 EXAMPLE = (REPOSITORY / "examples/reach.json").read_text()
 
 
+def options_from(*arguments, record=ServeOptions):
+    found = []
+    command = click.command(takes(record)(lambda options: found.append(options)))
+    command(list(map(str, arguments)), standalone_mode=False)
+    return found[0]
+
+
 def settings_from(path, *flags):
-    given = serve_command.make_context("serve", ["--parameters", str(path), *flags]).params
-    return resolve(Settings(**{k: v for k, v in given.items() if v is not None and k in vars(Settings())})).settings
+    return resolve(options_from("--parameters", path, *flags).settings).settings
 
 
 def refusal(*arguments):
@@ -51,6 +57,20 @@ def refusal(*arguments):
 def test_a_parameter_file_means_the_same_however_it_was_saved(tmp_path, saved):
     (tmp_path / "p.json").write_bytes(saved)
     assert settings_from(tmp_path / "p.json") == resolve(Settings(tasks="reach-v3", max_policy_calls=200)).settings
+
+
+def test_flags_a_file_and_python_give_one_record(tmp_path):
+    values = {"policy": "zero", "perturb": ["light", "camera:3", "noise"], "delay": 3, "oracle": True, "workers": 2}
+    (tmp_path / "p.json").write_text(json.dumps(values))
+    flags = ["--policy=zero", "--perturb=light", "--perturb=camera:3,noise", "--delay=3", "--oracle", "--workers=2"]
+    expected = values | {"perturb": "light,camera:3,noise", "delay": "3"}
+    assert Options().updated(values).stated() == expected
+    assert options_from(*flags, record=Options).stated() == expected
+    assert options_from("--parameters", tmp_path / "p.json", record=Options).stated() == expected
+
+
+def test_a_policy_must_be_named():
+    assert "Missing option '--policy'" in refusal("--tasks", "reach-v3")
 
 
 def test_a_flag_wins_over_the_file():
@@ -163,11 +183,11 @@ def test_a_repeated_option_is_warned_of_with_the_value_that_counts():
 def test_every_path_is_taken_as_output_dir_takes_one(tmp_path, monkeypatch):
     context = click.Context(cli)
     types = {option.type for name in cli.list_commands(context) for option in cli.get_command(context, name).params}
-    assert {kind for kind in types if isinstance(kind, (click.Path, click.File))} == {FILE, FOLDER, NEW_FILE, RUN}
+    assert types >= {FILE, FOLDER, NEW_FILE, RUN} and not any(isinstance(t, (click.Path, click.File)) for t in types)
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "p.json").write_text('{"key_file": " ~/key", "ipc": "~/sockets"}')
-    given = serve_command.make_context("serve", ["--parameters=~/p.json "]).params
-    assert (given["key_file"], given["ipc"]) == (tmp_path / "key", tmp_path / "sockets")
+    given = options_from("--parameters=~/p.json ")
+    assert (given.key_file, given.ipc) == (tmp_path / "key", tmp_path / "sockets")
 
 
 def test_the_parameter_file_may_be_a_pipe():

@@ -47,6 +47,8 @@ def test_conditions_are_read_as_typed_and_as_their_label_has_them(typed, options
         (["--under", "delay:1,delay:2"], "one run's conditions"),
         (["--under", "cameras:nowhere"], "no camera 'nowhere'"),
         (["--under", "delay:0"], "nothing but the clean run"),
+        (["--delay", "3"], "leave out --delay"),
+        (["--cameras", "corner2:64", "--under", "cameras:corner2:64"], "nothing but the clean run"),
         (["--shard", "0/2"], "leave out --shard"),
     ],
 )
@@ -68,11 +70,13 @@ def test_the_command_goes_on_after_an_error_and_shows_the_loss_under_each_condit
     assert summary_of(root / "delay12")["continued"] == 1 and summary_of(root / "clean")["episodes"][0]["retained"]
 
 
-def test_the_call_plays_a_live_model(tmp_path, monkeypatch):
+def test_the_call_plays_a_live_model_with_its_cameras_in_every_run(tmp_path, monkeypatch):
     for name, value in TOYS.items():
         monkeypatch.setenv(name, str(value))
     schedule = {"track": "toy", "tasks": "cross", "oracle": True, "renderer": "raster"}
-    result = api.robustness(Homing(), ["light:1", "delay:12"], **schedule, output_dir=tmp_path)
+    result = api.robustness(Homing(), ["light:1", "delay:12"], **schedule, cameras=["aside:32"], output_dir=tmp_path)
+    folders = [tmp_path / name for name in ("clean", "light1-v1", "delay12")]
+    assert all(api.load(folder).protocol_id.endswith("+cameras-aside.32x32.rgb") for folder in folders)
     assert (result.varies, result.baseline.label, result.baseline.mean) == ("conditions", "clean", 1)
     assert (result["light:1"].difference, result["delay:12"].difference) == (0, -1)
 

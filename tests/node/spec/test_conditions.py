@@ -9,9 +9,6 @@ from simwire_bus.errors import UsageError
 from simwire_bus.stored.conditions import LEVELS, LOOKS, read_conditions
 from simwire_bus.stored.records import Slot
 from simwire_bus.stored.run import Settings
-from simwire_harness.cli._options import given
-from simwire_harness.cli.eval import eval_command
-from simwire_harness.cli.for_python import _checked
 from simwire_node.spec.family import all_tracks
 from simwire_node.spec.looks import EpisodeLooks
 from simwire_node.spec.resolve import resolve
@@ -78,13 +75,6 @@ def test_a_time_is_rounded_up_to_the_tasks_controls_and_no_further():
     assert [read_conditions("100ms").delay.controls(hz) for hz in rates] == [8, 2, 5]
     assert [read_conditions("140ms").delay.controls(hz) for hz in rates] == [12, 3, 7]
     assert [read_conditions("measured").delay.controls(50, took) for took in (0.0, 1e-6, 0.14, 0.1401)] == [0, 1, 7, 8]
-
-
-def test_the_flags_and_the_call_take_lists():
-    flags = ["--policy", "zero", "--perturb", "light", "--perturb", "camera:3,noise", "--delay", "3"]
-    expected = {"policy": "zero", "perturb": "light,camera:3,noise", "delay": "3"}
-    assert given(eval_command.make_context("eval", flags).params) == expected
-    assert _checked({"policy": "zero", "perturb": ["light", "camera:3", "noise"], "delay": 3}) == expected
 
 
 def drawn(levels, seed=1, slot=SLOT):
