@@ -1,17 +1,22 @@
-"""Installing into clean environments outside the checkout, and the environment that a base install builds."""
+"""Installing into clean environments outside the checkout, and the environments that a base install builds."""
 
 import json
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+import tempfile
 import textwrap
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 import tomllib
 
-from simwire import _environment_contents as contents
+from simwire.environments import contents
+from simwire_node.spec.family import all_tracks
+from tests.harness.run.test_cluster import on_loopback
 from tests.support import REPOSITORY, environment, simwire, summary_of, wait_until, write_policy
 
 POLICY = """
@@ -23,6 +28,13 @@ POLICY = """
         def act(self, observation, info):
             assert not any(importlib.util.find_spec(name) for name in ("mujoco", "PIL", "click"))
             return numpy.full((2, 4), observation["state"]["native"].mean(), numpy.float32)
+    """
+STILL = """
+    import sys, on_the_callers_path
+    class Policy:
+        provider = str(sys.version_info[:2])
+        def act(self):
+            return [0, 0, 0, 0]
     """
 CALL = """
     import os, simwire, my_policy
@@ -41,8 +53,7 @@ ON_PIPER = """
     """
 ONE_TASK_PLAYED = "0.0 points in 45 episodes, headline None"
 BRIEF = ["--track", "metaworld-mt10", "--tasks", "reach-v3", "--episodes", 1, "--max-steps", 10]
-BUILDING = "Building the simulator's environment"
-SOONER = {"UV_COMPILE_BYTECODE": 0}
+BUILDING = "Building the metaworld environment"
 
 
 def begin(*command, cwd=None, **variables):
@@ -77,18 +88,26 @@ def as_a_user(folder):
     (path := folder / "path").mkdir()
     (path / "on_the_callers_path.py").touch()
     (path / "scipy.py").write_text("raise ImportError('this is the SciPy of the caller')")
-    (folder / "uv.toml").write_text('override-dependencies = ["numpy>=2"]')
+    (folder / "uv.toml").write_text('override-dependencies = ["numpy<1"]')
     write_policy(folder, POLICY)
-    return {"cwd": folder, "PYTHONPATH": path, **SOONER}
+    return {"cwd": folder, "PYTHONPATH": path}
 
 
 def layers(home, kind):
-    return sorted(path.parent for path in home.glob(f"environments/{kind}-*/whole"))
+    return sorted(home.glob(f"environments/{kind}-*-[0-9][0-9][0-9]"))
 
 
 def copy_of_checkout(folder):
     ignored = shutil.ignore_patterns(".*", "__pycache__", "node_modules", "tests", "docs", "simwire-runs")
     return shutil.copytree(REPOSITORY, folder / "checkout", symlinks=True, ignore=ignored)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _one_cache():
+    """Every home here shares this machine's cache, so that a package is downloaded once."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("UV_CACHE_DIR", run("uv", "cache", "dir").strip())
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -104,14 +123,14 @@ def base(tmp_path_factory, wheel):
     return install(tmp_path_factory.mktemp("base"), python_of("3.13"), wheel)
 
 
-def test_the_environment_gets_every_package_of_the_wheel_and_of_its_extras():
+def test_an_environment_gets_all_of_the_wheel_and_the_node_extra_all_that_the_families_require():
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
     packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
     assert sorted(Path(package).name for package in packages) == sorted(contents.PACKAGES)
     extras = project["project"]["optional-dependencies"]
-    declared = {*project["project"]["dependencies"], *extras["node"], *extras["bridges"]}
-    assert [each.partition(">")[0] for each in declared - set(contents.requirements("node", "bridges"))] == ["uv"]
-    assert contents.constraints() == (REPOSITORY / "pins/constraints.txt").read_text()
+    families = {each for family, _ in all_tracks().values() for each in family.requirements}
+    assert families == set(extras["node"]) - {"simwire[harness]"}
+    assert contents.tested_versions() == (REPOSITORY / "pins/constraints.txt").read_text()
 
 
 def test_with_the_node_extra_nothing_is_built(home):
@@ -129,9 +148,8 @@ def test_help_and_version_build_nothing(base, home):
 
 def test_what_a_build_lacks_is_named_with_its_fix(base, home, tmp_path):
     command, offline = [base / "simwire", "tasks"], {"UV_OFFLINE": 1, "UV_CACHE_DIR": tmp_path / "cache"}
-    no_python = {"PATH": base, "UV_PYTHON_INSTALL_DIR": tmp_path, **offline}
-    assert "run `simwire setup --python PATH`" in run(*command, status=1, **no_python)
-    assert "is Python 3.13" in run(base / "simwire", "setup", "--python", base.parent, status=1)
+    assert "is Python 3.13" in run(base / "simwire", "setup", "--python", base.parent, status=2)
+    assert "unknown track 'nope'" in run(base / "simwire", "setup", "--track", "nope", status=2)
     assert "has no network" in run(base / "simwire", "setup", "--python", sys.executable, status=1, **offline)
     assert "Set SIMWIRE_HOME" in run(*command, status=1, SIMWIRE_HOME=base / "python")
     assert not layers(home, "*")
@@ -151,18 +169,20 @@ def test_the_first_command_builds_the_simulators_environment_and_plays_in_the_ca
 def test_a_killed_build_and_jobs_that_start_together_end_in_one_whole_environment(base, home, tmp_path):
     user, before = as_a_user(tmp_path), sorted(base.parent.rglob("*.py"))
     killed = begin(base / "simwire", "setup", **user)
-    wait_until(lambda: any(home.glob("environments/packages-*/lib/*/site-packages/*.dist-info")))
+    wait_until(lambda: any(home.glob("environments/.draft-*/lib/*/site-packages/*.dist-info")))
     killed.kill()
     output_of(killed, -signal.SIGKILL)
-    assert not layers(home, "*")
+    assert not layers(home, "simwire")
 
     jobs = [begin(base / "python", "-c", textwrap.dedent(CALL), **user) for _ in range(3)]
     outputs = [output_of(job) for job in jobs]
     assert all("Played [10, 10]" in output for output in outputs)
     assert sum(BUILDING in output for output in outputs) == 1
-    (packages,), (_,) = layers(home, "packages"), layers(home, "simwire")
-    installed = run("uv", "pip", "freeze", "--quiet", "--python", packages).split()
-    assert "websockets" in "".join(installed) and set(installed) <= set(contents.constraints().split())
+    assert len(layers(home, "packages")) == len(layers(home, "simwire")) == 2
+    installed = [run("uv", "pip", "freeze", "--quiet", "--python", each) for each in layers(home, "packages")]
+    own, simulator = sorted(installed, key=lambda packages: "mujoco" in packages)
+    assert "websockets" in own and "numba" not in own and "click" not in simulator
+    assert set((own + simulator).split()) <= set(contents.tested_versions().split())
     assert ONE_TASK_PLAYED in run(base / "python", "-c", textwrap.dedent(ON_PIPER), **user)
     assert sorted(base.parent.rglob("*.py")) == before
 
@@ -170,7 +190,7 @@ def test_a_killed_build_and_jobs_that_start_together_end_in_one_whole_environmen
 @pytest.mark.sweep
 def test_an_upgrade_is_followed_with_no_network_and_keeps_the_extras(home, tmp_path, wheel):
     programs, checkout = install(tmp_path, python_of("3.13"), wheel), copy_of_checkout(tmp_path)
-    run(programs / "simwire", "setup", "--with", "view", **SOONER)
+    run(programs / "simwire", "setup", "--with", "view")
     project = checkout / "pyproject.toml"
     project.write_text(project.read_text().replace('\nversion = "', '\nversion = "9', 1))
     run("uv", "pip", "install", "--python", programs / "python", "--editable", checkout)
@@ -182,28 +202,50 @@ def test_an_upgrade_is_followed_with_no_network_and_keeps_the_extras(home, tmp_p
     catalog = checkout / "pins/simwire_pins/metaworld/catalog.tsv"
     catalog.write_text(catalog.read_text().replace("Dunk the", "Edited: dunk the"))
     assert "Edited: dunk" in run(programs / "simwire", "tasks", **offline)
-    assert len(layers(home, "simwire")) == 3
-    (packages,) = layers(home, "packages")
-    assert any(packages.glob("lib/*/site-packages/pygame"))
+    assert len(layers(home, "simwire")) == 5 and len(layers(home, "packages")) == 2
+    assert any(home.glob("environments/packages-*/lib/*/site-packages/pygame"))
+
+
+@pytest.mark.sweep
+def test_the_manuals_steps_for_ray_work_from_a_base_install(base, tmp_path):
+    command, user = base / "simwire", as_a_user(tmp_path)
+    assert run(command, "ray", "status", status=1, **user).endswith("Run: simwire setup --with ray\n")
+    run(command, "setup", "--with", "ray", **user)
+    with tempfile.TemporaryDirectory() as folder, socket.socket() as unused, ExitStack() as nodes:
+        user |= on_loopback(folder)
+        unused.bind(("127.0.0.1", 0))
+        port = unused.getsockname()[1]
+        unused.close()
+        run(command, "ray", "get-auth-token", "--generate", **user)
+        small = ["--node-ip-address=127.0.0.1", "--num-cpus=1", "--object-store-memory=80000000", "--block"]
+        for role in (["--head", f"--port={port}", "--include-dashboard=false"], [f"--address=127.0.0.1:{port}"]):
+            node = nodes.enter_context(begin(command, "ray", "start", *role, *small, **user))
+            nodes.callback(node.terminate)
+            assert any("--block" in line for line in node.stdout), "Ray did not start"
+        schedule = ["--track=starvla", "--tasks=reach-v3", "--episodes=2", "--max-steps=4", "--state-only-smoke"]
+        playing = [command, "eval", *schedule, "--workers=2", "--ray=auto"]
+        run(*playing, "--policy", write_policy(tmp_path, STILL), "--output-dir=run", **user)
+        assert [row["provider"] for row in summary_of(tmp_path / "run")["episodes"]] == ["(3, 13)"] * 2
+        run(command, "setup", "--with", "view", **user)
+        assert "`simwire ray stop`" in run(*playing, "--policy=zero", status=1, **user)
 
 
 @pytest.mark.sweep
 def test_a_damaged_environment_names_the_command_that_rebuilds_it(base, home):
-    run(base / "simwire", "setup", **SOONER)
+    run(base / "simwire", "setup")
     next(home.glob("environments/packages-*/lib/*/site-packages/metaworld/wrappers.py")).unlink()
     playing = [base / "simwire", "eval", "--policy", "zero", *BRIEF]
-    assert run(*playing, cwd=home, status=1).endswith("Restore it with: simwire setup --rebuild\n")
-    run(base / "simwire", "setup", "--rebuild", **SOONER)
+    assert run(*playing, cwd=home, status=1).endswith("Restore it with: simwire setup --track mt50 --rebuild\n")
+    run(base / "simwire", "setup", "--rebuild")
     run(*playing, cwd=home)
 
 
 @pytest.mark.sweep
 def test_a_base_install_from_git_works_with_python_3_10_alone(home, tmp_path):
     programs, user = install(tmp_path, python_of("3.10"), f"git+{REPOSITORY.as_uri()}"), as_a_user(tmp_path)
-    del user["UV_COMPILE_BYTECODE"]
     alone = {"PATH": programs, "UV_PYTHON_INSTALL_DIR": tmp_path / "none"}
     assert "Played [10, 10]" in run(programs / "python", "-c", textwrap.dedent(CALL), **user, **alone)
-    assert any(home.glob("environments/packages-*/lib/python3.10/site-packages/scipy/linalg/__pycache__"))
+    assert any(home.glob("environments/packages-*/lib/python3.10/site-packages/mujoco/__pycache__"))
     assert "4/4 episodes succeeded" in run(programs / "simwire", "demo", **user)
     assert ONE_TASK_PLAYED in run(programs / "python", "-c", textwrap.dedent(ON_PIPER), **user)
 

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 OWN_ENVIRONMENT_FILE = "built-by-simwire"
-"""It lies at the root of an environment that simwire built for the simulator, where nobody should run pip."""
+"""At the root of an environment that simwire built, where nobody should run pip. It holds the setup command."""
 
 
 class SimwireError(Exception):
@@ -65,14 +65,14 @@ def explain(error: BaseException) -> str:
     return str(error) if isinstance(error, SimwireError) else f"{type(error).__name__}: {error}"
 
 
-def _in_own_environment() -> bool:
+def in_built_environment() -> bool:
     return Path(sys.prefix, OWN_ENVIRONMENT_FILE).exists()
 
 
 def install_command(*arguments: str) -> str:
     """A bare `pip` may belong to another Python, and the environment that `quickstart` makes with uv has none."""
-    if _in_own_environment():
-        return "simwire setup --rebuild"
+    if in_built_environment():
+        return f"{Path(sys.prefix, OWN_ENVIRONMENT_FILE).read_text()} --rebuild"
     if find_spec("pip"):
         return shlex.join([sys.executable, "-m", "pip", "install", *arguments])
     uv = shutil.which(Path(sys.prefix).parent / ".tools/bin/uv") or "uv"
@@ -82,6 +82,6 @@ def install_command(*arguments: str) -> str:
 def require_extra(extra: str, *modules: str) -> None:
     """Raise, naming the install command, unless the extra's modules are there. Nothing is imported."""
     if missing := [module for module in modules if find_spec(module) is None]:
-        if _in_own_environment():
+        if in_built_environment():
             raise SimwireError(f"this needs {missing[0]}. Run: simwire setup --with {extra}")
         raise SimwireError(f"this needs {missing[0]}. In simwire's checkout, run: {install_command(f'.[{extra}]')}")

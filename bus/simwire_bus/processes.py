@@ -4,6 +4,9 @@ import signal
 import sys
 import threading
 import time
+from pathlib import Path
+
+from simwire_bus.errors import OWN_ENVIRONMENT_FILE
 
 _INSISTING_SECONDS = 1.0
 
@@ -35,5 +38,9 @@ _BOOTSTRAP = (
 
 
 def python_command(function: str, *arguments: str, python: str = sys.executable) -> list[str]:
-    """Call `module:function`, which finds `arguments` in sys.argv and returns the exit status."""
-    return [python, "-c", _BOOTSTRAP, function, *arguments]
+    """Call `module:function`, which finds `arguments` in sys.argv and returns the exit status.
+
+    A Python that simwire built ignores PYTHONHOME and its like, which are for the user's own, and passes them on.
+    """
+    flags = ["-E"] if (Path(python).parent.parent / OWN_ENVIRONMENT_FILE).exists() else []
+    return [python, *flags, "-c", _BOOTSTRAP, function, *arguments]

@@ -10,7 +10,8 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 
-from simwire._environment import simulator_python
+from simwire.environments.pythons import harness_python
+from simwire_bus.caller import CallerPython
 from simwire_bus.processes import python_command
 from simwire_bus.wire import calling
 from simwire_bus.wire.limits import PYTHON_VARIABLE
@@ -29,11 +30,11 @@ class HarnessProcess:
     def __init__(self, on_news: Callable[[calling.Note | calling.Count], None]) -> None:
         self._on_news, self._owner = on_news, os.getpid()
         self._turns: queue.SimpleQueue[Turn] = queue.SimpleQueue()
-        self._python = simulator_python()
+        self._python = harness_python(None)
         ours, theirs = socket.socketpair()
         with theirs:
             command = python_command("simwire_harness.cli.for_python:main", str(theirs.fileno()), python=self._python)
-            environment = {**os.environ, PYTHON_VARIABLE: sys.executable}
+            environment = {**CallerPython.environment(), PYTHON_VARIABLE: sys.executable}
             self._process = subprocess.Popen(
                 command, env=environment, pass_fds=[theirs.fileno()], start_new_session=True
             )

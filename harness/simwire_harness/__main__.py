@@ -1,8 +1,8 @@
-"""The `simwire` entry point. It exists in the base install too, where it moves to the simulator's environment."""
+"""The `simwire` entry point. It exists in the base install too, where it moves to simwire's own environment."""
 
 import sys
 
-from simwire.launcher import SETUP_SUMMARY, launch
+from simwire_harness.launcher import SUMMARIES, launch
 
 
 def main() -> None:
@@ -11,12 +11,13 @@ def main() -> None:
 
 
 def run() -> None:
-    """Run the command in this Python, which has the simulator."""
+    """Run the command in this Python, which has all that the harness needs."""
     import click
 
     from simwire_harness.cli.main import cli
 
-    cli.add_command(click.Command("setup", help=SETUP_SUMMARY))  # for the list of commands: `launch` runs it
+    for name, summary in SUMMARIES.items():  # for the list of commands
+        cli.add_command(click.Command(name, help=summary))
     cli(prog_name="simwire")
 
 

@@ -7,14 +7,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from simwire_bus.errors import SimwireError, UsageError
-from simwire_bus.stored.event_lines import events_in
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.records import FORMAT_VERSION
 from simwire_bus.stored.run import Run
@@ -23,8 +21,10 @@ from simwire_evidence.export.demonstration import Demonstration, Unsuitable, rea
 from simwire_evidence.export.lerobot import Column, LeRobotWriter
 from simwire_evidence.manifest import episode_folders, read_parts, read_run
 from simwire_harness.console import counted, with_progress
+from simwire_harness.process.children import Children
+from simwire_harness.process.family_python import ReplayProcess, replay_in, start_replay_process
 from simwire_harness.results.summary import read_summary
-from simwire_node.replay.replayer import Replayer
+from simwire_node.replay.jobs import ConfirmEpisode, ReplaySetup
 from simwire_node.spec.plan import Plan
 from simwire_node.spec.resolve import plan_of
 from simwire_node.spec.track import Track
@@ -54,13 +54,14 @@ class Export:
         self._check_image_key(plan)
         folders, places = list(self._folders(directory, run)), _places(plan, privileged=self.privileged)
         writers: dict[str, LeRobotWriter] = {}
-        with _whole_or_nothing(output_dir) as draft:
+        with _whole_or_nothing(output_dir) as draft, Children() as children:
+            replaying = start_replay_process(plan.track.name, children) if self.privileged else None
             for folder in with_progress(folders, "Exporting", len(folders)):
                 if demonstration := self._choose(folder, parts):
                     place, robot = places[demonstration.task], plan.family.dataset.robot_type
                     if place not in writers:
                         writers[place] = LeRobotWriter(draft / place, robot, demonstration.start.hz, self.image_key)
-                    writers[place].add(demonstration, self._columns(demonstration, plan))
+                    writers[place].add(demonstration, self._columns(demonstration, plan, replaying))
                     self.episodes.append(_origin(demonstration))
             if not self.episodes:
                 reasons = [f"{len(names)} because {reason}" for reason, names in self.left_out.items()]
@@ -110,10 +111,10 @@ class Export:
             raise Unreadable(f"{folder} holds an episode of another run")
         return demonstration
 
-    def _columns(self, demonstration: Demonstration, plan: Plan) -> dict[str, Column]:
+    def _columns(self, demonstration: Demonstration, plan: Plan, replaying: ReplayProcess | None) -> dict[str, Column]:
         """The state is what the track shows a policy, unless that is itself privileged."""
         sight = plan.track.sight_of(demonstration.task)
-        columns = _privileged_columns(demonstration, plan) if self.privileged else {}
+        columns = _privileged_columns(demonstration, plan, replaying) if replaying else {}
         fields = {name: field for name, field in sight.state.items() if -1 not in field.shape and not sight.privileged}
         if fields:
             names = [n for k, f in fields.items() for n in f.names or [f"{k}_{i}" for i in range(math.prod(f.shape))]]
@@ -150,11 +151,13 @@ def _own_goals(played: Track, episodes: list[dict[str, Any]]) -> Iterator[str]:
         )
 
 
-def _privileged_columns(demonstration: Demonstration, plan: Plan) -> dict[str, Column]:
+def _privileged_columns(demonstration: Demonstration, plan: Plan, process: ReplayProcess) -> dict[str, Column]:
     """Evidence holds no object's pose, so the episode is played again to get them."""
-    events, own = partial(events_in, demonstration.folder), plan.family.dataset.own_state
-    seen = Replayer(plan, pixels=False).native_observations(demonstration.start, demonstration.result, events)
-    native = np.array(seen, np.float32)[demonstration.controls]
+    start, own = demonstration.start, plan.family.dataset.own_state
+    job = ConfirmEpisode(ReplaySetup(plan.settings), demonstration.folder, start, demonstration.result, True)
+    if (ended := replay_in(process, job)).problem:
+        raise SimwireError(f"{start.claim.slot.name} does not replay here: {ended.problem}")
+    native = np.array(ended.observations, np.float32)[demonstration.controls]
     return {
         "observation.state": Column(native[:, : len(own)], own),
         "observation.environment_state": Column(native),

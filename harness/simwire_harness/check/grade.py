@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,11 +10,12 @@ from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.stored.records import FORMAT_VERSION, Result
 from simwire_bus.stored.run import Settings
 from simwire_bus.stored.trajectory import Form, read_trajectory
-from simwire_bus.wire.messages import Step
 from simwire_harness.check.hand_in import Grade
 from simwire_harness.check.replay.film import Film
-from simwire_harness.process.job_pool import answer_jobs, in_fresh_processes
-from simwire_node.replay.replayer import Replayer, filmed
+from simwire_harness.process.family_python import ReplayProcess, replay_in, start_replay_process
+from simwire_harness.process.jobs import in_pool
+from simwire_node.replay.jobs import PlayActions, ReplaySetup
+from simwire_node.replay.replayer import filmed
 from simwire_node.spec.family import all_tracks, find_track
 from simwire_node.spec.plan import Plan
 from simwire_node.spec.resolve import resolve
@@ -71,22 +72,19 @@ def judge(entry: Entry, first: Result, second: Result) -> Grade:
 
 
 def _replay_all(entries: Sequence[Entry]) -> list[Result]:
-    return list(in_fresh_processes(f"{__name__}:main", entries, Result, 1))
+    return list(in_pool(lambda children: start_replay_process(entries[0].track, children), _replay, entries, 1))
 
 
 def _plan(entry: Entry) -> Plan:
-    plan = resolve(Settings(track=entry.track, tasks=entry.task))
-    return filmed(plan, plan.track.hand_in.camera) if entry.video and plan.track.hand_in else plan
+    return resolve(Settings(track=entry.track, tasks=entry.task))
 
 
-def _replay(entry: Entry) -> Result:
+def _replay(process: ReplayProcess, entry: Entry) -> Result:
     """Demo videos are drawn by the rasteriser, which needs no GL."""
-    plan, calls = _plan(entry), (Step(episode="", seq=0, actions=action) for action in entry.actions)
-    with ExitStack() as cleanup:
-        player = cleanup.enter_context(closing(Replayer(plan, pixels=entry.video is not None, renderer="raster")))
-        film = cleanup.enter_context(closing(Film(Path(entry.video), plan, entry.task))) if entry.video else None
-        return player.play(None, calls, film.on_event if film else lambda _: None)
-
-
-def main() -> int:
-    return answer_jobs(Entry, _replay)
+    plan = _plan(entry)
+    if not (entry.video and plan.track.hand_in):
+        return replay_in(process, PlayActions(ReplaySetup(plan.settings), entry.actions)).result
+    camera = plan.track.hand_in.camera
+    job = PlayActions(ReplaySetup(plan.settings, "all", camera, "raster"), entry.actions)
+    with closing(Film(Path(entry.video), filmed(plan, camera), entry.task)) as film:
+        return replay_in(process, job, lambda drawn: film.add(drawn.frame)).result

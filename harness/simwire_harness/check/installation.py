@@ -1,7 +1,7 @@
 """`simwire doctor` and `simwire bank`: whether this installation runs, records and builds as it should."""
 
-import pkgutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,34 +9,33 @@ import numpy as np
 from simwire_bus.errors import SimwireError, explain, install_command
 from simwire_bus.stored.files import check_writable
 from simwire_bus.stored.layout import simwire_home
-from simwire_bus.stored.run import Settings
 from simwire_harness.console import note, say
-from simwire_node.render.native.gl import choose_backend
-from simwire_node.replay.replayer import Replayer
-from simwire_node.spec.family import all_tracks
-from simwire_node.spec.resolve import resolve
+from simwire_harness.process.family_python import do_upkeep, family_python
+from simwire_node.serve.upkeep import CheckGL, CheckPin, Job, RebuildBank
+from simwire_node.spec.family import all_tracks, find_track
 
 
-def examine() -> int:
-    failed = False
-    for name, check in {"pins": _pins, "gl": _gl, "video": _video, "home": _home}.items():
-        try:
-            say(f"ok      {name:6} {check()}")
-        except Exception as error:  # noqa: BLE001 - one broken part must not hide the others
-            say(f"FAILED  {name:6} {explain(error)}")
-            failed = True
-    return int(failed)
+def examine(track: str) -> int:
+    """Returns the exit status."""
+    track = find_track(track)[1].name
+    passed = [_check("python", lambda: family_python(track))]
+    if passed[0]:
+        passed += [_check("pins", lambda: _ask(CheckPin(track))), _check("gl", lambda: _ask(CheckGL(track)))]
+    return int(not all([*passed, _check("video", _video), _check("home", _home)]))
 
 
-def _pins() -> str:
-    receipts = [check() for check in dict.fromkeys(family.check_pin for family, _ in all_tracks().values())]
-    versions = ", ".join(f"{name} {version}" for receipt in receipts for name, version in receipt["versions"].items())
-    return f"{versions}; {sum(receipt['files'] for receipt in receipts)} files match"
+def _check(name: str, check: Callable[[], str]) -> bool:
+    try:
+        say(f"ok      {name:6} {check()}")
+    except Exception as error:  # noqa: BLE001 - one broken part must not hide the others
+        say(f"FAILED  {name:6} {explain(error)}")
+        return False
+    return True
 
 
-def _gl() -> str:
-    backend = choose_backend()
-    return f"{backend.name}: {backend.renderer}" + ("; software, so consider --renderer raster" * backend.software)
+def _ask(job: Job) -> str:
+    (line,) = do_upkeep(job)
+    return line.text
 
 
 def _video() -> str:
@@ -66,7 +65,8 @@ def _home() -> str:
 
 def rebuild_bank(tasks: str, output: Path | None) -> None:
     track = next(track for _, track in all_tracks().values() if track.schedule.bank)
-    plan = resolve(Settings(track=track.name, tasks=tasks, dev=True))
-    Replayer(plan, pixels=False)  # it checks the pin, and loads the simulator without GL
-    rebuild = pkgutil.resolve_name(str(track.schedule.bank))
-    say(rebuild(plan.tasks, lambda name: note(f"Rebuilding {name}"), output), "green")
+    for line in do_upkeep(RebuildBank(track.name, tasks, output)):
+        if line.is_progress:
+            note(line.text)
+        else:
+            say(line.text, "green")

@@ -8,6 +8,7 @@ import click
 
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.run import Settings
 from simwire_harness.cli._options import FILE, FOLDER, NEW_FILE, RUN, SECONDS
 
 _REPLAY_EXAMPLES = """\b
@@ -69,7 +70,7 @@ def replay_command(
     Fresh processes must arrive at each recorded outcome and final state exactly. The run itself is never changed.
     Exits with 0 if all is confirmed, with 2 for bad usage, and otherwise with 1.
     """
-    from simwire_harness.check.replay.process import Order
+    from simwire_harness.check.replay.episode import Order
     from simwire_harness.check.replay.whole_run import Selection, replay
 
     root = str(directory)
@@ -155,8 +156,9 @@ def bank_command(tasks: str, output: Path | None) -> None:
 
 
 @click.command("doctor")
-def doctor_command() -> None:
-    """Check the pins, GL and video, and name each fix."""
+@click.option("--track", default=Settings.track, metavar="NAME", help="Check this track's simulator.  [default: mt50]")
+def doctor_command(track: str) -> None:
+    """Check a simulator's pins, GL and video, and name each fix."""
     from simwire_harness.check.installation import examine
 
-    raise SystemExit(examine())
+    raise SystemExit(examine(track))

@@ -1,22 +1,22 @@
 """A node and its recorder, started and kept running."""
 
 import os
-import select
 import subprocess
 import threading
 import time
 from collections import deque
 from contextlib import suppress
 
-import msgspec
-
-from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.errors import SimwireError
 from simwire_bus.processes import python_command
 from simwire_bus.wire.limits import TOKEN_VARIABLE, WARM_VARIABLE
 from simwire_harness.console import note, warn
 from simwire_harness.process.children import Children, Process, Role, end, how_it_ended
+from simwire_harness.process.family_python import family_python
+from simwire_harness.process.jobs import JobProcess
 from simwire_node.serve.launch import Announcement, NodeConfig
 
+_NODE = "simwire_node.serve.launch:main"
 _LAUNCH_SECONDS = 900.0
 _RECORDER_PAUSE_SECONDS = 1.0
 _RECORDER_FAILURES = 5
@@ -33,21 +33,23 @@ class WarmNodes:
     """The processes of nodes that were closed, each waiting to be another run's. They end when the harness does."""
 
     def __init__(self) -> None:
-        self._idle: deque[Process] = deque()
+        self._idle: deque[JobProcess[Announcement]] = deque()
+
+        self.lent: dict[Process, JobProcess[Announcement]] = {}
 
     def keep(self, process: Process) -> None:
-        self._idle.append(process)
+        self._idle.append(self.lent.pop(process))
 
-    def take(self) -> Process | None:
+    def take(self, python: str) -> JobProcess[Announcement] | None:
         with suppress(IndexError):
-            while (process := self._idle.popleft()).poll() is not None:
-                end(process)
-            return process
+            while (child := self._idle.popleft()).process.poll() is not None or child.python != python:
+                end(child.process)
+            return child
         return None
 
     def close(self) -> None:
         while self._idle:
-            end(self._idle.pop())
+            end(self._idle.pop().process)
 
 
 class NodeProcess:
@@ -65,13 +67,14 @@ class NodeProcess:
         self._stopping = stopping
         self._output_dir = config.output_dir
         self._environment = {"OPENBLAS_NUM_THREADS": "1", **_KEEP_MEMORY, **os.environ, TOKEN_VARIABLE: token}
-        command = python_command("simwire_node.serve.launch:main")
-        if spare := warm and warm.take():
-            self.process = children.adopt(Role.NODE, spare)
-        else:
-            environment = {**self._environment, WARM_VARIABLE: "1" if warm else ""}
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-            self.process = children.start(Role.NODE, command, environment, **pipes)
+        python = family_python(config.settings.track)
+        if spare := warm and warm.take(python):
+            children.adopt(Role.NODE, spare.process)
+        variables = {**self._environment, WARM_VARIABLE: "1" if warm else ""}
+        self.child = spare or JobProcess(children, "the node", python, _NODE, Announcement, variables)
+        self.process = self.child.process
+        if warm:
+            warm.lent[self.process] = self.child
         self.announcement = self._launch(config, token, last=warm is None)
         if config.worker == 0 and not spare and (gl := (self.announcement.renderer or {}).get("gl")) and gl["software"]:
             note(
@@ -86,6 +89,7 @@ class NodeProcess:
         if self._stopping.is_set():
             raise Interrupted
         if self.process.poll() is not None:
+            list(self.child.replies())  # which raises its error, if it had time to name one
             raise SimwireError(f"the node {how_it_ended(self.process.returncode)}")
         recorder = self._recorder
         if recorder and recorder.poll() is not None and time.monotonic() > self._recorder_may_restart:
@@ -102,25 +106,16 @@ class NodeProcess:
         self._children.start(Role.VIEWER, command, self._environment)
 
     def _launch(self, config: NodeConfig, token: str, *, last: bool) -> Announcement:
-        orders, answers = self.process.stdin, self.process.stdout
-        assert orders is not None and answers is not None
-        with suppress(BrokenPipeError):
-            orders.write(msgspec.json.encode((config, token), enc_hook=str) + b"\n")
-            (orders.close if last else orders.flush)()
+        self.child.begin((config, token))
+        if last:
+            self.child.channel.say_no_more()
         deadline = time.monotonic() + _LAUNCH_SECONDS
-        while not select.select([answers], [], [], 0.1)[0]:
+        while not self.child.channel.ready(0.1):
             if self._stopping.is_set():
                 raise Interrupted
             if time.monotonic() > deadline:
                 raise SimwireError(f"the node did not start in {_LAUNCH_SECONDS:g} s")
-        line = answers.readline()
-        if not line:
-            self.process.wait()
-            raise SimwireError(f"the node {how_it_ended(self.process.returncode)} while starting")
-        announcement = msgspec.json.decode(line, type=Announcement)
-        if announcement.error:
-            raise (UsageError if announcement.bad_usage else SimwireError)(announcement.error)
-        return announcement
+        return next(self.child.replies())
 
     def _start_recorder(self) -> Process:
         self._recorder_may_restart = time.monotonic() + _RECORDER_PAUSE_SECONDS

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from simwire_bus.errors import Refusal, SimwireError, UsageError
+from simwire_bus.processes import python_command
 from simwire_bus.wire.hosting import handed_over
 from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, EXIT_CANNOT_LOAD
 from simwire_bus.wire.messages import Status
@@ -15,6 +16,7 @@ from simwire_harness.console import warn
 from simwire_harness.policy.spec import DEFAULT_TIMEOUT, LiveSession, PolicySpec, policy_environment
 from simwire_harness.process.children import Children, Process, Role, how_it_ended
 from simwire_harness.process.evaluator import EvaluatorClient
+from simwire_harness.process.family_python import family_python
 from simwire_harness.results.players import changes
 
 ERRORS_IN_A_ROW = 3
@@ -54,7 +56,7 @@ class PolicySupervisor:
             if ERRORS_IN_A_ROW in fruitless:
                 raise SimwireError(f"stopped after {ERRORS_IN_A_ROW} errors in a row, to spend no more attempts")
             self._check_unchanged(scored=run.profile is not None)
-            process = self._start_policy(grouped)
+            process = self._start_policy(run.settings.track, grouped)
             statuses = self._supervise(process)
             self._check_session(process, statuses)
             for env, status in enumerate(statuses):
@@ -88,7 +90,7 @@ class PolicySupervisor:
                 f"that stays as it is, {anew}."
             )
 
-    def _start_policy(self, grouped: bool) -> Session:
+    def _start_policy(self, track: str, grouped: bool) -> Session:
         policy = self.policy
         session = (policy.identity, ERRORS_IN_A_ROW, self.lease_s)
         nodes = [(each.endpoint, each.open(*session, credentials=policy.credentials)) for each in self.evaluators]
@@ -100,6 +102,8 @@ class PolicySupervisor:
             return self.children.start(Role.POLICY, policy.command, environment, stdin=stdin)
         with handed_over(policy.host_order(self.worker, nodes)) as order:
             command = [*policy.command, str(order)]
+            if policy.needs_oracle:  # the expert, which imports its simulator
+                command = python_command("simwire_client._host:main", str(order), python=family_python(track))
             return self.children.start(Role.POLICY, command, environment, stdin=stdin, pass_fds=[order])
 
     def _supervise(self, process: Session) -> list[Status]:

@@ -4,6 +4,7 @@ import logging
 import os
 import secrets
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -15,10 +16,12 @@ from urllib.parse import urlsplit
 import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
-from simwire_bus.errors import SimwireError
+from simwire_bus.caller import CALLER_VARIABLE, FAMILIES_VARIABLE
+from simwire_bus.errors import SimwireError, in_built_environment
 from simwire_bus.stored.files import is_locked, locked
 from simwire_bus.stored.layout import simwire_home
 from simwire_bus.wire.messages import Status
+from simwire_harness.process.family_python import family_python
 from simwire_harness.run.evaluate import Job, work
 
 _CONNECT_SECONDS = 10.0
@@ -26,6 +29,7 @@ _PLACEMENT_SECONDS = 600.0
 _STOP_SECONDS = 60.0
 _KEEP_GPUS = {"RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1", "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
 """Older releases of Ray hide every GPU from an actor that reserves none. The oldest know only the first of these."""
+_RESTART = "Start Ray on each machine with this simwire and this SIMWIRE_HOME: `simwire ray stop`, `simwire ray start`."
 
 
 class _Worker:
@@ -34,8 +38,13 @@ class _Worker:
     def __init__(self) -> None:
         self._stopping = threading.Event()
 
-    def enter(self, folder: str, home: str, beacons: list[str]) -> None:
-        """Stand where the command was given, and make sure that the storage is really shared, and its locks too."""
+    def enter(self, folder: str, home: str, beacons: list[str], prefix: str | None = None) -> None:
+        """Stand where the command was given, and make sure that the storage is really shared, and its locks too.
+
+        `prefix` is the command's environment, if simwire built that. A worker in another would run other code.
+        """
+        if prefix not in (None, sys.prefix):
+            raise SimwireError(f"the Ray node {os.uname().nodename} runs in {sys.prefix}, not in {prefix}. {_RESTART}")
         for beacon in map(Path, beacons):
             if not beacon.exists():
                 raise SimwireError(f"{beacon.parent} is not shared with the Ray node {os.uname().nodename}")
@@ -79,12 +88,17 @@ def _connect(address: str) -> None:
 
 
 def _work_remotely(job: Job, stopping: threading.Event, _on_status: Callable[[Status], None]) -> None:
-    shared = [Path(job.config.output_dir or "")] + [simwire_home()] * (job.config.run.profile is not None)
-    options: dict[str, Any] = {"scheduling_strategy": "SPREAD", "runtime_env": {"env_vars": _KEEP_GPUS}}
+    family_python(job.config.settings.track)  # here, since the workers may have no network
+    shared = [Path(job.config.output_dir or "")]
+    if job.config.run.profile is not None:
+        shared.append(simwire_home())
+    ours = {name: os.environ[name] for name in (CALLER_VARIABLE, FAMILIES_VARIABLE) if name in os.environ}
+    options: dict[str, Any] = {"scheduling_strategy": "SPREAD", "runtime_env": {"env_vars": _KEEP_GPUS | ours}}
+    prefix, working = sys.prefix if in_built_environment() else None, None
     actor: Any = ray.remote(_Worker).options(num_cpus=1, max_concurrency=2, **options).remote()
     try:
         with _beacons(shared) as beacons:
-            entered = actor.enter.remote(str(Path.cwd()), str(simwire_home()), beacons)
+            entered = actor.enter.remote(str(Path.cwd()), str(simwire_home()), beacons, prefix)
             if not _finishes(entered, stopping, _PLACEMENT_SECONDS):
                 raise SimwireError(f"the Ray cluster had no free CPU for worker {job.config.worker}")
         working = actor.work.remote(job)
@@ -94,6 +108,8 @@ def _work_remotely(job: Job, stopping: threading.Event, _on_status: Callable[[St
     except RayTaskError as error:
         raise error.cause from None
     except RayError as error:
+        if working is None:
+            raise SimwireError(f"worker {job.config.worker} did not start. {_RESTART} Ray said: {error}") from None
         raise SimwireError(f"worker {job.config.worker} was lost with its Ray node ({type(error).__name__})") from None
     finally:
         ray.kill(actor)

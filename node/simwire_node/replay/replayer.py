@@ -4,11 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import tee
 
-import numpy as np
-from numpy.typing import NDArray
-
-from simwire_bus.errors import SimwireError, UsageError
-from simwire_bus.stored.events import EpisodeStart, Event, Frame, NativeStart
+from simwire_bus.errors import UsageError
+from simwire_bus.stored.events import EpisodeStart, Event, Frame
 from simwire_bus.stored.records import Result
 from simwire_node.episode.offline import Listener, Player
 from simwire_node.replay._calls import Happening, late_calls, recorded_calls, with_moves
@@ -46,18 +43,6 @@ class Replayer(Player):
         calls = late_calls(for_calls) if self._plan.conditions.delay else recorded_calls(for_calls, filler)
         replayed = self.play(start.claim, calls, hear)
         return check.conclude(replayed), replayed
-
-    def native_observations(self, start: EpisodeStart, result: Result, events: Events) -> list[NDArray[np.float64]]:
-        """The simulator's whole observation before each recorded control, in order and across restarts."""
-        seen = []
-
-        def look(event: Event) -> None:
-            if isinstance(event, NativeStart) and event.call == "control":
-                seen.append(self.simulator.observation.copy())
-
-        if difference := self.confirm(start, result, events, on_event=look)[0]:
-            raise SimwireError(f"{start.claim.slot.name} does not replay here: {difference}")
-        return seen
 
 
 def filmed(plan: Plan, name: str) -> Plan:

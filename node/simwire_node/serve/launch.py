@@ -1,10 +1,9 @@
-"""The node's process. For each NodeConfig and token that it reads, it prints an Announcement and serves a run."""
+"""The node's process. For each NodeConfig and token that it is sent, it replies an Announcement and serves a run."""
 
-import os
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -12,12 +11,12 @@ from pathlib import Path
 import msgspec
 import zmq
 
-from simwire_bus.errors import SimwireError, UsageError, explain
 from simwire_bus.processes import stop_flag
 from simwire_bus.stored.contracts import RendererReceipt
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.records import Continuation, Resumption
 from simwire_bus.stored.run import Run, Settings
+from simwire_bus.wire.channel import answer_jobs
 from simwire_bus.wire.messages import EvaluatorView
 from simwire_node.attempts.ledger import Ledger
 from simwire_node.attempts.schedule import Attempts, FixedSchedule, FreePlay
@@ -44,43 +43,31 @@ class NodeConfig:
     continuations: tuple[Continuation, ...] = ()
 
 
-@dataclass(frozen=True)
-class Announcement:
-    endpoint: str = ""
-    events_endpoint: str = ""
-    renderer: RendererReceipt | None = None
-    error: str | None = None
-    bad_usage: bool = False
+class Announcement(msgspec.Struct, tag=True):
+    """Where a node that has started listens, and what it draws with."""
+
+    endpoint: str
+    events_endpoint: str
+    renderer: RendererReceipt | None
 
 
 Announce = Callable[[Announcement], object]
 
 
 def main() -> int:
-    """Only announcements go to the harness. Whatever else is printed goes to the standard error."""
-    with os.fdopen(os.dup(sys.stdout.fileno()), "wb", buffering=0) as answers:
-        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-        for line in sys.stdin.buffer:
-            config, token = msgspec.json.decode(line, type=tuple[NodeConfig, str], dec_hook=lambda _, text: Path(text))
-            stopping = stop_flag()
-            if not _launch(config, token, stopping, lambda said: answers.write(msgspec.json.encode(said) + b"\n")):
-                return 1
-            if stopping.is_set():
-                break
-    return 0
+    return answer_jobs(tuple[NodeConfig, str], _launch)
 
 
-def _launch(config: NodeConfig, token: str, stopping: threading.Event, announce: Announce) -> bool:
-    """Serve until the node is closed or stopped. True if that went cleanly."""
+def _launch(job: tuple[NodeConfig, str], announce: Announce) -> None:
+    """Serve until the node is closed or stopped. Only a clean close leaves the process waiting for another run."""
+    stopping = stop_flag()
     try:
         with ExitStack() as cleanup:
-            return _serve(config, token, stopping, announce, cleanup)
-    except (SimwireError, OSError) as error:
-        with suppress(BrokenPipeError):
-            announce(Announcement(error=explain(error), bad_usage=isinstance(error, UsageError)))
-        return False
+            clean = _serve(*job, stopping, announce, cleanup)
     finally:
         zmq.Context.instance().term()  # waits, within the sockets' linger, for the last reply to leave
+    if stopping.is_set() or not clean:
+        sys.exit(0 if clean else 1)
 
 
 def _serve(config: NodeConfig, token: str, stopping: threading.Event, announce: Announce, cleanup: ExitStack) -> bool:

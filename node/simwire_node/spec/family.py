@@ -1,20 +1,25 @@
 """What a family declares, and finding the families. A family is a simulator with its tasks."""
 
 import importlib
-import os
 import pkgutil
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from simwire_bus.caller import FAMILIES_VARIABLE, CallerPython, family_modules
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.contracts import PinReceipt
+from simwire_bus.stored.layout import simwire_home
 from simwire_bus.stored.run import Orientation
 from simwire_node.spec.camera import Camera
 from simwire_node.spec.tasks import Catalog
 from simwire_node.spec.track import Track
+
+NUMBA_REQUIREMENT = "numba>=0.60,<0.69"
+"""For a family that draws with the rasteriser, or has kernels of its own. Their cache uses Numba's private API."""
 
 
 class DatasetNames(NamedTuple):
@@ -38,9 +43,21 @@ class Staging(NamedTuple):
     """A file with a task, a level and a text on each line, and tabs between them."""
 
 
+class Assets(NamedTuple):
+    """Files that a family fetches once, before its first use. Other contents need another `name`."""
+
+    name: str
+    fetch: Callable[[Path], None]
+    """Fills an empty folder, which then becomes `folder`. It runs in the family's Python."""
+
+    @property
+    def folder(self) -> Path:
+        return simwire_home() / "assets" / self.name
+
+
 @dataclass(frozen=True, kw_only=True)
 class Family:
-    """Importing the module that declares one must not load its simulator."""
+    """A simulator with its tasks. Every Python imports the module that declares one, with only the base install."""
 
     name: str
     catalog: Catalog
@@ -57,15 +74,33 @@ class Family:
     samples: Mapping[str, str] = field(default_factory=dict)
     """The tasks that `demo` and `conformance` play, if the default track is this family's."""
     staging: Staging = field(default_factory=Staging)
+    requirements: Sequence[str] = ()
+    """What its simulator needs, as pip takes it. If the user's Python lacks any, simwire builds an environment."""
+    pythons: Sequence[str] = ()
+    """The versions that its simulator runs in, such as "3.11", the best first. Empty for any."""
+    assets: Assets | None = None
 
 
 @cache
 def all_tracks() -> dict[str, tuple[Family, Track]]:
     """Of the `FAMILY` of each folder in families/, and of each module that SIMWIRE_FAMILIES names."""
     folders = pkgutil.iter_modules([str(Path(__file__).parent.with_name("families"))], "simwire_node.families.")
-    modules = [folder.name for folder in folders] + os.environ.get("SIMWIRE_FAMILIES", "").replace(",", " ").split()
-    families = (importlib.import_module(module).FAMILY for module in modules)
+    modules = [folder.name for folder in folders]
+    if named := family_modules():
+        sys.meta_path.append(CallerPython.find())
+    families = map(_family_in, modules + named)
     return {track.name: (family, track) for family in families for track in family.tracks}
+
+
+def _family_in(module: str) -> Family:
+    try:
+        family: Family = importlib.import_module(module).FAMILY
+    except (ImportError, AttributeError) as error:
+        raise UsageError(
+            f"cannot import {module}.FAMILY ({error}). Each module in {FAMILIES_VARIABLE} must be installed or on "
+            "PYTHONPATH, and at its top may import only its own package, simwire and NumPy."
+        ) from None
+    return family
 
 
 def find_track(name: str) -> tuple[Family, Track]:

@@ -8,17 +8,18 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from simwire_bus.stored.event_lines import events_in, read_events
+from simwire_bus.stored.event_lines import read_events
 from simwire_bus.stored.layout import EVENTS, MANIFEST, RunDirectory
 from simwire_bus.stored.versioned import write_record
 from simwire_evidence.audit import audit_events
 from simwire_evidence.manifest import file_hash, read_manifest, read_run
 from simwire_evidence.video import decode_video
+from simwire_harness.process.children import Children
+from simwire_harness.process.family_python import replay_in, start_replay_process
 from simwire_harness.report.run_page import write_report
 from simwire_harness.results.rows import result_row
 from simwire_harness.results.summary import read_summary, summarise
-from simwire_node.replay.replayer import Replayer
-from simwire_node.spec.resolve import plan_of
+from simwire_node.replay.jobs import ConfirmEpisode, ReplaySetup
 from tests.commands import invoke
 from tests.support import events_of, serve, simwire, write_policy
 
@@ -206,9 +207,11 @@ def test_an_interrupted_attempt_and_its_retry_both_replay(tmp_path):
     assert "Confirmed: 1 outcome with the exact final state, in 6 controls; attempts that ended in an error" in output
 
     directory, folder = RunDirectory(tmp_path), tmp_path / "episodes/reach-v3-0-attempt2"
-    manifest, replayer = read_manifest(directory, folder), Replayer(plan_of(read_run(directory)), pixels=False)
+    manifest, setup = read_manifest(directory, folder), ReplaySetup(read_run(directory).settings)
     seen = [frame["state"]["agent_pos"] for frame in events_of(tmp_path, "reach-v3-0-attempt2", "frame")]
-    observations = replayer.native_observations(manifest.start, manifest.result, lambda: events_in(folder))
+    with Children() as children:
+        job = ConfirmEpisode(setup, folder, manifest.start, manifest.result, with_observations=True)
+        observations = replay_in(start_replay_process("lerobot", children), job).observations
     assert [observation[:4].tolist() for observation in observations] == seen[:-1]
 
 

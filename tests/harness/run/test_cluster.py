@@ -38,15 +38,19 @@ GATED = """
     """
 
 
+def on_loopback(folder):
+    """The variables of a Ray that keeps to this folder and to this machine."""
+    # Without this file in its HOME, Ray asks cloud metadata services where it is, even with usage statistics off.
+    Path(folder, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    return {"HOME": folder, "RAY_TMPDIR": folder, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0, "RAY_USAGE_STATS_ENABLED": 0}
+
+
 @pytest.fixture
 def cluster():
     with tempfile.TemporaryDirectory() as folder:
-        # Without this file in its HOME, Ray asks cloud metadata services where it is, even with usage statistics off.
-        Path(folder, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-        on_loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0, "RAY_USAGE_STATS_ENABLED": 0}
         notices_soon = {"RAY_health_check_period_ms": 1000, "RAY_health_check_initial_delay_ms": 0}
         hides_gpus_as_of_old = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": 1, "CUDA_VISIBLE_DEVICES": 3}
-        variables = {"HOME": folder, "RAY_TMPDIR": folder, **on_loopback, **notices_soon, **hides_gpus_as_of_old}
+        variables = {**on_loopback(folder), **notices_soon, **hides_gpus_as_of_old}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         process = subprocess.Popen(
             [sys.executable, "-c", CLUSTER], env=environment(**variables, TEST_MARK=folder), **pipes

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from simwire_bus.stored.events import Event, Frame
+from simwire_bus.stored.events import Frame
 from simwire_evidence.images import encode_png
 from simwire_evidence.video import VideoWriter
 from simwire_node.spec.plan import Plan
@@ -19,11 +19,11 @@ class Film:
         (stills or video.parent).mkdir(parents=True, exist_ok=True)
         self._writer = VideoWriter(video, self._camera.width, self._camera.height, plan.actions_of(task).hz)
 
-    def on_event(self, event: Event) -> None:
-        if not isinstance(event, Frame) or (self._once and self._moment == (event.control, event.counters.restarts)):
+    def add(self, frame: Frame) -> None:
+        if self._once and self._moment == (frame.control, frame.counters.restarts):
             return  # `observe` gives a second frame of the same moment
-        self._moment = (event.control, event.counters.restarts)
-        image = event.images[self._camera.name]
+        self._moment = (frame.control, frame.counters.restarts)
+        image = frame.images[self._camera.name]
         self._writer.add(image)
         if self._stills:
             (self._stills / f"{self.frames:05}.png").write_bytes(encode_png(image))

@@ -4,6 +4,7 @@ import os
 import platform
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from simwire_bus.errors import UsageError
@@ -11,10 +12,11 @@ from simwire_bus.stored.layout import RunDirectory
 from simwire_evidence.manifest import Manifest, read_manifest, read_run
 from simwire_evidence.record.restore import copy_run, mark_restored
 from simwire_harness.check.replay._pixels import DEPTH_TOLERANCE_M, PixelTally, add_up
-from simwire_harness.check.replay.process import Order, Replayed
+from simwire_harness.check.replay.episode import EpisodeReplay, Order, Replayed
 from simwire_harness.check.verify import verify_run
 from simwire_harness.console import counted, say, some_of, with_progress
-from simwire_harness.process.job_pool import in_fresh_processes
+from simwire_harness.process.family_python import start_replay_process
+from simwire_harness.process.jobs import in_pool
 from simwire_harness.report.drawn import drawn_video
 from simwire_harness.report.terminal import score_lines
 from simwire_harness.results.rows import Row
@@ -118,9 +120,9 @@ def _begin_copy(order: Order, chosen: dict[str, Manifest], everything: bool) -> 
 
 
 def _replay_each(order: Order, chosen: dict[str, Manifest], workers: int) -> Iterator[tuple[str, Replayed]]:
-    jobs = [(order, name) for name in chosen]
-    answers = in_fresh_processes("simwire_harness.check.replay.process:main", jobs, Replayed, workers)
-    shown = with_progress(answers, "Replaying", len(jobs))
+    episodes = EpisodeReplay(order)
+    answers = in_pool(partial(start_replay_process, episodes.plan.track.name), episodes.replay, list(chosen), workers)
+    shown = with_progress(answers, "Replaying", len(chosen))
     for name, answer in zip(chosen, shown, strict=True):
         if problem := answer.problem or answer.pixel_problem:
             say(f"FAILED: {name}: {problem}", "red")

@@ -5,7 +5,7 @@ from simwire_bus.stored.contracts import PinReceipt
 from simwire_node.families.metaworld.catalog import CATALOG, HAND_NAMES
 from simwire_node.families.metaworld.tracks import adapt, direct, multi_task, plus
 from simwire_node.spec.camera import Camera
-from simwire_node.spec.family import DatasetNames, Family, Staging
+from simwire_node.spec.family import NUMBA_REQUIREMENT, DatasetNames, Family, Staging
 from simwire_pins.metaworld.catalog import PARAPHRASES
 from simwire_pins.metaworld.package import INVENTORY_SHA256, VERSIONS, verify_pins
 
@@ -48,4 +48,6 @@ FAMILY = Family(
         surfaces={"table": ("table_wood",), "floor": ("basic_floor",), "walls": ("wall_metal",)},
         paraphrases=PARAPHRASES,
     ),
+    requirements=(*(f"{name}=={version}" for name, version in VERSIONS.items()), NUMBA_REQUIREMENT),
+    pythons=("3.11", "3.10"),
 )

@@ -8,7 +8,7 @@ from simwire_bus.stored.contracts import PinReceipt
 from simwire_node.families.piper.bank.record import bank_sha256, shipped_bank
 from simwire_node.families.piper.set_ups import DUAL, OUTSIDE, SET_UPS, SINGLE
 from simwire_node.families.piper.track import PIPER, TASKS
-from simwire_node.spec.family import DatasetNames, Family, Staging
+from simwire_node.spec.family import NUMBA_REQUIREMENT, DatasetNames, Family, Staging
 from simwire_node.spec.tasks import Catalog
 from simwire_pins.piper import PARAPHRASES, VERSIONS
 
@@ -20,7 +20,7 @@ def _check_pin() -> PinReceipt:
     """The scenes are our own code. Each is checked against the bank's digests as it is built."""
     for name, pinned in VERSIONS.items():
         if (found := importlib.metadata.version(name)) != pinned:
-            advice = f"Run: {install_command()} {name}=={pinned}"
+            advice = f"Run: {install_command(f'{name}=={pinned}')}"
             raise SimwireError(f"{name} is {found}, and scores are defined on {pinned}. {advice}")
     return {"versions": VERSIONS, "inventory_sha256": bank_sha256(), "files": len(shipped_bank())}
 
@@ -41,4 +41,6 @@ FAMILY = Family(
         surfaces={"table": ("*table*",), "floor": ("floor",), "walls": ("wall",)},
         paraphrases=PARAPHRASES,
     ),
+    requirements=(*(f"{name}=={version}" for name, version in VERSIONS.items()), NUMBA_REQUIREMENT),
+    pythons=("3.11", "3.10"),
 )

@@ -1,25 +1,33 @@
-"""The fresh process that replays recorded episodes, one after another."""
+"""Replaying one recorded episode: it is played in the family's Python, and its frames are judged or filmed here."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Literal, cast
 
 from simwire_bus.stored.contracts import RendererReceipt
-from simwire_bus.stored.event_lines import events_in
-from simwire_bus.stored.events import EpisodeStart, Event, Frame
+from simwire_bus.stored.events import EpisodeStart
 from simwire_bus.stored.files import draft_of
 from simwire_bus.stored.layout import RunDirectory
-from simwire_bus.stored.records import Result
 from simwire_evidence.manifest import read_manifest, read_run
 from simwire_evidence.record.restore import Restoration
 from simwire_harness.check.replay._pixels import PixelJudge, PixelTally
 from simwire_harness.check.replay.film import Film
-from simwire_harness.process.job_pool import answer_jobs
+from simwire_harness.process.family_python import ReplayProcess, replay_in
 from simwire_harness.report.drawn import drawn_video
-from simwire_node.replay.replayer import Replayer, filmed
+from simwire_node.replay.jobs import ConfirmEpisode, DrawnFrame, ReplayEnded, ReplaySetup
+from simwire_node.replay.replayer import filmed
 from simwire_node.spec.resolve import plan_of
+
+_FRAMES: dict[str, Literal["none", "recorded", "all"]] = {
+    "physics": "none",
+    "pixels": "recorded",
+    "restore": "recorded",
+    "film": "all",
+    "videos": "all",
+}
 
 
 @dataclass(frozen=True)
@@ -43,71 +51,75 @@ class Replayed:
     pixel_problem: str | None = None
 
 
-class _Job:
+class EpisodeReplay:
+    """Carries an order out on any of its run's episodes. Several threads may use it, each with a process."""
+
     def __init__(self, order: Order) -> None:
         self._order = order
         self._directory = RunDirectory(Path(order.root))
         plan = plan_of(read_run(self._directory), construction="cached", geometry=False, evidence="frames")
-        self._plan = filmed(plan, order.camera) if order.camera else plan
-        self._replayer = Replayer(self._plan, pixels=order.mode != "physics", renderer=order.renderer)
+        self.plan = filmed(plan, order.camera) if order.camera else plan
+        self._setup = ReplaySetup(plan.settings, _FRAMES[order.mode], order.camera, order.renderer)
 
-    def replay(self, name: str) -> Replayed:
+    def replay(self, process: ReplayProcess, name: str) -> Replayed:
         order, folder = self._order, self._directory.episodes / name
         manifest = read_manifest(self._directory, folder)
         start = cast(EpisodeStart, manifest.start)  # only episodes that have one are chosen
-        judge = PixelJudge(self._directory, folder, start) if order.mode in ("pixels", "restore") else None
-        restoration = None
+        play = partial(replay_in, process, ConfirmEpisode(self._setup, folder, start, manifest.result))
         if order.mode == "videos":
-            return self._draw_videos(folder, start, manifest.result)
-        film = None
+            return self._draw_videos(play, start)
+        judge = PixelJudge(self._directory, folder, start) if order.mode in ("pixels", "restore") else None
+        film, restoration = None, None
 
-        def on_frames(recorded: Frame, drawn: Frame) -> None:
-            if judge:
-                judge.compare(recorded, drawn)
+        def on_frame(drawn: DrawnFrame) -> None:
+            if judge and drawn.recorded:
+                judge.compare(drawn.recorded, drawn.frame)
             if restoration:
-                restoration.add(drawn)
+                restoration.add(drawn.frame)
+            if film:
+                film.add(drawn.frame)
 
         with ExitStack() as cleanup:
             if order.output and order.camera:
                 stills = Path(order.output, name, order.camera)
-                film = Film(stills.with_suffix(".mp4"), self._plan, start.claim.slot.task, stills)
+                film = Film(stills.with_suffix(".mp4"), self.plan, start.claim.slot.task, stills)
                 cleanup.callback(film.close)
             elif order.output:
                 restoration = cleanup.enter_context(closing(Restoration(RunDirectory(Path(order.output)), name)))
-            listener: Any = {"on_event": film.on_event} if film else {"on_frames": on_frames}
-            problem, result = self._replayer.confirm(start, manifest.result, partial(events_in, folder), **listener)
-            replayed = Replayed(problem, result.counters.controls)
-            if judge and not problem:
-                replayed.pixels, replayed.pixel_problem = judge.tally, self._pixel_problem(start, judge.tally)
-            if restoration and not (problem or replayed.pixel_problem):
+            ended = play(on_frame)
+            replayed = Replayed(ended.problem, ended.result.counters.controls)
+            if judge and not ended.problem:
+                replayed.pixels = judge.tally
+                replayed.pixel_problem = self._pixel_problem(start, judge.tally, ended.renderer)
+            if restoration and not (ended.problem or replayed.pixel_problem):
                 restoration.commit()
         return replayed
 
-    def _draw_videos(self, folder: Path, start: EpisodeStart, result: Result | None) -> Replayed:
+    def _draw_videos(self, play: Callable[..., ReplayEnded], start: EpisodeStart) -> Replayed:
         """Those that `--evidence video` would have kept. They appear only if the replay confirms the episode."""
-        cameras = self._plan.cameras_of(start.claim.slot.task)
+        cameras = self.plan.cameras_of(start.claim.slot.task)
         paths = [drawn_video(Path(str(self._order.output)), start, camera.name) for camera in cameras]
         with ExitStack() as cleanup:
-            films = [Film(draft_of(path), self._plan, start.claim.slot.task, camera=n) for n, path in enumerate(paths)]
+            films = [Film(draft_of(path), self.plan, start.claim.slot.task, camera=n) for n, path in enumerate(paths)]
             for film in films:
                 cleanup.callback(film.close)
 
-            def on_event(event: Event) -> None:
+            def on_frame(drawn: DrawnFrame) -> None:
                 for film in films:
-                    film.on_event(event)
+                    film.add(drawn.frame)
 
-            problem, replayed = self._replayer.confirm(start, result, partial(events_in, folder), on_event=on_event)
+            ended = play(on_frame)
         for path in paths:
-            if not problem and films[0].frames:
+            if not ended.problem and films[0].frames:
                 draft_of(path).replace(path)
             draft_of(path).unlink(missing_ok=True)
-        return Replayed(problem, replayed.counters.controls)
+        return Replayed(ended.problem, ended.result.counters.controls)
 
-    def _pixel_problem(self, start: EpisodeStart, tally: PixelTally) -> str | None:
+    def _pixel_problem(self, start: EpisodeStart, tally: PixelTally, renderer: RendererReceipt | None) -> str | None:
         if tally.first_difference is None:
             return tally.false_video and f"the video does not show {tally.false_video}"
         differ = f"{tally.pictures - tally.identical} pictures differ from the record, first {tally.first_difference}"
-        recorded, ours = _driver(start.provenance["renderer"]), _driver(self._replayer.runtime.drawing)
+        recorded, ours = _driver(start.provenance["renderer"]), _driver(renderer)
         if recorded == ours:
             return f"{differ}, though the renderer is the same"
         if self._order.mode == "restore":
@@ -118,8 +130,3 @@ class _Job:
 def _driver(receipt: RendererReceipt | None) -> str:
     gl = (receipt or {}).get("gl")
     return ", ".join(str(gl.get(key)) for key in ("vendor", "renderer", "version")) if gl else str(receipt)
-
-
-def main() -> int:
-    job_of = cache(_Job)
-    return answer_jobs(tuple[Order, str], lambda job: job_of(job[0]).replay(job[1]))

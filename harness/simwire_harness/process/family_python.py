@@ -1,0 +1,69 @@
+"""The Python in which a track's simulator runs, made ready on first use, and the jobs that are done there.
+
+It uses only the base install.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+from simwire.environments.layers import Environment
+from simwire.environments.pythons import SetupOptions, family_environment
+from simwire_bus.caller import CallerPython
+from simwire_bus.stored.layout import simwire_home
+from simwire_harness.process.children import Children
+from simwire_harness.process.jobs import JobProcess
+from simwire_node.replay import jobs as replay_jobs
+from simwire_node.serve import upkeep
+from simwire_node.spec.family import find_track
+
+_PREPARING = threading.Lock()
+
+
+def environment_of(track: str, options: SetupOptions | None = None) -> Environment | None:
+    family, found = find_track(track)
+    return family_environment(family.name, found.name, family.requirements, family.pythons, options)
+
+
+def family_python(track: str) -> str:
+    """Its environment is built and its assets are fetched, unless they are there."""
+    with _PREPARING:
+        return _prepared(track, simwire_home())
+
+
+@cache
+def _prepared(track: str, _home: Path) -> str:
+    environment, assets = environment_of(track), find_track(track)[0].assets
+    python = str(environment.python()) if environment else CallerPython.find().executable
+    if assets and not assets.folder.exists():
+        list(_upkeep_in(python, upkeep.FetchAssets(track)))
+    return python
+
+
+def do_upkeep(job: upkeep.Job) -> Iterator[upkeep.Line]:
+    return _upkeep_in(family_python(job.track), job)
+
+
+def _upkeep_in(python: str, job: upkeep.Job) -> Iterator[upkeep.Line]:
+    with Children() as children:
+        title, main = "the simulator's process", f"{upkeep.__name__}:main"
+        yield from JobProcess[upkeep.Line](children, title, python, main, upkeep.Line).do(job)
+
+
+ReplayProcess = JobProcess[replay_jobs.Reply]
+
+
+def start_replay_process(track: str, children: Children) -> ReplayProcess:
+    main = f"{replay_jobs.__name__}:main"
+    return ReplayProcess(children, "a replay process", family_python(track), main, replay_jobs.Reply)
+
+
+def replay_in(
+    process: ReplayProcess, job: replay_jobs.Job, on_frame: Callable[[replay_jobs.DrawnFrame], None] = lambda _: None
+) -> replay_jobs.ReplayEnded:
+    for reply in process.do(job):
+        if isinstance(reply, replay_jobs.ReplayEnded):
+            return reply
+        on_frame(reply)
+    raise AssertionError("a replay has a last reply")

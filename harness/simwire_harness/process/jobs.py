@@ -1,0 +1,77 @@
+"""Children that do jobs in a family's Python, alone or as a pool."""
+
+import os
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, Generic, TypeVar
+
+from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.wire.channel import Channel, JobEnded
+from simwire_harness.process.children import Children, Role, how_it_ended
+
+Reply = TypeVar("Reply")
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+
+class JobProcess(Generic[Reply]):
+    """A child whose `main` calls `answer_jobs`. `reply` is the type of its replies, and errors call it `title`."""
+
+    def __init__(
+        self, children: Children, title: str, python: str, main: str, reply: Any, variables: Mapping[str, str] = {}
+    ) -> None:
+        environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, **variables}
+        environment.pop("NUMBA_DISABLE_JIT", None)  # it is meant for the user's code, and our kernels need compiling
+        start = partial(children.start, Role.NODE, environment=environment)
+        self.channel, self.process = Channel[Reply | JobEnded].to_child(main, python, reply | JobEnded, start)
+        self.python, self._title, self._busy = python, title, False
+        weakref.finalize(self, self.channel.close)
+
+    def begin(self, job: object) -> None:
+        """Replies to the last job that nobody has read are dropped."""
+        for _ in self.replies():
+            pass
+        self._busy = True
+        self.channel.send(job)
+
+    def replies(self) -> Iterator[Reply]:
+        """Those to the job in hand, until it ends. Its error is raised."""
+        while self._busy:
+            message = self.channel.receive()
+            if message is None:
+                raise SimwireError(f"{self._title} {how_it_ended(self.process.wait())}")
+            if isinstance(message, JobEnded):
+                self._busy = False
+                if message.error is not None:
+                    raise (UsageError if message.bad_usage else SimwireError)(message.error)
+            else:
+                yield message
+
+    def do(self, job: object) -> Iterator[Reply]:
+        self.begin(job)
+        return self.replies()
+
+
+def in_pool(
+    start: Callable[[Children], JobProcess[Reply]],
+    work: Callable[[JobProcess[Reply], Item], Answer],
+    items: Sequence[Item],
+    processes: int,
+) -> Iterator[Answer]:
+    """What `work` makes of each item, in order. It runs in several threads, each time with a process to itself."""
+    idle: SimpleQueue[JobProcess[Reply]] = SimpleQueue()
+
+    def with_a_process(item: Item) -> Answer:
+        process = idle.get()
+        try:
+            return work(process, item)
+        finally:
+            idle.put(process)
+
+    with ThreadPoolExecutor(processes) as pool, Children() as children:  # the children go first, which frees the pool
+        for _ in range(min(processes, len(items))):
+            idle.put(start(children))
+        yield from pool.map(with_a_process, items)
