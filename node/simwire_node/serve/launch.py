@@ -41,6 +41,7 @@ class NodeConfig:
     ipc: Path | None = None
     key_file: Path | None = None
     continuations: tuple[Continuation, ...] = ()
+    resumptions: tuple[Resumption, ...] = ()
 
 
 class Announcement(msgspec.Struct, tag=True):
@@ -82,7 +83,9 @@ def _serve(config: NodeConfig, token: str, stopping: threading.Event, announce: 
     schedule: Attempts = FreePlay(config.run, plan)
     if directory and not plan.settings.dev:
         resumptions = [Resumption(each.claim.slot.name, each) for each in config.continuations]
-        schedule = FixedSchedule(replace(config.run, schedule=plan.slots), plan, directory, resumptions)  # with notes
+        schedule = FixedSchedule(
+            replace(config.run, schedule=plan.slots), plan, directory, [*resumptions, *config.resumptions]
+        )  # with notes
     gate = Gate(token, plan.track.actions.verbs, dev=plan.settings.dev, key_file=config.key_file)
     folder = str(config.output_dir) if config.output_dir else None
     view = EvaluatorView(events_endpoint=sockets.events_endpoint, output_dir=folder, run=config.run)
