@@ -95,7 +95,7 @@ def test_the_models_exception_reaches_the_caller_after_its_evidence_is_stored(ev
     with pytest.raises(KeyError, match="weights") as caught:
         evaluator.run(broken, output_dir="run")
     assert traceback.extract_tb(caught.tb)[-1].name == "broken"
-    assert "goes on with" not in capsys.readouterr().err  # the next call's model is another policy
+    assert "continue_=True" in capsys.readouterr().err
     episodes = simwire.load("run").episodes
     assert [(e.end_reason, e.controls) for e in episodes] == [("policy_error", 2)] + [("not_attempted", 0)] * 3
     invoke("verify", tmp_path / "run")
@@ -134,12 +134,48 @@ def test_bad_usage_raises_before_anything_starts(evaluator, tmp_path, model, opt
 def test_a_live_model_is_never_given_an_earlier_ones_result(evaluator):
     one = {"tasks": "reach-v3", "episodes": 1, "output_dir": "run"}
     evaluator.run(model := Model(), **one)
-    with pytest.raises(simwire.UsageError, match="weights may have changed"):
+    with pytest.raises(simwire.UsageError, match="continue_=True"):
         evaluator.run(model, **one)
     named = evaluator.run(model, **one, overwrite=True, policy_args={"step": 10})
-    assert evaluator.run(model, **one, policy_args={"step": 10}).score == named.score and len(model.calls) == 12
+    with pytest.raises(simwire.UsageError, match=r"simwire\.load"):
+        evaluator.run(model, **one, policy_args={"step": 10})
+    again = evaluator.run(model, **one, policy_args={"step": 10}, continue_=True)
+    assert again.episodes[0].success == named.episodes[0].success and len(model.calls) == 12
     with pytest.raises(simwire.UsageError, match="arguments differ"):
-        evaluator.run(model, **one, policy_args={"step": 20})
+        evaluator.run(model, **one, policy_args={"step": 20}, continue_=True)
+
+
+class Fickle:
+    """Raises once, in mid-episode."""
+
+    def __init__(self):
+        self.errors = [RuntimeError("out of memory")]
+
+    def act(self, observation, info):
+        if info["step"] == 2 and self.errors:
+            raise self.errors.pop()
+        return [0.0] * 4
+
+
+class Weighted(Fickle):
+    bias = np.zeros(4)
+
+    def state_dict(self):
+        return {"bias": self.bias}
+
+
+@pytest.mark.parametrize("kind", [Fickle, Weighted])
+def test_a_live_model_goes_on_with_continue_unless_its_weights_have_changed(evaluator, kind):
+    model, one = kind(), {"tasks": "reach-v3", "episodes": 2, "output_dir": "run", "continue_": True}
+    with pytest.raises(RuntimeError, match="out of memory"):
+        evaluator.run(model, **one)
+    if kind is Weighted:
+        model.bias = np.ones(4)
+        with pytest.raises(simwire.UsageError, match="its weights have changed"):
+            evaluator.run(model, **one)
+        del model.bias
+    summary = summary_of(evaluator.run(model, **one).path)
+    assert (summary["complete"], summary["continued"], summary["mixed"]) == (True, 1, False)
 
 
 def test_the_callers_generators_handlers_and_environment_are_left_alone(evaluator):

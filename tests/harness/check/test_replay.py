@@ -202,7 +202,7 @@ def test_an_interrupted_attempt_and_its_retry_both_replay(tmp_path):
     with serve(*options, "--output-dir", tmp_path) as node, node.actor() as actor:
         actor.reset()
         actor.step([[1, 0, 0, 0]] * 2)
-    simwire("eval", "--policy", "random", *options, "--output-dir", tmp_path, "--retry-interrupted")
+    simwire("eval", "--policy", "random", *options, "--output-dir", tmp_path, "--continue", "--retry-interrupted")
     output = invoke("replay", tmp_path, *ONE)
     assert "Confirmed: 1 outcome with the exact final state, in 6 controls; attempts that ended in an error" in output
 
