@@ -1,26 +1,19 @@
 """The command group, and how errors become messages and exit statuses."""
 
+import pkgutil
 from collections import Counter
 from typing import Any
 
 import click
 
 from simwire_bus.errors import SimwireError, UsageError
-from simwire_harness.cli import _checking
-from simwire_harness.cli.clip import clip_command
-from simwire_harness.cli.compare import compare_command
-from simwire_harness.cli.demo import demo_command
-from simwire_harness.cli.eval import eval_command
-from simwire_harness.cli.export import export_command
-from simwire_harness.cli.merge import merge_command
-from simwire_harness.cli.record import record_command
-from simwire_harness.cli.report import report_command
-from simwire_harness.cli.robustness import robustness_command
-from simwire_harness.cli.serve import serve_command
-from simwire_harness.cli.tasks import tasks_command
-from simwire_harness.cli.teleop import teleop_command
-from simwire_harness.cli.view import view_command
 
+_COMMANDS = (
+    *("eval", "robustness", "demo", "serve", "teleop", "merge", "record", "view"),
+    *("verify", "replay", "grade", "conformance", "bank", "doctor"),
+    *("report", "compare", "clip", "export", "tasks"),
+)
+"""Those that play, that check and that present. Each is NAME_command, in the file of its name."""
 _EXAMPLES = """\b
 Examples:
   simwire demo
@@ -75,22 +68,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[
-        *(c for c in vars(_checking).values() if isinstance(c, click.Command)),
-        clip_command,
-        compare_command,
-        demo_command,
-        eval_command,
-        export_command,
-        merge_command,
-        record_command,
-        report_command,
-        robustness_command,
-        serve_command,
-        tasks_command,
-        teleop_command,
-        view_command,
-    ],
+    commands=[pkgutil.resolve_name(f"simwire_harness.cli.{name}:{name}_command") for name in _COMMANDS],
     epilog=_EXAMPLES,
     context_settings={
         "help_option_names": ["-h", "--help"],
