@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -99,7 +99,6 @@ def _read_choice(choices: Sequence[str], text: str) -> str:
     return word
 
 
-@cache
 def flags_of(record: type) -> dict[str, Flag]:
     """The options among a record's fields, by their names in Python."""
     flags = {}

@@ -133,7 +133,7 @@ class RunOptions(_SettingsFlags):
 
     def updated(self: _Options, values: Mapping[str, object], source: str | None = None) -> _Options:
         """With these values, each checked. None restores a default. `source` is where they stand, if not in flags."""
-        flags, checked = flags_of(type(self)), dict[str, Any]()
+        flags, checked = flags_of(type(self)), dict[str, object]()
         names, where = {name.rstrip("_"): name for name in flags}, f" in {source}" if source else ""
         for key, value in values.items():
             word = re.sub(r"[\s_-]+", "_", key.strip().lstrip("-")).lower().rstrip("_")
@@ -147,7 +147,7 @@ class RunOptions(_SettingsFlags):
                 checked[name] = None if value is None else flags[name].read(value)
             except ValueError as error:
                 raise UsageError(f"invalid value for {name + where if source else flag_of(name)}: {error}") from None
-        stated = {name: value for name, value in (self.stated() | checked).items() if value is not None}
+        stated: dict[str, Any] = {name: value for name, value in (self.stated() | checked).items() if value is not None}
         return type(self)(**stated, given=tuple(stated))
 
     def stated(self) -> dict[str, object]:

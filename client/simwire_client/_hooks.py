@@ -59,11 +59,12 @@ class Hooks:
                 "network and takes (observation, info)."
             )
         if (callable(method) or method) and (problem := _problem(name, method, offered)):
-            raise UsageError(
-                f"the policy's {name} {problem}. Write `def {name}({', '.join(['self', *offered])})`"
-                + ", and leave out any of those arguments that it does not need" * bool(offered)
-                + ". Feedback depends on the track, so give its parameters defaults" * (name == "end_episode")
-            )
+            advice = f"Write `def {name}({', '.join(['self', *offered])})`"
+            if offered:
+                advice += ", and leave out any of those arguments that it does not need"
+            if name == "end_episode":
+                advice += ". Feedback depends on the track, so give its parameters defaults"
+            raise UsageError(f"the policy's {name} {problem}. {advice}")
 
     def check_takes_env(self, name: str) -> None:
         """In a batch, a hook that is not told its env would act on those that are in mid-episode."""
