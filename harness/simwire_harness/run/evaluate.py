@@ -15,7 +15,7 @@ from simwire_bus.errors import UsageError
 from simwire_bus.flags import flag_of
 from simwire_bus.options import Options
 from simwire_bus.stored.layout import MANIFEST, RunDirectory
-from simwire_bus.stored.records import REPLAY_DIFFERS, Continuation
+from simwire_bus.stored.records import REPLAY_DIFFERS, Resumption
 from simwire_bus.stored.run import Run, Settings
 from simwire_bus.stored.versioned import read_record
 from simwire_bus.wire.messages import Status
@@ -112,18 +112,18 @@ def evaluate(evaluation: Evaluation) -> tuple[int, Path]:
     check_scorable(plan, evaluation.policy)
 
     def play(stopping: threading.Event) -> list[BaseException]:
-        continuations = _mend(options, opened, ledger)[0]
-        errors = _play(evaluation, opened, ledger, stopping, continuations)
+        resumptions = _mend(options, opened, ledger)[0]
+        errors = _play(evaluation, opened, ledger, stopping, resumptions)
         for round_ in itertools.count() if not evaluation.policy.attended else ():
             if stopping.is_set() or not (retry or options.continue_):
                 break
             opened.store()
-            offered = {each.claim.episode_id for each in continuations}  # one that is still there could not be begun
-            continuations, reopened = _mend(replace(options, retry_interrupted=retry and not round_), opened, ledger)
-            if not (reopened or any(_got_further(c) for c in continuations if c.claim.episode_id not in offered)):
+            offered = resumptions  # one that is still there could not be begun
+            resumptions, reopened = _mend(replace(options, retry_interrupted=retry and not round_), opened, ledger)
+            if not (reopened or any(_got_further(each) for each in resumptions if each not in offered)):
                 break
             note("Playing once more the episodes that were interrupted just now.")
-            errors = _play(evaluation, opened, ledger, stopping, continuations)
+            errors = _play(evaluation, opened, ledger, stopping, resumptions)
         return errors
 
     how = {"overwrite": options.overwrite, "continue_": options.continue_}
@@ -132,19 +132,26 @@ def evaluate(evaluation: Evaluation) -> tuple[int, Path]:
         return opened.conduct(play, evaluation.caller)[0], opened.recorded_in
 
 
-def _mend(options: Options, opened: OpenRun, ledger: Ledger) -> tuple[list[Continuation], int]:
-    """The attempts to continue, and how many of the others may be played anew."""
-    continuations = opened.survey().continuations if options.continue_ else []
-    if options.retry_interrupted:
-        continuations = [each for each in continuations if each.latest.error.code != REPLAY_DIFFERS]
-    continuations = [each for each in continuations if not ledger.open_attempt(each.claim.slot)]
-    others = [slot for slot in opened.plan.slots if slot not in [each.claim.slot for each in continuations]]
-    return continuations, ledger.reopen_interrupted(others) if options.retry_interrupted else 0
+def _mend(options: Options, opened: OpenRun, ledger: Ledger) -> tuple[list[Resumption], int]:
+    """Where to go on, and how many of the other attempts may be played anew."""
+
+    def is_retried(resumption: Resumption) -> bool:
+        if (broken := resumption.broken) is None:
+            return False
+        differs = options.retry_interrupted and broken.latest.error.code == REPLAY_DIFFERS
+        return differs or ledger.open_attempt(broken.claim.slot) is not None
+
+    surveyed = opened.survey().resumptions if options.continue_ else []
+    resumptions = [each for each in surveyed if not is_retried(each)]
+    resumed = {each.slot for each in resumptions}
+    others = [slot for slot in opened.plan.slots if slot.name not in resumed]
+    return resumptions, ledger.reopen_interrupted(others) if options.retry_interrupted else 0
 
 
-def _got_further(continuation: Continuation) -> bool:
-    """If not, its error is likely to come again."""
-    return continuation.latest.controls > max((each.controls for each in continuation.claim.breaks), default=0)
+def _got_further(resumption: Resumption) -> bool:
+    """Whether there was progress before the latest break. If not, its error is likely to come again."""
+    broken = resumption.broken
+    return not broken or broken.latest.controls > max((each.controls for each in broken.claim.breaks), default=0)
 
 
 def _play(
@@ -152,13 +159,14 @@ def _play(
     opened: OpenRun,
     ledger: Ledger,
     stopping: threading.Event,
-    continued: Sequence[Continuation],
+    resumptions: Sequence[Resumption],
 ) -> list[BaseException]:
     plan, directory = opened.plan, RunDirectory(opened.recorded_in)
-    taken_up = {each.claim.slot.name for each in continued}
+    taken_up = {each.slot for each in resumptions}
     playable = {slot.name for slot in plan.slots if slot.name in taken_up or ledger.open_attempt(slot)}
-    begun = {slot.group for slot in plan.slots if slot.group and slot.name not in playable}  # never taken up again
-    left = [slot for slot in plan.slots if slot.group not in begun and slot.name in playable]
+    stuck = {slot.group for slot in plan.slots if slot.group and slot.name not in playable}
+    stuck -= {slot.group for slot in plan.slots if slot.name in taken_up}
+    left = [slot for slot in plan.slots if slot.group not in stuck and slot.name in playable]
     if not left:
         return []
     if warning := space_warning(plan, directory, len(left)):
@@ -166,7 +174,7 @@ def _play(
     note(f"Playing {len(left)} of {len(plan.slots)} episodes into {directory.root}")
     withhold(directory, opened.run, ledger, left)
     count = min(evaluation.options.workers, len({slot.group or slot.name for slot in left}))
-    config = NodeConfig(opened.run, plan.settings, directory.root, continuations=tuple(continued))
+    config = NodeConfig(opened.run, plan.settings, directory.root, resumptions=tuple(resumptions))
     configs = [replace(config, worker=index) for index in range(count)]
     envs = min(evaluation.policy.batch or 1, math.ceil(len(left) / count))
     jobs = [Job(config, evaluation.policy, evaluation.options.view and config.worker == 0, envs) for config in configs]
