@@ -41,7 +41,7 @@ def serve(options: ServeOptions, caller: Caller) -> int:
             config,
             run=opened.run,
             output_dir=opened.recorded_in,
-            continuations=tuple(opened.survey().continuations if continue_ else ()),
+            resumptions=tuple(opened.survey().resumptions if continue_ else ()),
         )
         decided = {each.claim.slot.name for each in opened.attempts() if each.result and not each.result.error}
         to_play = [slot for slot in opened.run.schedule if slot.name not in decided]
