@@ -48,7 +48,9 @@ def actions_of(run, episode):
     return [event["action"] for event in events_of(run, episode, "native_start") if event["call"] == "control"]
 
 
-@pytest.mark.parametrize("conditions", [[], pytest.param(["--delay", 2, "--perturb", "noise"], marks=pytest.mark.sweep)])
+@pytest.mark.parametrize(
+    "conditions", [[], pytest.param(["--delay", 2, "--perturb", "noise"], marks=pytest.mark.sweep)]
+)
 def test_a_sampling_policy_goes_on_with_the_draws_that_it_would_have_made(tmp_path, conditions):
     calm, job = (learner(tmp_path / name, *EPISODES, "--episodes", 2, *conditions) for name in ("calm", "broken"))
     calm.play()
