@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from simwire_bus.errors import UsageError, require_extra
@@ -9,7 +10,7 @@ from simwire_bus.flags import flag_of
 from simwire_bus.options import Options
 from simwire_harness.console import warn
 from simwire_harness.policy.live import live_policy
-from simwire_harness.policy.spec import DEFAULT_TIMEOUT, LiveModel, PolicySpec, parse_policy
+from simwire_harness.policy.spec import LiveModel, PolicySpec, default_timeout, needs_oracle, parse_policy
 from simwire_harness.run.connect import evaluate_on
 from simwire_harness.run.evaluate import Evaluation, evaluate, plan_from
 from simwire_harness.run.life_cycle import Caller
@@ -20,16 +21,16 @@ from simwire_node.spec.resolve import resolve
 def evaluate_as_asked(options: Options, caller: Caller, live: LiveModel | None = None) -> tuple[int, Path]:
     """Play the run. Returns the exit status and the folder of the results."""
     _refuse_conflicts(options, live is not None)
-    policy = _policy(options, live)
-    if policy.needs_oracle:
+    if needs_oracle(options.policy):
         if options.profile:
             warn("the expert reads privileged state, so this run is not scored and --profile is ignored")
         options = options.updated({"oracle": True, "profile": None})
     if options.connect:
-        return evaluate_on(options.connect, policy, options, caller)
+        return evaluate_on(options.connect, partial(_policy, options, live), options, caller)
     if options.view:
         require_extra("view", "pygame")
-    evaluation = Evaluation(plan_as_asked(options), policy, caller, options)
+    plan = plan_as_asked(options)
+    evaluation = Evaluation(plan, _policy(options, live, plan), caller, options)
     if not options.ray:
         return evaluate(evaluation)
     require_extra("ray", "ray")
@@ -43,7 +44,7 @@ def plan_as_asked(options: Options) -> Plan:
     return plan_from(options.manifest, options) if options.manifest else resolve(options.settings)
 
 
-def _policy(options: Options, live: LiveModel | None) -> PolicySpec:
+def _policy(options: Options, live: LiveModel | None, plan: Plan) -> PolicySpec:
     arguments, seeded, batch = options.policy_args, options.seed_policy, options.batch
     if seeded and (batch or 1) > 1:
         warn(
@@ -53,7 +54,7 @@ def _policy(options: Options, live: LiveModel | None) -> PolicySpec:
     if live:
         policy = live_policy(options.policy, arguments, live, seeded=seeded, batch=batch)
     else:
-        python, timeout = options.policy_python, options.policy_timeout or DEFAULT_TIMEOUT
+        python, timeout = options.policy_python, options.policy_timeout or default_timeout(plan)
         policy = parse_policy(options.policy, arguments, python, timeout, seeded=seeded, batch=batch)
     return replace(policy, pdb=options.pdb)
 

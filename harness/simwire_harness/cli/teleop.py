@@ -25,7 +25,7 @@ def teleop_command(options: RunOptions) -> None:
     require_extra("view", "pygame")
     from simwire_harness.cli._again import command_caller
     from simwire_harness.live.window import require_display
-    from simwire_harness.policy.spec import parse_policy
+    from simwire_harness.policy.spec import KEYBOARD, parse_policy
     from simwire_harness.run.evaluate import Evaluation, evaluate
     from simwire_node.spec.resolve import resolve
 
@@ -33,5 +33,5 @@ def teleop_command(options: RunOptions) -> None:
         raise UsageError("a run by keyboard is never scored: leave out --profile")
     caller, plan = command_caller("teleop", options.stated()), resolve(options.settings)
     require_display()
-    policy = parse_policy("simwire_harness.live.teleop:Keyboard", python=sys.executable, timeout=1e9)
+    policy = parse_policy(KEYBOARD, python=sys.executable, timeout=1e9)
     raise SystemExit(evaluate(Evaluation(plan, policy, caller, Options().updated(options.stated())))[0])

@@ -25,6 +25,7 @@ from simwire_bus.wire import limits
 from simwire_bus.wire.hosting import HostOrder
 from simwire_harness.policy import _source_finder
 from simwire_harness.policy.files import PolicyFiles, paths_in
+from simwire_node.spec.plan import Plan
 
 BUILT_IN = {
     "expert": "simwire_harness.policy.builtin:expert",
@@ -32,7 +33,9 @@ BUILT_IN = {
     "zero": "simwire_harness.policy.builtin:Zero",
     "mailbox": "simwire_client.mailbox.policy:Mailbox",
 }
+KEYBOARD = "simwire_harness.live.teleop:Keyboard"
 DEFAULT_TIMEOUT = 300.0
+_CLOCK_MARGIN_SECONDS = 10.0
 _BRIDGE = "simwire_client.bridges:connect"
 _WHERE_THE_HOST_IS = (
     "import sys; sys.path[:] = filter(None, sys.path); import json, simwire_bus, simwire_client; "
@@ -93,12 +96,23 @@ class PolicySpec:
         return self.pdb or self.live is not None
 
     @property
-    def needs_oracle(self) -> bool:
-        return self.identity.spec == "expert"
+    def can_be_asked_again(self) -> bool:
+        """Whether it may be shown a continued episode from its start. A person or an agent would only be misled."""
+        return self.identity.spec not in ("mailbox", KEYBOARD)
 
     def host_order(self, worker: int, nodes: list[tuple[str, str]]) -> HostOrder:
         factory, arguments = self.calls[worker % len(self.calls)]
         return HostOrder(factory, arguments, self.identity.seeded, self.pdb, self.timeout, nodes if self.batch else [])
+
+
+def needs_oracle(spec: str) -> bool:
+    return spec.strip().lower() == "expert"
+
+
+def default_timeout(plan: Plan) -> float:
+    """The seconds for one decision. A track's own clock ends an episode before this does, or a bridge or a mailbox."""
+    clock = max(plan.budgets_of(task).episode_seconds or 0.0 for task in plan.tasks)
+    return max(DEFAULT_TIMEOUT, (clock + _CLOCK_MARGIN_SECONDS) // limits.SHARE_OF_POLICY_TIMEOUT)
 
 
 def parse_policy(

@@ -45,9 +45,11 @@ class EvaluatorClient(Client):
         lease_s: float | None = None,
         *,
         credentials: tuple[str, ...] = (),
+        ask_again: bool = True,
     ) -> str:
         """Begin a policy's session, and return its actor key."""
-        return str(self._request(Open(policy, halt_after_errors, lease_s, credentials=credentials))["actor_key"])
+        request = Open(policy, halt_after_errors, lease_s, ask_again=ask_again, credentials=credentials)
+        return str(self._request(request)["actor_key"])
 
     def status(self, *, untimed: bool = False) -> Status:
         return cast(Status, self._request(Outcome(untimed=untimed or None)))

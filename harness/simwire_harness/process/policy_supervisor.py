@@ -92,8 +92,12 @@ class PolicySupervisor:
 
     def _start_policy(self, track: str, grouped: bool) -> Session:
         policy = self.policy
-        session = (policy.identity, ERRORS_IN_A_ROW, self.lease_s)
-        nodes = [(each.endpoint, each.open(*session, credentials=policy.credentials)) for each in self.evaluators]
+
+        def open_session(evaluator: EvaluatorClient) -> str:
+            session = (policy.identity, ERRORS_IN_A_ROW, self.lease_s)
+            return evaluator.open(*session, credentials=policy.credentials, ask_again=policy.can_be_asked_again)
+
+        nodes = [(each.endpoint, open_session(each)) for each in self.evaluators]
         if policy.live:
             return policy.live.play(nodes, grouped)
         environment = policy_environment() | {ENDPOINT_VARIABLE: nodes[0][0], ACTOR_KEY_VARIABLE: nodes[0][1]}

@@ -32,7 +32,9 @@ _RECORDER_SECONDS = 60.0
 _LEASE_SECONDS = 15.0
 
 
-def evaluate_on(endpoint: str, policy: PolicySpec, options: Options, caller: Caller) -> tuple[int, Path]:
+def evaluate_on(
+    endpoint: str, policy_for: Callable[[Plan], PolicySpec], options: Options, caller: Caller
+) -> tuple[int, Path]:
     """Play on the node at `endpoint`. Any settings among the options must be the node's own."""
     token = token_from_environment()
     with EvaluatorClient(endpoint, token) as evaluator:
@@ -43,6 +45,7 @@ def evaluate_on(endpoint: str, policy: PolicySpec, options: Options, caller: Cal
         plan = resolve(options.over(run.settings))
         if different := differences(fields_of(run.settings), fields_of(plan.settings)):
             raise UsageError(f"the node was started with {different}: give those options to `simwire serve`")
+        policy = policy_for(plan)
         check_scorable(plan, policy)
         summary_in = _summary_folder(run, plan, recorded_in, options.output_dir)
         store = partial(_await_recorder, recorded_in)
