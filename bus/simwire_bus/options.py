@@ -179,7 +179,9 @@ class Options(RunOptions):
     policy_python: Annotated[
         str | None, Flag(POLICY, "Run the policy in this Python, which has the base install.", "PATH")
     ] = None
-    policy_timeout: Annotated[float | None, seconds(POLICY, "For one decision.  [default: 300]")] = None
+    policy_timeout: Annotated[
+        float | None, seconds(POLICY, "For one decision.  [default: the track's clock, or 300]")
+    ] = None
     seed_policy: Annotated[bool, Flag(POLICY, "Seed random, NumPy and torch from each episode's policy seed.")] = False
     pdb: Annotated[bool, Flag(POLICY, "Let breakpoint() work, and open the debugger on an exception.")] = False
     workers: Annotated[int, count(PLACE, "Policy processes at once.", 1024)] = 1

@@ -2,6 +2,7 @@
 
 import atexit
 import io
+import math
 import secrets
 import signal
 import sys
@@ -62,7 +63,6 @@ class Mailbox:
         self._limits = task_spec.get("limits", self._limits)
         self._rules = {"action": task_spec["action"], "limits": self._limits, "varying": task_spec["varying"]}
         self._previous = {}
-        self._began = time.monotonic()
 
     def end_episode(self, **feedback: Any) -> None:
         """Keep the feedback for the next episode's observations, on a track that gives any."""
@@ -71,7 +71,7 @@ class Mailbox:
     def act(self, observation: dict[str, Any], info: dict[str, Any]) -> Any:
         self._decisions += 1
         name, now = f"{self._session}-{self._decisions}", time.monotonic()
-        seconds = min(self._timeout, self._began + (self._limits["episode_seconds"] or float("inf")) - now)
+        seconds = min(self._timeout, self._seconds_left())
         request: dict[str, Any] = {
             "id": name,
             "deadline": (datetime.now(timezone.utc) + timedelta(seconds=seconds)).isoformat(timespec="seconds"),
@@ -111,6 +111,12 @@ class Mailbox:
             f"no valid answer came to {self._folder.answer} in {self._timeout:g} s{cause}. "
             f"To wait longer, {how_to_wait_longer(self._timeout)}."
         )
+
+    def _seconds_left(self) -> float:
+        """What is left on the episode's clock, which only the node knows: it may stand still while the node draws."""
+        with Client() as client:
+            node = client.describe()
+        return node.get("seconds_left", math.inf) if node["active"] else 0.0
 
     def _wait_for_the_node(self) -> None:
         """Wait until the node ends an episode whose wall clock has run out, since it decides what that counts as."""

@@ -13,7 +13,7 @@ from simwire_bus.wire.hosting import handed_over
 from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, EXIT_CANNOT_LOAD
 from simwire_bus.wire.messages import Status
 from simwire_harness.console import warn
-from simwire_harness.policy.spec import DEFAULT_TIMEOUT, LiveSession, PolicySpec, policy_environment
+from simwire_harness.policy.spec import DEFAULT_TIMEOUT, LiveSession, PolicySpec, needs_oracle, policy_environment
 from simwire_harness.process.children import Children, Process, Role, how_it_ended
 from simwire_harness.process.evaluator import EvaluatorClient
 from simwire_harness.process.family_python import family_python
@@ -106,7 +106,7 @@ class PolicySupervisor:
             return self.children.start(Role.POLICY, policy.command, environment, stdin=stdin)
         with handed_over(policy.host_order(self.worker, nodes)) as order:
             command = [*policy.command, str(order)]
-            if policy.needs_oracle:  # the expert, which imports its simulator
+            if needs_oracle(policy.identity.spec):  # the expert, which imports its simulator
                 command = python_command("simwire_client._host:main", str(order), python=family_python(track))
             return self.children.start(Role.POLICY, command, environment, stdin=stdin, pass_fds=[order])
 

@@ -298,7 +298,8 @@ class Node:
         self._clean &= result.cleanup_error is None
         self._outcomes += result.error is None
         self._errors_in_a_row = self._errors_in_a_row + 1 if result.error else 0
-        if result.end_reason != "wall_clock":  # then the node has been waiting for the actor all along
+        timed_out = result.end_reason == "wall_clock" or (result.error and result.error.code == "timeout")
+        if not timed_out:  # if it did, the node is still waiting for the same decision
             self._idle_since = time.monotonic()
         self._schedule.finish(claim, result)
 
