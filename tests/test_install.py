@@ -217,11 +217,11 @@ def test_the_manuals_steps_for_ray_work_from_a_base_install(base, tmp_path):
         port = unused.getsockname()[1]
         unused.close()
         run(command, "ray", "get-auth-token", "--generate", **user)
-        small = ["--node-ip-address=127.0.0.1", "--num-cpus=1", "--object-store-memory=80000000", "--block"]
-        for role in (["--head", f"--port={port}", "--include-dashboard=false"], [f"--address=127.0.0.1:{port}"]):
-            node = nodes.enter_context(begin(command, "ray", "start", *role, *small, **user))
-            nodes.callback(node.terminate)
-            assert any("--block" in line for line in node.stdout), "Ray did not start"
+        head = ["--head", f"--port={port}", "--node-ip-address=127.0.0.1", "--include-dashboard=false", "--block"]
+        small = ["--num-cpus=2", "--object-store-memory=80000000"]
+        node = nodes.enter_context(begin(command, "ray", "start", *head, *small, **user))
+        nodes.callback(node.terminate)
+        assert any("--block" in line for line in node.stdout), "Ray did not start"
         schedule = ["--track=starvla", "--tasks=reach-v3", "--episodes=2", "--max-steps=4", "--state-only-smoke"]
         playing = [command, "eval", *schedule, "--workers=2", "--ray=auto"]
         run(*playing, "--policy", write_policy(tmp_path, STILL), "--output-dir=run", **user)

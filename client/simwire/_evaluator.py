@@ -9,8 +9,6 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from simwire._comparison import ComparisonResult, load_comparison
 from simwire._harness import HarnessProcess
 from simwire._keywords import EvaluateArguments, Keywords, RobustnessArguments, function_taking, method_taking
@@ -73,8 +71,7 @@ class Evaluator:
         if not isinstance(model, str):
             host = LiveHost(model, bool(asked.batch), asked.seed_policy, asked.pdb)
         asked = asked.updated({"policy": f"live:{host.name}" if host else model})
-        sent = msgspec.Raw(msgspec.json.encode(asked, enc_hook=str))
-        order = calling.RunOrder(sent, str(Path.cwd()), bool(host), under, host.weights if host else None)
+        order = calling.RunOrder(asked, str(Path.cwd()), bool(host), under, host.weights if host else None)
         ended = self._carry_out(order, host)
         folder = _folder_of(ended, host.error if host else None)
         if not ended.complete:
@@ -97,7 +94,7 @@ class Evaluator:
     def _follow(self, order: calling.Order, host: LiveHost | None) -> calling.RunEnded:
         if not (self._harness and self._harness.alive):
             self.close()
-            self._harness = HarnessProcess(self._display.show)
+            self._harness = HarnessProcess(self._display.show, order)
             self._closing = weakref.finalize(self, self._harness.close)
         harness, played = self._harness, threading.Event()
         harness.send(order)

@@ -2,20 +2,22 @@
 
 import os
 import queue
-import socket
 import subprocess
 import sys
 import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from simwire.environments.pythons import harness_python
 from simwire_bus.caller import CallerPython
-from simwire_bus.processes import python_command
+from simwire_bus.errors import UsageError
 from simwire_bus.wire import calling
+from simwire_bus.wire.channel import Channel
 from simwire_bus.wire.limits import PYTHON_VARIABLE
 
+_MAIN = "simwire_harness.cli.for_python:main"
 _LOOK_SECONDS = 0.1
 _DEBUGGERS = ("bdb", "pdb")
 Turn = calling.PlayOrder | calling.RunEnded
@@ -24,21 +26,17 @@ Turn = calling.PlayOrder | calling.RunEnded
 class HarnessProcess:
     """It leads a session of its own, so that Ctrl-C reaches only the caller. It ends if the caller does.
 
-    `on_news` is called from another thread, since the caller's may be busy with the model.
+    `on_news` is called from another thread, since the caller's may be busy with the model. `first` is the order
+    that it is started for.
     """
 
-    def __init__(self, on_news: Callable[[calling.Note | calling.Count], None]) -> None:
+    def __init__(self, on_news: Callable[[calling.Note | calling.Count], None], first: calling.Order) -> None:
         self._on_news, self._owner = on_news, os.getpid()
         self._turns: queue.SimpleQueue[Turn] = queue.SimpleQueue()
-        self._python = harness_python(None)
-        ours, theirs = socket.socketpair()
-        with theirs:
-            command = python_command("simwire_harness.cli.for_python:main", str(theirs.fileno()), python=self._python)
-            environment = {**CallerPython.environment(), PYTHON_VARIABLE: sys.executable}
-            self._process = subprocess.Popen(
-                command, env=environment, pass_fds=[theirs.fileno()], start_new_session=True
-            )
-        self._channel = calling.Channel(ours)
+        self._python = harness_python(_track_of(first))
+        environment = {**CallerPython.environment(), PYTHON_VARIABLE: sys.executable}
+        start = partial(subprocess.Popen, env=environment, start_new_session=True)
+        self._channel, self._process = Channel[calling.Message].to_child(_MAIN, self._python, calling.Message, start)
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
@@ -48,7 +46,10 @@ class HarnessProcess:
         return os.getpid() == self._owner and self._listener.is_alive() and self._process.poll() is None
 
     def send(self, message: calling.Order | calling.Played) -> None:
-        self._channel.send(message)
+        try:
+            self._channel.send(message)
+        except OverflowError:
+            raise UsageError("an option holds a whole number that is too large") from None
 
     def next_turn(self) -> Turn:
         return self._turns.get()
@@ -93,3 +94,10 @@ class HarnessProcess:
                     self._turns.put(message)
         finally:
             self._turns.put(calling.RunEnded(error=f"the harness, which ran in {self._python}, ended unexpectedly"))
+
+
+def _track_of(order: calling.Order) -> str | None:
+    """None unless the order says by itself which simulator is needed."""
+    if not isinstance(order, calling.RunOrder) or order.options.connect or order.options.manifest:
+        return None
+    return order.options.track

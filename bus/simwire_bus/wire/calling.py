@@ -1,18 +1,14 @@
 """What `simwire.evaluate` and the harness that it starts tell each other. Both are always of one release."""
 
-import socket
-import threading
-from collections.abc import Iterator
-from contextlib import suppress
-
 import msgspec
+
+from simwire_bus.options import Options
 
 
 class RunOrder(msgspec.Struct, tag=True):
     """Play a run with `eval`'s options, from this working directory. A `live` policy is played by the caller."""
 
-    options: msgspec.Raw
-    """The checked `Options`, as JSON."""
+    options: Options
     folder: str
     live: bool
     under: list[str] | None = None
@@ -70,28 +66,3 @@ class RunEnded(msgspec.Struct, tag=True):
 
 Order = RunOrder | CompareOrder
 Message = Order | PlayOrder | Played | Debugging | Note | Count | RunEnded
-
-
-class Channel:
-    """Lines of JSON on a socket. Any thread may send. A peer that is gone shows only as the end of its messages."""
-
-    def __init__(self, end: socket.socket) -> None:
-        self._socket, self._sending = end, threading.Lock()
-        end.settimeout(None)  # the caller's program may have set a default
-
-    def send(self, message: Message) -> None:
-        line = msgspec.json.encode(message) + b"\n"
-        with self._sending, suppress(OSError):
-            self._socket.sendall(line)
-
-    def __iter__(self) -> Iterator[Message]:
-        with suppress(OSError), self._socket.makefile("rb") as lines:
-            yield from map(msgspec.json.Decoder(Message).decode, lines)
-
-    def say_no_more(self) -> None:
-        """Unlike closing, this reaches the peer even if a forked process has the socket too."""
-        with suppress(OSError):
-            self._socket.shutdown(socket.SHUT_WR)
-
-    def close(self) -> None:
-        self._socket.close()

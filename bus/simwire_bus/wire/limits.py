@@ -23,7 +23,7 @@ TOKEN_VARIABLE = "RSI_SIM_SERVER_TOKEN"
 WARM_VARIABLE = "SIMWIRE_WARM"
 """Tells a node's process that it may serve the same schedule again."""
 PYTHON_VARIABLE = "SIMWIRE_POLICY_PYTHON"
-"""The user's own Python, for the user's own modules, where the harness runs in the simulator's environment."""
+"""The user's own Python, for the user's own modules, where the harness runs in simwire's own environment."""
 EXIT_CANNOT_LOAD = 2
 SHARE_OF_POLICY_TIMEOUT = 0.9
 """A bridge or a mailbox gives up before the harness does, so that the error names its server or its file."""

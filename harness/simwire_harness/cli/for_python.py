@@ -6,19 +6,15 @@ Its argument is a socket to the caller. When the caller shuts that, the run in h
 import io
 import os
 import queue
-import socket
-import sys
 import threading
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
 from simwire_bus.errors import SimwireError, UsageError
-from simwire_bus.options import Options
 from simwire_bus.processes import stop_flag
 from simwire_bus.wire import calling
+from simwire_bus.wire.channel import Channel
 from simwire_harness import console
 from simwire_harness.cli._again import call_again
 from simwire_harness.cli._comparing import compare_runs
@@ -43,7 +39,7 @@ class _Session:
 class _Notes(io.StringIO):
     """What the command would print on its standard error. A notebook shows only what its own process prints."""
 
-    def __init__(self, channel: calling.Channel) -> None:
+    def __init__(self, channel: Channel[calling.Message]) -> None:
         super().__init__()
         self._channel = channel
 
@@ -56,7 +52,7 @@ class _Notes(io.StringIO):
 class _OrderServer:
     """Carries out the caller's orders, one at a time."""
 
-    def __init__(self, channel: calling.Channel, warm: WarmNodes) -> None:
+    def __init__(self, channel: Channel[calling.Message], warm: WarmNodes) -> None:
         self._channel, self._stopping = channel, stop_flag()
         self._caller = Caller(call_again, self._stopping, lambda *counts: channel.send(calling.Count(*counts)), warm)
         self._orders: queue.SimpleQueue[calling.Order] = queue.SimpleQueue()
@@ -98,7 +94,7 @@ class _OrderServer:
         return calling.RunEnded(str(path), complete=status == 0)
 
     def _evaluate(self, order: calling.RunOrder) -> tuple[int, Path]:
-        options = msgspec.json.decode(order.options, type=Options, dec_hook=lambda _, text: Path(text))
+        options = order.options
         live = LiveModel(self._play, order.weights) if order.live else None
         if order.under is None:
             return evaluate_as_asked(options, self._caller, live)
@@ -117,7 +113,7 @@ def _compare(order: calling.CompareOrder) -> tuple[int, Path]:
 
 
 def main() -> int:
-    channel = calling.Channel(socket.socket(fileno=int(sys.argv[1])))
+    channel = Channel[calling.Message].to_parent(calling.Message)
     console.results.quiet, console.messages.file = True, _Notes(channel)
     with closing(WarmNodes()) as warm:
         _OrderServer(channel, warm).serve()

@@ -84,7 +84,7 @@ def test_an_env_that_is_resetting_holds_up_no_other(tmp_path):
     options = [*SMOKE, "--episodes", 1, "--max-steps", 3, "--no-recorder", "--output-dir"]
     with serve(*options, tmp_path / "a") as quick, serve(*options, tmp_path / "b") as slow:
         order = HostOrder(write_policy(tmp_path, source), batch=[(node.endpoint, node.key) for node in (quick, slow)])
-        [node] = [child for child in psutil.Process(slow.process.pid).children() if "launch" in child.cmdline()[-1]]
+        [node] = [child for child in psutil.Process(slow.process.pid).children() if "launch" in child.cmdline()[-2]]
         node.send_signal(signal.SIGSTOP)
         with handed_over(order) as handed:
             command = python_command("simwire_client._host:main", str(handed))
