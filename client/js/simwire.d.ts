@@ -66,6 +66,7 @@ export interface Description {
   evaluator?: Record<string, unknown>;
   episodes?: number;
   training_seed?: number | null;
+  seconds_left?: number;
 }
 
 export interface TaskSpec {

@@ -29,7 +29,7 @@ from simwire_node.spec.plan import Plan
 from simwire_node.spec.resolve import plan_of
 from simwire_node.spec.track import Track
 
-_TRAINING_SEED = 2000
+_SCORED = "the track is scored on their goals (--scored-goals exports them)"
 
 
 @dataclass
@@ -42,6 +42,8 @@ class Export:
     successes_only: bool
     privileged: bool
     image_key: str | None = None
+    scored_goals: bool = False
+    """Whether episodes on the goals that the track scores may go in."""
     warnings: list[str] = field(default_factory=list)
     episodes: list[dict[str, Any]] = field(default_factory=list)
     frames: int = 0
@@ -57,23 +59,26 @@ class Export:
         with _whole_or_nothing(output_dir) as draft, Children() as children:
             replaying = start_replay_process(plan.track.name, children) if self.privileged else None
             for folder in with_progress(folders, "Exporting", len(folders)):
-                if demonstration := self._choose(folder, parts):
+                if demonstration := self._choose(folder, parts, plan.track):
                     place, robot = places[demonstration.task], plan.family.dataset.robot_type
                     if place not in writers:
                         writers[place] = LeRobotWriter(draft / place, robot, demonstration.start.hz, self.image_key)
                     writers[place].add(demonstration, self._columns(demonstration, plan, replaying))
                     self.episodes.append(_origin(demonstration))
+            if not self.episodes and (count := len(self.left_out.get(_SCORED, ()))):
+                raise UsageError(f"{_leak(plan.track, count)} To export this run all the same, pass --scored-goals.")
             if not self.episodes:
                 reasons = [f"{len(names)} because {reason}" for reason, names in self.left_out.items()]
                 raise SimwireError(f"there is nothing to export. Episodes left out: {'; '.join(reasons) or 'none'}.")
             about = {"run_id": run.run_id, "protocol_id": run.protocol_id, "seed": run.seed}
-            chosen = {"successes_only": self.successes_only, "privileged": self.privileged}
+            chosen = {name: getattr(self, name) for name in ("successes_only", "privileged", "scored_goals")}
             for place, writer in writers.items():
                 episodes = [episode for episode in self.episodes if places[episode["task"]] == place]
                 writer.finish({"format_version": FORMAT_VERSION, **about, **chosen, "episodes": episodes})
         self.frames = sum(writer.frames for writer in writers.values())
         self.datasets = [output_dir / place for place in writers]
-        self.warnings += _own_goals(plan.track, self.episodes)
+        if count := sum(_is_scored_goal(plan.track, each["seed"], each["episode"]) for each in self.episodes):
+            self.warnings.append(_leak(plan.track, count))
 
     def _check_image_key(self, plan: Plan) -> None:
         if self.image_key is None:
@@ -99,15 +104,18 @@ class Export:
             else:
                 yield directory.root / row.evidence
 
-    def _choose(self, folder: Path, parts: Collection[str]) -> Demonstration | None:
+    def _choose(self, folder: Path, parts: Collection[str], track: Track) -> Demonstration | None:
         try:
             demonstration = read_demonstration(folder)
             if self.successes_only and not demonstration.result.success:
                 raise Unsuitable("they did not succeed")
+            claim = demonstration.start.claim
+            if not self.scored_goals and _is_scored_goal(track, claim.seed, claim.slot.episode):
+                raise Unsuitable(_SCORED)
         except Unsuitable as reason:
             self.left_out[str(reason)].append(folder.name)
             return None
-        if demonstration.start.claim.run_id not in parts:
+        if claim.run_id not in parts:
             raise Unreadable(f"{folder} holds an episode of another run")
         return demonstration
 
@@ -138,17 +146,18 @@ def _places(plan: Plan, *, privileged: bool) -> dict[str, str]:
     return {task: names[distinct.index(forms[task])] if len(distinct) > 1 else "" for task in tasks}
 
 
-def _own_goals(played: Track, episodes: list[dict[str, Any]]) -> Iterator[str]:
-    if count := sum(played.schedule.draws_own_goal(episode["seed"], episode["episode"]) for episode in episodes):
-        advice = (
-            f"Record training data with --seed {_TRAINING_SEED}."
-            if played.schedule.any_seed
-            else "The track has no others."
-        )
-        yield (
-            f"the {played.name} track evaluates on the goals of {counted(count, 'exported episode')}, so a policy that "
-            f"is trained on this dataset has seen that test. {advice}"
-        )
+def _is_scored_goal(track: Track, seed: int, episode: int) -> bool:
+    """Whether a policy that is trained on this episode has seen a part of the track's test."""
+    return track.schedule.draws_own_goal(seed, episode) and not track.schedule.trains_on_own_goals
+
+
+def _leak(track: Track, episodes: int) -> str:
+    seed = track.schedule.training_seed
+    advice = "The track has no other goals." if seed is None else f"Record training data with --seed {seed}."
+    return (
+        f"the {track.name} track is scored on the goals of {counted(episodes, 'episode')} of this run, so a policy "
+        f"that is trained on them has seen that test. {advice}"
+    )
 
 
 def _privileged_columns(demonstration: Demonstration, plan: Plan, process: ReplayProcess) -> dict[str, Column]:

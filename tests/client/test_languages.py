@@ -164,8 +164,8 @@ def test_play_survives_errors_and_clips_like_the_python_host(probes, python_stat
 def test_play_clips_each_column_to_its_own_bounds(probes, language, tmp_path):
     policy, options = f"exec:{shlex.join([*probes[language], 'rough'])}", ["--episodes", 3, "--state-only-smoke"]
     simwire("eval", "--track", "servo", "--policy", policy, *options, "--output-dir", tmp_path, status=1, env=SERVO)
-    ran = [event["action"] for event in events_of(tmp_path, "PlacePuck-v0-2", "native_start")[-2:]]
-    assert ran == np.float32([[0.7, 0.1, -1, 0.3], [0.3, 0.9, 0, 0]]).tolist()
+    ran = [event["action"] for event in events_of(tmp_path, "PlacePuck-v0-2", "native_start")]
+    assert ran[-3:-1] == np.float32([[0.7, 0.1, -1, 0.3], [0.3, 0.9, 0, 0]]).tolist()
 
 
 @pytest.mark.sweep

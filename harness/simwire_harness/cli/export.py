@@ -24,10 +24,16 @@ _EXAMPLES = "Example: simwire export simwire-runs/RUN --format lerobot --success
 @click.option(
     "--privileged", is_flag=True, help="Add the simulator's whole observation, the reward and the success flag."
 )
+@click.option("--scored-goals", is_flag=True, help="Also export episodes on the goals that the track is scored on.")
 @click.option("--image-key", metavar="KEY", help="The feature for a track's only camera.  [default: observation.image]")
 @click.option("--output-dir", type=FOLDER, metavar="DIR", help="A new or empty folder.  [default: DIR-lerobot]")
 def export_command(
-    directory: Path, successes_only: bool, privileged: bool, image_key: str | None, output_dir: Path | None
+    directory: Path,
+    successes_only: bool,
+    privileged: bool,
+    scored_goals: bool,
+    image_key: str | None,
+    output_dir: Path | None,
 ) -> None:
     """Write a run's episodes as training data.
 
@@ -37,7 +43,8 @@ def export_command(
     from simwire_harness.console import counted, say, some_of, warn
     from simwire_harness.export import Export
 
-    export, folder = Export(successes_only, privileged, image_key), output_dir or Path(f"{directory}-lerobot")
+    export = Export(successes_only, privileged, image_key, scored_goals)
+    folder = output_dir or Path(f"{directory}-lerobot")
     export.write(RunDirectory(directory), folder)
     for reason, names in export.left_out.items():
         say(f"Left out, because {reason}: {some_of(names, 5)}", "yellow")

@@ -16,8 +16,8 @@ from tests.support import events_of, simwire, summary_of
 BOOKKEEPING = {"timestamp", "frame_index", "episode_index", "index", "task_index"}
 
 
-def export(run, folder, successes_only=False, privileged=False, image_key=None):
-    job = Export(successes_only, privileged, image_key)
+def export(run, folder, successes_only=False, privileged=False, image_key=None, scored_goals=True):
+    job = Export(successes_only, privileged, image_key, scored_goals)
     job.write(RunDirectory(run), folder)
     return job
 
@@ -38,10 +38,17 @@ def video_of(dataset, episode, key="observation.image"):
 @pytest.fixture(scope="module")
 def dataset(half_solved, tmp_path_factory):
     folder, before = tmp_path_factory.mktemp("export") / "dataset", fingerprint(half_solved)
-    said = simwire("export", half_solved, "--format", "LeRobot", "--output-dir", folder)
-    assert "Exported 4 episodes" in said and "the goals of 4 exported episodes" in said and "--seed 2000" in said
+    said = simwire("export", half_solved, "--format", "LeRobot", "--scored-goals", "--output-dir", folder)
+    assert "Exported 4 episodes" in said and "the goals of 4 episodes" in said and "--seed 2000" in said
     assert fingerprint(half_solved) == before
     return folder
+
+
+def test_scored_goals_are_refused_with_the_way_to_training_data(broken, searched, tmp_path):
+    for run, advice in ((broken, "with --seed 2000"), (searched, "has no other goals")):
+        with pytest.raises(UsageError, match=f"{advice}.*pass --scored-goals"):
+            export(run, tmp_path / "dataset", scored_goals=False)
+        assert not list(tmp_path.iterdir())
 
 
 def test_each_row_has_the_recorded_action_and_its_instruction(dataset, half_solved):
@@ -98,7 +105,7 @@ def test_the_recipe_has_other_goals_than_the_evaluation_and_the_names_of_lerobot
     run, key = tmp_path / "run", "observation.images.image"
     recipe = ["--track", "lerobot", "--seed", 2000, "--policy", "expert", "--tasks", "reach-v3", "--episodes", 1]
     simwire("eval", *recipe, "--renderer", "raster", "--max-steps", 3, "--output-dir", run)
-    assert not export(run, tmp_path / "new", privileged=True, image_key=key).warnings
+    assert not export(run, tmp_path / "new", privileged=True, image_key=key, scored_goals=False).warnings
     assert export(broken, tmp_path / "own", privileged=True).warnings
     new, own = (rows_of(tmp_path / name)["observation.environment_state"][0][-3:] for name in ("new", "own"))
     assert not np.array_equal(new, own)

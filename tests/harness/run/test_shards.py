@@ -99,7 +99,7 @@ def test_a_profile_that_goes_on_in_another_directory_gives_a_folder_that_stands_
 
 def test_a_merged_run_exports_and_a_later_merge_names_only_the_shards_that_it_lacks(runs, tmp_path):
     merge(runs / "0", runs / "1", into=tmp_path / "merged")
-    simwire("export", tmp_path / "merged", "--format", "lerobot", "--output-dir", tmp_path / "dataset", env=TOYS)
+    simwire("export", tmp_path / "merged", "--scored-goals", "--output-dir", tmp_path / "dataset", env=TOYS)
     assert json.loads((tmp_path / "dataset/meta/info.json").read_text())["total_episodes"] == 2
     whole = resolve(Settings(track="starvla", tasks="reach-v3", episodes=3)).new_run()
     assert list(_shards_with({whole.schedule[2].name}, whole, 3)) == ["2/3"]
