@@ -30,7 +30,7 @@ FAMILY = Family(
     catalog=Catalog(TASKS, tuple(name for name in SET_UPS if any(task.bucket == name for task in TASKS.values()))),
     tracks=(PIPER,),
     check_pin=_check_pin,
-    expert=f"{__name__}.witness.policy:WitnessPolicy",
+    expert=f"{__name__}.experts.skills.policy:WitnessPolicy",
     dataset=DatasetNames("piper_x", own_state=SINGLE.names("joint_pos")),
     facing="x",
     views=dict.fromkeys((*DUAL.cameras, OUTSIDE), "native"),

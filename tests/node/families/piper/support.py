@@ -4,9 +4,9 @@ import numpy as np
 
 from simwire_bus.stored.records import Slot
 from simwire_node.families.piper.bank.builder import declaration_of
+from simwire_node.families.piper.experts.skills.script import Witness
 from simwire_node.families.piper.set_ups import OPEN
 from simwire_node.families.piper.task import PiperTask
-from simwire_node.families.piper.witness.script import Witness
 from simwire_node.spec.simulator import Placement
 
 

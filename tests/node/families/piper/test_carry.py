@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from simwire_node.families.piper.experts.skills.carry import joints_above, pick, place, rotated
 from simwire_node.families.piper.robot.arm import LINKS
 from simwire_node.families.piper.scene.everyday import KINDS, add_everyday
 from simwire_node.families.piper.scene.parts import add_table
 from simwire_node.families.piper.set_ups import DUAL, Gains
-from simwire_node.families.piper.witness.carry import joints_above, pick, place, rotated
 from tests.node.families.piper.support import Puppet, sandbox
 
 TOP = 0.66

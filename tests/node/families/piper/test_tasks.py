@@ -10,7 +10,7 @@ import pytest
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.run import Settings
-from simwire_node.families.piper import tasks, witnesses
+from simwire_node.families.piper import experts, tasks
 from simwire_node.families.piper.bank.recipe import draw_conditions, draw_task
 from simwire_node.families.piper.bank.record import shipped_bank
 from simwire_node.families.piper.tasks import pitch_pot
@@ -32,8 +32,8 @@ def from_bank(name, number):
 
 
 def test_every_task_has_a_witness_and_a_file_in_the_bank():
-    for package in (tasks, witnesses):
-        assert {module.name for module in pkgutil.iter_modules(package.__path__) if module.name[0] != "_"} == set(BANK)
+    for package in (tasks, experts):
+        assert {module.name for module in pkgutil.iter_modules(package.__path__) if not module.ispkg} == set(BANK)
 
 
 @each_task

@@ -8,8 +8,8 @@ import mujoco
 import numpy as np
 
 from simwire_node.families.piper.bank.recipe import build_unchecked, draw_conditions
+from simwire_node.families.piper.experts.skills.script import Action, witness_of
 from simwire_node.families.piper.task import PiperTask
-from simwire_node.families.piper.witness.script import Action, witness_of
 
 Stock = Literal["expert", "zero", "random"]
 

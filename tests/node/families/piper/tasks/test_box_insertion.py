@@ -2,9 +2,9 @@
 
 import pytest
 
+from simwire_node.families.piper.experts.skills.script import witness_of
 from simwire_node.families.piper.robot.kinematics import pointing
 from simwire_node.families.piper.tasks.box_insertion import BACK, HEIGHT, MOUTH, START, TABLE, WALL_HEIGHT
-from simwire_node.families.piper.witness.script import witness_of
 from simwire_node.families.piper.workbench.play import begin
 from tests.node.families.piper.support import idle, verdict
 

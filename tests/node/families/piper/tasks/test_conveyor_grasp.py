@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from simwire_node.families.piper.experts.skills.carry import reach_to
+from simwire_node.families.piper.experts.skills.script import witness_of
 from simwire_node.families.piper.scene.conveyor import BELT_TOP, BELT_X, BIN_FLOOR, BIN_INSIDE, BIN_X, bin_places
 from simwire_node.families.piper.tasks.conveyor_grasp import ENTRY, EXIT
-from simwire_node.families.piper.witness.carry import reach_to
-from simwire_node.families.piper.witness.script import witness_of
 from simwire_node.families.piper.workbench.play import begin, play
 from tests.node.families.piper.support import idle, verdict
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from simwire_node.families.piper.experts.skills.script import witness_of
 from simwire_node.families.piper.tasks.curling_push import SHEET
-from simwire_node.families.piper.witness.script import witness_of
 from simwire_node.families.piper.workbench.play import begin
 from tests.node.families.piper.support import idle, verdict
 

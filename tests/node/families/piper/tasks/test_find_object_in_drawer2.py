@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pytest
 
+from simwire_node.families.piper.experts.skills.carry import joints_above
+from simwire_node.families.piper.experts.skills.script import witness_of
 from simwire_node.families.piper.scene.everyday import KINDS
 from simwire_node.families.piper.tasks.find_object_in_drawer2 import BOX, BOX_INSIDE
-from simwire_node.families.piper.witness.carry import joints_above
-from simwire_node.families.piper.witness.script import witness_of
 from simwire_node.families.piper.workbench.play import begin
 from tests.node.families.piper.support import idle, verdict
 

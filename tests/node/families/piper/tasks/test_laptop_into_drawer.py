@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from simwire_node.families.piper.experts.skills.script import witness_of
 from simwire_node.families.piper.robot.kinematics import pointing
-from simwire_node.families.piper.witness.script import witness_of
 from simwire_node.families.piper.workbench.play import begin
 from simwire_node.spec.adaptation import GROUP
 from tests.node.families.piper.support import idle, verdict

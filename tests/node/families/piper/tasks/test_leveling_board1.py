@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from simwire_node.families.piper.bank.recipe import draw_conditions
+from simwire_node.families.piper.experts.skills.script import witness_of
 from simwire_node.families.piper.robot.kinematics import pointing
 from simwire_node.families.piper.tasks.leveling_board1 import GAP, HINGE, TABLE, THIN_SIDES
-from simwire_node.families.piper.witness.script import witness_of
 from simwire_node.families.piper.workbench.play import begin
 from tests.node.families.piper.support import idle, verdict
 

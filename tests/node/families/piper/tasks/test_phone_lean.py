@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pytest
 
+from simwire_node.families.piper.experts.skills.script import witness_of
 from simwire_node.families.piper.robot.kinematics import pointing, turned
 from simwire_node.families.piper.scene.supports import LARGE, SUPPORTS
 from simwire_node.families.piper.tasks.phone_lean import PHONE, TABLE_TOP
-from simwire_node.families.piper.witness.script import witness_of
 from simwire_node.families.piper.workbench.play import begin, play
 from tests.node.families.piper.support import idle, verdict
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from simwire_node.families.piper.experts.skills.script import witness_of
 from simwire_node.families.piper.robot.kinematics import pointing
 from simwire_node.families.piper.tasks.pitch_pot import POT_MOUTH, POT_RADIUS, TRAY
-from simwire_node.families.piper.witness.script import witness_of
 from simwire_node.families.piper.workbench.play import begin
 from tests.node.families.piper.support import idle, verdict
 

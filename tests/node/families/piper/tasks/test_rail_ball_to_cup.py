@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
+from simwire_node.families.piper.experts.skills.script import witness_of
 from simwire_node.families.piper.set_ups import OPEN
 from simwire_node.families.piper.tasks.rail_ball_to_cup import CUP_X, DIP, GREEN, LIP, TRAY
-from simwire_node.families.piper.witness.script import witness_of
 from simwire_node.families.piper.workbench.play import begin
 from tests.node.families.piper.support import idle, verdict
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pytest
 
+from simwire_node.families.piper.experts.skills.script import witness_of
 from simwire_node.families.piper.robot.arm import LINKS, REACH_OF_FINGERS
 from simwire_node.families.piper.tasks import ring_toss1
 from simwire_node.families.piper.tasks.ring_toss1 import FIRST_ROW, PEG_HEIGHT, TABLE
-from simwire_node.families.piper.witness.script import witness_of
 from simwire_node.families.piper.workbench.play import begin
 from tests.node.families.piper.support import idle, verdict
 

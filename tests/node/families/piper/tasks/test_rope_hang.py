@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from simwire_node.families.piper.experts.rope_hang import BALANCE
+from simwire_node.families.piper.experts.skills.script import witness_of
 from simwire_node.families.piper.tasks.rope_hang import BAR_LENGTH, ROPE_RADIUS
-from simwire_node.families.piper.witness.script import witness_of
-from simwire_node.families.piper.witnesses.rope_hang import BALANCE
 from simwire_node.families.piper.workbench.play import begin
 from tests.node.families.piper.support import idle, verdict
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
+from simwire_node.families.piper.experts.skills.script import witness_of
 from simwire_node.families.piper.robot.kinematics import pointing
 from simwire_node.families.piper.tasks.turntable_gamble1 import AXLE, HANDLE_FROM_AXLE, SECTOR
-from simwire_node.families.piper.witness.script import witness_of
 from simwire_node.families.piper.workbench.play import begin
 from tests.node.families.piper.support import verdict
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from simwire_node.families.piper.experts.skills.hand import Script
+from simwire_node.families.piper.experts.skills.script import Witness
 from simwire_node.families.piper.physics.handles import Vector
 from simwire_node.families.piper.robot.kinematics import pointing
 from simwire_node.families.piper.tasks.rail_ball_to_cup import CUP_DEPTH, CUP_X, LIP, RailBallToCup
-from simwire_node.families.piper.witness.hand import Script
-from simwire_node.families.piper.witness.script import Witness
 
 _PITCH = 1.25
 _HIGHEST, _LOWEST = 0.315, 0.52

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from simwire_node.families.piper.experts.skills.hand import Pose, Script
+from simwire_node.families.piper.experts.skills.script import Witness
 from simwire_node.families.piper.robot.kinematics import pointing
 from simwire_node.families.piper.set_ups import SHUT
 from simwire_node.families.piper.tasks.turntable_gamble1 import AXLE, HANDLE_FROM_AXLE, SECTOR, WORTH, TurntableGamble
-from simwire_node.families.piper.witness.hand import Pose, Script
-from simwire_node.families.piper.witness.script import Witness
 
 _BEHIND, _PUSH_SECONDS = 0.075, 1.2  # rad along the handle's circle
 

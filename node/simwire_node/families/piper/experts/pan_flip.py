@@ -4,9 +4,9 @@ from itertools import product
 
 import numpy as np
 
+from simwire_node.families.piper.experts.skills.hand import Pose, Script
+from simwire_node.families.piper.experts.skills.script import Witness
 from simwire_node.families.piper.tasks.pan_flip import READY, PanFlip
-from simwire_node.families.piper.witness.hand import Pose, Script
-from simwire_node.families.piper.witness.script import Witness
 
 _FLICKS = tuple(product((5.0, 4.6), (0.1, 0.05, 0.15), (0.0, 0.5, 1.0)))
 """To try in turn: the wrist's speed in rad/s, the pan's tilt as the pie leaves, and the elbow's speed."""

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from simwire_node.families.piper.experts.skills.carry import rotated
+from simwire_node.families.piper.experts.skills.hand import Pose, Script
+from simwire_node.families.piper.experts.skills.script import Witness
 from simwire_node.families.piper.physics.handles import Vector
 from simwire_node.families.piper.robot.kinematics import pointing, turned
 from simwire_node.families.piper.tasks.tilte_maze import MOST_STICK, ROUTE, STICK, STICK_LENGTH, TiltMaze, centre
-from simwire_node.families.piper.witness.carry import rotated
-from simwire_node.families.piper.witness.hand import Pose, Script
-from simwire_node.families.piper.witness.script import Witness
 
 _ROLLING = 5 / 7 * 9.81  # a solid ball's acceleration for each radian of slope
 _SPEED, _CLOSING, _RESPONSE, _NEAR = 0.09, 1.8, 4.0, 0.012  # m/s, 1/s, 1/s and m

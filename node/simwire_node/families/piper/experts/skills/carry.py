@@ -10,9 +10,9 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simwire_node.families.piper.experts.skills.hand import Hand, Script
 from simwire_node.families.piper.physics.handles import Thing, Vector
 from simwire_node.families.piper.robot.arm import LINKS, REACH_OF_FINGERS, STROKE
-from simwire_node.families.piper.witness.hand import Hand, Script
 
 _SHOULDER, _UPPER, _FORE = LINKS[0].offset[2], LINKS[2].offset[0], LINKS[3].offset[0]
 _HAND = LINKS[4].offset[0] - LINKS[5].offset[1] + REACH_OF_FINGERS

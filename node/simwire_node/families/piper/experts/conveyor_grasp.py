@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simwire_node.families.piper.experts.skills.carry import heading_of, joints_above
+from simwire_node.families.piper.experts.skills.hand import Hand, Script
+from simwire_node.families.piper.experts.skills.script import Witness, together
 from simwire_node.families.piper.physics.handles import Thing, Vector
 from simwire_node.families.piper.scene.conveyor import BELT_HALF_WIDTH, BELT_TOP, BELT_X, bin_places
 from simwire_node.families.piper.tasks.conveyor_grasp import ConveyorGrasp
-from simwire_node.families.piper.witness.carry import heading_of, joints_above
-from simwire_node.families.piper.witness.hand import Hand, Script
-from simwire_node.families.piper.witness.script import Witness, together
 
 _UPSTREAM, _DOWNSTREAM = 0.2, -0.2
 """The stretch of belt that an arm works on, from the y of its base."""

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from simwire_node.families.piper.experts.skills.carry import rotated
+from simwire_node.families.piper.experts.skills.hand import Hand, Script
 from simwire_node.families.piper.physics.handles import Joint, Vector
 from simwire_node.families.piper.robot.kinematics import pointing
-from simwire_node.families.piper.witness.carry import rotated
-from simwire_node.families.piper.witness.hand import Hand, Script
 
 _PITCH, _OPENING, _BEFORE, _BEYOND = 0.75, 0.055, 0.045, 0.008
 

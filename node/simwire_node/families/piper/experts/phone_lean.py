@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simwire_node.families.piper.experts.skills.carry import heading_of, joints_above, rotated, swing_to
+from simwire_node.families.piper.experts.skills.hand import Hand, Script
+from simwire_node.families.piper.experts.skills.script import Witness
 from simwire_node.families.piper.physics.handles import Thing, Vector
 from simwire_node.families.piper.robot.kinematics import pointing, turn_between, turned
 from simwire_node.families.piper.scene.supports import LARGE
 from simwire_node.families.piper.tasks.phone_lean import PHONE, TABLE_TOP, PhoneLean
-from simwire_node.families.piper.witness.carry import heading_of, joints_above, rotated, swing_to
-from simwire_node.families.piper.witness.hand import Hand, Script
-from simwire_node.families.piper.witness.script import Witness
 
 _UP = np.array([0.0, 0.0, 1.0])
 _FLAT_SIDED = {"book": math.pi, "clock": math.pi / 2}

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from simwire_node.families.piper.experts.skills.hand import Pose, Script, smoothly
+from simwire_node.families.piper.experts.skills.script import Witness
 from simwire_node.families.piper.robot.kinematics import pointing
 from simwire_node.families.piper.tasks.rope_hang import BAR, BAR_RADIUS, LINK_LENGTH, MASSES, ROPE_RADIUS, RopeHang
-from simwire_node.families.piper.witness.hand import Pose, Script, smoothly
-from simwire_node.families.piper.witness.script import Witness
 
 _WEIGHED = np.cumsum([0, *MASSES])
 BALANCE = LINK_LENGTH * float(np.interp(_WEIGHED[-1] / 2, _WEIGHED, range(len(_WEIGHED))))

@@ -1,4 +1,4 @@
-"""What every witness is built on. A witness is a subclass in a module of its own: see witnesses/pitch_pot.py."""
+"""What every witness is built on. A witness is a subclass in a module of its own: see experts/pitch_pot.py."""
 
 import copy
 import importlib
@@ -11,8 +11,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from simwire_node.families.piper.experts.skills.hand import Hand, Script
 from simwire_node.families.piper.task import PiperTask
-from simwire_node.families.piper.witness.hand import Hand, Script
 
 Action = NDArray[np.float32]
 _Task = TypeVar("_Task", bound=PiperTask)
@@ -78,5 +78,5 @@ def together(*scripts: Script) -> Script:
 
 
 def witness_of(task: PiperTask) -> Witness[Any]:
-    witness: Witness[Any] = importlib.import_module(f"simwire_node.families.piper.witnesses.{task.task}").WITNESS(task)
+    witness: Witness[Any] = importlib.import_module(f"simwire_node.families.piper.experts.{task.task}").WITNESS(task)
     return witness

@@ -6,10 +6,10 @@ import math
 import mujoco
 import numpy as np
 
+from simwire_node.families.piper.experts.skills.hand import Script
+from simwire_node.families.piper.experts.skills.script import Witness
 from simwire_node.families.piper.robot.kinematics import pointing
 from simwire_node.families.piper.tasks.box_insertion import DEPTH, HEIGHT, START, TABLE, TRAVEL, BoxInsertion
-from simwire_node.families.piper.witness.hand import Script
-from simwire_node.families.piper.witness.script import Witness
 
 _SPEED, _LAST_SPEED, _ACCELERATION = 0.12, 0.015, 0.06
 """The block brakes by friction alone, and the least friction gives it this many m/s^2."""

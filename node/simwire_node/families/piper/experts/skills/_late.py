@@ -9,8 +9,8 @@ from itertools import islice
 import numpy as np
 
 from simwire_node.episode.delay import PendingActions
+from simwire_node.families.piper.experts.skills.script import Action, witness_of
 from simwire_node.families.piper.task import PiperTask
-from simwire_node.families.piper.witness.script import Action, witness_of
 
 
 class LateWitness:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simwire_node.families.piper.experts.skills.hand import Pose, Script
+from simwire_node.families.piper.experts.skills.script import Witness
 from simwire_node.families.piper.physics.handles import Vector
 from simwire_node.families.piper.robot.kinematics import pointing
 from simwire_node.families.piper.set_ups import OPEN
 from simwire_node.families.piper.tasks.ring_toss1 import PEG_HEIGHT, TABLE, RingToss
-from simwire_node.families.piper.witness.hand import Pose, Script
-from simwire_node.families.piper.witness.script import Witness
 
 _RELEASE = np.array([0.0, 1.0, -2.45, 0.0, 0.0, 0.0])
 """The joint angles at which the gripper opens."""

@@ -7,11 +7,11 @@ import math
 
 import numpy as np
 
+from simwire_node.families.piper.experts.skills.hand import Hand, Script
+from simwire_node.families.piper.experts.skills.script import Witness, together
 from simwire_node.families.piper.physics.handles import Joint
 from simwire_node.families.piper.scene.car import KNOB_HEIGHT
 from simwire_node.families.piper.tasks.car_drive2 import DEAD_BAND, START, TRAVEL, CarDrive2
-from simwire_node.families.piper.witness.hand import Hand, Script
-from simwire_node.families.piper.witness.script import Witness, together
 
 _BERTH, _ALONGSIDE, _LOOK_AHEAD = 1.5, 0.6, 1.8
 """How far the route is from a barrier's end, how far it runs straight on each side of it, and how far on to look."""

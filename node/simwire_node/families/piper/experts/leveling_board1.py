@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simwire_node.families.piper.experts.skills.carry import heading_of, reach_to, swing_to
+from simwire_node.families.piper.experts.skills.hand import Script
+from simwire_node.families.piper.experts.skills.script import Witness, together
 from simwire_node.families.piper.robot.kinematics import pointing
 from simwire_node.families.piper.tasks.leveling_board1 import GAP, HINGE, LENGTH, SHIMS, TABLE, WIDTH, LevelingBoard
-from simwire_node.families.piper.witness.carry import heading_of, reach_to, swing_to
-from simwire_node.families.piper.witness.hand import Script
-from simwire_node.families.piper.witness.script import Witness, together
 
 _SITE = (0.395, -0.04)
 """Where the stack is built, in front of the board's free end."""

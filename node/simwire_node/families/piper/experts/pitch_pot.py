@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from simwire_node.families.piper.experts.skills.hand import Pose, Script
+from simwire_node.families.piper.experts.skills.script import Witness
 from simwire_node.families.piper.robot.kinematics import pointing
 from simwire_node.families.piper.set_ups import OPEN
 from simwire_node.families.piper.tasks.pitch_pot import POT_MOUTH, PitchPot
-from simwire_node.families.piper.witness.hand import Pose, Script
-from simwire_node.families.piper.witness.script import Witness
 
 _RELEASE = np.array([0.0, 0.85, -2.15, 0.0, 0.0, 0.0])
 """The joint angles at which the gripper opens."""

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from simwire_node.families.piper.experts.skills.hand import Hand, Script
+from simwire_node.families.piper.experts.skills.script import Witness, together
 from simwire_node.families.piper.robot.kinematics import pointing
 from simwire_node.families.piper.set_ups import SHUT
 from simwire_node.families.piper.tasks.button_indicator_matching import (
@@ -10,8 +12,6 @@ from simwire_node.families.piper.tasks.button_indicator_matching import (
     TRAVEL,
     ButtonIndicatorMatching,
 )
-from simwire_node.families.piper.witness.hand import Hand, Script
-from simwire_node.families.piper.witness.script import Witness, together
 
 _PITCH, _ABOVE = 1.25, 0.025
 

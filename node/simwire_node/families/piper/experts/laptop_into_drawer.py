@@ -9,14 +9,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from simwire_node.families.piper.experts.skills.carry import heading_of, joints_above, reach_to, rotated
+from simwire_node.families.piper.experts.skills.hand import Hand, Pose, Script, smoothly
+from simwire_node.families.piper.experts.skills.knob import slide_drawer
+from simwire_node.families.piper.experts.skills.script import Witness, together
 from simwire_node.families.piper.physics.handles import Vector
 from simwire_node.families.piper.robot.kinematics import turn_between, turned
 from simwire_node.families.piper.set_ups import SHUT
 from simwire_node.families.piper.tasks.laptop_into_drawer import DESK_TOP, LaptopIntoDrawer
-from simwire_node.families.piper.witness.carry import heading_of, joints_above, reach_to, rotated
-from simwire_node.families.piper.witness.hand import Hand, Pose, Script, smoothly
-from simwire_node.families.piper.witness.knob import slide_drawer
-from simwire_node.families.piper.witness.script import Witness, together
 
 _GAP = 0.62
 """How far the drawer is opened, as a share of the laptop's depth. More than half must tip into it."""

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from simwire_node.families.piper.experts.skills.hand import Pose, Script
+from simwire_node.families.piper.experts.skills.script import Witness
 from simwire_node.families.piper.robot.kinematics import pointing
 from simwire_node.families.piper.tasks.curling_push import FRICTION, SHEET, STONE_RADIUS, STONE_X, WATCHING, CurlingPush
-from simwire_node.families.piper.witness.hand import Pose, Script
-from simwire_node.families.piper.witness.script import Witness
 
 _BEHIND = np.array([STONE_X - STONE_RADIUS - 0.01, 0, SHEET[2] + 0.03])
 _PUSH_SECONDS, _BRAKING_SECONDS = 0.5, 0.1

@@ -4,6 +4,10 @@ import math
 
 import numpy as np
 
+from simwire_node.families.piper.experts.skills.carry import heading_of, pick, place, swing_to
+from simwire_node.families.piper.experts.skills.hand import Hand, Script
+from simwire_node.families.piper.experts.skills.knob import slide_drawer
+from simwire_node.families.piper.experts.skills.script import Witness
 from simwire_node.families.piper.robot.kinematics import pointing
 from simwire_node.families.piper.scene.drawer import knob_of
 from simwire_node.families.piper.scene.everyday import KINDS
@@ -16,10 +20,6 @@ from simwire_node.families.piper.tasks.find_object_in_drawer2 import (
     TRAVEL,
     FindObjectInDrawer,
 )
-from simwire_node.families.piper.witness.carry import heading_of, pick, place, swing_to
-from simwire_node.families.piper.witness.hand import Hand, Script
-from simwire_node.families.piper.witness.knob import slide_drawer
-from simwire_node.families.piper.witness.script import Witness
 
 _SPOTS = ((0.045, 0.08), (-0.045, 0.08), (0.045, -0.08), (-0.045, -0.08), (0.045, 0.0))
 """In the box, from its middle."""

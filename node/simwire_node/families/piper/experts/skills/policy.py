@@ -11,8 +11,8 @@ from simwire_bus.errors import SimwireError
 from simwire_node.families.piper.bank.record import shipped_bank
 
 if TYPE_CHECKING:
+    from simwire_node.families.piper.experts.skills._late import LateWitness
     from simwire_node.families.piper.task import PiperTask
-    from simwire_node.families.piper.witness._late import LateWitness
 
 _Move = tuple[int, Any]
 """A hash of the state before an action, and the action."""
@@ -53,7 +53,7 @@ class WitnessPolicy:
         return self._played[step] if step < len(self._played) else None
 
     def _late_move(self, episode: tuple[str, dict[str, Any]], step: int, delay: int) -> _Move:
-        from simwire_node.families.piper.witness._late import LateWitness
+        from simwire_node.families.piper.experts.skills._late import LateWitness
 
         if self._late is None:
             self._late = LateWitness(_copy_of(*episode), self._replan_interval)
@@ -70,7 +70,7 @@ def _copy_of(name: str, drawn: dict[str, Any]) -> "PiperTask":
 
 
 def _moves(name: str, drawn: dict[str, Any]) -> Iterator[_Move]:
-    from simwire_node.families.piper.witness.script import witness_of
+    from simwire_node.families.piper.experts.skills.script import witness_of
 
     task = _copy_of(name, drawn)
     witness, before = witness_of(task), _hash(task.observation)
