@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from simwire_bus.errors import Code, Refusal, SimwireError, UsageError, explain
-from simwire_bus.wire.hosting import received
+from simwire_bus.wire.hosting import received_order
 from simwire_bus.wire.limits import EXIT_CANNOT_LOAD
 from simwire_client import timeouts
 from simwire_client._hooks import Hooks
@@ -239,7 +239,7 @@ def post_mortem(error: Exception) -> None:
 
 
 def main() -> int:
-    order = received(int(sys.argv.pop()))  # none is left, since a policy's module may parse the command line
+    order = received_order()
     timeouts.policy_timeout, show, batched = order.timeout, partial(_show, debugging=order.pdb), bool(order.batch)
     status = EXIT_CANNOT_LOAD
     try:

@@ -126,9 +126,9 @@ def _setup(arguments: Sequence[str]) -> None:
         print(f"{each.title[0].upper()}{each.title[1:]} is ready. Its Python is {python}")
     if options != before:
         options.write()
-    python = family_python(asked.track)
+    family_python(asked.track)  # which fetches the assets
     if not family:
-        print(f"There is nothing to build for this track: its simulator is installed in this Python, {python}")
+        print(f"There is nothing to build for this track: its simulator is installed in this Python, {sys.executable}")
 
 
 def _setup_parser() -> argparse.ArgumentParser:

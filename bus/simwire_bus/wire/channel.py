@@ -46,7 +46,8 @@ class Channel(Generic[Incoming]):
 
     @classmethod
     def to_parent(cls, incoming: Any) -> "Channel[Incoming]":
-        os.set_inheritable(descriptor := int(sys.argv[1]), False)
+        """It leaves no argument behind, since a policy's module may parse the command line."""
+        os.set_inheritable(descriptor := int(sys.argv.pop()), False)
         return cls(socket.socket(fileno=descriptor), incoming)
 
     def send(self, message: object) -> None:

@@ -1,11 +1,13 @@
 """What the harness tells a policy's host as it starts it. Both are always of one version."""
 
-import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import closing
 
 import msgspec
+
+from simwire_bus.wire.channel import Channel
 
 
 class HostOrder(msgspec.Struct, frozen=True):
@@ -21,15 +23,14 @@ class HostOrder(msgspec.Struct, frozen=True):
     """With --batch, each env's endpoint and actor key. The usual two variables then name the first env."""
 
 
-@contextmanager
-def handed_over(order: HostOrder) -> Iterator[int]:
-    """A file descriptor for the host to inherit. Its file has no name, whereas any user can read a command line."""
-    with tempfile.TemporaryFile() as file:
-        file.write(msgspec.json.encode(order))
-        file.seek(0)
-        yield file.fileno()
+def start_host(order: HostOrder, python: str, start: Callable[..., subprocess.Popen[bytes]]) -> subprocess.Popen[bytes]:
+    """`start` is called as Popen is. The order goes by a channel, since any user can read a command line."""
+    channel, process = Channel[None].to_child("simwire_client._host:main", python, None, start)
+    with closing(channel):
+        channel.send(order)
+    return process
 
 
-def received(descriptor: int) -> HostOrder:
-    with os.fdopen(descriptor, "rb") as file:
-        return msgspec.json.decode(file.read(), type=HostOrder)
+def received_order() -> HostOrder:
+    with closing(Channel[HostOrder].to_parent(HostOrder)) as channel:
+        return channel.receive() or sys.exit("the harness ended before it named a policy")

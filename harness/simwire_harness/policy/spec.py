@@ -17,7 +17,6 @@ from typing import Any, Protocol
 import simwire_bus
 import simwire_client
 from simwire_bus.errors import SimwireError, UsageError
-from simwire_bus.processes import python_command
 from simwire_bus.stored.credentials import Redactor
 from simwire_bus.stored.files import user_path
 from simwire_bus.stored.records import PolicyIdentity
@@ -72,7 +71,7 @@ class PolicySpec:
     credentials: tuple[str, ...]
     """Those in its name and its arguments, which `identity` lacks."""
     command: tuple[str, ...] = ()
-    """Starts a program of its own, or the host."""
+    """Starts it, if it is a program of its own."""
     calls: tuple[tuple[str, str], ...] = ()
     """For the host, a factory and its keywords as JSON. Workers take these in turn: there is one for each server."""
     python: str | None = None
@@ -156,7 +155,6 @@ def parse_policy(
         PolicyIdentity(spec, json.dumps(arguments, sort_keys=True), seeded=seeded),
         files,
         timeout,
-        command=tuple(python_command("simwire_client._host:main", python=python)),
         calls=tuple((factory, json.dumps(keywords)) for factory, keywords in calls),
         python=python,
         servers=servers,

@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from simwire_bus.errors import Refusal, SimwireError, UsageError
-from simwire_bus.processes import python_command
-from simwire_bus.wire.hosting import handed_over
+from simwire_bus.wire.hosting import start_host
 from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, EXIT_CANNOT_LOAD
 from simwire_bus.wire.messages import Status
 from simwire_harness.console import warn
@@ -104,11 +104,10 @@ class PolicySupervisor:
         stdin = None if policy.pdb else subprocess.DEVNULL
         if not policy.calls:
             return self.children.start(Role.POLICY, policy.command, environment, stdin=stdin)
-        with handed_over(policy.host_order(self.worker, nodes)) as order:
-            command = [*policy.command, str(order)]
-            if needs_oracle(policy.identity.spec):  # the expert, which imports its simulator
-                command = python_command("simwire_client._host:main", str(order), python=family_python(track))
-            return self.children.start(Role.POLICY, command, environment, stdin=stdin, pass_fds=[order])
+        # The expert, which alone is given the oracle, imports its simulator.
+        python = family_python(track) if needs_oracle(policy.identity.spec) else str(policy.python)
+        start = partial(self.children.start, Role.POLICY, environment=environment, stdin=stdin)
+        return start_host(policy.host_order(self.worker, nodes), python, start)
 
     def _supervise(self, process: Session) -> list[Status]:
         """Wait until the process has ended or must be ended, and leave no episode running."""

@@ -4,12 +4,12 @@ import re
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import psutil
 import pytest
 
-from simwire_bus.processes import python_command
-from simwire_bus.wire.hosting import HostOrder, handed_over
+from simwire_bus.wire.hosting import HostOrder, start_host
 from tests.commands import invoke
 from tests.support import serve, simwire, summary_of, write_policy
 
@@ -86,10 +86,8 @@ def test_an_env_that_is_resetting_holds_up_no_other(tmp_path):
         order = HostOrder(write_policy(tmp_path, source), batch=[(node.endpoint, node.key) for node in (quick, slow)])
         [node] = [child for child in psutil.Process(slow.process.pid).children() if "launch" in child.cmdline()[-2]]
         node.send_signal(signal.SIGSTOP)
-        with handed_over(order) as handed:
-            command = python_command("simwire_client._host:main", str(handed))
-            host = subprocess.Popen(command, cwd=tmp_path, pass_fds=[handed], stdout=subprocess.PIPE, text=True)
-        with host:
+        start = partial(subprocess.Popen, cwd=tmp_path, stdout=subprocess.PIPE, text=True)
+        with start_host(order, sys.executable, start) as host:
             first = host.stdout.readline()
             node.send_signal(signal.SIGCONT)
             assert (first, host.stdout.read(), host.wait()) == ("0\n", "1\n", 0)
