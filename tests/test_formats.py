@@ -15,9 +15,8 @@ import shutil
 import pytest
 
 import simwire as api
-from simwire_bus.stored.lineup import StoredLineup
+from simwire_bus.stored.comparison import PairedComparison, StoredComparison
 from simwire_bus.stored.versioned import read_record
-from simwire_harness.results.comparison import Comparison
 from tests.commands import invoke
 from tests.support import REPOSITORY, simwire, summary_of
 
@@ -101,6 +100,6 @@ def test_a_run_of_format_2_verifies_replays_reports_and_loads(second, name, coun
 
 def test_a_stored_comparison_is_the_one_that_its_runs_give_today(second, tmp_path):
     invoke("compare", second / "clean", second / "conditions", "--output-dir", tmp_path)
-    old, new = (read_record(each / "compare/runs.json", StoredLineup) for each in (second / "compared", tmp_path))
+    old, new = (read_record(each / "compare/runs.json", StoredComparison) for each in (second / "compared", tmp_path))
     assert [(row.label, row.difference) for row in old.rows] == [(row.label, row.difference) for row in new.rows]
-    assert read_record(second / "compared/compare/compare.json", Comparison).format_version == 1
+    assert read_record(second / "compared/compare/compare.json", PairedComparison).format_version == 1

@@ -7,10 +7,11 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from simwire._comparison import ComparisonResult, ComparisonRow
+    from simwire._comparison import ComparisonResult
     from simwire._evaluator import Evaluator, IncompleteRun, compare, evaluate, robustness
     from simwire._result import EpisodeResult, Figures, RunResult, load
     from simwire_bus.errors import SimwireError, UsageError
+    from simwire_bus.stored.comparison import ComparisonRow
 
 __all__ = [
     "ComparisonResult",

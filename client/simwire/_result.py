@@ -3,9 +3,8 @@
 import mmap
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar
 
 import msgspec
 
@@ -14,9 +13,9 @@ from simwire_bus.errors import UsageError
 from simwire_bus.options import PathLike
 from simwire_bus.stored.files import user_path
 from simwire_bus.stored.layout import EVENTS, MANIFEST, RunDirectory
-from simwire_bus.stored.records import Failure
-from simwire_bus.stored.run import Run, Scoring
-from simwire_bus.stored.versioned import read_record
+from simwire_bus.stored.summary.file import load_summary
+from simwire_bus.stored.summary.schema import MEASURES, Row, Summary, Tally
+from simwire_bus.stored.summary.tallies import tallies_of
 
 _MEANS = ("success_rate", "points", "total_reward", "max_reward")
 
@@ -36,11 +35,13 @@ class Figures:
     """The mean return."""
     max_reward: float | None
     """The mean of the episodes' highest rewards."""
+    return_interval: tuple[float, float] | None = None
+    """The 95% interval of the mean return, on a track that is scored by it."""
 
 
 @dataclass(frozen=True)
 class EpisodeResult:
-    """`success` is None for an episode that ended in an error or was not played."""
+    """One episode's result. `success` is None if it ended in an error or was not played."""
 
     task: str
     episode: int
@@ -57,9 +58,9 @@ class EpisodeResult:
 
 @dataclass(frozen=True, repr=False)
 class RunResult:
-    """`score` is the track's headline: a rate from 0 to 1, or points from 0 to 100. An incomplete run has none.
+    """A run's result. `score` is the track's headline, in its `measure`: "success", "points" or "return".
 
-    It may be published only if the run is `scored`, which takes a profile.
+    An incomplete run has none. It may be published only if the run is `scored`, which takes a profile.
     """
 
     path: Path
@@ -74,7 +75,7 @@ class RunResult:
     tasks: dict[str, Figures]
     episodes: list[EpisodeResult]
     warnings: list[str]
-    _in_points: bool = False
+    measure: str = "success"
 
     def metrics(self, prefix: str = "") -> dict[str, float]:
         """A flat dict of numbers, for an experiment tracker. What is unknown is left out."""
@@ -94,7 +95,7 @@ class RunResult:
         return as_html(self._table(), self._remarks())
 
     def _table(self) -> list[list[str]]:
-        named = [*self.tasks.items(), *[("pooled", self.overall)] * (len(self.tasks) > 1)]
+        named = [*self.tasks.items(), *([("pooled", self.overall)] if len(self.tasks) > 1 else [])]
         styles = {"Rate": ".1%", "Points": ".1f", "Return": ",.1f", "Top reward": ".2f"}
         columns = [
             ["Task", *(name for name, _ in named)],
@@ -107,11 +108,13 @@ class RunResult:
         return [list(row) for row in zip(*columns, strict=True)]
 
     def _headline(self) -> str:
-        if self.score is None or self.interval is None:
+        if self.score is None:
             return "no headline, which takes the whole protocol" if self.complete else "incomplete"
-        style = ".1f" if self._in_points else ".1%"
-        interval = f" [{self.interval[0]:{style}}, {self.interval[1]:{style}}]" * (self.overall.episodes > 1)
-        return f"{self.score:{style}}{' points' * self._in_points}{interval}{', unscored' * (not self.scored)}"
+        shown = MEASURES[self.measure].shown
+        text = {"success": "{}", "points": "{} points", "return": "return {}"}[self.measure].format(shown(self.score))
+        if self.interval and self.overall.episodes > 1:
+            text += f" [{', '.join(map(shown, self.interval))}]"
+        return text if self.scored else f"{text}, unscored"
 
     def _remarks(self) -> Iterator[str]:
         yield f"{self.track}: {self._headline()}"
@@ -119,83 +122,19 @@ class RunResult:
         yield f"Results: {self.path}"
 
 
-@dataclass
-class _Rate:
-    rate: float
-    low: float
-    high: float
+def _figures(tally: Tally) -> Figures:
+    rate, interval = (tally.rate.rate, (tally.rate.low, tally.rate.high)) if tally.rate else (None, None)
+    means = (tally.points, tally.total_reward, tally.max_reward)
+    return Figures(tally.scheduled, tally.successes, tally.all_errors, rate, interval, *means, tally.return_interval)
 
 
-@dataclass
-class _Tally:
-    scheduled: int
-    successes: int
-    errors: int
-    rate: _Rate | None
-    practice_errors: int = 0
-    points: float | None = None
-    total_reward: float | None = None
-    max_reward: float | None = None
-
-    def figures(self) -> Figures:
-        rate, interval = (self.rate.rate, (self.rate.low, self.rate.high)) if self.rate else (None, None)
-        counts = (self.scheduled, self.successes, self.errors + self.practice_errors)
-        return Figures(*counts, rate, interval, self.points, self.total_reward, self.max_reward)
-
-
-@dataclass
-class _Row:
-    task: str
-    episode: int
-    phase: str
-    success: bool | None
-    end_reason: str
-    controls: int
-    error: Failure | None = None
-    points: float | None = None
-    total_reward: float | None = None
-    max_reward: float | None = None
-    video: str | None = None
-    bucket: str = ""
-    evidence: str | None = None
-    evidence_problem: str | None = None
-
-    def result(self, root: Path) -> EpisodeResult:
-        error, video = (
-            self.error and self.error.message,
-            Path(os.path.normpath(root / self.video)) if self.video else None,
-        )
-        means = (self.points, self.total_reward, self.max_reward)
-        return EpisodeResult(
-            self.task,
-            self.episode,
-            self.phase,
-            self.success,
-            self.end_reason,
-            error or None,
-            self.controls,
-            *means,
-            video,
-        )
-
-
-@dataclass
-class _Summary:
-    """The part of summary.json that a result shows, in any format."""
-
-    FORMAT: ClassVar[int] = Run.FORMAT
-    track: str
-    protocol_id: str
-    scoring: Scoring
-    scored: bool
-    complete: bool
-    score: float | None
-    interval: tuple[float, float] | None
-    overall: _Tally
-    buckets: dict[str, _Tally]
-    tasks: dict[str, _Tally]
-    episodes: list[_Row]
-    warnings: list[str] = field(default_factory=list)
+def _episode(row: Row, root: Path) -> EpisodeResult:
+    error, video = (
+        row.error.message if row.error else None,
+        Path(os.path.normpath(root / row.video)) if row.video else None,
+    )
+    ending = (row.success, row.end_reason, error or None, row.controls)
+    return EpisodeResult(row.task, row.episode, row.phase, *ending, row.points, row.total_reward, row.max_reward, video)
 
 
 def load(path: PathLike) -> RunResult:
@@ -205,7 +144,7 @@ def load(path: PathLike) -> RunResult:
     if not directory.summary_file.is_file():
         cut_short = "the run was cut short: --continue goes on with it"
         raise UsageError(f"{root} has no summary.json: {cut_short if directory.run_file.exists() else 'it is no run'}")
-    stored = _without_lost(read_record(directory.summary_file, _Summary), directory)
+    stored = _without_lost(load_summary(directory.summary_file), directory)
     return RunResult(
         path=directory.root,
         track=stored.track,
@@ -214,31 +153,28 @@ def load(path: PathLike) -> RunResult:
         complete=stored.complete,
         score=stored.score,
         interval=stored.interval,
-        overall=stored.overall.figures(),
-        buckets={name: tally.figures() for name, tally in stored.buckets.items()},
-        tasks={name: tally.figures() for name, tally in stored.tasks.items()},
-        episodes=[row.result(directory.root) for row in stored.episodes],
+        overall=_figures(stored.overall),
+        buckets={name: _figures(tally) for name, tally in stored.buckets.items()},
+        tasks={name: _figures(tally) for name, tally in stored.tasks.items()},
+        episodes=[_episode(row, directory.root) for row in stored.episodes],
         warnings=stored.warnings,
-        _in_points=stored.scoring.measure == "points",
+        measure=stored.scoring.measure,
     )
 
 
-def _without_lost(stored: _Summary, directory: RunDirectory) -> _Summary:
+def _without_lost(stored: Summary, directory: RunDirectory) -> Summary:
     """The summary without the outcomes whose event logs have since been lost. One that was sent alone stays whole."""
     if not any(any(directory.episodes.glob(f"*/{name}")) for name in (MANIFEST, EVENTS)):
         return stored
     vouched = (row for row in stored.episodes if row.success is not None and not row.evidence_problem)
-    here = (row for row in vouched if row.evidence and Path(row.evidence).parent == Path(directory.episodes.name))
+    here = (row for row in vouched if row.recorded_here)
     if not (lost := [row for row in here if not _has_its_end(directory.root / str(row.evidence) / EVENTS)]):
         return stored
     for row in lost:
-        for tally in filter(None, (stored.overall, stored.buckets.get(row.bucket), stored.tasks.get(row.task))):
-            tally.rate = tally.points = tally.total_reward = tally.max_reward = None
-            if row.success and row.phase not in stored.scoring.uncounted_phases:
-                tally.successes -= 1
         row.success, row.end_reason = None, "evidence_lost"
+    tallies = tallies_of(stored, stored.episodes, has_headline=False)
     warning = f"outcomes whose {EVENTS} is lost or cut short: {len(lost)}. The first is {lost[0].evidence}"
-    return replace(stored, complete=False, score=None, interval=None, warnings=[*stored.warnings, warning])
+    return replace(stored, complete=False, warnings=[*stored.warnings, warning], **tallies)
 
 
 def _has_its_end(log: Path) -> bool:

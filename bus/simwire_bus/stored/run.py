@@ -2,10 +2,12 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, Literal
 
 from simwire_bus.stored.action_space import ActionSpace
 from simwire_bus.stored.conditions import Conditions, read_conditions
+from simwire_bus.stored.protocol import ProtocolSpec
 from simwire_bus.stored.records import Budgets, Slot, fields_of
 
 Orientation = Literal["rot180", "native"]
@@ -64,8 +66,8 @@ class Scoring:
     label: str
     """What the result is called. `{tasks}` and `{episodes}` stand for the schedule's counts."""
     grading: Literal["first_success", "final_state"] = "first_success"
-    measure: Literal["success", "points"] = "success"
-    """What the headline is a mean of: successes, from 0 to 1, or points, from 0 to 100."""
+    measure: Literal["success", "points", "return"] = "success"
+    """What the headline is a mean of: successes, from 0 to 1, points, from 0 to 100, or returns."""
     headline: Literal["pooled", "buckets", "groups"] = "pooled"
     cluster: Literal["goal", "group", "episode"] = "goal"
     """What the episodes share that are not independent samples."""
@@ -100,6 +102,7 @@ class Run:
     created: str
     track: str
     protocol_id: str
+    protocol: ProtocolSpec
     profile: str | None
     seed: int
     budgets: Budgets
@@ -114,10 +117,10 @@ class Run:
     shared_seeds: bool = False
     """Whether episode i of every task is reset under the seed plus i, so that the tasks share their random draws."""
 
-    @property
-    def clean_protocol_id(self) -> str:
-        """The protocol ID without the conditions and the renderer. Runs that share it can be paired."""
-        return self.protocol_id.removesuffix(self.settings.imposed.modifiers).replace("+raster-v1", "")
+    @cached_property
+    def slots(self) -> dict[str, Slot]:
+        """The schedule, by name."""
+        return {slot.name: slot for slot in self.schedule}
 
     def budgets_of(self, task: str) -> Budgets:
         return self.task_budgets.get(task, self.budgets)

@@ -4,23 +4,31 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from simwire_bus.errors import UsageError
-from simwire_bus.stored.conditions import PERTURBATIONS
 from simwire_bus.stored.events import Decision, Delay, EpisodeStart, Event, Frame, Geometry, NativeEnd
 from simwire_bus.stored.records import Result, Slot, fields_of
 from simwire_bus.stored.run import Run, Settings, differences
 
-_MODIFIERS = {"oracle": "oracle", "clip_actions": "clip", "state_only_smoke": "state-only"}
-
 
 def run_contradictions(run: Run) -> Iterator[str]:
     """A run's settings against its protocol ID, its profile, its budgets and its schedule."""
-    settings, modifiers = run.settings, run.protocol_id.split("+")[1:]
+    settings, protocol = run.settings, run.protocol
+    if protocol.id != run.protocol_id:
+        yield "run.json's protocol ID is not the one that its protocol spells"
     implied: dict[str, object] = {"track": run.track, "seed": run.seed, **fields_of(run.budgets)}
-    implied |= {name: modifier in modifiers for name, modifier in _MODIFIERS.items()}
+    implied |= {
+        "oracle": protocol.oracle,
+        "clip_actions": protocol.clip_actions,
+        "state_only_smoke": protocol.state_only,
+    }
     if not settings.state_only_smoke:
-        implied["renderer"] = "raster" if "raster-v1" in modifiers else "native"
-    if any(modifier.startswith("steps") and modifier != f"steps{run.budgets.max_steps}" for modifier in modifiers):
+        implied["renderer"] = "raster" if protocol.rasteriser else "native"
+    if protocol.max_steps not in (None, run.budgets.max_steps):
         yield "run.json's protocol ID states another horizon than its budgets"
+    if protocol.seed not in (None, run.seed) or protocol.episode_seconds not in (
+        None,
+        run.budgets.episode_seconds or 0,
+    ):
+        yield "run.json's protocol ID states another seed or wall clock than the run has"
     yield from _unstated_conditions(run)
     per_task = Counter(slot.task for slot in run.schedule)
     implied["dev"] = not per_task
@@ -28,7 +36,7 @@ def run_contradictions(run: Run) -> Iterator[str]:
         yield from ["run.json's schedule has a task that its settings lack"] * bool(
             per_task.keys() - settings.tasks.split(",")
         )
-    elif "excerpt" in modifiers:
+    elif protocol.excerpt:
         implied["tasks"] = ",".join(per_task)
         if run.profile is not None or not run.scoring.needs_whole:
             yield "run.json gives a score to an excerpt, which never has one"
@@ -129,17 +137,17 @@ def result_contradictions(start: EpisodeStart, result: Result, events: Iterable[
 
 def _schedules(run: Run, slot: Slot) -> bool:
     """Only a run.json of format 1 or 2 has the slots' notes."""
-    return slot in run.schedule and run.schedule[run.schedule.index(slot)].notes in ({}, slot.notes)
+    return (stated := run.slots.get(slot.name)) == slot and stated is not None and stated.notes in ({}, slot.notes)
 
 
 def _unstated_conditions(run: Run) -> Iterator[str]:
     try:
-        stated = run.settings.imposed.modifiers
+        conditions = run.settings.imposed
     except UsageError as error:
         yield f"run.json's conditions cannot be read: {error}"
         return
-    named = (word for word in run.protocol_id.split("+")[1:] if word.startswith(("delay", *PERTURBATIONS)))
-    if stated != "".join(f"+{word}" for word in named):
+    measured = conditions.delay is not None and conditions.delay.unit == "measured"
+    if (conditions.modifiers, measured) != (run.protocol.conditions, run.protocol.measured_delay):
         yield "run.json's protocol ID states other conditions than its settings"
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.run import Run
+from simwire_bus.stored.summary.schema import Row
 from simwire_bus.stored.trajectory import Form, read_trajectory
 from simwire_bus.stored.versioned import read_record
 from simwire_evidence.manifest import inside
 from simwire_evidence.trace import read_trace
 from simwire_evidence.video import decode_video
-from simwire_harness.results.rows import Row
 
 
 @dataclass(frozen=True)

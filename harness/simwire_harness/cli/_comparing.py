@@ -6,8 +6,8 @@ from pathlib import Path
 from simwire_bus.errors import UsageError
 from simwire_harness.report.compare_page import write_comparison
 from simwire_harness.report.terminal import show_comparison
-from simwire_harness.results.lineup import line_up
-from simwire_harness.results.sides import Side
+from simwire_harness.results.compared_runs import ComparedRun
+from simwire_harness.results.comparison import build_comparison
 
 
 def compare_runs(
@@ -21,6 +21,6 @@ def compare_runs(
     """Returns the exit status and the page."""
     if len(runs) < 2:
         raise UsageError("a comparison needs at least two runs: name the folder of each")
-    lineup = line_up(list(map(Side.read, runs)), labels, baseline, along)
-    show_comparison(lineup)
-    return int(not lineup.complete), write_comparison(lineup, output_dir, link_videos=not copy_videos)
+    comparison = build_comparison(list(map(ComparedRun.read, runs)), labels, baseline, along)
+    show_comparison(comparison)
+    return int(not comparison.complete), write_comparison(comparison, output_dir, link_videos=not copy_videos)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from simwire_bus.errors import SimwireError
 from simwire_bus.processes import python_command
 from simwire_bus.stored.credentials import Redactor
+from simwire_bus.stored.policy_names import changes, model_of
 from simwire_bus.stored.records import Attempt, PolicyIdentity
 from simwire_harness.console import warn
 from simwire_harness.policy.spec import PolicySpec, policy_environment
-from simwire_harness.results.players import changes, model_of
 from simwire_node.spec.plan import Plan
 
 _GLANCE_SECONDS = 2.0

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from simwire_bus.errors import Refusal, SimwireError, UsageError
+from simwire_bus.stored.policy_names import changes
 from simwire_bus.wire.hosting import start_host
 from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, EXIT_CANNOT_LOAD
 from simwire_bus.wire.messages import Status
@@ -17,7 +18,6 @@ from simwire_harness.policy.spec import DEFAULT_TIMEOUT, LiveSession, PolicySpec
 from simwire_harness.process.children import Children, Process, Role, how_it_ended
 from simwire_harness.process.evaluator import EvaluatorClient
 from simwire_harness.process.family_python import family_python
-from simwire_harness.results.players import changes
 
 ERRORS_IN_A_ROW = 3
 _POLL_SECONDS = 0.1

@@ -3,17 +3,17 @@
 import math
 from typing import NamedTuple
 
-from simwire_harness.report import findings
-from simwire_harness.results.lineup import Entrant, Lineup
+from simwire_harness.report import comparison_text
+from simwire_harness.report._axis import Axis, axis_for, round_up
+from simwire_harness.results.comparison import Comparison, RunGroup
 
 _LEAST_APART = 0.16
 """Of the axis, between two numbers on it."""
-_REACHES = (2, 5, 10, 20, 30, 40, 50, 60, 80, 100)
 _LONGEST_LABEL = 34
 
 
 class Dot(NamedTuple):
-    """Places run from 0 to 1."""
+    """A row's figure on the curve, with its interval. Places run from 0 to 1."""
 
     title: str
     x: float
@@ -23,9 +23,11 @@ class Dot(NamedTuple):
     is_baseline: bool
 
 
-class Whisker(NamedTuple):
+class ErrorBar(NamedTuple):
+    """A row's change from the baseline."""
+
     label: str
-    words: findings.RowInWords
+    words: comparison_text.RowInWords
     places: list[float]
     """Of the change and the ends of its interval, if it has one."""
     kind: str
@@ -33,36 +35,40 @@ class Whisker(NamedTuple):
 
 class Chart(NamedTuple):
     curve_title: str
-    unit: str
+    axis: Axis
     dots: list[Dot]
     joined: bool
     ticks: list[tuple[float, str]]
     bars_title: str
-    bars: list[Whisker]
-    reach: int
+    bars: list[ErrorBar]
+    reach: float
     """The bars' axis runs from minus this to plus this."""
 
 
-def chart_of(lineup: Lineup) -> Chart | None:
-    """Conditions and renderers have no order, and so no curve, unless they are delays."""
-    if not lineup.others:
+def chart_of(comparison: Comparison) -> Chart | None:
+    """The chart of a comparison. Conditions and renderers have no order, and so no curve, unless they are delays."""
+    if not comparison.others:
         return None
-    has_curve = lineup.along is not None or (lineup.varies == "policy" and len(lineup.rows) > 2)
-    numbered = has_curve and lineup.along is None
-    values = [index if row.x is None else row.x for index, row in enumerate(lineup.rows, 1)]
+    has_curve = comparison.along is not None or (comparison.varies == "policy" and len(comparison.rows) > 2)
+    numbered = has_curve and comparison.along is None
+    values = [index if row.x is None else row.x for index, row in enumerate(comparison.rows, 1)]
     places, logarithmic = _places(values)
-    dots = [_dot(lineup, row, x) for row, x in zip(lineup.rows, places, strict=True) if has_curve]
-    farthest = max((abs(value) for row in lineup.others for value in row.in_hundredths), default=0)
-    reach = next((reach for reach in _REACHES if reach >= farthest), _REACHES[-1])
-    along = (lineup.along or "the order of the runs") + ", on a logarithmic axis" * logarithmic
+    measure = comparison.measure
+    axis = axis_for(measure, [end for row in comparison.rows for end in (row.mean, *(row.interval or ()))])
+    dots = [_dot(comparison, row, x, axis) for row, x in zip(comparison.rows, places, strict=True) if has_curve]
+    reach = round_up(max((abs(value) for row in comparison.others for value in _change(comparison, row)), default=0))
+    along = (comparison.along or "the order of the runs") + (", on a logarithmic axis" if logarithmic else "")
     return Chart(
-        curve_title=f"{findings.figure_name(lineup).capitalize()} along {along}",
-        unit="" if lineup.runs[0].summary.by_points else "%",
+        curve_title=f"{comparison_text.figure_name(comparison).capitalize()} along {along}",
+        axis=axis,
         dots=[dot for dot in dots if dot],
         joined=len(set(values)) == len(values),
         ticks=_ticks(places, values),
-        bars_title=f"Change from the baseline, in {'percentage ' * (not lineup.runs[0].summary.by_points)}points",
-        bars=[_bar(lineup, row, f"{index}. " * numbered, reach) for index, row in enumerate(lineup.rows, 1)],
+        bars_title=f"Change from the baseline, in {measure.change_unit}",
+        bars=[
+            _bar(comparison, row, f"{index}. " if numbered else "", reach)
+            for index, row in enumerate(comparison.rows, 1)
+        ],
         reach=reach,
     )
 
@@ -81,17 +87,23 @@ def _ticks(places: list[float], values: list[float]) -> list[tuple[float, str]]:
     return ticks
 
 
-def _dot(lineup: Lineup, row: Entrant, x: float) -> Dot | None:
+def _dot(comparison: Comparison, row: RunGroup, x: float, axis: Axis) -> Dot | None:
     if row.mean is None:
         return None
-    words, full = findings.in_words(lineup, row), row.runs[0].summary.full
+    words = comparison_text.in_words(comparison, row)
     low, high = row.interval or (row.mean, row.mean)
-    title = f"{row.label}: {words.mean}" + f", 95% interval {words.interval}" * bool(words.interval)
-    return Dot(title, x, row.mean / full, low / full, high / full, row is lineup.baseline)
+    title = f"{row.label}: {words.mean}" + (f", 95% interval {words.interval}" if words.interval else "")
+    return Dot(title, x, axis.place(row.mean), axis.place(low), axis.place(high), row is comparison.baseline)
 
 
-def _bar(lineup: Lineup, row: Entrant, number: str, reach: int) -> Whisker:
-    half, words = _LONGEST_LABEL // 2, findings.in_words(lineup, row)
+def _change(comparison: Comparison, row: RunGroup) -> list[float]:
+    """The row's difference and the ends of its interval, as far as it has them, in the measure's `change_unit`."""
+    values = (row.difference.difference, *(row.difference.interval or ())) if row.difference else ()
+    return [comparison.measure.change_scale * value for value in values]
+
+
+def _bar(comparison: Comparison, row: RunGroup, number: str, reach: float) -> ErrorBar:
+    half, words = _LONGEST_LABEL // 2, comparison_text.in_words(comparison, row)
     label = row.label if len(row.label) <= _LONGEST_LABEL else f"{row.label[: half - 1]}…{row.label[-half:]}"
-    places = [0.5 + value / (2 * reach) for value in row.in_hundredths][: 3 if words.difference_interval else 1]
-    return Whisker(number + label, words, places, row.verdict)
+    places = [0.5 + value / (2 * reach) for value in _change(comparison, row)]
+    return ErrorBar(number + label, words, places, row.verdict)

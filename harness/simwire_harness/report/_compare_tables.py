@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from simwire_bus.stored.lineup import StoredLineup, StoredRow
-from simwire_harness.report import findings, standing
-from simwire_harness.report._episodes import Chip
+from simwire_bus.stored.comparison import Change, ComparisonRow, StoredComparison
+from simwire_harness.report import caveats, comparison_text
+from simwire_harness.report._episodes import EpisodeLink
 from simwire_harness.report._latex import as_float, as_long_table
-from simwire_harness.report._tables import Cell, Table, as_csv, as_markdown, number, tenths
-from simwire_harness.results.comparison import Change, finding, headline_of
-from simwire_harness.results.lineup import Entrant, Lineup
+from simwire_harness.report._tables import Cell, Table, as_csv, as_markdown, as_range, number, tenths
+from simwire_harness.results.comparison import Comparison, RunGroup
+from simwire_harness.results.paired import conclusion_of, headline_of
 
 TASK_TITLES = {"tasks.csv": "CSV", "tasks.md": "Markdown", "tasks.tex": "LaTeX", "compare.json": "JSON"}
 RUN_TITLES = {
@@ -26,8 +26,10 @@ RUN_TITLES = {
 }
 
 
-class PairOfChips(NamedTuple):
-    chips: tuple[Chip, Chip]
+class PairOfLinks(NamedTuple):
+    """One episode of the baseline and of another run."""
+
+    links: tuple[EpisodeLink, EpisodeLink]
     kind: str
     prefix: str
     """Of its link, where a page has several pairs of one episode."""
@@ -35,49 +37,52 @@ class PairOfChips(NamedTuple):
 
 
 class TaskChange(NamedTuple):
-    """Of one row against the baseline."""
+    """One task of one row against the baseline. `pairs` are those that the page shows, of all its `episodes`."""
 
     run: str
     name: str
     bucket: str
     change: Change
-    pairs: list[PairOfChips]
+    episodes: int
+    pairs: list[PairOfLinks]
 
     @property
     def net(self) -> float:
-        """B minus A: in mean points, or in episodes solved."""
-        a, b = self.change.points or (self.change.a, self.change.b)
+        """B minus A: in mean points or returns, or in episodes solved."""
+        a, b = self.change.points or self.change.returns or (self.change.a, self.change.b)
         return b - a
 
 
-def run_files(lineup: Lineup, page_in: Path) -> dict[str, str]:
-    caption = _caption(lineup)
-    records = [_record(lineup, row) for row in lineup.rows]
-    details = [_details(row) for row in lineup.rows]
-    policies = " ".join(f"{row.label} is {each['policy']}." for row, each in zip(lineup.rows, details, strict=True))
+def run_files(comparison: Comparison, page_in: Path) -> dict[str, str]:
+    caption = _caption(comparison)
+    records = [_record(comparison, row) for row in comparison.rows]
+    details = [_details(row) for row in comparison.rows]
+    policies = " ".join(f"{row.label} is {each['policy']}." for row, each in zip(comparison.rows, details, strict=True))
     return {
         "runs.csv": as_csv(Table.of("", [{**a, **b} for a, b in zip(records, details, strict=True)])),
         "runs.md": as_markdown(Table.of(f"{caption} {policies}", records)),
-        "runs.tex": as_float(_for_a_paper(lineup, caption, compact=False), wide=True),
-        "paper.tex": as_float(_for_a_paper(lineup, caption, compact=True)),
-        "runs.json": _json(_stored(lineup, page_in)),
+        "runs.tex": as_float(_for_a_paper(comparison, caption, compact=False), wide=True),
+        "paper.tex": as_float(_for_a_paper(comparison, caption, compact=True)),
+        "runs.json": _json(_stored(comparison, page_in)),
     }
 
 
-def task_files(lineup: Lineup, tasks: Sequence[TaskChange]) -> dict[str, str]:
+def task_files(comparison: Comparison, tasks: Sequence[TaskChange]) -> dict[str, str]:
     if not tasks:
         return {}
-    by_points, match = lineup.runs[0].summary.by_points, lineup.pair
-    records = [_task_record(task, by_points=by_points, named=not match) for task in tasks]
-    caption = _caption_of_pair(lineup) if match else f"{_caption(lineup)} A is the baseline, and B the row's run."
-    short = {"solved_by_A": "A", "solved_by_B": "B", "points_of_A": "A's points", "points_of_B": "B's points"}
+    measure, match = comparison.first.scoring.measure, comparison.pair
+    records = [_task_record(task, measure, named=not match) for task in tasks]
+    caption = (
+        _caption_of_pair(comparison) if match else f"{_caption(comparison)} A is the baseline, and B the row's run."
+    )
+    short = {"solved_by_A": "A", "solved_by_B": "B", **{f"{measure}_of_{name}": f"{name}'s {measure}" for name in "AB"}}
     narrow = [
-        {"task": f"{task.run}: " * (not match) + task.name}
+        {"task": task.name if match else f"{task.run}: {task.name}"}
         | {short.get(name, name): cell for name, cell in record.items() if name not in ("run", "task")}
         for task, record in zip(tasks, records, strict=True)
     ]
     files = {
-        "tasks.csv": as_csv(Table.of("", records), **_constants(lineup)),
+        "tasks.csv": as_csv(Table.of("", records).with_columns(**_constants(comparison))),
         "tasks.md": as_markdown(Table.of(caption, records)),
         "tasks.tex": as_long_table(Table.of(caption, narrow)),
     }
@@ -88,136 +93,154 @@ def _json(record: object) -> str:
     return msgspec.json.format(msgspec.json.encode(record)).decode()
 
 
-def _caption(lineup: Lineup) -> str:
-    marks = "".join(f"{name.upper()}. " for name in dict.fromkeys(flag.name for flag in findings.flags(lineup)))
-    what = f"{marks}{findings.schedule(lineup)}, protocol {findings.protocol(lineup)}."
-    return " ".join(filter(None, [what, findings.subject(lineup), findings.method(lineup), *findings.machines(lineup)]))
+def _caption(comparison: Comparison) -> str:
+    marks = "".join(
+        f"{name.upper()}. " for name in dict.fromkeys(flag.name for flag in comparison_text.flags(comparison))
+    )
+    what = f"{marks}{comparison_text.schedule(comparison)}, protocol {comparison_text.protocol(comparison)}."
+    return " ".join(
+        filter(
+            None,
+            [
+                what,
+                comparison_text.subject(comparison),
+                comparison_text.method(comparison),
+                *comparison_text.machines(comparison),
+            ],
+        )
+    )
 
 
-def _caption_of_pair(lineup: Lineup) -> str:
-    assert lineup.pair is not None
-    summaries, words = [side.summary for side in lineup.runs], findings.in_words(lineup, lineup.rows[1])
-    parts = [f"{name}: {standing.caption(summary)}" for name, summary in zip("AB", summaries, strict=True)]
-    figures = [f"{name} has {standing.figure(summary)}" for name, summary in zip("AB", summaries, strict=True)]
-    interval = f", with a 95% interval of {words.difference_interval}" * bool(words.difference_interval)
-    parts += [findings.subject(lineup), f"{', and '.join(figures)}."]
-    parts += [f"B minus A is {words.difference} points in the {headline_of(summaries)}{interval}."]
-    parts += [f"Exact paired test, p = {words.p_value}.", finding(lineup.pair), *findings.machines(lineup)]
+def _caption_of_pair(comparison: Comparison) -> str:
+    assert comparison.pair is not None
+    summaries, words = (
+        [run.summary for run in comparison.runs],
+        comparison_text.in_words(comparison, comparison.rows[1]),
+    )
+    parts = [f"{name}: {caveats.caption(summary)}" for name, summary in zip("AB", summaries, strict=True)]
+    figures = [f"{name} has {caveats.figure(summary)}" for name, summary in zip("AB", summaries, strict=True)]
+    interval = f", with a 95% interval of {words.difference_interval}" if words.difference_interval else ""
+    parts += [comparison_text.subject(comparison), f"{', and '.join(figures)}."]
+    parts += [
+        f"B minus A is {words.difference} {comparison.measure.change_unit} in the {headline_of(summaries)}{interval}."
+    ]
+    parts += [
+        f"Paired test, p = {words.p_value}.",
+        conclusion_of(comparison.pair),
+        *comparison_text.machines(comparison),
+    ]
     return " ".join(filter(None, parts))
 
 
-def _constants(lineup: Lineup) -> dict[str, Cell]:
-    if not lineup.pair:
-        return {"baseline": lineup.baseline.label, "protocol_id": findings.protocol(lineup)}
-    rows, overall = dict(zip("AB", lineup.rows, strict=True)), lineup.pair.overall
+def _constants(comparison: Comparison) -> dict[str, Cell]:
+    if not comparison.pair:
+        return {"baseline": comparison.baseline.label, "protocol_id": comparison_text.protocol(comparison)}
+    rows, overall = dict(zip("AB", comparison.rows, strict=True)), comparison.pair.overall
     return {
-        **{f"standing_of_{name}": standing.in_short(row.runs[0].summary) for name, row in rows.items()},
-        "protocol_id": findings.protocol(lineup),
+        **{f"standing_of_{name}": caveats.flag_names(row.runs[0].summary) for name, row in rows.items()},
+        "protocol_id": comparison_text.protocol(comparison),
         **{f"label_of_{name}": row.label for name, row in rows.items()},
         **{f"score_of_{name}": row.score for name, row in rows.items()},
         "difference": overall.difference,
-        "difference_low": overall.low if overall.pairs > 1 else None,
-        "difference_high": overall.high if overall.pairs > 1 else None,
+        "difference_low": overall.low if overall.interval else None,
+        "difference_high": overall.high if overall.interval else None,
         "p_value": overall.p_value,
     }
 
 
-def _task_record(task: TaskChange, *, by_points: bool, named: bool) -> dict[str, Cell]:
+def _task_record(task: TaskChange, measure: str, *, named: bool) -> dict[str, Cell]:
     change = task.change
     record: dict[str, Cell] = {"run": task.run} if named else {}
     record |= {"task": task.name, "bucket": task.bucket, "pairs": change.pairs}
     record |= {"solved_by_A": change.a, "solved_by_B": change.b, "gained": change.gained, "lost": change.lost}
-    if by_points:
-        record |= dict(zip(("points_of_A", "points_of_B"), map(tenths, change.points or (None, None)), strict=True))
+    if measure != "success":
+        for name, mean in zip("AB", change.points or change.returns or (None, None), strict=True):
+            record[f"{measure}_of_{name}"] = tenths(mean) if measure == "points" else number(mean, ",.2f")
     return record
 
 
-def _record(lineup: Lineup, row: Entrant) -> dict[str, Cell]:
+def _record(comparison: Comparison, row: RunGroup) -> dict[str, Cell]:
     summary, change = row.runs[0].summary, row.difference
-    style, (low, high) = ".1f" if summary.by_points else ".1%", row.interval or (None, None)
+    style, (low, high) = summary.measure.style, row.interval or (None, None)
     record: dict[str, Cell] = {"run": row.label}
-    if lineup.along:
+    if comparison.along:
         record["along"] = number(row.x, ",.10g")
-    record |= {"runs": len(row.runs), "baseline": int(row is lineup.baseline)}
+    record |= {"runs": len(row.runs), "baseline": int(row is comparison.baseline)}
     record |= {f"bucket_{bucket}": number(row.mean_of(bucket), style) for bucket in summary.buckets}
-    name = "score" if all(each.score == each.mean for each in lineup.rows) else "mean"
+    name = "score" if all(each.score == each.mean for each in comparison.rows) else "mean"
     record |= {name: number(row.mean, style), "low": number(low, style), "high": number(high, style)}
-    for heading, value in zip(("", "_low", "_high"), _difference(row), strict=True):
+    changed = (change.difference, *(change.interval or (None, None))) if change else (None, None, None)
+    for heading, value in zip(("", "_low", "_high"), changed, strict=True):
         record[f"difference{heading}"] = number(value, f"+{style}")
     record["p_value"] = number(change.p_value if change else None, ".2g")
     return record | {count: getattr(change, count, None) for count in ("pairs", "gained", "lost")}
 
 
-def _difference(row: Entrant) -> tuple[float | None, ...]:
-    """With the ends of its interval, which one pair does not have."""
-    if (change := row.difference) is None:
-        return None, None, None
-    return change.difference, *((change.low, change.high) if change.pairs > 1 else (None, None))
-
-
-def _details(row: Entrant) -> dict[str, Cell]:
+def _details(row: RunGroup) -> dict[str, Cell]:
     of_each = {
-        "standing": [standing.in_short(side.summary) for side in row.runs],
-        "policy": [standing.policies(side.summary) for side in row.runs],
-        "protocol_id": [side.summary.protocol_id for side in row.runs],
+        "standing": [caveats.flag_names(run.summary) for run in row.runs],
+        "policy": [caveats.policies(run.summary) for run in row.runs],
+        "protocol_id": [run.summary.protocol_id for run in row.runs],
         "seed": list(map(str, row.seeds)),
-        "run_id": [side.summary.run_id for side in row.runs],
-        "machine": [machine for side in row.runs for machine in side.machines],
+        "run_id": [run.summary.run_id for run in row.runs],
+        "machine": [machine for run in row.runs for machine in run.machines],
     }
     joined = {name: ", ".join(dict.fromkeys(texts)) for name, texts in of_each.items()}
     return {"uncorrected_p": row.uncorrected_p, **joined}
 
 
-def _for_a_paper(lineup: Lineup, caption: str, *, compact: bool) -> Table:
-    summary = lineup.runs[0].summary
+def _for_a_paper(comparison: Comparison, caption: str, *, compact: bool) -> Table:
+    summary = comparison.first
 
     def signed(text: str) -> str:
         return text.replace("-", "\N{MINUS SIGN}") if text[1:] else text
 
-    def record(row: Entrant) -> Mapping[str, Cell]:
-        words, pooled = findings.in_words(lineup, row), findings.pooling(row)
-        cells: dict[str, Cell] = {"Run": row.label + f" ({pooled})" * bool(pooled)}
+    def record(row: RunGroup) -> Mapping[str, Cell]:
+        words = comparison_text.in_words(comparison, row)
+        cells: dict[str, Cell] = {"Run": comparison_text.pooled_label(row)}
         for bucket in () if compact else summary.buckets:
             mean = row.mean_of(bucket)
             cells[bucket.replace("_", " ").capitalize()] = None if mean is None else summary.shown(mean)
-        cells[findings.figure_name(lineup).capitalize().replace("Success rate", "Rate")] = words.mean
-        if not (compact and lineup.others):
-            cells["Interval"] = words.interval.replace("% to ", " to ").replace(" to ", "\N{EN DASH}").rstrip("%")
-        if lineup.others:
-            interval = f" [{words.difference_interval.replace(' to', ',')}]" * bool(words.difference_interval)
+        cells[comparison_text.figure_name(comparison).capitalize().replace("Success rate", "Rate")] = words.mean
+        if not (compact and comparison.others):
+            cells["Interval"] = as_range(*map(summary.shown, row.interval)) if row.interval else ""
+        if comparison.others:
+            ends = row.difference and row.difference.interval
+            interval = f" [{', '.join(map(summary.measure.shown_change, ends))}]" if ends else ""
             cells |= {"Change": signed(words.difference + interval), "p": words.p_value}
         return cells
 
-    brief = caption.replace(", with its 95% interval", "") if compact and lineup.others else caption
-    return Table.of(brief, list(map(record, lineup.rows)))
+    brief = caption.replace(", with its 95% interval", "") if compact and comparison.others else caption
+    return Table.of(brief, list(map(record, comparison.rows)))
 
 
-def _stored(lineup: Lineup, page_in: Path) -> StoredLineup:
-    def stored(row: Entrant) -> StoredRow:
-        change = row.difference
-        return StoredRow(
-            label=row.label,
-            runs=[os.path.relpath(side.root, page_in) for side in row.runs],
-            seeds=row.seeds,
-            x=row.x,
-            score=row.score,
-            mean=row.mean,
-            interval=row.interval,
-            difference=change.difference if change else None,
-            difference_interval=(change.low, change.high) if change and change.pairs > 1 else None,
-            p_value=change.p_value if change else None,
-        )
+def _stored(comparison: Comparison, page_in: Path) -> StoredComparison:
+    def stored(row: RunGroup) -> ComparisonRow[str]:
+        runs, change = [os.path.relpath(run.root, page_in) for run in row.runs], row.difference
+        changed = (change.difference, change.interval, change.p_value) if change else (None, None, None)
+        return ComparisonRow(row.label, runs, row.seeds, row.x, row.score, row.mean, row.interval, *changed)
 
-    subject, conclusion = findings.subject(lineup), findings.conclusion(lineup)
-    flags = [f"{flag.name.upper()}. {flag.meaning}" for flag in findings.flags(lineup)]
-    return StoredLineup(
-        protocol_id=findings.protocol(lineup),
-        varies=lineup.varies,
-        measure=lineup.runs[0].summary.scoring.measure,
-        along=lineup.along,
-        baseline=lineup.baseline.label,
-        complete=lineup.complete,
-        rows=list(map(stored, lineup.rows)),
-        table=findings.as_text(lineup),
-        remarks=list(filter(None, [subject, findings.method(lineup), *findings.machines(lineup), *flags, conclusion])),
+    subject, conclusion = comparison_text.subject(comparison), comparison_text.conclusion(comparison)
+    flags = [f"{flag.name.upper()}. {flag.meaning}" for flag in comparison_text.flags(comparison)]
+    return StoredComparison(
+        protocol_id=comparison_text.protocol(comparison),
+        varies=comparison.varies,
+        measure=comparison.first.scoring.measure,
+        along=comparison.along,
+        baseline=comparison.baseline.label,
+        complete=comparison.complete,
+        rows=list(map(stored, comparison.rows)),
+        table=comparison_text.as_text(comparison),
+        remarks=list(
+            filter(
+                None,
+                [
+                    subject,
+                    comparison_text.method(comparison),
+                    *comparison_text.machines(comparison),
+                    *flags,
+                    conclusion,
+                ],
+            )
+        ),
     )

@@ -1,12 +1,13 @@
-"""Success or points over the episodes of a group, in which a policy remembers from one episode to the next."""
+"""Learning curves: the measure over the episodes of a group, in which a policy remembers earlier ones."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from simwire_bus.stored.run import Scoring
-from simwire_harness.results.rows import Row
-from simwire_harness.results.statistics import split
+from simwire_bus.stored.summary.intervals import split
+from simwire_bus.stored.summary.schema import MEASURES, Measure, Row
+from simwire_harness.report._axis import Axis, axis_for
 
 
 class Point(NamedTuple):
@@ -14,11 +15,11 @@ class Point(NamedTuple):
 
     place: int
     earned: float
-    """The successes, or the sum of the episodes' shares of the full points."""
+    """The sum of their successes, points or returns."""
     outcomes: int
 
     @property
-    def share(self) -> float:
+    def mean(self) -> float:
         return self.earned / self.outcomes
 
 
@@ -28,14 +29,15 @@ class Curve(NamedTuple):
 
 
 class Curves(NamedTuple):
-    """The first `practice` of the `length` places do not count towards the score."""
+    """A run's curves. The first `practice` of the `length` places do not count towards the score."""
 
     length: int
     practice: int
     overall: Curve
     by_stratum: list[Curve]
     by_task: list[Curve]
-    by_points: bool
+    measure: Measure
+    axis: Axis
 
 
 def curves_of(rows: Sequence[Row], scoring: Scoring) -> Curves | None:
@@ -48,19 +50,17 @@ def curves_of(rows: Sequence[Row], scoring: Scoring) -> Curves | None:
     if max(played.values(), default=0) < 2:
         return None
     strata = split((p for p in placed if "stratum" in p[1].notes), lambda pair: f"stratum {pair[1].notes['stratum']}")
-    return Curves(
-        length=max(played.values()),
-        practice=len({place for place, row in placed if not scoring.counts(row)}),
-        overall=_curve("all tasks", placed, scoring),
-        by_stratum=[_curve(name, strata[name], scoring) for name in sorted(strata)],
-        by_task=[_curve(name, part, scoring) for name, part in split(placed, lambda pair: pair[1].task).items()],
-        by_points=scoring.measure == "points",
-    )
+    overall = _curve("all tasks", placed, scoring)
+    by_stratum = [_curve(name, strata[name], scoring) for name in sorted(strata)]
+    by_task = [_curve(name, part, scoring) for name, part in split(placed, lambda pair: pair[1].task).items()]
+    practice, measure = len({place for place, row in placed if not scoring.counts(row)}), MEASURES[scoring.measure]
+    axis = axis_for(measure, (point.mean for curve in (*by_stratum, *by_task) for point in curve.points))
+    return Curves(max(played.values()), practice, overall, by_stratum, by_task, measure, axis)
 
 
 def _curve(name: str, placed: Sequence[tuple[int, Row]], scoring: Scoring) -> Curve:
-    shares = defaultdict(list)
+    earned = defaultdict(list)
     for place, row in placed:
         if row.success is not None:
-            shares[place].append(row.share(scoring))
-    return Curve(name, [Point(place, sum(shares[place]), len(shares[place])) for place in sorted(shares)])
+            earned[place].append(row.earned(scoring))
+    return Curve(name, [Point(place, sum(earned[place]), len(earned[place])) for place in sorted(earned)])

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from simwire_bus.stored.action_space import ActionSpace
+from simwire_bus.stored.policy_names import policy_name
+from simwire_bus.stored.run import Scoring
+from simwire_bus.stored.summary.schema import NOT_ATTEMPTED, Row
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.trace import Trace, read_trace
 from simwire_harness.console import counted, milliseconds
-from simwire_harness.report import _footage
+from simwire_harness.report import _videos
 from simwire_harness.report._site import Site
-from simwire_harness.results.players import policy_name
-from simwire_harness.results.rows import NOT_ATTEMPTED, Row
 
 _DECIMALS = 3
 """As many as plots.js shows, so that a value is rounded once."""
@@ -30,8 +31,8 @@ Facts = list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Chip:
-    """What a page holds of an episode before it loads `source`, which must then state the same `key`."""
+class EpisodeLink:
+    """An episode's square in a page's table. Choosing it loads `source`, which must state the same `key`."""
 
     name: str
     title: str
@@ -45,7 +46,7 @@ class Chip:
     key: str
 
 
-class Trouble(NamedTuple):
+class ErrorGroup(NamedTuple):
     """An error, whole, and the title of each episode that ended in it, by the name in its link."""
 
     text: str
@@ -54,9 +55,10 @@ class Trouble(NamedTuple):
 
 @dataclass(frozen=True)
 class _Video:
-    """One that `follows` the plots has a picture for each recorded frame, or for each control `since` a restart.
+    """A video as the player knows it.
 
-    Any other is played on its own.
+    One that `follows` the plots has a picture for each recorded frame, or for each control `since` a restart. Any other
+    is played on its own.
     """
 
     name: str
@@ -69,6 +71,8 @@ class _Video:
 
 @dataclass
 class _Details:
+    """What the player loads of an episode."""
+
     facts: Facts
     problem: str | None
     actions: ActionSpace | None = None
@@ -81,16 +85,16 @@ class _Details:
     trace: Trace = field(default_factory=Trace)
 
 
-def errors_among(chips: Iterable[tuple[Chip, str, str]]) -> list[Trouble]:
-    """Each chip comes with what its link and its title begin with."""
+def errors_among(links: Iterable[tuple[EpisodeLink, str, str]]) -> list[ErrorGroup]:
+    """Group the errors by their text. Each link comes with what its address and its title begin with."""
     found: dict[str, dict[str, str]] = {}
-    for chip, prefix, context in chips:
-        if chip.verdict == "error":
-            found.setdefault(chip.ending, {})[prefix + chip.name] = context + chip.title
-    return [Trouble(*item) for item in found.items()]
+    for link, prefix, context in links:
+        if link.verdict == "error":
+            found.setdefault(link.ending, {})[prefix + link.name] = context + link.title
+    return [ErrorGroup(*item) for item in found.items()]
 
 
-def add_episode(site: Site, row: Row, summary_in: Path, *, practice: bool = False) -> Chip:
+def add_episode(site: Site, row: Row, summary_in: Path, scoring: Scoring) -> EpisodeLink:
     details = _Details(_facts(row), row.evidence_problem)
     if row.evidence is not None:
         try:
@@ -100,7 +104,11 @@ def add_episode(site: Site, row: Row, summary_in: Path, *, practice: bool = Fals
     place = f"{row.group}, {row.phase} {row.phase_index}" if row.group else f"{row.task}, episode {row.episode}"
     points = None if row.success is None else row.points
     grade = row.verdict if points is None else f"{row.verdict}, {points:.4g} points"
-    return Chip(row.name, place, row.verdict, points, grade, _ending(row), practice, *site.add_episode(details))
+    if scoring.measure == "return" and row.success is not None:
+        grade += f", return {row.earned(scoring):,.2f}"
+    return EpisodeLink(
+        row.name, place, row.verdict, points, grade, _ending(row), not scoring.counts(row), *site.add_episode(details)
+    )
 
 
 def _ending(row: Row) -> str:
@@ -110,15 +118,15 @@ def _ending(row: Row) -> str:
     after = f"after {counted(row.controls, 'control')}"
     if row.reason and row.end_reason in ("success", "terminated"):
         return f"{row.reason}, {after}"
-    return f"{_ENDINGS.get(row.end_reason, reason)} {after}" + f": {row.reason}" * bool(row.reason)
+    return f"{_ENDINGS.get(row.end_reason, reason)} {after}" + (f": {row.reason}" if row.reason else "")
 
 
 def _add_evidence(details: _Details, site: Site, row: Row, summary_in: Path) -> None:
-    directory, folder, manifest = _footage.evidence_of(row, summary_in)
+    directory, folder, manifest = _videos.evidence_of(row, summary_in)
     if start := manifest.start:
         details.instruction, details.actions = (
             start.task_spec["instruction"],
-            site.run_in(directory).actions_of(row.task),
+            site.run_in(directory.root).actions_of(row.task),
         )
         details.wording = _wording(details.instruction, start.provenance.get("perturbations") or {})
         details.facts += [("horizon", counted(limit, "control")) for limit in [start.claim.budgets.max_steps] if limit]
@@ -132,20 +140,20 @@ def _add_evidence(details: _Details, site: Site, row: Row, summary_in: Path) -> 
     else:
         trace.delayed = []
 
-    def add(name: str, footage: _footage.Footage, follows: bool, since: int | None = None) -> None:
-        link = site.add_video(footage.path, footage.data, footage.holder)
-        details.videos.append(_Video(name, *link, footage.frames, follows, since if follows else None))
+    def add(name: str, video: _videos.Video, follows: bool, since: int | None = None) -> None:
+        link = site.add_video(video.path, video.data, video.holder)
+        details.videos.append(_Video(name, *link, video.frames, follows, since if follows else None))
 
-    for footage in _footage.drawn(manifest, [site.root, directory.root]):
-        if footage.frames == len(trace.actions) + 1:  # also of the controls at which the policy was sent none
-            trace.frames = list(range(footage.frames))
-        add(f"{footage.name}, drawn afterwards", footage, footage.frames == len(trace.frames))
+    for video in _videos.replayed(manifest, [site.root, directory.root]):
+        if video.frames == len(trace.actions) + 1:  # also of the controls at which the policy was sent none
+            trace.frames = list(range(video.frames))
+        add(f"{video.name}, drawn afterwards", video, video.frames == len(trace.frames))
     if start and start.evidence == "actions" and trace.frames and not details.videos:
         details.note = "This run kept no video. `simwire report DIR --videos all` draws it from the actions."
-    for footage in _footage.recorded(directory, folder, manifest):
-        add(footage.name, footage, footage.frames == manifest.counters.frames)
-    for footage in _footage.demo(row, summary_in):
-        add(footage.name, footage, footage.frames == len(trace.actions) - trace.last_start + 1, trace.last_start)
+    for video in _videos.recorded(directory, folder, manifest):
+        add(video.name, video, video.frames == manifest.counters.frames)
+    for video in _videos.demo(row, summary_in):
+        add(video.name, video, video.frames == len(trace.actions) - trace.last_start + 1, trace.last_start)
         details.videos.insert(0, details.videos.pop())
 
 

@@ -6,41 +6,19 @@ The first column names the row, and the others hold figures. A row with no cells
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import cache
 from itertools import accumulate
+
+from pylatexenc.latexencode import unicode_to_latex
 
 from simwire_harness.report._tables import Cell, Table, shown
 
 BREAK = r"\allowbreak{}"
-_SIGNS = {character: f"\\{character}" for character in "#$%&_{}"} | {
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    '"': "''",
-    "\N{MINUS SIGN}": "$-$",
-    "\N{EN DASH}": "--",
-    "\N{EM DASH}": "---",
-    "\N{MULTIPLICATION SIGN}": r"$\times$",
-}
-_IN_EVERY_FONT = "ßæÆœŒøØłŁ\N{LATIN SMALL LETTER DOTLESS I}"
-_ACCENTS = dict(
-    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
-)
-_GREEK_NAMES = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma sigma tau upsilon phi "
-    "chi psi omega"
-)
-_GREEK_CAPITALS = "A B Gamma Delta E Z H Theta I K Lambda M N Xi O Pi P - Sigma T Upsilon Phi X Psi Omega"
-_GREEK = {
-    chr(alpha + index): name if len(name) == 1 else f"$\\{name}$"
-    for alpha, names in ((0x3B1, _GREEK_NAMES), (0x391, _GREEK_CAPITALS))
-    for index, name in enumerate(names.split())
-}
+_OWN = {"[": "{[}", "]": "{]}", "*": "{*}", "|": r"\textbar{}", "\N{EN DASH}": "--"}
+"""The first three would be arguments of the line break before them, and the bar is a dash in LaTeX's own fonts."""
+_SIGNS = re.compile(r"[ -~\u0391-\u03a1\u03a3-\u03a9\u03b1-\u03c9\u2080-\u2089\u2014\u2212\u00d7]")
+_LETTERS = re.compile(r"""\{?\\([`'^~=."uvrHc]\{?([A-Za-z]|\\i)|ss|ae|AE|oe|OE|[oOlLi])\}*""")
+"""Characters, and spellings of others, that need no package: ASCII, Greek, a few signs, and most Latin letters."""
 _LONG_WORD = re.compile(r"\S{20,}")
 _PIECES = re.compile(r"[^/+_=,:]{1,22}[/+_=,:]?|.")
 _LONGEST_CAPTION = 1500
@@ -50,7 +28,7 @@ _EM_PER_CHARACTER = 0.5
 
 
 def as_long_table(table: Table) -> str:
-    """It runs over pages, and in a paper of two columns it takes pages of its own. The rows' names may wrap."""
+    """A table that runs over pages, and takes pages of its own in a paper of two columns. The rows' names may wrap."""
     rows = [list(map(shown, row)) for row in (table.headings, *table.rows) if row]
     first, *others = (_EM_PER_CHARACTER * max(map(len, column)) for column in zip(*rows, strict=True))
     left = rf"\dimexpr\linewidth-{sum(others):g}em-{2 * len(others)}\tabcolsep\relax"
@@ -70,7 +48,7 @@ def as_long_table(table: Table) -> str:
 
 
 def as_float(table: Table, *, wide: bool = False) -> str:
-    """For one column of a paper, or if `wide` for both. It is scaled down only if it would not fit."""
+    """A float for one column of a paper, or if `wide` for both. It is scaled down only if it would not fit."""
     environment = "table*" if wide else "table"
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}.",
@@ -94,10 +72,10 @@ def _line(cells: Sequence[Cell]) -> str:
 
 
 def _caption(text: str) -> str:
-    """Ragged, since a protocol ID is too long a word for a justified line."""
+    """A caption that is set ragged, since a protocol ID is too long a word for a justified line."""
     text = shown(text)
     fits = sum(length <= _LONGEST_CAPTION for length in accumulate(len(_character(each)) for each in text))
-    return rf"\protect\raggedright {_breakable(text[:fits] + '...' * (fits < len(text)))}"
+    return rf"\protect\raggedright {_breakable(text[:fits] + ('...' if fits < len(text) else ''))}"
 
 
 def _breakable(text: str) -> str:
@@ -112,15 +90,11 @@ def _escaped(text: str) -> str:
     return "".join(map(_character, unicodedata.normalize("NFC", text)))
 
 
+@cache
 def _character(character: str) -> str:
-    """What LaTeX's own fonts lack is given by its code point."""
-    if character in _SIGNS or character in _GREEK:
-        return _SIGNS.get(character) or _GREEK[character]
-    if character.isascii() or character in _IN_EVERY_FONT:
-        return character
-    plain = unicodedata.normalize("NFKD", character)
-    letters = "".join(part for part in plain if part not in _ACCENTS)
-    if not letters or not all(letter.isascii() or letter in _GREEK for letter in letters):
-        return f"{{[}}U+{ord(character):04X}{{]}}"
-    accents = [_ACCENTS[part] for part in plain if part in _ACCENTS and letters.isascii()]
-    return "".join(f"\\{accent}{{" for accent in accents) + _escaped(letters) + "}" * len(accents)
+    """Its spelling in LaTeX. What LaTeX's own fonts lack is given by its code point."""
+    latex: str = _OWN.get(character) or unicode_to_latex(character, unknown_char_warning=False)
+    if character in _OWN or _SIGNS.fullmatch(character) or _LETTERS.fullmatch(latex):
+        return latex
+    plain = unicodedata.normalize("NFKC", character)
+    return _escaped(plain) if plain != character else f"{{[}}U+{ord(character):04X}{{]}}"

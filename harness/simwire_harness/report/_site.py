@@ -8,11 +8,11 @@ import base64
 import hashlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import jinja2
@@ -22,12 +22,16 @@ from blake3 import blake3
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.files import write_whole
 from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.summary.intervals import split
 from simwire_evidence.manifest import read_run
 from simwire_harness.console import milliseconds
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_SCRIPTS = ("plots.js", "reel.js", "player.js", "table.js")
+_SCRIPTS = ("plots.js", "video.js", "player.js", "table.js")
 _KEY_LENGTH = 24
+MOST_EPISODES = 2500
+"""A page shows no more episodes, or pairs of them, than this. It is the length of the longest protocol."""
+T = TypeVar("T")
 
 
 class Site:
@@ -38,8 +42,8 @@ class Site:
         self._name, self._link_videos = name, link_videos
         self._folder = self.root / name
         self._episodes = self._folder / "episodes"
-        self._count = 0
-        self.run_in = cache(read_run)
+        self._stored: dict[str, Path] = {}
+        self.run_in = cache(lambda root: read_run(RunDirectory(root)))
         if self._folder.is_symlink() or self._episodes.is_symlink():
             raise SimwireError(f"{self._folder} holds or is a link: remove it, or choose another --output-dir")
         if RunDirectory(self._folder).run_file.exists():
@@ -55,15 +59,16 @@ class Site:
 
     def add_episode(self, record: object) -> tuple[str, str]:
         """Store a record for the page to load when it is asked for. A page on file: may load scripts, but not JSON."""
-        path = self._episodes / f"{self._count}.js"
-        self._count += 1
         data = msgspec.json.encode(record)
-        key = _key(data)
-        path.write_bytes(b'Object.assign(document.currentScript, {key: "%b", episode: %b});\n' % (key.encode(), data))
-        return self._link(path), key
+        if (key := _key(data)) not in self._stored:
+            path = self._stored[key] = self._episodes / f"{len(self._stored)}.js"
+            path.write_bytes(
+                b'Object.assign(document.currentScript, {key: "%b", episode: %b});\n' % (key.encode(), data)
+            )
+        return self._link(self._stored[key]), key
 
     def add_video(self, path: Path, data: bytes, run: RunDirectory) -> tuple[str, str]:
-        """A run's own page plays its video where it lies. Any other outlives the run, so it gets one of its own.
+        """Give the page a video. A run's own page plays it where it lies. Any other outlives the run, and gets a copy.
 
         A hard link takes no room, but changes if `cp` writes over the run, and a page on file: can check only a length.
         """
@@ -96,6 +101,18 @@ class Site:
         return page
 
 
+def shown_of(tasks: Sequence[Sequence[T]], rank: Callable[[T], int]) -> list[list[T]]:
+    """The episodes of each task that a page has room for: those of the lowest rank, and of these each task's first."""
+    order = [
+        (level, turn, task, place)
+        for task, episodes in enumerate(tasks)
+        for level, same in split(enumerate(episodes), lambda pair: rank(pair[1])).items()
+        for turn, (place, _) in enumerate(same)
+    ]
+    kept = {(task, place) for *_, task, place in sorted(order)[:MOST_EPISODES]}
+    return [[each for place, each in enumerate(part) if (task, place) in kept] for task, part in enumerate(tasks)]
+
+
 def render(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(context)
 
@@ -120,8 +137,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "percent": "{:.1%}".format,
-        "signed": lambda difference: f"{difference:+.1f}".replace("-", "\N{MINUS SIGN}"),
-        "mean": lambda points: "-" if points is None else f"{points:.1f}",
+        "signed": lambda text: text.replace("-", "\N{MINUS SIGN}"),
         "styled": lambda value, style: "-" if value is None else format(value, style),
         "in_own_colours": lambda css: re.sub(r"var\([\w-]+, (#\w+)\)", r"\1", css),  # slide programs know no var()
         "milliseconds": milliseconds,

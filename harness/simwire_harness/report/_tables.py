@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from simwire_harness.console import printable
@@ -12,7 +13,7 @@ from simwire_harness.console import printable
 
 @dataclass(frozen=True)
 class Number:
-    """CSV has all its digits, and the other forms show it in `style`."""
+    """A figure in a cell. CSV has all its digits, and the other forms show it in `style`."""
 
     value: float
     style: str
@@ -20,6 +21,7 @@ class Number:
 
 Cell = str | int | float | Number | None
 """A float is a rate, and None is unknown."""
+Cells = Sequence[Sequence[str]]
 
 _FORMULA = re.compile(r"(^|;)(?=\s*[=+\-@])")
 """Where a spreadsheet may see a formula begin. Some split a CSV file's cells at semicolons."""
@@ -32,8 +34,13 @@ class Table(NamedTuple):
 
     @classmethod
     def of(cls, caption: str, records: Sequence[Mapping[str, Cell]]) -> "Table":
-        """The first record has every column."""
+        """The table of these records, of which the first has every column."""
         return cls(caption, list(records[0]), [[record.get(name) for name in records[0]] for record in records])
+
+    def with_columns(self, **constant: Cell) -> "Table":
+        """The table with these cells repeated in each row, for CSV, which has no caption."""
+        rows = [[*row, *constant.values()] for row in self.rows]
+        return Table(self.caption, [*self.headings, *constant], rows)
 
     @property
     def text_columns(self) -> list[bool]:
@@ -56,25 +63,42 @@ def shown(cell: Cell) -> str:
     return f"{cell:.1%}" if isinstance(cell, float) else printable(str(cell))
 
 
-def as_csv(table: Table, **constant: Cell) -> str:
-    """CSV has no caption, so it repeats `constant` in each row."""
+def as_range(low: str, high: str) -> str:
+    """An interval in a narrow column. A dash would be taken for the sign of a negative end."""
+    low, high = low.removesuffix("%"), high.removesuffix("%")
+    return f"{low} to {high}" if low.startswith("-") else f"{low}\N{EN DASH}{high}"
 
-    def plain(cell: Cell) -> str | float | None:
+
+def as_cells(table: Table, suffix: str) -> Cells:
+    """The text that a file of that kind has in each cell, without markup, and with the headings first."""
+
+    def plain(cell: Cell) -> str:
         if isinstance(cell, str):
-            return _FORMULA.sub(r"\1'", printable(cell))
-        return cell.value if isinstance(cell, Number) else cell
+            return _as_text(cell)
+        return "" if cell is None else str(cell.value if isinstance(cell, Number) else cell)
 
+    headings = [heading.replace("_", " ") for heading in table.headings] if suffix == ".md" else table.headings
+    return [list(map(plain if suffix == ".csv" else shown, row)) for row in (headings, *table.rows) if row]
+
+
+@lru_cache(maxsize=256)
+def _as_text(cell: str) -> str:
+    """A CSV cell that no spreadsheet takes for a formula. Most of those of a long table repeat."""
+    return _FORMULA.sub(r"\1'", printable(cell))
+
+
+def as_csv(table: Table) -> str:
     text = io.StringIO()
-    rows: list[Sequence[Cell]] = [[*table.headings, *constant], *([*row, *constant.values()] for row in table.rows)]
-    csv.writer(text).writerows(map(plain, row) for row in rows)
+    csv.writer(text).writerows(as_cells(table, ".csv"))
     return text.getvalue()
 
 
 def as_markdown(table: Table) -> str:
-    def escaped(cell: Cell) -> str:
-        return re.sub(r"[\\`*_\[\]<>|&~$#!@:]", r"\\\g<0>", shown(cell))
+    def escaped(text: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&~$#!@:]", r"\\\g<0>", text)
 
-    headings = [escaped(heading.replace("_", " ")) for heading in table.headings]
+    headings, *rows = (list(map(escaped, row)) for row in as_cells(table, ".md"))
     rule = ["---" if is_text else "---:" for is_text in table.text_columns]
-    lines = [headings, rule, *(map(escaped, row) for row in table.rows)]
-    return f"{escaped(table.caption)}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return f"{escaped(shown(table.caption))}\n\n" + "".join(
+        f"| {' | '.join(line)} |\n" for line in (headings, rule, *rows)
+    )

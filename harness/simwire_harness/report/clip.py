@@ -14,11 +14,11 @@ from PIL import Image
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.files import draft_of
 from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.summary.schema import Row
 from simwire_evidence.manifest import read_run
 from simwire_evidence.video import VideoWriter, decode_video
 from simwire_harness.console import some_of
-from simwire_harness.report import _footage
-from simwire_harness.results.rows import Row
+from simwire_harness.report import _videos
 from simwire_harness.results.summary import read_summary
 
 MAX_SECONDS = 600
@@ -43,19 +43,19 @@ def write_clip(root: Path, episode: str, file: Path, camera: str | None, speed: 
     if (form := file.suffix.lower()) not in _FASTEST:
         raise UsageError(f"a clip is an MP4 or a GIF: name it {file.stem}.mp4 or {file.stem}.gif")
     row = _row_named(root, episode)
-    footage, hz = _footage_of(row, root, camera)
-    keeps_time = footage.name == _footage.DEMO or footage.frames > row.controls
+    video, hz = _video_of(row, root, camera)
+    keeps_time = video.name == _videos.DEMO or video.frames > row.controls
     rate = hz * speed if speed else min(hz, _USUAL_RATE) if keeps_time else _SPARSE_RATE
-    if (seconds := footage.frames / rate + _LAST_FRAME_SECONDS) > MAX_SECONDS:
+    if (seconds := video.frames / rate + _LAST_FRAME_SECONDS) > MAX_SECONDS:
         raise UsageError(f"the clip would last {seconds:,.0f} s, and the limit is {MAX_SECONDS}: raise --speed")
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = draft_of(file)
     try:
-        (_write_gif if form == ".gif" else _write_mp4)(draft, footage, hz, rate)
+        (_write_gif if form == ".gif" else _write_mp4)(draft, video, hz, rate)
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)
-    return Clip(footage.name, seconds, rate / hz if keeps_time else None)
+    return Clip(video.name, seconds, rate / hz if keeps_time else None)
 
 
 def _row_named(root: Path, episode: str) -> Row:
@@ -71,38 +71,38 @@ def _row_named(root: Path, episode: str) -> Row:
     )
 
 
-def _footage_of(row: Row, root: Path, camera: str | None) -> tuple[_footage.Footage, float]:
+def _video_of(row: Row, root: Path, camera: str | None) -> tuple[_videos.Video, float]:
     if row.evidence is None:
         raise UsageError(f"{row.name} was not played, so it has no video")
-    directory, folder, manifest = _footage.evidence_of(row, root)
+    directory, folder, manifest = _videos.evidence_of(row, root)
     found = [
-        *_footage.demo(row, root),
-        *_footage.drawn(manifest, [root, directory.root]),
-        *_footage.recorded(directory, folder, manifest),
+        *_videos.demo(row, root),
+        *_videos.replayed(manifest, [root, directory.root]),
+        *_videos.recorded(directory, folder, manifest),
     ]
     if not found:
         advice = " `simwire report DIR --videos all` draws it from the actions."
         raise UsageError(
             f"{row.name} has no video.{advice * bool(manifest.start and manifest.start.evidence == 'actions')}"
         )
-    for footage in found:
-        if camera is None or footage.name.casefold() == camera.strip().casefold():
-            return footage, read_run(directory).actions_of(row.task).hz
+    for video in found:
+        if camera is None or video.name.casefold() == camera.strip().casefold():
+            return video, read_run(directory).actions_of(row.task).hz
     raise UsageError(f"{row.name} has no video of {camera!r:.80}: choose from {', '.join(each.name for each in found)}")
 
 
-def _timed(footage: _footage.Footage, hz: float, rate: float, ticks: int) -> Iterator[tuple[Image.Image, int]]:
+def _timed(video: _videos.Video, hz: float, rate: float, ticks: int) -> Iterator[tuple[Image.Image, int]]:
     """The frames that begin at a tick, of `ticks` a second, and for how many each is shown. The last always is."""
-    for index, frame in enumerate(decode_video(footage.path, hz)):
+    for index, frame in enumerate(decode_video(video.path, hz)):
         lasts = round((index + 1) * ticks / rate) - round(index * ticks / rate)
-        if lasts := lasts + ticks * _LAST_FRAME_SECONDS * (index == footage.frames - 1):
+        if lasts := lasts + ticks * _LAST_FRAME_SECONDS * (index == video.frames - 1):
             yield Image.fromarray(frame.to_ndarray(format="rgb24")), lasts
 
 
-def _write_mp4(path: Path, footage: _footage.Footage, hz: float, rate: float) -> None:
+def _write_mp4(path: Path, video: _videos.Video, hz: float, rate: float) -> None:
     """At a whole multiple of `rate` where there is one, so that every frame lasts as long."""
     fps = min(round(rate * math.ceil(_SLOWEST_MP4 / rate)), _FASTEST[".mp4"])
-    frames = _timed(footage, hz, rate, fps)
+    frames = _timed(video, hz, rate, fps)
     first = next(frames)
     with closing(VideoWriter(path, *first[0].size, fps, _FOR_SHOW)) as writer:
         for image, ticks in itertools.chain([first], frames):
@@ -111,16 +111,16 @@ def _write_mp4(path: Path, footage: _footage.Footage, hz: float, rate: float) ->
                 writer.add(pixels)
 
 
-def _write_gif(path: Path, footage: _footage.Footage, hz: float, rate: float) -> None:
+def _write_gif(path: Path, video: _videos.Video, hz: float, rate: float) -> None:
     """With one palette, so that what stands still neither flickers nor takes room."""
-    ticks, every = 100 if rate <= _FASTEST[".gif"] else _FASTEST[".gif"], max(footage.frames // _PALETTE_FRAMES, 1)
+    ticks, every = 100 if rate <= _FASTEST[".gif"] else _FASTEST[".gif"], max(video.frames // _PALETTE_FRAMES, 1)
     samples = [
-        frame.to_ndarray(format="rgb24") for frame in itertools.islice(decode_video(footage.path, hz), 0, None, every)
+        frame.to_ndarray(format="rgb24") for frame in itertools.islice(decode_video(video.path, hz), 0, None, every)
     ]
     palette = Image.fromarray(np.concatenate(samples)).quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=1)
     frames = [
         (image.quantize(palette=palette, dither=Image.Dither.NONE), 1000 * lasts // ticks)
-        for image, lasts in _timed(footage, hz, rate, ticks)
+        for image, lasts in _timed(video, hz, rate, ticks)
     ]
     first, *others = (image for image, _ in frames)
     first.save(path, "GIF", save_all=True, append_images=others, duration=[ms for _, ms in frames], loop=0)

@@ -1,86 +1,108 @@
 """compare.html: any number of runs in one table and one chart, and each episode beside the baseline's."""
 
-from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from blake3 import blake3
 
-from simwire_bus.stored.run import Scoring
-from simwire_harness.report import findings, standing
+from simwire_bus.stored.summary.intervals import split
+from simwire_bus.stored.summary.schema import Row
+from simwire_harness.report import caveats, comparison_text
+from simwire_harness.report._axis import axis_for
 from simwire_harness.report._chart import chart_of
 from simwire_harness.report._compare_tables import (
     RUN_TITLES,
     TASK_TITLES,
-    PairOfChips,
+    PairOfLinks,
     TaskChange,
     run_files,
     task_files,
 )
-from simwire_harness.report._episodes import Chip, add_episode, errors_among
-from simwire_harness.report._site import Site, render
-from simwire_harness.results.comparison import change_of, counted_pairs, finding
-from simwire_harness.results.lineup import Entrant, Lineup
-from simwire_harness.results.rows import Row
-from simwire_harness.results.sides import Side
-from simwire_harness.results.statistics import split
+from simwire_harness.report._episodes import EpisodeLink, add_episode, errors_among
+from simwire_harness.report._site import Site, render, shown_of
+from simwire_harness.results.compared_runs import ComparedRun
+from simwire_harness.results.comparison import Comparison, RunGroup
+from simwire_harness.results.paired import change_of, conclusion_of, counted_pairs
 
 
-def write_comparison(lineup: Lineup, output_dir: Path | None, *, link_videos: bool = True) -> Path:
+class _Pair(NamedTuple):
+    """An episode of the baseline's run `a`, and the same episode of the row's run `b`."""
+
+    row: RunGroup
+    a: ComparedRun
+    b: ComparedRun
+    episodes: tuple[Row, Row]
+
+    @property
+    def kind(self) -> str:
+        (a, b), scoring = self.episodes, self.a.summary.scoring
+        if a.success is None or b.success is None:
+            return "error"
+        if a.earned(scoring) == b.earned(scoring):
+            return "same solved" if a.success and b.success else "same unsolved"
+        return "gained" if b.earned(scoring) > a.earned(scoring) else "lost"
+
+    @property
+    def rank(self) -> int:
+        """Errors are shown first, then changes, and last what was not played."""
+        if self.kind == "error":
+            return 0 if any(episode.error for episode in self.episodes) else 3
+        return 1 if self.kind in ("gained", "lost") else 2
+
+
+def write_comparison(comparison: Comparison, output_dir: Path | None, *, link_videos: bool = True) -> Path:
     """Write the page, its tables and its JSON, and return the page's path. It needs the runs no more."""
-    run_ids = " ".join(side.summary.run_id for side in lineup.runs)
+    run_ids = " ".join(run.summary.run_id for run in comparison.runs)
     default = Path("simwire-runs", f"compare-{blake3(run_ids.encode()).hexdigest(4)}")
     site = Site(output_dir or default, "compare", link_videos=link_videos)
-    episodes, chart = _Episodes(site, lineup), chart_of(lineup)
-    tasks = [task for row in lineup.others for task in episodes.tasks_of(row)]
+    tasks, chart = _tasks(site, comparison), chart_of(comparison)
+    buckets = comparison.pair.buckets.values() if comparison.pair else ()
     tasks.sort(key=lambda task: (not (task.change.gained or task.change.lost), task.net))
-    files = run_files(lineup, site.root) | ({"chart.svg": render("chart.svg", chart=chart)} if chart else {})
+    files = run_files(comparison, site.root) | ({"chart.svg": render("chart.svg", chart=chart)} if chart else {})
     pairs = [pair for task in tasks for pair in task.pairs]
     return site.write_page(
-        lineup=lineup,
-        findings=findings,
-        standing=standing,
-        finding=lineup.pair and finding(lineup.pair),
-        flags=findings.flags(lineup),
-        errors=errors_among((chip, pair.prefix, pair.context) for pair in pairs for chip in pair.chips),
+        comparison=comparison,
+        comparison_text=comparison_text,
+        caveats=caveats,
+        conclusion=comparison.pair and conclusion_of(comparison.pair),
+        flags=comparison_text.flags(comparison),
+        errors=errors_among((link, pair.prefix, pair.context) for pair in pairs for link in pair.links),
+        axis=axis_for(comparison.measure, (mean for change in buckets for mean in change.means)),
         chart=chart,
         tasks=tasks,
         run_downloads=site.add_files(files, RUN_TITLES),
-        downloads=site.add_files(task_files(lineup, tasks), TASK_TITLES),
+        downloads=site.add_files(task_files(comparison, tasks), TASK_TITLES),
     )
 
 
-class _Episodes:
-    """Each is stored once, however many rows it is shown beside."""
+def _tasks(site: Site, comparison: Comparison) -> list[TaskChange]:
+    """Each row's change in each task. An episode is stored once, however many rows it is shown beside."""
+    numbers = {run.root: number for number, run in enumerate(comparison.runs, 1)}
+    stored: dict[tuple[Path, str], EpisodeLink] = {}
 
-    def __init__(self, site: Site, lineup: Lineup) -> None:
-        self._site, self._lineup = site, lineup
-        self._chips: dict[tuple[Path, str], Chip] = {}
-        self._numbers = {side.root: number for number, side in enumerate(lineup.runs, 1)}
+    def link(run: ComparedRun, episode: Row) -> EpisodeLink:
+        if (key := (run.root, episode.name)) not in stored:
+            stored[key] = add_episode(site, episode, run.root, run.summary.scoring)
+        return stored[key]
 
-    def tasks_of(self, row: Entrant) -> Iterator[TaskChange]:
-        scoring = row.runs[0].summary.scoring
-        pairs = [(a, b, rows) for a, b, _ in row.matches for rows in counted_pairs(a.summary, b.summary)]
-        for task, same in split(pairs, lambda pair: pair[2][0].task).items():
-            change = change_of([rows for *_, rows in same], scoring)
-            chips = [self._pair(row, *pair) for pair in same]
-            yield TaskChange(row.label, task, same[0][2][0].bucket, change, chips)
+    def links(pair: _Pair) -> PairOfLinks:
+        both = link(pair.a, pair.episodes[0]), link(pair.b, pair.episodes[1])
+        if comparison.pair:
+            return PairOfLinks(both, pair.kind, "", "")
+        seed = f", seed {pair.b.summary.seed}" if len(pair.row.seeds) > 1 else ""
+        return PairOfLinks(both, pair.kind, f"{numbers[pair.b.root]}-", f"{pair.row.label}{seed}: ")
 
-    def _pair(self, row: Entrant, a: Side, b: Side, rows: tuple[Row, Row]) -> PairOfChips:
-        chips, kind = (self._chip(a, rows[0]), self._chip(b, rows[1])), _kind(*rows, a.summary.scoring)
-        if self._lineup.pair:
-            return PairOfChips(chips, kind, "", "")
-        context = row.label + f", seed {b.summary.seed}" * (len(row.seeds) > 1)
-        return PairOfChips(chips, kind, f"{self._numbers[b.root]}-", f"{context}: ")
-
-    def _chip(self, side: Side, row: Row) -> Chip:
-        if (key := (side.root, row.name)) not in self._chips:
-            self._chips[key] = add_episode(self._site, row, side.root)
-        return self._chips[key]
-
-
-def _kind(a: Row, b: Row, scoring: Scoring) -> str:
-    if a.success is None or b.success is None:
-        return "error"
-    if a.share(scoring) == b.share(scoring):
-        return "same solved" if a.success and b.success else "same unsolved"
-    return "gained" if b.share(scoring) > a.share(scoring) else "lost"
+    pairs = (
+        _Pair(row, a, b, episodes)
+        for row in comparison.others
+        for a, b, _ in row.matches
+        for episodes in counted_pairs(a.summary, b.summary)
+    )
+    by_task = split(pairs, lambda pair: (pair.row.label, pair.episodes[0].task))
+    tasks = []
+    for ((label, task), same), shown in zip(
+        by_task.items(), shown_of(list(by_task.values()), lambda pair: pair.rank), strict=True
+    ):
+        change = change_of([pair.episodes for pair in same], comparison.first.scoring)
+        tasks.append(TaskChange(label, task, same[0].episodes[0].bucket, change, len(same), list(map(links, shown))))
+    return tasks

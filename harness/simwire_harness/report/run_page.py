@@ -1,26 +1,30 @@
 """report.html: one run."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from simwire_harness.report import standing
+from simwire_bus.stored.summary.intervals import split
+from simwire_bus.stored.summary.schema import Row, Summary, Tally
+from simwire_harness.report import caveats
+from simwire_harness.report._axis import axis_for
 from simwire_harness.report._curves import curves_of
-from simwire_harness.report._episodes import Chip, add_episode, errors_among
-from simwire_harness.report._site import Site
+from simwire_harness.report._episodes import EpisodeLink, add_episode, errors_among
+from simwire_harness.report._site import Site, shown_of
+from simwire_harness.report.hashes import write_hashes
 from simwire_harness.report.run_tables import TITLES, mean_controls, published_tables
-from simwire_harness.results.sides import Side
-from simwire_harness.results.statistics import split
-from simwire_harness.results.summary import Summary, Tally
+from simwire_harness.results.compared_runs import ComparedRun
 
 
 class _Task(NamedTuple):
+    """A row of the page's table. `groups` has the episodes that it shows, and `hidden` counts the rest."""
+
     name: str
     bucket: str
     tally: Tally
     retained: bool
     mean_controls: float | None
-    groups: list[list[Chip]]
+    groups: list[list[EpisodeLink]]
+    hidden: int
 
 
 def write_report(
@@ -28,26 +32,30 @@ def write_report(
 ) -> Path:
     """Write the page and its tables, and return the page's path. `summary_in` is where the rows' paths start."""
     site = Site(output_dir or summary_in, "report", link_videos=link_videos)
-    chips = [add_episode(site, row, summary_in, practice=not summary.scoring.counts(row)) for row in summary.episodes]
-    tasks = list(_tasks(summary, chips))
-    return site.write_page(
+    by_task, tasks = split(summary.episodes, lambda row: row.task), []
+    for (name, rows), shown in zip(by_task.items(), shown_of(list(by_task.values()), _rank), strict=True):
+        parts = split(shown, lambda row: row.group).values()
+        groups = [[add_episode(site, row, summary_in, summary.scoring) for row in part] for part in parts]
+        retained, controls = any(row.retained for row in rows), mean_controls(summary, rows)
+        if tally := summary.tasks.get(name):
+            tasks.append(_Task(name, rows[0].bucket, tally, retained, controls, groups, len(rows) - len(shown)))
+    figures = [tally.measured(summary.scoring.measure) for tally in summary.buckets.values()]
+    tables = published_tables(summary)
+    page = site.write_page(
         summary=summary,
-        standing=standing,
-        flags=list(standing.flags(summary)),
-        remarks=[*standing.remarks(summary), *standing.measured_on(Side(summary, summary_in))],
-        errors=errors_among((chip, "", "") for chip in chips),
+        caveats=caveats,
+        flags=list(caveats.flags(summary)),
+        remarks=[*caveats.remarks(summary), *caveats.measured_on(ComparedRun(summary, summary_in))],
+        errors=errors_among((link, "", "") for task in tasks for group in task.groups for link in group),
         tasks=tasks,
+        axis=axis_for(summary.measure, (end for mean, interval in figures for end in (mean, *(interval or ())))),
         curves=curves_of(summary.episodes, summary.scoring),
-        downloads=site.add_files(published_tables(summary), TITLES),
+        downloads=site.add_files(tables, TITLES),
     )
+    write_hashes(site.root, summary, [page.name, *(f"report/{name}" for name in tables)])
+    return page
 
 
-def _tasks(summary: Summary, chips: list[Chip]) -> Iterator[_Task]:
-    by_task = split(zip(summary.episodes, chips, strict=True), lambda pair: pair[0].task)
-    for name, tally in summary.tasks.items():
-        rows = [row for row, _ in by_task[name]]
-        groups = [
-            [chip for _, chip in part] for part in split(by_task[name], lambda pair: pair[0].group or "").values()
-        ]
-        retained = any(row.retained for row in rows)
-        yield _Task(name, rows[0].bucket, tally, retained, mean_controls(summary, rows), groups)
+def _rank(row: Row) -> int:
+    """Errors are shown first, and last what was not played."""
+    return {"error": 0, "missing": 2}.get(row.verdict, 1)

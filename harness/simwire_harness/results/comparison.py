@@ -1,204 +1,245 @@
-"""Two runs of one protocol, paired episode by episode."""
+"""Any number of runs in one table: a row for each policy or condition, with its paired difference from a baseline."""
 
-import operator
-from collections import defaultdict
+import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 from simwire_bus.errors import UsageError
-from simwire_bus.stored.lineup import Varied
-from simwire_bus.stored.records import FORMAT_VERSION, FULL_POINTS, fields_of
-from simwire_bus.stored.run import Scoring
-from simwire_harness.console import some_of
-from simwire_harness.results.rows import Row
-from simwire_harness.results.sides import without_seed
-from simwire_harness.results.statistics import ALPHA, Difference, Pair, mean_difference, split
-from simwire_harness.results.summary import Summary, trial_of
+from simwire_bus.stored.comparison import Difference, PairedComparison, Varied
+from simwire_bus.stored.files import user_path
+from simwire_bus.stored.summary.intervals import ALPHA, Estimate, split
+from simwire_bus.stored.summary.schema import Interval, Measure, Summary
+from simwire_bus.stored.summary.tallies import measured_mean, samples_of, strata
+from simwire_harness.results import labels as naming
+from simwire_harness.results.compared_runs import ComparedRun, policy_changes, what_varies
+from simwire_harness.results.paired import check_conditions, compare, has_pairs, paired_difference
+from simwire_harness.results.statistics import difference_of, holm, mean_of, t_test
 
-Rows = tuple[Row, Row]
-_NO_FINDING = {
-    "policy": "either policy is better",
-    "conditions": "the conditions change the result",
-    "renderer": "the renderer changes the result",
-}
+
+class Match(NamedTuple):
+    """A run, and a run of the baseline under the same seed."""
+
+    a: ComparedRun
+    b: ComparedRun
+    paired: PairedComparison | None
+    """None if no episode has an outcome in both."""
 
 
 @dataclass(frozen=True)
-class Change:
-    """Successes of A and of B in the pairs that have both outcomes. `gained` and `lost` go by the measure."""
+class RunGroup:
+    """A row of a comparison: one run, or several that pool. Its figures are in the measure's unit."""
 
-    pairs: int
-    a: int
-    b: int
-    gained: int
-    lost: int
-    points: tuple[float, float] | None = None
-    """The means of A and of B, on a track that is scored by points."""
+    label: str
+    runs: list[ComparedRun]
+    x: float | None = None
+    mean: float | None = None
+    """Weighted as the headline is. None unless every episode has an outcome."""
+    interval: Interval | None = None
+    difference: Difference | None = None
+    """From the baseline. Its interval and its p-value are corrected for the number of comparisons."""
+    uncorrected_p: float | None = None
+    matches: Sequence[Match] = ()
 
     @property
-    def percent(self) -> tuple[float, float]:
-        """What A and B earned, of 100."""
-        return self.points or (100 * self.a / (self.pairs or 1), 100 * self.b / (self.pairs or 1))
+    def seeds(self) -> list[int]:
+        return sorted({run.summary.seed for run in self.runs})
+
+    @property
+    def score(self) -> float | None:
+        return self.mean if all(run.summary.score is not None for run in self.runs) else None
+
+    @property
+    def verdict(self) -> str:
+        """A gain or a loss, if the test shows one."""
+        if self.difference is None or self.difference.p_value >= ALPHA:
+            return "unclear"
+        return "gain" if self.difference.difference > 0 else "loss"
+
+    def mean_of(self, bucket: str) -> float | None:
+        rows = [(row, s.summary.scoring) for s in self.runs for row in s.summary.counted if row.bucket == bucket]
+        if any(row.success is None for row, _ in rows):
+            return None
+        return fmean(row.earned(scoring) for row, scoring in rows)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Comparison:
-    """The contents of compare.json. Practice episodes are left out of all of it."""
+    """The rows in their order, one of which is the baseline. `along` names the number that orders them."""
 
-    format_version: int = FORMAT_VERSION
-    run_ids: tuple[str, str]
-    protocol_id: str
-    """Of A."""
-    varies: Varied = "policy"
-    scored: bool
-    complete: bool
-    headline: str
-    measure: str = "success"
-    overall: Difference
-    """In the measure's unit, as a summary's score is."""
-    buckets: dict[str, Change]
-    tasks: dict[str, Change]
-    unpaired: list[str]
-    """Episodes that lack an outcome in either run."""
+    rows: list[RunGroup]
+    baseline: RunGroup
+    varies: Varied
+    along: str | None
 
     @property
-    def in_hundredths(self) -> list[float]:
-        """The difference and the ends of its interval, in points or in percentage points."""
-        scale = 1 if self.measure == "points" else 100
-        return [scale * value for value in (self.overall.difference, self.overall.low, self.overall.high)]
+    def runs(self) -> list[ComparedRun]:
+        return [run for row in self.rows for run in row.runs]
+
+    @property
+    def first(self) -> Summary:
+        """One run's summary, for all that the runs have in common."""
+        return self.rows[0].runs[0].summary
+
+    @property
+    def measure(self) -> Measure:
+        return self.first.measure
+
+    @property
+    def others(self) -> list[RunGroup]:
+        return [row for row in self.rows if row is not self.baseline]
+
+    @property
+    def complete(self) -> bool:
+        return all(run.summary.complete for run in self.runs)
+
+    @property
+    def pair(self) -> PairedComparison | None:
+        """The paired comparison, if there are just the two runs A and B."""
+        return self.others[0].matches[0].paired if len(self.runs) == len(self.rows) == 2 else None
 
 
-def compare(a: Summary, b: Summary, varies: Varied = "policy", names: tuple[str, str] = ("A", "B")) -> Comparison:
-    check_conditions(a, b, varies, names)
-    if (overall := paired_difference([a], [b])) is None:
-        raise UsageError("no episode has an outcome in both runs, so there is nothing to compare")
-    counted, scoring = counted_pairs(a, b), a.scoring
-    paired = [rows for rows in counted if _has_outcomes(rows)]
-    _check_initial_states(paired, names)
-    by_bucket, by_task = split(paired, lambda rows: rows[0].bucket), split(paired, lambda rows: rows[0].task)
-    return Comparison(
-        run_ids=(a.run_id, b.run_id),
-        protocol_id=a.protocol_id,
-        varies=varies,
-        scored=a.scored and b.scored,
-        complete=a.complete and b.complete,
-        headline=headline_of([a, b]),
-        measure=scoring.measure,
-        overall=overall,
-        buckets={bucket: change_of(by_bucket[bucket], scoring) for bucket in a.buckets if bucket in by_bucket},
-        tasks={task: change_of(by_task[task], scoring) for task in a.tasks},
-        unpaired=[rows[0].name for rows in counted if not _has_outcomes(rows)],
+def build_comparison(
+    runs: Sequence[ComparedRun], labels: Sequence[str] = (), baseline: str | None = None, along: str | None = None
+) -> Comparison:
+    """Compare the runs. Those with one label pool, and with no labels those of one policy, among over two runs."""
+    varies = what_varies(runs)
+    rows = _labelled(runs, naming.checked_labels(labels, len(runs))) if labels else _unlabelled(runs, varies)
+    is_pair = len(runs) == len(rows) == 2
+    if not is_pair:
+        _check_rows(rows, varies)
+    axis = naming.axis_of([row.runs for row in rows], along) if along is not None or not is_pair else None
+    if axis:
+        rows = sorted((replace(row, x=x) for row, x in zip(rows, axis[1], strict=True)), key=lambda row: row.x or 0)
+    rows = [_measured(row, varies) for row in rows]
+    base = _chosen(rows, baseline) if baseline is not None else _usual(rows, runs[0], varies, is_pair)
+    others = [_against(base, row, varies, ALPHA / (len(rows) - 1), is_pair) for row in rows if row is not base]
+    corrected = {row.label: row for row in _corrected(others)}
+    rows = [base, *corrected.values()] if is_pair else [corrected.get(row.label, row) for row in rows]
+    return Comparison(rows, base, varies, axis[0] if axis else None)
+
+
+def _labelled(runs: Sequence[ComparedRun], labels: Sequence[str]) -> list[RunGroup]:
+    parts = split(zip(labels, runs, strict=True), lambda pair: pair[0])
+    return [RunGroup(label, [run for _, run in part]) for label, part in parts.items()]
+
+
+def _unlabelled(runs: Sequence[ComparedRun], varies: Varied) -> list[RunGroup]:
+    pools: list[list[ComparedRun]] = []
+    for run in runs:
+        pool = next((pool for pool in pools if len(runs) > 2 and _is_another_seed(pool, run, varies)), None)
+        if pool is None:
+            pools.append(pool := [])
+        pool.append(run)
+    return [RunGroup(label, pool) for label, pool in zip(naming.labels_of(pools, varies), pools, strict=True)]
+
+
+def _is_another_seed(pool: Sequence[ComparedRun], run: ComparedRun, varies: Varied) -> bool:
+    alike = (pool[0].conditions, pool[0].renderer) == (run.conditions, run.renderer)
+    is_new = all(each.summary.seed != run.summary.seed for each in pool)
+    return alike and is_new and not policy_changes(pool[0], run, trusting=varies != "policy")
+
+
+def _check_rows(rows: Sequence[RunGroup], varies: Varied) -> None:
+    runs = [run for row in rows for run in row.runs]
+    run_id, times = Counter(run.summary.run_id for run in runs).most_common(1)[0]
+    if times > 1:
+        roots = dict.fromkeys(str(run.root) for run in runs if run.summary.run_id == run_id)
+        raise UsageError(f"one run is there {times} times, as {' and '.join(roots)}: name each run once")
+    for row in rows:
+        for run in row.runs:
+            check_conditions(runs[0].summary, run.summary, varies, (str(runs[0].root), str(run.root)), seeds=False)
+        if len({(run.conditions, run.renderer) for run in row.runs}) > 1:
+            raise UsageError(f"the runs labelled {row.label} differ in {varies}, and do not pool: label them apart")
+        if row.seeds != rows[0].seeds:
+            seeds = " and ".join(f"{each.label} has {', '.join(map(str, each.seeds))}" for each in (rows[0], row))
+            raise UsageError(
+                f"these runs cannot be paired, since their seeds differ: {seeds}. Play each under the same seeds, "
+                "or give one --label to the runs that are to pool."
+            )
+        if len(set(Counter(run.summary.seed for run in row.runs).values())) > 1:
+            raise UsageError(f"{row.label} has more runs under one seed than under another: give it as many of each")
+
+
+def _chosen(rows: Sequence[RunGroup], asked: str) -> RunGroup:
+    """The row that was asked for by its label, or by the folder of one of its runs."""
+    name = " ".join(asked.split())
+    folder = Path() if "\0" in asked else user_path(asked).resolve()
+    found = [row for row in rows if row.label == name] or [r for r in rows if r.label.casefold() == name.casefold()]
+    if found := found or [row for row in rows if folder in [run.root for run in row.runs]]:
+        return found[0]
+    known = "; ".join(row.label for row in rows)
+    raise UsageError(f"--baseline {name[:200]} is neither the folder of one of these runs nor a label: {known}")
+
+
+def _usual(rows: Sequence[RunGroup], first: ComparedRun, varies: Varied, is_pair: bool) -> RunGroup:
+    """The default baseline: the first row, or where the conditions of over two runs differ, that with the fewest."""
+    if is_pair:
+        return next(row for row in rows if row.runs[0] is first)
+    conditions = [row.runs[0].conditions for row in rows]
+    counts = [len(each.perturbations) + bool(each.delay) + bool(each.cameras) for each in conditions]
+    return rows[counts.index(min(counts)) if varies == "conditions" else 0]
+
+
+def _policy_means(row: RunGroup, varies: Varied) -> list[float]:
+    """The mean of each policy in the row, in the order of their seeds. Runs of one policy are only more episodes."""
+    policies: list[list[ComparedRun]] = []
+    for run in sorted(row.runs, key=lambda run: run.summary.seed):
+        same = next((p for p in policies if not policy_changes(p[0], run, trusting=varies != "policy")), None)
+        if same is None:
+            policies.append(same := [])
+        same.append(run)
+    return [fmean(run.summary.lower_bound or 0 for run in runs) for runs in policies]
+
+
+def _measured(row: RunGroup, varies: Varied) -> RunGroup:
+    """The row with its mean and interval, if it is complete."""
+    summaries = [run.summary for run in row.runs]
+    if not all(summary.complete for summary in summaries):
+        return row
+    scoring = summaries[0].scoring
+    samples = [part for each in summaries for part in samples_of(each, strata(each.counted, scoring.headline))]
+    mean, interval = measured_mean(samples, scoring.measure)
+    if interval is None or sum(map(len, samples)) == 1:
+        return replace(row, mean=mean)
+    highest, policies = summaries[0].measure.highest, mean_of(_policy_means(row, varies))
+    return replace(row, mean=mean, interval=_widened(interval, policies, ALPHA, (0, highest) if highest else None))
+
+
+def _widened(interval: Interval, policies: Estimate, alpha: float, bounds: Interval | None) -> Interval:
+    """The least interval within `bounds` that holds both this one and Student's over the policies."""
+    ends, (least, most) = (*interval, *(policies.interval(alpha) or ())), bounds or (-math.inf, math.inf)
+    return max(min(ends), least), min(max(ends), most)
+
+
+def _against(base: RunGroup, row: RunGroup, varies: Varied, alpha: float, is_pair: bool) -> RunGroup:
+    by_seed = {run.summary.seed: run for run in reversed(base.runs)}
+    matches = []
+    for b in row.runs:
+        a = by_seed.get(b.summary.seed, base.runs[0])
+        names = ("A", "B") if is_pair else (str(a.root), str(b.root))
+        can_pair = is_pair or has_pairs(a.summary, b.summary)
+        matches.append(Match(a, b, compare(a.summary, b.summary, varies, names) if can_pair else None))
+    difference = paired_difference([s.summary for s in base.runs], [s.summary for s in row.runs], alpha)
+    if difference and base.mean is not None and row.mean is not None:
+        means = _policy_means(base, varies), _policy_means(row, varies)
+        one_a_seed = len(base.runs) == len(row.runs) == len(row.seeds) == len(means[0]) == len(means[1])
+        policies, highest = difference_of(*means, paired=one_a_seed), row.runs[0].summary.measure.highest
+        difference = replace(difference, p_value=max(difference.p_value, t_test(policies)))
+        if difference.interval:
+            low, high = _widened(difference.interval, policies, alpha, (-highest, highest) if highest else None)
+            difference = replace(difference, low=low, high=high)
+    return replace(
+        row, matches=matches, difference=difference, uncorrected_p=difference.p_value if difference else None
     )
 
 
-def paired_difference(a: Sequence[Summary], b: Sequence[Summary], alpha: float = ALPHA) -> Difference | None:
-    """Where a side has several runs under one seed, an episode has the mean of their outcomes."""
-    of_a, of_b = _shares(a), _shares(b)
-    complete = all(summary.complete for summary in (*a, *b))
-    by_stratum = defaultdict(list)
-    for summary in {summary.seed: summary for summary in a}.values():
-        for row in summary.counted:
-            if (key := (summary.seed, row.name)) in of_a and key in of_b:
-                stratum = row.bucket if complete and summary.scoring.headline == "buckets" else ""
-                by_stratum[stratum].append(Pair(of_a[key], *trial_of(row, summary, of_b[key])))
-    if not by_stratum:
-        return None
-    difference = mean_difference(list(by_stratum.values()), alpha)
-    return _in_points(difference) if a[0].by_points else difference
-
-
-def _shares(summaries: Sequence[Summary]) -> dict[tuple[int, str], float]:
-    """By seed and episode, of those that have an outcome in every run."""
-    rows = defaultdict(list)
-    for summary in summaries:
-        for row in summary.counted:
-            rows[summary.seed, row.name].append(row)
-    played = {key: same for key, same in rows.items() if _has_outcomes(same)}
-    return {key: fmean(row.share(summaries[0].scoring) for row in same) for key, same in played.items()}
-
-
-def headline_of(summaries: Sequence[Summary]) -> str:
-    """What a difference between these is in."""
-    if all(summary.complete for summary in summaries):
-        return summaries[0].headline
-    return f"{'mean points' if summaries[0].by_points else 'pooled rate'} of the pairs that have both outcomes"
-
-
-def has_pairs(a: Summary, b: Summary) -> bool:
-    return any(map(_has_outcomes, counted_pairs(a, b)))
-
-
-def counted_pairs(a: Summary, b: Summary) -> list[Rows]:
-    """In A's order. The order of tasks changes no episode, so B's may differ."""
-    of_b = {row.name: row for row in b.episodes}
-    return [(row, of_b[row.name]) for row in a.counted]
-
-
-def finding(comparison: Comparison) -> str:
-    """What the test allows one to say."""
-    overall = comparison.overall
-    if overall.p_value >= ALPHA:
-        return f"These episodes do not show that {_NO_FINDING[comparison.varies]}."
-    better = "B" if overall.difference > 0 else "A"
-    return f"{better} did better than chance would explain, at the 5% level."
-
-
-def check_conditions(a: Summary, b: Summary, varies: Varied, names: tuple[str, str], *, seeds: bool = True) -> None:
-    """Unless it is the policy that `varies`, the protocols are known to differ only in that."""
-
-    def conditions(summary: Summary) -> dict[str, object]:
-        protocol = summary.protocol_id if seeds else without_seed(summary.protocol_id, summary.seed)
-        shared = {"protocol": varies == "policy" and protocol, "seed": seeds and summary.seed}
-        return {**shared, **fields_of(summary.budgets)}
-
-    first, second = conditions(a), conditions(b)
-    keys = [key for key in first if first[key] != second[key]]
-    different = [f"{key} is {first[key]} in {names[0]} and {second[key]} in {names[1]}" for key in keys]
-    if schedule := _schedule_difference(a.episodes, b.episodes, names):
-        different.append(f"the schedules differ: {schedule}")
-    if different:
-        pooling = " To pool the seeds of one policy, give its runs the same --label." * ("seed" in keys)
-        raise UsageError(
-            f"these runs cannot be compared: {'; '.join(different)}. `simwire eval --manifest "
-            f"{names[0]}{' --oracle' * a.oracle}` plays a policy under {names[0]}'s conditions.{pooling}"
-        )
-
-
-def _schedule_difference(a: Sequence[Row], b: Sequence[Row], names: tuple[str, str]) -> str | None:
-    for side, ours, theirs in zip(names, (a, b), (b, a), strict=True):
-        known = {row.name for row in theirs}
-        if extra := [row for row in ours if row.name not in known]:
-            return f"only {side} has {some_of([f'{row.task} episode {row.episode}' for row in extra], 1)}"
-    return None
-
-
-def _check_initial_states(paired: Sequence[Rows], names: tuple[str, str]) -> None:
-    """The goal counts too: a reset writes it into the model, which the state's hash leaves out."""
-
-    def start(row: Row) -> tuple[object, ...]:
-        return row.initial_state_sha256, row.goal, row.notes
-
-    if apart := [a for a, b in paired if start(a) != start(b)]:
-        raise UsageError(
-            f"{' and '.join(names)} cannot be compared: the initial state differs in {len(apart)} of {len(paired)} "
-            f"episodes, first in {apart[0].task} episode {apart[0].episode}. `simwire replay` shows which run this "
-            "machine reproduces."
-        )
-
-
-def _has_outcomes(rows: Sequence[Row]) -> bool:
-    return all(row.success is not None for row in rows)
-
-
-def _in_points(shares: Difference) -> Difference:
-    difference, low, high = (round(FULL_POINTS * value, 9) for value in (shares.difference, shares.low, shares.high))
-    return replace(shares, difference=difference, low=low, high=high)
-
-
-def change_of(pairs: Sequence[Rows], scoring: Scoring) -> Change:
-    paired = list(filter(_has_outcomes, pairs))
-    a, b = ([rows[side].share(scoring) for rows in paired] for side in (0, 1))
-    solved_a, solved_b = (sum(bool(rows[side].success) for rows in paired) for side in (0, 1))
-    points = (FULL_POINTS * fmean(a), FULL_POINTS * fmean(b)) if paired and scoring.measure == "points" else None
-    return Change(len(paired), solved_a, solved_b, sum(map(operator.lt, a, b)), sum(map(operator.gt, a, b)), points)
+def _corrected(rows: Sequence[RunGroup]) -> list[RunGroup]:
+    adjusted = holm([row.difference.p_value if row.difference else 1.0 for row in rows])
+    return [
+        replace(row, difference=row.difference and replace(row.difference, p_value=p_value))
+        for row, p_value in zip(rows, adjusted, strict=True)
+    ]

@@ -9,17 +9,17 @@ from contextlib import suppress
 from dataclasses import replace
 
 from simwire_bus.errors import UsageError
+from simwire_bus.stored.comparison import Varied
 from simwire_bus.stored.conditions import Conditions, read_conditions
-from simwire_bus.stored.lineup import Varied
-from simwire_harness.results.sides import Side
+from simwire_harness.results.compared_runs import ComparedRun
 
 MAX_LABEL = 80
-Runs = Sequence[Side]
+Runs = Sequence[ComparedRun]
 _NUMBER = r"(\d+(?:\.\d+)?(?:e-?\d+)?)"
 
 
 def labels_of(rows: Sequence[Runs], varies: Varied) -> list[str]:
-    """The first kind of name that is another for each row."""
+    """A label for each row: the first kind of name that tells them all apart."""
     candidates = [list(map(_shortened, names)) for names in _candidates(rows, varies)]
     numbered = [f"{name} ({index})" for index, name in enumerate(candidates[0], 1)]
     return next((names for names in candidates if len(set(names)) == len(rows)), numbered)
@@ -35,7 +35,7 @@ def checked_labels(labels: Sequence[str], runs: int) -> list[str]:
 
 
 def label_of(conditions: Conditions) -> str:
-    """As `robustness --under` takes them."""
+    """The conditions as `robustness --under` takes them."""
     options = conditions.as_options().items()
     return ",".join(text if name == "perturb" else f"{name}:{text}" for name, text in options if text) or "clean"
 
@@ -68,8 +68,8 @@ def axis_of(rows: Sequence[Runs], asked: str | None) -> tuple[str, list[float]] 
 
 
 def _delays(rows: Sequence[Runs]) -> list[dict[str, object]] | None:
-    """Where rows differ only in a delay of one unit, that stands in for the arguments."""
-    imposed = [runs[0].imposed for runs in rows]
+    """Each row's delay as its one argument, where the rows differ only in a delay of one unit."""
+    imposed = [runs[0].conditions for runs in rows]
     units = {each.delay.unit for each in imposed if each.delay}
     if len({replace(each, delay=None) for each in imposed}) > 1 or units not in ({"controls"}, {"ms"}):
         return None
@@ -80,7 +80,7 @@ def _candidates(rows: Sequence[Runs], varies: Varied) -> Iterator[list[str]]:
     if varies == "policy":
         yield from _names_of_policies(rows)
     else:
-        names = [label_of(runs[0].imposed) if varies == "conditions" else runs[0].renderer for runs in rows]
+        names = [label_of(runs[0].conditions) if varies == "conditions" else runs[0].renderer for runs in rows]
         yield names
         yield [f"{name} in {runs[0].root.name}" for name, runs in zip(names, rows, strict=True)]
 
@@ -101,14 +101,14 @@ def _names_of_policies(rows: Sequence[Runs]) -> Iterator[list[str]]:
 
 
 def _title(runs: Runs) -> str:
-    """Runs that pool may each have a profile of their own."""
-    titles = {side.summary.title for side in runs}
+    """The title of a row, whose runs may each have a profile of their own."""
+    titles = {run.summary.title for run in runs}
     return titles.pop() if len(titles) == 1 or not runs[0].identities else runs[0].identities[0].spec
 
 
-def _arguments(side: Side) -> dict[str, object]:
+def _arguments(run: ComparedRun) -> dict[str, object]:
     with suppress(IndexError, ValueError, TypeError, RecursionError):
-        return dict(json.loads(side.identities[0].args))
+        return dict(json.loads(run.identities[0].args))
     return {}
 
 
@@ -120,7 +120,7 @@ def _stated(name: str, arguments: Sequence[dict[str, object]]) -> list[str]:
 
 
 def _differing_parts(paths: Sequence[str]) -> list[str]:
-    """Without the folders in which they all begin."""
+    """The paths without the folders in which they all begin."""
     folders = zip(*(path.split("/")[:-1] for path in paths), strict=False)
     shared = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, folders)))
     return [path.split("/", shared)[-1] or path for path in paths]

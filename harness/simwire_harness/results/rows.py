@@ -2,56 +2,27 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from simwire_bus.stored.journal import holds_events
 from simwire_bus.stored.layout import EVENTS, RunDirectory
-from simwire_bus.stored.records import FULL_POINTS, Attempt, Break, Counters, Measurements, PolicyIdentity, Result, Slot
-from simwire_bus.stored.run import Run, Scoring
+from simwire_bus.stored.records import Attempt, Counters, Result, Slot
+from simwire_bus.stored.run import Run
 from simwire_bus.stored.sealing import Sealed
+from simwire_bus.stored.summary.intervals import split
+from simwire_bus.stored.summary.schema import Row
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.manifest import Manifest, file_hash, holds, inside, read_manifest
-from simwire_harness.results.statistics import split
 
-NOT_ATTEMPTED, RUNNING, DUPLICATE, OTHER_BUDGETS = "not_attempted", "running", "duplicate", "other_budgets"
+RUNNING, DUPLICATE, OTHER_BUDGETS = "running", "duplicate", "other_budgets"
 EVIDENCE_LOST = "evidence_lost"
-
-
-@dataclass(kw_only=True)
-class Row(Measurements, Counters, Slot):
-    """A scheduled episode and its last attempt. Paths are from the summary's directory."""
-
-    success: bool | None = None
-    end_reason: str = NOT_ATTEMPTED
-    policy: PolicyIdentity | None = None
-    attempts: int = 0
-    breaks: tuple[Break, ...] = ()
-    retained: bool = False
-    """Whether another command played it."""
-    evidence: str | None = None
-    evidence_problem: str | None = None
-    video: str | None = None
-
-    @property
-    def verdict(self) -> str:
-        return {True: "success", False: "failure", None: "error" if self.error else "missing"}[self.success]
-
-    def share(self, scoring: Scoring) -> float:
-        """What it earned, from 0 to 1. With no outcome, that is nothing."""
-        if scoring.measure == "success" or self.success is None:
-            return float(bool(self.success))
-        return min(max((self.points or 0) / FULL_POINTS, 0), 1)
-
-    @property
-    def recorded_here(self) -> bool:
-        return self.evidence is not None and Path(self.evidence).parent == Path("episodes")
 
 
 def build_rows(
     run: Run, attempts: Sequence[Attempt], retained: Collection[str] | None, recorded_in: Path, summary_in: Path
 ) -> list[Row]:
-    """`retained` holds the IDs of episodes that earlier commands played. It is None for a merge, which plays none."""
+    """The rows of a run. `retained` holds the IDs of episodes that earlier commands played, and is None for a merge."""
     by_slot = split(attempts, lambda attempt: attempt.claim.slot.name)
     rows = []
     in_reach = RunDirectory(recorded_in).run_file.exists()  # under `--connect` it may be on another machine

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import msgspec
 
-from simwire_harness.results.rows import Row
+from simwire_bus.stored.summary.schema import Row
 
 _MOST_WARNINGS = 20
 

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from simwire_bus.stored.records import REPLAY_DIFFERS
+from simwire_bus.stored.summary.intervals import split
+from simwire_bus.stored.summary.schema import NOT_ATTEMPTED, Row
 from simwire_harness.console import counted, some_of
-from simwire_harness.results.rows import NOT_ATTEMPTED, RUNNING, Row
-from simwire_harness.results.statistics import split
+from simwire_harness.results.rows import RUNNING
 from simwire_harness.run._continuing import Survey
 
 Again = Callable[[Path, Sequence[str]], str]

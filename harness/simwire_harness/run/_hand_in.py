@@ -8,12 +8,12 @@ import numpy as np
 from simwire_bus.errors import SimwireError, explain
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.run import Run
+from simwire_bus.stored.summary.schema import Row
 from simwire_bus.stored.trajectory import read_trajectory, write_trajectory
 from simwire_bus.stored.versioned import write_record
 from simwire_harness.check.grade import Entry, form_of, grade_all
 from simwire_harness.check.hand_in import hand_in_file, hand_in_problem, last_trajectory
 from simwire_harness.console import note
-from simwire_harness.results.rows import Row
 
 
 def hand_in(rows: Sequence[Row], directory: RunDirectory, run: Run) -> list[Row]:

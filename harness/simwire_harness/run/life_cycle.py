@@ -11,9 +11,12 @@ from pathlib import Path
 from simwire_bus.errors import SimwireError, UsageError, explain
 from simwire_bus.processes import stop_flag
 from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.policy_names import policy_names
 from simwire_bus.stored.records import Attempt, Slot
 from simwire_bus.stored.run import Run
-from simwire_bus.stored.versioned import write_record
+from simwire_bus.stored.summary.file import write_summary
+from simwire_bus.stored.summary.intervals import split
+from simwire_bus.stored.summary.schema import Row, Summary
 from simwire_evidence.manifest import holds
 from simwire_evidence.record.adopt import adopt
 from simwire_harness.console import note, say, warn
@@ -23,11 +26,9 @@ from simwire_harness.process.node_process import WarmNodes
 from simwire_harness.process.policy_supervisor import PolicyChanged
 from simwire_harness.report.run_page import write_report
 from simwire_harness.report.terminal import show_summary
-from simwire_harness.results.players import players
-from simwire_harness.results.rows import EVIDENCE_LOST, Row, build_rows
+from simwire_harness.results.rows import EVIDENCE_LOST, build_rows
 from simwire_harness.results.server_warnings import server_warnings
-from simwire_harness.results.statistics import split
-from simwire_harness.results.summary import Summary, summarise
+from simwire_harness.results.summary import summarise
 from simwire_harness.run._admission import Admission, may_have_earned
 from simwire_harness.run._advice import Again, advice
 from simwire_harness.run._continuing import Survey, Surveyor
@@ -127,7 +128,7 @@ class OpenRun:
             rows = hand_in(rows, RunDirectory(self.summary_in), self.run)
         summary = summarise(self.run, rows, list(_warnings(rows)))
         show_summary(summary)
-        write_record(RunDirectory(self.summary_in).summary_file, summary)
+        write_summary(RunDirectory(self.summary_in), summary)
         say(f"Results: {self.summary_in}")
         _report(summary, self.summary_in)
         ours = {attempt.claim.slot.name for attempt in attempts if attempt.claim.run_id == self.run.run_id}
@@ -208,7 +209,7 @@ def _lacks_evidence(row: Row) -> bool:
 
 
 def _warnings(rows: Sequence[Row]) -> Iterator[str]:
-    if len(names := players(rows)) > 1:
+    if len(names := policy_names(rows)) > 1:
         yield f"these results mix several policies: {'; '.join(names)}"
     yield from server_warnings(rows)
     if lacking := [row for row in rows if _lacks_evidence(row)]:

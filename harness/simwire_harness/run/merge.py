@@ -10,16 +10,16 @@ from typing import NamedTuple
 from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.stored.journal import holds_events
 from simwire_bus.stored.layout import RunDirectory, entries
+from simwire_bus.stored.policy_names import changes, model_of
 from simwire_bus.stored.records import FORMAT_VERSION, Attempt, Claim, PolicyIdentity
 from simwire_bus.stored.run import Run, differences
+from simwire_bus.stored.summary.intervals import split
+from simwire_bus.stored.summary.schema import Row
 from simwire_evidence.check.agreement import part_differences
 from simwire_evidence.check.episode import changed_files
 from simwire_evidence.manifest import episode_folders, holds, read_manifest, read_run
 from simwire_evidence.record.adopt import adopt
 from simwire_harness.console import counted, note, some_of, with_progress
-from simwire_harness.results.players import changes, model_of
-from simwire_harness.results.rows import Row
-from simwire_harness.results.statistics import split
 from simwire_harness.run.directory import take_merged_directory
 from simwire_harness.run.life_cycle import OpenRun
 from simwire_node.attempts.ledger import INTERRUPTED, Ledger

@@ -294,6 +294,8 @@ class Episode:
             _problem_in(self._log.end)
 
     def _misgraded(self, result: Result) -> str | None:
+        if self._track.scoring.measure == "return" and not math.isfinite(result.total_reward or 0):
+            return f"the track is scored by its return, and the simulator's rewards add up to {result.total_reward}"
         if self._track.scoring.measure != "points" or (result.points is not None and 0 <= result.points <= FULL_POINTS):
             return None
         return f"the track is scored by points from 0 to {FULL_POINTS}, and the simulator gave {result.points}"

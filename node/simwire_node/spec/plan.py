@@ -9,6 +9,7 @@ from functools import cached_property
 from simwire_bus.stored.action_space import ActionSpace
 from simwire_bus.stored.conditions import Conditions
 from simwire_bus.stored.contracts import ActionContract, Limits, ObservationContract, TaskSpec
+from simwire_bus.stored.protocol import ProtocolSpec
 from simwire_bus.stored.records import Budgets, Slot, now
 from simwire_bus.stored.run import Orientation, Run, Scoring, Settings
 from simwire_bus.wire.limits import MAX_CHUNK
@@ -37,20 +38,25 @@ class Plan:
     is_excerpt: bool = False
 
     @cached_property
-    def protocol_id(self) -> str:
+    def protocol(self) -> ProtocolSpec:
         settings, track, budgets, clock = self.settings, self.track, self.budgets, self.track.shared_clock
-        modifiers = {
-            "+raster-v1": settings.renderer == "raster" and not settings.state_only_smoke,
-            "+oracle": settings.oracle,
-            "+clip": settings.clip_actions,
-            f"+steps{budgets.max_steps}": budgets.max_steps != clock.horizon,
-            f"+wall{budgets.episode_seconds or 0:.15g}": budgets.episode_seconds != clock.episode_seconds,
-            "+state-only": settings.state_only_smoke,
-            f"+seed{self.seed}": track.schedule.seed_by_episode and self.seed != track.schedule.seed,
-            "+excerpt": self.is_excerpt,
-        }
-        applied = "".join(name for name, applies in modifiers.items() if applies)
-        return track.protocol_ids[self.orientation] + applied + self.conditions.modifiers
+        return ProtocolSpec(
+            base=track.protocol_ids[self.orientation],
+            rasteriser="raster-v1" if settings.renderer == "raster" and not settings.state_only_smoke else None,
+            oracle=settings.oracle,
+            clip_actions=settings.clip_actions,
+            max_steps=budgets.max_steps if budgets.max_steps != clock.horizon else None,
+            episode_seconds=budgets.episode_seconds or 0 if budgets.episode_seconds != clock.episode_seconds else None,
+            state_only=settings.state_only_smoke,
+            seed=self.seed if track.schedule.seed_by_episode and self.seed != track.schedule.seed else None,
+            excerpt=self.is_excerpt,
+            conditions=self.conditions.modifiers,
+            measured_delay=self.measures_delay,
+        )
+
+    @cached_property
+    def protocol_id(self) -> str:
+        return self.protocol.id
 
     @cached_property
     def conditions(self) -> Conditions:
@@ -160,6 +166,7 @@ class Plan:
             created=now(),
             track=track.name,
             protocol_id=self.protocol_id,
+            protocol=self.protocol,
             profile=self.settings.profile,
             seed=self.seed,
             budgets=self.budgets,

@@ -8,11 +8,11 @@ import sys
 
 import pytest
 
+from simwire_bus.stored.policy_names import changes, policy_names
 from simwire_bus.stored.records import PolicyIdentity
+from simwire_bus.stored.summary.schema import Row
 from simwire_bus.wire.limits import TOKEN_VARIABLE
 from simwire_harness.policy.spec import parse_policy
-from simwire_harness.results.players import changes, players
-from simwire_harness.results.rows import Row
 from tests.client.bridges.model_servers import ModelServer
 from tests.commands import invoke
 from tests.support import QUICK, TOKEN, serve, simwire, summary_of, write_policy
@@ -141,7 +141,9 @@ def test_a_command_is_known_by_its_program_and_the_code_that_it_names(tmp_path, 
 
 def test_an_attempt_of_format_1_hides_no_later_mix():
     identities = [PolicyIdentity("a:b", files=files) for files in (None, (("w", "aa"),), (("w", "bb"),))]
-    assert len(players([Row(task="t", episode=0, bucket="b", attempts=1, policy=each) for each in identities])) == 2
+    assert (
+        len(policy_names([Row(task="t", episode=0, bucket="b", attempts=1, policy=each) for each in identities])) == 2
+    )
 
 
 def test_weights_that_change_during_a_run_stop_it(evaluate, tmp_path):
@@ -202,7 +204,7 @@ def test_a_server_that_changed_in_mid_run_makes_it_mixed():
     said = [("a", "step10k"), ("b", "step10k"), ("a", "step20k")]
     providers = [json.dumps({"server": server, "metadata": {"checkpoint": step}}) for server, step in said]
     rows = [Row(task="t", episode=0, bucket="b", attempts=1, provider=provider) for provider in providers]
-    assert (len(players(rows[:2])), len(players(rows))) == (1, 2)
+    assert (len(policy_names(rows[:2])), len(policy_names(rows))) == (1, 2)
 
 
 @pytest.mark.sweep

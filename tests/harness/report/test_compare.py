@@ -12,8 +12,9 @@ from scipy.stats import binomtest
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.records import Budgets
-from simwire_harness.results.comparison import compare
-from simwire_harness.results.statistics import Pair, mean_difference
+from simwire_bus.stored.summary.intervals import Sample
+from simwire_harness.results.paired import compare
+from simwire_harness.results.statistics import mean_difference
 from simwire_harness.results.summary import read_summary
 from tests.commands import invoke
 from tests.harness.report.helpers import (
@@ -33,7 +34,7 @@ from tests.support import wait_until
 
 def independent(gained=0, lost=0, both=0, neither=0, stratum=0):
     outcomes = [(False, True)] * gained + [(True, False)] * lost + [(True, True)] * both + [(False, False)] * neither
-    return [Pair(a, b, (stratum, index)) for index, (a, b) in enumerate(outcomes)]
+    return [Sample(b - a, (stratum, index)) for index, (a, b) in enumerate(outcomes)]
 
 
 @pytest.mark.parametrize(("gained", "lost"), [(1, 0), (3, 3), (1, 7), (40, 22), (0, 300)])
@@ -46,14 +47,17 @@ def test_weighted_clusters_get_the_share_of_all_swaps_that_are_as_extreme():
     generator = np.random.default_rng(0)
     for _ in range(20):
         strata = [
-            [Pair(*map(bool, generator.random(2) < (0.3, 0.7)), (size, generator.integers(4))) for _ in range(size)]
+            [
+                Sample(generator.choice([-1, 0, 1], p=[0.1, 0.4, 0.5]), (size, generator.integers(4)))
+                for _ in range(size)
+            ]
             for size in (7, 4)
         ]
         clusters = list({pair.cluster for pairs in strata for pair in pairs})
         totals = []
         for signs in itertools.product((1, -1), repeat=len(clusters)):
             sign = dict(zip(clusters, signs, strict=True))
-            totals.append(np.mean([np.mean([sign[p.cluster] * (p.b - p.a) for p in pairs]) for pairs in strata]))
+            totals.append(np.mean([np.mean([sign[p.cluster] * p.value for p in pairs]) for pairs in strata]))
         result = mean_difference(strata)
         assert result.difference == pytest.approx(totals[0])
         assert result.p_value == pytest.approx(np.mean(np.abs(totals) >= abs(totals[0]) - 1e-12))

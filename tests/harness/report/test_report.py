@@ -7,13 +7,14 @@ import pytest
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.protocol import ProtocolSpec
 from simwire_bus.stored.records import Failure
+from simwire_bus.stored.summary.schema import Row
 from simwire_harness.report._curves import curves_of
 from simwire_harness.report._latex import as_long_table
 from simwire_harness.report._tables import Table, as_csv, as_markdown
 from simwire_harness.report.run_page import write_report
 from simwire_harness.report.terminal import show_summary
-from simwire_harness.results.rows import Row
 from simwire_harness.results.summary import read_summary
 from simwire_node.families.metaworld.catalog import TASKS
 from tests.commands import invoke
@@ -213,7 +214,7 @@ def test_markdown_and_latex_escape_their_markup():
     assert as_markdown(table).splitlines()[-1] == r"| \<b\>\|\[a\](b) \\input{x}\& | 50.0% |"
     latex = without_breaks(as_long_table(table))
     assert r" a\_b 5\%}" in latex
-    assert r"\textbar{}{[}a{]}(b) \textbackslash{}input\{x\}\& & 50.0\% \\" in latex
+    assert r"\textbar{}{[}a{]}(b) {\textbackslash}input\{x\}\& & 50.0\% \\" in latex
 
 
 def test_tables_hold_the_summarys_numbers_and_say_what_they_are(half_solved):
@@ -260,7 +261,7 @@ def test_a_scored_run_of_500_episodes_has_no_flag_and_loads_one_episode(solved, 
             for i in range(10)
         ]
 
-    summary = resummarise(solved, multiplied, profile="mine", protocol_id="a-protocol")
+    summary = resummarise(solved, multiplied, profile="mine", protocol=ProtocolSpec(base="a-protocol"))
     page = visit(write_report(summary, solved, tmp_path))
     assert (texts(page, ".flag"), texts(page, "#result h2, .figure b")) == ([], ["Score", "70.0%"])
     assert "a task has 8 distinct goals" in page.inner_text("#result")
@@ -268,6 +269,19 @@ def test_a_scored_run_of_500_episodes_has_no_flag_and_loads_one_episode(solved, 
     assert shown_frames(page) == [0]
     if page.context.browser.browser_type.name == "chromium":  # Firefox tells of no request for a file
         assert len({url for url in page.requests if url.startswith("file:")}) == 3
+
+
+def test_a_page_of_a_large_run_shows_its_errors_first_and_counts_the_rest(solved, tmp_path, visit):
+    def multiplied(rows):
+        played = replace(rows[0], evidence=None, video=None)
+        broken = replace(played, episode=2999, success=None, error=Failure("policy", "aborted", "why"))
+        return [*(replace(played, episode=i) for i in range(2999)), broken, rows[2]]
+
+    page = visit(write_report(resummarise(solved, multiplied), solved, tmp_path))
+    assert (page.locator("a.chip").count(), texts(page, ".more")) == (2500, ["and 501 more"])
+    assert texts(page, "#episode-title") == ["reach-v3, episode 2999"]
+    assert page.locator("[data-task=push-v3] a.chip").count() == 1
+    assert len(read_csv(tmp_path / "report/episodes.csv")) == 3001
 
 
 def test_groups_get_curves_by_place_and_stratum(solved, tmp_path, visit):

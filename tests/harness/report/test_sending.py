@@ -138,8 +138,8 @@ def test_bad_usage_is_refused_and_leaves_no_file(half_solved, tmp_path, monkeypa
 
 
 def test_latex_spells_what_its_fonts_lack():
-    text = as_float(Table("π₀ Ångström 模", ["x"], [["<b>|[a](b)\n\\input{x}&"]]))
-    assert r"$\pi$0 \r{A}ngstr\"{o}m {[}U+6A21{]}" in text and text.isascii()
+    text = as_float(Table("π₀ Ångström 模Ж", ["x"], [["<b>|[a](b)\n\\input{x}&"]]))
+    assert r"\ensuremath{\pi}\ensuremath{_0} \r{A}ngstr\"om {[}U+6A21{]}{[}U+0416{]}" in text and text.isascii()
 
 
 @pytest.mark.sweep

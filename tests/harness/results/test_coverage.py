@@ -10,10 +10,11 @@ from scipy.stats import binomtest, norm
 
 from simwire_bus.stored.records import PolicyIdentity
 from simwire_bus.stored.run import Settings
-from simwire_harness.results.comparison import paired_difference
-from simwire_harness.results.lineup import line_up
-from simwire_harness.results.rows import Row
-from simwire_harness.results.sides import Side
+from simwire_bus.stored.summary.intervals import Sample, unbounded_mean
+from simwire_bus.stored.summary.schema import Row
+from simwire_harness.results.compared_runs import ComparedRun
+from simwire_harness.results.comparison import build_comparison
+from simwire_harness.results.paired import paired_difference
 from simwire_harness.results.summary import summarise
 from simwire_node.spec.resolve import resolve
 
@@ -43,14 +44,26 @@ def correlated(generator, rate, correlation, episodes=10):
 @pytest.mark.parametrize("correlation", [0, 0.1])
 def test_lerobots_intervals_hold_when_tasks_that_share_a_seed_fail_together(correlation, trials):
     generator, run = np.random.default_rng(0), new_run("lerobot")
-    summaries = [summary_of(run, correlated(generator, 0.6, correlation)) for _ in range(2 * trials)]
-    held = np.mean([each.interval[0] <= 0.6 <= each.interval[1] for each in summaries])
-    width = np.mean([each.interval[1] - each.interval[0] for each in summaries])
-    changes = [paired_difference([a], [b]) for a, b in zip(summaries[::2], summaries[1::2], strict=True)]
-    change_held, found = np.mean([(c.low <= 0 <= c.high, c.p_value < 0.05) for c in changes], axis=0)
+
+    def trial():
+        a, b = (summary_of(run, correlated(generator, 0.6, correlation)) for _ in range(2))
+        (low, high), change = a.interval, paired_difference([a], [b])
+        return low <= 0.6 <= high, high - low, change.low <= 0 <= change.high, change.p_value < 0.05
+
+    held, width, change_held, found = np.mean([trial() for _ in range(trials)], axis=0)
     print(f"\ncorrelation {correlation}: held {held:.1%}, width {width:.3f}; change {change_held:.1%}, {found:.1%}")
     slack = 2 * np.sqrt(0.05 * 0.95 / trials)
     assert min(held, change_held, 1 - found) > 0.95 - slack and width < (0.25 if correlation else 0.11)
+
+
+@pytest.mark.parametrize("episodes", [2, 10])
+def test_the_interval_of_a_mean_return_holds_whatever_the_tasks_scales(episodes):
+    generator, means, hits = np.random.default_rng(0), np.array([-200, 0, 5, 3000]), []
+    for _ in range(400):
+        returns = generator.normal(means, [30, 20, 1, 40], (episodes, 4))
+        low, high = unbounded_mean([[Sample(x, (i, k), task=k) for (i, k), x in np.ndenumerate(returns)]]).interval()
+        hits.append((low <= means.mean() <= high, high - low))
+    assert np.mean(hits, axis=0)[0] > 0.93 and np.median(hits, axis=0)[1] < 100
 
 
 def test_one_shared_seed_is_one_sample_and_one_task_shares_none():
@@ -73,10 +86,10 @@ def test_more_seeds_find_a_difference_of_two_checkpoints_more_often(trials):
     def played(run):
         luck = np.sqrt(0.5) * (generator.normal(size=250) + generator.normal(size=(2, 250)))
         solved = {"a:P": luck[0] < norm.ppf(0.5), "b:P": luck[1] < norm.ppf(0.6)}
-        return [Side(summary_of(run, each, name), Path(name), run) for name, each in solved.items()]
+        return [ComparedRun(summary_of(run, each, name), Path(name), run.settings) for name, each in solved.items()]
 
-    def found(sides):
-        return [line_up(sides[: 2 * seeds]).others[0].verdict == "gain" for seeds in (1, 2, 3)]
+    def found(runs):
+        return [build_comparison(runs[: 2 * seeds]).others[0].verdict == "gain" for seeds in (1, 2, 3)]
 
     power = np.mean([found([side for run in runs for side in played(run)]) for _ in range(trials)], axis=0)
     print(f"\npower with 1, 2 and 3 seeds: {power}")

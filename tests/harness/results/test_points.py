@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
-from simwire_harness.results.statistics import Pair, Trial, mean_difference, mean_rate
+from simwire_bus.stored.summary.intervals import Sample, mean_rate
+from simwire_harness.results.statistics import mean_difference
 
 SHAPES = {
     "all or nothing": lambda generator, mean, size: (generator.random(size) < mean).astype(float),
@@ -19,7 +20,7 @@ def coverage(shape, groups, mean, draws):
     generator, hits = np.random.default_rng(0), np.zeros(2)
     for _ in range(draws):
         a, b = (SHAPES[shape](generator, level, groups).tolist() for level in (mean, 0.5))
-        one = mean_rate([[Trial(share, group) for group, share in enumerate(a)] * 2])
+        one = mean_rate([[Sample(share, group) for group, share in enumerate(a)] * 2])
         low, high = interval_of_difference(a, b)
         hits += one.low <= mean <= one.high, low <= 0.5 - mean <= high
     return hits / draws
@@ -27,7 +28,7 @@ def coverage(shape, groups, mean, draws):
 
 def interval_of_difference(a, b):
     """To whole points, at which the test that comes with it is quick."""
-    found = mean_difference([[Pair(0, round(y - x, 2), n) for n, (x, y) in enumerate(zip(a, b, strict=True))]])
+    found = mean_difference([[Sample(round(y - x, 2), n) for n, (x, y) in enumerate(zip(a, b, strict=True))]])
     return found.low, found.high
 
 
@@ -47,6 +48,6 @@ def test_coverage_at_every_level(shape, groups):
 def test_the_p_value_is_the_share_of_signs_with_a_total_as_large():
     changes = np.array([0.31, -0.05, 0.125, 0.9, -0.4, 0.07, 0.66, 0.2001, 0.33])
     totals = np.array(list(itertools.product((-1, 1), repeat=len(changes)))) @ changes
-    found = mean_difference([[Pair(max(-change, 0), max(change, 0), n) for n, change in enumerate(changes)]])
+    found = mean_difference([[Sample(change, n) for n, change in enumerate(changes)]])
     assert found.difference == pytest.approx(changes.mean())
     assert found.p_value == np.mean(abs(totals) >= changes.sum() - 1e-9)

@@ -2,14 +2,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, t
 
+from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.records import Attempt, Claim, Counters, Failure, Result
 from simwire_bus.stored.run import Settings
+from simwire_bus.stored.summary.file import load_summary, write_summary
+from simwire_bus.stored.summary.intervals import Sample, mean_rate, student_quantile
+from simwire_bus.stored.summary.schema import Row
 from simwire_harness.report.run_tables import published_tables
 from simwire_harness.report.terminal import score_lines
-from simwire_harness.results.rows import Row, build_rows
-from simwire_harness.results.statistics import Trial, mean_rate
+from simwire_harness.results.rows import build_rows
 from simwire_harness.results.summary import summarise
 from simwire_node.spec.resolve import resolve
 
@@ -83,12 +86,18 @@ def test_two_outcomes_for_one_episode_count_as_none(tmp_path):
 
 @pytest.mark.parametrize("successes", [0, 17, 48, 50])
 def test_independent_trials_get_wilsons_interval(successes):
-    rate = mean_rate([[Trial(index < successes, index) for index in range(50)]])
+    rate = mean_rate([[Sample(index < successes, index) for index in range(50)]])
     assert (rate.low, rate.high) == pytest.approx(binomtest(successes, 50).proportion_ci(method="wilson"), abs=1e-8)
 
 
+@pytest.mark.parametrize("freedom", [1, 1.3, 2, 9, 47.5, 50_000])
+@pytest.mark.parametrize("alpha", [0.05, 0.001])
+def test_students_quantile_is_scipys(freedom, alpha):
+    assert student_quantile(freedom, alpha) == pytest.approx(t.ppf(1 - alpha / 2, freedom), rel=1e-6)
+
+
 def test_repeating_a_goal_does_not_narrow_the_interval():
-    once = [Trial(index < 3, index) for index in range(8)]
+    once = [Sample(index < 3, index) for index in range(8)]
     assert (mean_rate([once]).low, mean_rate([once]).high) == (mean_rate([once * 10]).low, mean_rate([once * 10]).high)
 
 
@@ -98,7 +107,7 @@ def test_the_bucket_means_interval_covers_the_truth():
     for _ in range(300):
         solved = [generator.random((count, 50)) < chance for chance, count in zip(chances, tasks, strict=True)]
         strata = [
-            [Trial(s[t, goal], (b, t, goal)) for t in range(len(s)) for goal in DRAWS] for b, s in enumerate(solved)
+            [Sample(s[i, goal], (b, i, goal)) for i in range(len(s)) for goal in DRAWS] for b, s in enumerate(solved)
         ]
         rate = mean_rate(strata)
         covered += rate.low <= np.mean(chances) <= rate.high
@@ -120,3 +129,12 @@ def test_an_attempt_under_other_budgets_is_never_merged(tmp_path):
     )
     (row,) = build_rows(ours, [Attempt(1, claim, Result(False, "horizon", Counters()))], (), tmp_path, tmp_path)
     assert (row.success, row.end_reason, row.retained) == (None, "other_budgets", True)
+
+
+def test_the_summary_of_a_large_run_that_was_stopped_is_small_and_has_every_row(tmp_path):
+    run = resolve(Settings(track="metaworld", episodes=100)).new_run()
+    rows = [Row(**vars(slot)) for slot in run.schedule]
+    rows[0] = replace(rows[0], success=True, end_reason="success", attempts=1)
+    write_summary(directory := RunDirectory(tmp_path), summary := summarise(run, rows))
+    assert directory.summary_file.stat().st_size < 100 * len(rows)
+    assert load_summary(directory.summary_file) == summary

@@ -35,7 +35,7 @@ def test_a_condition_has_one_name_however_it_was_typed(options, modifiers):
     plan = resolve(Settings(**options))
     assert (plan.protocol_id, plan.slots) == (CLEAN.protocol_id + modifiers, CLEAN.slots)
     assert resolve(plan.settings) == plan and (plan == CLEAN) == (not modifiers)
-    assert resolve(replace(plan.settings, renderer="raster")).new_run().clean_protocol_id == CLEAN.protocol_id
+    assert resolve(replace(plan.settings, renderer="raster")).protocol.base == CLEAN.protocol_id
 
 
 def test_the_longest_protocol_id_can_name_a_folder():

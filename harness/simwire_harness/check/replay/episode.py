@@ -16,7 +16,7 @@ from simwire_evidence.record.restore import Restoration
 from simwire_harness.check.replay._pixels import PixelJudge, PixelTally
 from simwire_harness.check.replay.film import Film
 from simwire_harness.process.family_python import ReplayProcess, replay_in
-from simwire_harness.report.drawn import drawn_video
+from simwire_harness.report.replay_videos import replay_video_path
 from simwire_node.replay.jobs import ConfirmEpisode, DrawnFrame, ReplayEnded, ReplaySetup
 from simwire_node.replay.replayer import filmed
 from simwire_node.spec.resolve import plan_of
@@ -98,7 +98,7 @@ class EpisodeReplay:
     def _draw_videos(self, play: Callable[..., ReplayEnded], start: EpisodeStart) -> Replayed:
         """Those that `--evidence video` would have kept. They appear only if the replay confirms the episode."""
         cameras = self.plan.cameras_of(start.claim.slot.task)
-        paths = [drawn_video(Path(str(self._order.output)), start, camera.name) for camera in cameras]
+        paths = [replay_video_path(Path(str(self._order.output)), start, camera.name) for camera in cameras]
         with ExitStack() as cleanup:
             films = [Film(draft_of(path), self.plan, start.claim.slot.task, camera=n) for n, path in enumerate(paths)]
             for film in films:

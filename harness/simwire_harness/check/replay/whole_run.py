@@ -9,6 +9,7 @@ from pathlib import Path
 
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.summary.schema import Row
 from simwire_evidence.manifest import Manifest, read_manifest, read_run
 from simwire_evidence.record.restore import copy_run, mark_restored
 from simwire_harness.check.replay._pixels import DEPTH_TOLERANCE_M, PixelTally, add_up
@@ -17,9 +18,8 @@ from simwire_harness.check.verify import verify_run
 from simwire_harness.console import counted, say, some_of, with_progress
 from simwire_harness.process.family_python import start_replay_process
 from simwire_harness.process.jobs import in_pool
-from simwire_harness.report.drawn import drawn_video
+from simwire_harness.report.replay_videos import replay_video_path
 from simwire_harness.report.terminal import score_lines
-from simwire_harness.results.rows import Row
 from simwire_node.replay.replayer import filmed
 from simwire_node.spec.plan import Plan
 from simwire_node.spec.resolve import plan_of
@@ -81,7 +81,10 @@ def draw_videos(directory: RunDirectory, rows: Sequence[Row], page_in: Path) -> 
     for row in rows:
         if row.recorded_here and row.frames and not row.video:
             manifest = read_manifest(directory, folder := directory.root / str(row.evidence))
-            if manifest.start and not drawn_video(page_in, manifest.start, plan.cameras_of(row.task)[-1].name).exists():
+            if (
+                manifest.start
+                and not replay_video_path(page_in, manifest.start, plan.cameras_of(row.task)[-1].name).exists()
+            ):
                 chosen[folder.name] = manifest
     order = Order(str(directory.root), "videos", output=str(page_in))
     failed = sum(bool(answer.problem) for _, answer in _replay_each(order, chosen, min(os.cpu_count() or 1, 16)))

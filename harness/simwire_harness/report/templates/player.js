@@ -35,7 +35,7 @@ class Pane {
     this.element = $("#pane").content.firstElementChild.cloneNode(true);
     this.episode = episode;
     this.moments = episode ? momentsOf(episode.trace) : [{ control: 0, frame: -1 }];
-    this.reels = [];
+    this.synced = [];
     this.plots = [];
     this.closing = new AbortController();
     $(".side", this.element).textContent = side;
@@ -75,7 +75,7 @@ class Pane {
     const video = element("video", { muted: true, playsInline: true, preload: "auto", controls: !follows });
     const figure = element("figure", { className: follows && since === null ? "" : "apart" }, video, element("figcaption", {}, name));
     const drop = (reason) => {
-      this.reels = this.reels.filter((reel) => reel.video !== video);
+      this.synced = this.synced.filter((each) => each.video !== video);
       figure.remove();
       this.complain(`${url.split("?")[0]} ${reason}`);
     };
@@ -88,7 +88,7 @@ class Pane {
       video.onseeked();
     };
     $(".videos", this.element).append(figure);
-    if (follows) this.reels.push(new Reel(video, this, since));
+    if (follows) this.synced.push(new SyncedVideo(video, this, since));
     if (MAY_FETCH) this.download(video, url, integrity).catch(() => drop(`is missing, or ${replaced}`));
     else video.src = url;
   }
@@ -123,13 +123,13 @@ class Pane {
   }
 
   get lead() {
-    return this.reels.find((reel) => reel.running);
+    return this.synced.find((each) => each.running);
   }
 
   // The plots keep to this pane's own video, also while that catches up with the clock.
   show(stop, speed, keepsClock) {
     const { lead } = this;
-    for (const reel of this.reels) reel.show(stop, speed, keepsClock && reel === lead);
+    for (const each of this.synced) each.show(stop, speed, keepsClock && each === lead);
     const { control } = this.moments[Math.floor(keepsClock ? stop : (this.lead?.playhead ?? stop))];
     for (const plot of this.plots) plot.follow(control);
   }

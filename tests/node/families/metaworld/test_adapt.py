@@ -9,8 +9,8 @@ import pytest
 
 from simwire_bus.errors import Refusal
 from simwire_bus.stored.run import Settings
+from simwire_bus.stored.summary.schema import Row
 from simwire_client import Client
-from simwire_harness.results.rows import Row
 from simwire_harness.results.summary import summarise
 from simwire_node.families.metaworld.bank.record import shipped_bank
 from simwire_node.spec.resolve import resolve

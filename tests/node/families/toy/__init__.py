@@ -77,10 +77,19 @@ GAMES = Track(
     ),
 )
 
+RETURNS = replace(
+    TOY,
+    name="returns",
+    protocol_ids={"native": "toy-1/returns/v1"},
+    builder=f"{__name__}.simulator:Toll",
+    schedule=replace(TOY.schedule, episodes=6),
+    scoring=Scoring(label="returns: {tasks} with {episodes} each", measure="return"),
+)
+
 FAMILY = Family(
     name="toy",
     catalog=Catalog({**TASKS, "tour": TOUR}, buckets=("near", "far")),
-    tracks=(TOY, GAMES),
+    tracks=(TOY, GAMES, RETURNS),
     check_pin=lambda: {
         "versions": {"mujoco": importlib.metadata.version("mujoco")},
         "inventory_sha256": "",

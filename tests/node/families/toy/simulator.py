@@ -78,6 +78,26 @@ class Game(Puck):
             self.round = Round(self.placement.task.instruction, f"Now mark {self.controls // 2}.", self.controls // 2)
 
 
+class Toll(Puck):
+    """It names no goal, and each control costs as much as the puck is east of its mark, plus one."""
+
+    def reset(self):
+        super().reset()
+        return {}
+
+    def step(self, action):
+        ticks = super().step(action).ticks
+        return Transition(float(self._mark[0] - self.data.qpos[0]) - 1, False, ticks)
+
+
+class East:
+    def __init__(self, speed=0.0):
+        self.speed = speed
+
+    def act(self, observation):
+        return [self.speed, 0.0]
+
+
 class Homing:
     def __init__(self, speed=1.0):
         self.speed = speed

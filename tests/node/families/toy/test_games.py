@@ -20,9 +20,9 @@ from simwire_harness.check.verify import verify_run
 from simwire_harness.export import Export
 from simwire_harness.report.compare_page import write_comparison
 from simwire_harness.report.terminal import score_lines
-from simwire_harness.results.comparison import compare
-from simwire_harness.results.lineup import line_up
-from simwire_harness.results.sides import Side
+from simwire_harness.results.compared_runs import ComparedRun
+from simwire_harness.results.comparison import build_comparison
+from simwire_harness.results.paired import compare
 from simwire_harness.results.summary import read_summary
 from simwire_node.episode.offline import Player
 from simwire_node.replay.replayer import Replayer
@@ -109,7 +109,7 @@ def test_a_comparison_sees_points_where_no_success_changed(run, tmp_path):
     b = resummarise(run, lambda rows: [replace(row, points=row.points + 10) for row in rows])
     comparison = compare(a, b)
     assert (comparison.overall.difference, comparison.overall.gained, comparison.overall.p_value) == (10, 4, 0.125)
-    page = write_comparison(line_up([Side(a, run), Side(b, run)]), tmp_path).read_text()
+    page = write_comparison(build_comparison([ComparedRun(a, run), ComparedRun(b, run)]), tmp_path).read_text()
     assert "<b>+10.0</b>" in page and page.count('<a class="chip gained') == 4
     assert read_csv(tmp_path / "compare/tasks.csv")[0]["points_of_B"] in ("76.7", "18.6")
 

@@ -4,22 +4,24 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from simwire_bus.stored.policy_names import policy_name, policy_names
+from simwire_bus.stored.summary.intervals import split
+from simwire_bus.stored.summary.schema import Summary
 from simwire_harness.console import counted, some_of
-from simwire_harness.results.players import players, policy_name
-from simwire_harness.results.sides import Side
-from simwire_harness.results.statistics import split
-from simwire_harness.results.summary import Summary, Tally
+from simwire_harness.results.compared_runs import ComparedRun
 
 _MOST_CAUSES = 10
 
 
 class Flag(NamedTuple):
+    """A reason why a result is not a score of the whole protocol."""
+
     name: str
     meaning: str
 
 
 def flags(summary: Summary) -> Iterator[Flag]:
-    """Each reason why the result is not a score of the whole protocol, the gravest first."""
+    """The run's flags, the gravest first."""
     if not summary.complete:
         lacking = sum(row.success is None for row in summary.episodes)
         count = f"{lacking} of {len(summary.episodes)} episodes"
@@ -28,17 +30,17 @@ def flags(summary: Summary) -> Iterator[Flag]:
         yield Flag("mixed", "More than one policy played these episodes, so the result is that of none of them.")
     if summary.control_only:
         yield Flag("control", "This track is a control. Report it apart from scores.")
-    if summary.oracle:
+    if summary.protocol.oracle:
         yield Flag("oracle", "The policy saw privileged state, so the run is never scored.")
     elif not summary.scored:
         yield Flag("unscored", "A development run, which may have been repeated at will.")
-    if summary.excerpt:
+    if summary.protocol.excerpt:
         yield Flag("partial", "An excerpt for development: only some instances, or their first episodes.")
     elif summary.partial:
         yield Flag("partial", "The schedule is less than the track's own.")
 
 
-def in_short(summary: Summary) -> str:
+def flag_names(summary: Summary) -> str:
     return " ".join(flag.name for flag in flags(summary)) or "scored"
 
 
@@ -53,13 +55,13 @@ def figure(summary: Summary) -> str:
     return f"no {name}" if score is None else f"{name} {summary.shown(score, unit=True)}"
 
 
-def measured_on(side: Side) -> Iterator[str]:
-    if machines := side.machines:
+def measured_on(run: ComparedRun) -> Iterator[str]:
+    if machines := run.machines:
         yield f"The delays are the policy's own inference times, measured on {'; '.join(machines)}."
 
 
 def policies(summary: Summary) -> str:
-    return "; ".join(players(summary.episodes)) or "none"
+    return "; ".join(policy_names(summary.episodes)) or "none"
 
 
 def remarks(summary: Summary) -> Iterator[str]:
@@ -74,15 +76,9 @@ def remarks(summary: Summary) -> Iterator[str]:
         yield f"Retained from an earlier command, and not played again: {count}, by {policy_name(policy)}"
 
 
-def has_rewards(summary: Summary) -> bool:
-    """Not if the simulator gives none, or the run is of a format that did not sum them."""
-    return any(row.total_reward or row.max_reward for row in summary.episodes)
-
-
-def rewards(tally: Tally) -> list[str]:
-    """The mean return, and the mean of the episodes' highest rewards."""
-    figures = ((tally.total_reward, ",.1f"), (tally.max_reward, ".2f"))
-    return ["-" if value is None else format(value, style) for value, style in figures]
+def lower_bound(summary: Summary) -> float | None:
+    """The lower bound that is shown in place of a headline. An excerpt would have none even if it were complete."""
+    return None if summary.complete or summary.protocol.excerpt else summary.lower_bound
 
 
 def bound_condition(summary: Summary) -> str:
@@ -96,8 +92,8 @@ def failure_reasons(summary: Summary) -> dict[str, str]:
     return {task: "; ".join(f"{reason} ({count})" for reason, count in found) for task, found in counts.items()}
 
 
-def repeats(summary: Summary) -> str | None:
-    """Says so if the interval rests on fewer samples than there are episodes."""
+def sample_note(summary: Summary) -> str | None:
+    """A sentence on why the interval rests on fewer samples than there are episodes, if it does."""
     rate = summary.overall.rate
     if rate and summary.shared_seeds and len(summary.tasks) > 1:
         seeds = len({row.episode for row in summary.counted})

@@ -3,7 +3,7 @@
 const SEEK_BEYOND_SECONDS = 0.25;
 const NUDGE = 0.25;
 
-class Reel {
+class SyncedVideo {
   // It has a picture for each recorded frame, or else for each control from `since` on.
   constructor(video, pane, since) {
     Object.assign(this, { video, pane, since, hz: pane.episode.actions.hz });

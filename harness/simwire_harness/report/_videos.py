@@ -7,24 +7,23 @@ from typing import NamedTuple
 from blake3 import blake3
 
 from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.summary.schema import Row
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.manifest import Manifest, inside, read_manifest
 from simwire_evidence.video import count_frames
-from simwire_harness.report.drawn import drawn_video
-from simwire_harness.results.rows import Row
+from simwire_harness.report.replay_videos import replay_video_path
 
 DEMO = "demo"
 
 
-class Footage(NamedTuple):
-    """`name` is the camera's, or DEMO. `holder` is the folder of a run, or of a page."""
+class Video(NamedTuple):
+    """A video file. `name` is the camera's, or DEMO. `holder` is the folder of a run, or of a page."""
 
     name: str
     path: Path
     data: bytes
     frames: int
     holder: RunDirectory
-    drawn: bool = False
 
 
 def evidence_of(row: Row, summary_in: Path) -> tuple[RunDirectory, Path, Manifest]:
@@ -37,31 +36,31 @@ def evidence_of(row: Row, summary_in: Path) -> tuple[RunDirectory, Path, Manifes
     return directory, folder, manifest
 
 
-def recorded(directory: RunDirectory, folder: Path, manifest: Manifest) -> Iterator[Footage]:
+def recorded(directory: RunDirectory, folder: Path, manifest: Manifest) -> Iterator[Video]:
     for name in dict.fromkeys([*(f"{camera}.mp4" for camera in _cameras(manifest)), *manifest.videos]):
         if name in manifest.videos:
             data = inside(directory, folder / name).read_bytes()
             if blake3(data).hexdigest() != manifest.files.get(name):
                 raise Unreadable(f"{name} is not the video that was recorded")
-            yield Footage(Path(name).stem, folder / name, data, manifest.videos[name], directory)
+            yield Video(Path(name).stem, folder / name, data, manifest.videos[name], directory)
 
 
-def drawn(manifest: Manifest, roots: Sequence[Path]) -> Iterator[Footage]:
-    """Each from the first of `roots` in which `report --videos` has put it."""
+def replayed(manifest: Manifest, roots: Sequence[Path]) -> Iterator[Video]:
+    """The videos that `report --videos` drew, each from the first of `roots` that has it."""
     if not ((start := manifest.start) and start.evidence == "actions"):
         return
     for camera in _cameras(manifest):
-        if root := next((root for root in roots if drawn_video(root, start, camera).exists()), None):
-            yield _counted(camera, RunDirectory(root), drawn_video(root, start, camera))._replace(drawn=True)
+        if root := next((root for root in roots if replay_video_path(root, start, camera).exists()), None):
+            yield _counted(camera, RunDirectory(root), replay_video_path(root, start, camera))
 
 
-def demo(row: Row, summary_in: Path) -> Iterator[Footage]:
+def demo(row: Row, summary_in: Path) -> Iterator[Video]:
     if row.video is not None and Path(row.video).parent != Path(row.evidence or ""):
         yield _counted(DEMO, RunDirectory(summary_in), summary_in / row.video)
 
 
-def _counted(name: str, holder: RunDirectory, path: Path) -> Footage:
-    return Footage(name, path, inside(holder, path).read_bytes(), count_frames(path), holder)
+def _counted(name: str, holder: RunDirectory, path: Path) -> Video:
+    return Video(name, path, inside(holder, path).read_bytes(), count_frames(path), holder)
 
 
 def _cameras(manifest: Manifest) -> list[str]:
@@ -69,7 +68,7 @@ def _cameras(manifest: Manifest) -> list[str]:
 
 
 def _is_of(row: Row, manifest: Manifest) -> bool:
-    """A retained row names a folder of an earlier run, which may since have been used again."""
+    """Whether the manifest is the row's. A retained row names a folder that may since have been used again."""
     result = manifest.result
     if "another episode" in (row.evidence_problem or ""):
         return False

@@ -12,19 +12,19 @@ from scipy import stats
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.records import PolicyIdentity
 from simwire_bus.stored.run import Settings
-from simwire_harness.report import findings
-from simwire_harness.results.comparison import compare
-from simwire_harness.results.lineup import line_up
-from simwire_harness.results.rows import Row
-from simwire_harness.results.sides import Side
-from simwire_harness.results.statistics import Spread, holm
+from simwire_bus.stored.summary.schema import Row
+from simwire_harness.report import comparison_text
+from simwire_harness.results.compared_runs import ComparedRun
+from simwire_harness.results.comparison import build_comparison
+from simwire_harness.results.paired import compare
+from simwire_harness.results.statistics import difference_of, holm, t_test
 from simwire_harness.results.summary import summarise
 from simwire_node.spec.resolve import resolve
 
 EPISODES = 40
 
 
-def side(solved=20, args=None, spec="mine:Policy", folder=None, call=None, **settings):
+def run_of(solved=20, args=None, spec="mine:Policy", folder=None, call=None, **settings):
     """A run of one task, whose first episodes succeeded. `solved` may also give each one's outcome."""
     run = resolve(Settings(**{"track": "starvla", "tasks": "reach-v3", "episodes": EPISODES, **settings})).new_run()
     outcomes = [index < solved for index in range(EPISODES)] if isinstance(solved, int) else solved
@@ -33,11 +33,11 @@ def side(solved=20, args=None, spec="mine:Policy", folder=None, call=None, **set
         Row(**vars(slot), **played, success=success, goal=[run.seed, slot.episode])
         for slot, success in zip(run.schedule, outcomes, strict=True)
     ]
-    return Side(summarise(run, rows), Path("/runs", folder or secrets.token_hex(4)), run)
+    return ComparedRun(summarise(run, rows), Path("/runs", folder or secrets.token_hex(4)), run.settings)
 
 
-def labels(*sides, **options):
-    return [row.label for row in line_up(sides, **options).rows]
+def labels(*runs, **options):
+    return [row.label for row in build_comparison(runs, **options).rows]
 
 
 @pytest.mark.parametrize(
@@ -61,60 +61,70 @@ def labels(*sides, **options):
     ],
 )
 def test_a_run_is_labelled_by_what_tells_it_apart(runs, expected):
-    assert labels(*(side(**run) for run in runs)) == expected
+    assert labels(*(run_of(**run) for run in runs)) == expected
 
 
 def test_rows_follow_the_number_in_an_argument_or_else_the_order_given():
-    steps = [side(args={"weights": f"v2/ckpt_{step}.pt"}) for step in (10000, 2000, 500)]
-    lineup = line_up(steps)
-    assert (lineup.along, [row.x for row in lineup.rows], lineup.baseline.x) == ("weights", [500, 2000, 10000], 500)
+    steps = [run_of(args={"weights": f"v2/ckpt_{step}.pt"}) for step in (10000, 2000, 500)]
+    comparison = build_comparison(steps)
+    assert (comparison.along, [row.x for row in comparison.rows], comparison.baseline.x) == (
+        "weights",
+        [500, 2000, 10000],
+        500,
+    )
     assert labels(*steps[:2]) == ["weights=ckpt_10000.pt", "weights=ckpt_2000.pt"]
-    two_ways = [side(args={"step": step, "lr": lr}) for step, lr in ((3, 0.1), (1, 0.2), (2, 0.3))]
-    assert (line_up(two_ways).along, labels(*two_ways)) == (None, ["step=3", "step=1", "step=2"])
+    two_ways = [run_of(args={"step": step, "lr": lr}) for step, lr in ((3, 0.1), (1, 0.2), (2, 0.3))]
+    assert (build_comparison(two_ways).along, labels(*two_ways)) == (None, ["step=3", "step=1", "step=2"])
     assert labels(*two_ways, along=" STEP") == ["step=1", "step=2", "step=3"]
-    assert line_up([side(delay="10"), side(), side(delay="2")]).along == "delay in controls"
+    assert build_comparison([run_of(delay="10"), run_of(), run_of(delay="2")]).along == "delay in controls"
 
 
 def test_the_baseline_is_chosen_by_label_or_folder_and_the_clean_run_is_that_of_conditions():
-    runs = [side(10, folder="a"), side(20, folder="b"), side(30, folder="c")]
+    runs = [run_of(10, folder="a"), run_of(20, folder="b"), run_of(30, folder="c")]
     for baseline in ("B ", "/runs/b"):
-        assert [row.in_hundredths[:1] for row in line_up(runs, baseline=baseline).rows] == [[-25], [], [25]]
-    assert line_up(runs[:2], baseline="b").pair.overall.difference == -0.25
-    assert line_up([side(perturb="light"), side(), side(delay="1")]).baseline.label == "clean"
+        assert [
+            row.difference and row.difference.difference for row in build_comparison(runs, baseline=baseline).rows
+        ] == [-0.25, None, 0.25]
+    assert build_comparison(runs[:2], baseline="b").pair.overall.difference == -0.25
+    assert build_comparison([run_of(perturb="light"), run_of(), run_of(delay="1")]).baseline.label == "clean"
 
 
 def test_differences_are_those_of_the_pairs_corrected_for_their_number():
-    base, *others = runs = [side(solved) for solved in (20, 26, 30, 21)]
+    base, *others = runs = [run_of(solved) for solved in (20, 26, 30, 21)]
     alone = [compare(base.summary, other.summary).overall for other in others]
-    together = [row.difference for row in line_up(runs).others]
+    together = [row.difference for row in build_comparison(runs).others]
     assert [each.p_value for each in alone] == [2**-5, 2**-9, 1]
     assert [each.p_value for each in together] == [2 * 2**-5, 3 * 2**-9, 1]
     for one, of_many in zip(alone, together, strict=True):
         assert of_many.low < one.low < one.difference == of_many.difference < one.high < of_many.high
-    assert findings.conclusion(line_up(runs, ["w", "x", "y", "z"])).startswith("Better than w, at the 5% level: y. ")
-    assert line_up(runs[:2]).others[0].difference == alone[0]
+    assert comparison_text.conclusion(build_comparison(runs, ["w", "x", "y", "z"])).startswith(
+        "Better than w, at the 5% level: y. "
+    )
+    assert build_comparison(runs[:2]).others[0].difference == alone[0]
     assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
 
 
 def test_seeds_of_one_policy_are_more_episodes_and_the_spread_of_several_policies_widens_the_interval():
-    (one,) = line_up([side(count, seed=seed) for seed, count in enumerate((15, 20, 25))]).rows
-    (three,) = line_up([side(n, {"weights": n}, seed=seed) for seed, n in enumerate((15, 20, 25))], ["x"] * 3).rows
+    (one,) = build_comparison([run_of(count, seed=seed) for seed, count in enumerate((15, 20, 25))]).rows
+    (three,) = build_comparison(
+        [run_of(n, {"weights": n}, seed=seed) for seed, n in enumerate((15, 20, 25))], ["x"] * 3
+    ).rows
     assert (one.seeds, one.score, three.score) == ([0, 1, 2], 0.5, 0.5)
     assert one.interval == pytest.approx(stats.binomtest(60, 120).proportion_ci(method="wilson"))
     assert three.interval == pytest.approx(stats.t.interval(0.95, 2, 0.5, stats.sem([0.375, 0.5, 0.625])))
 
 
 def test_a_second_seed_strengthens_a_comparison_of_two_policies():
-    first, second = ([side(5, seed=seed), side(n, spec="new:P", seed=seed)] for seed, n in ((0, 15), (1, 11)))
-    alone, both = (line_up(runs).others[0].difference for runs in (first, first + second))
+    first, second = ([run_of(5, seed=seed), run_of(n, spec="new:P", seed=seed)] for seed, n in ((0, 15), (1, 11)))
+    alone, both = (build_comparison(runs).others[0].difference for runs in (first, first + second))
     assert (alone.p_value, both.p_value) == (2**-9, 2**-15)
     assert both.low > 0 and both.high - both.low < alone.high - alone.low
 
 
 def test_a_gain_of_one_trained_policy_among_several_is_no_finding():
     def changed(*solved):
-        runs = [side(n, {"weights": index}, seed=index % 3) for index, n in enumerate((5, 5, 5, *solved))]
-        return line_up(runs, ["old"] * 3 + ["new"] * 3).others[0].difference
+        runs = [run_of(n, {"weights": index}, seed=index % 3) for index, n in enumerate((5, 5, 5, *solved))]
+        return build_comparison(runs, ["old"] * 3 + ["new"] * 3).others[0].difference
 
     assert changed(35, 5, 5).p_value == pytest.approx(stats.ttest_rel([35, 5, 5], [5, 5, 5]).pvalue)
     assert changed(35, 5, 5).low < 0 < changed(15, 15, 15).low and changed(15, 15, 15).p_value < 1e-6
@@ -122,26 +132,30 @@ def test_a_gain_of_one_trained_policy_among_several_is_no_finding():
 
 def test_runs_with_one_label_pool_whatever_their_policies():
     solved = (10, 14, 12, 20, 31, 25)
-    lineup = line_up([side(n, {"weights": n}) for n in solved], ["old"] * 3 + [" new "] * 3)
-    assert [(row.label, len(row.runs)) for row in lineup.rows] == [("old", 3), ("new", 3)]
-    difference = lineup.others[0].difference
+    comparison = build_comparison([run_of(n, {"weights": n}) for n in solved], ["old"] * 3 + [" new "] * 3)
+    assert [(row.label, len(row.runs)) for row in comparison.rows] == [("old", 3), ("new", 3)]
+    difference = comparison.others[0].difference
     assert (difference.pairs, difference.difference) == (EPISODES, pytest.approx(1 / 3, abs=1e-6))
     assert difference.p_value == pytest.approx(stats.ttest_ind(solved[:3], solved[3:], equal_var=False).pvalue)
-    assert Spread.of_unpaired([1.0], [2.0, 4.0]).p_value == pytest.approx(stats.ttest_1samp([2, 4], 1).pvalue)
-    assert labels(side(seed=1), side(seed=2), labels=["both", "both"]) == ["both"]
+    assert t_test(difference_of([1.0], [2.0, 4.0], paired=False)) == pytest.approx(stats.ttest_1samp([2, 4], 1).pvalue)
+    assert labels(run_of(seed=1), run_of(seed=2), labels=["both", "both"]) == ["both"]
 
 
 def test_a_run_with_no_outcome_has_a_row_and_no_figures():
-    lineup = line_up([side(20), side([None] * EPISODES), side([None, *[True] * (EPISODES - 1)])])
-    assert not lineup.complete and [row.mean for row in lineup.rows] == [0.5, None, None]
-    assert [row.difference and row.difference.pairs for row in lineup.others] == [None, EPISODES - 1]
+    comparison = build_comparison([run_of(20), run_of([None] * EPISODES), run_of([None, *[True] * (EPISODES - 1)])])
+    assert not comparison.complete and [row.mean for row in comparison.rows] == [0.5, None, None]
+    assert [row.difference and row.difference.pairs for row in comparison.others] == [None, EPISODES - 1]
 
 
 def test_conditions_and_renderers_are_paired_and_named():
-    for other, words in ((side(10, perturb="noise"), "conditions"), (side(10, renderer="raster"), "renderers")):
-        lineup = line_up([side(20), other])
-        assert lineup.pair.overall.difference == -0.25 and f"This compares {words}" in findings.subject(lineup)
-    assert "taken to have kept its weights" in findings.subject(line_up([side(call="1"), side(call="2", delay="1")]))
+    for other, words in ((run_of(10, perturb="noise"), "conditions"), (run_of(10, renderer="raster"), "renderers")):
+        comparison = build_comparison([run_of(20), other])
+        assert comparison.pair.overall.difference == -0.25 and f"This compares {words}" in comparison_text.subject(
+            comparison
+        )
+    assert "taken to have kept its weights" in comparison_text.subject(
+        build_comparison([run_of(call="1"), run_of(call="2", delay="1")])
+    )
 
 
 @pytest.mark.parametrize(
@@ -165,13 +179,13 @@ def test_conditions_and_renderers_are_paired_and_named():
 )
 def test_what_cannot_be_lined_up_is_refused_by_name(runs, options, message):
     with pytest.raises(UsageError, match=message):
-        line_up([side(**run) for run in runs], **options)
+        build_comparison([run_of(**run) for run in runs], **options)
 
 
 def test_one_run_cannot_count_twice():
-    run = side()
+    run = run_of()
     with pytest.raises(UsageError, match="one run is there 2 times"):
-        line_up([run, side(), run._replace(root=Path("/a/copy"))])
+        build_comparison([run, run_of(), replace(run, root=Path("/a/copy"))])
 
 
 @pytest.mark.sweep
@@ -180,19 +194,19 @@ def test_chance_alone_seldom_gives_a_finding_and_pooled_intervals_hold_the_truth
     """Five rows of three policies each. All have a true rate of a half, about which each run's own is scattered."""
     generator, blank, trials = (
         np.random.default_rng(0),
-        [side(args={"weights": seed}, seed=seed) for seed in range(3)],
+        [run_of(args={"weights": seed}, seed=seed) for seed in range(3)],
         300,
     )
 
     def played(run):
         rate = generator.normal(0.5, scatter)
         rows = [replace(row, success=bool(generator.random() < rate)) for row in run.summary.episodes]
-        return run._replace(summary=summarise(replace(run.run, run_id=secrets.token_hex(8)), rows))
+        return replace(run, summary=summarise(resolve(run.settings).new_run(), rows))
 
     names = [name for name in "abcde" for _ in blank]
-    lineups = [line_up([played(run) for run in blank * 5], names) for _ in range(trials)]
-    found = np.mean([any(row.verdict != "unclear" for row in lineup.others) for lineup in lineups])
-    held = np.mean([row.interval[0] <= 0.5 <= row.interval[1] for lineup in lineups for row in lineup.rows])
-    all_held = np.mean([all(r.difference.low <= 0 <= r.difference.high for r in each.others) for each in lineups])
+    comparisons = [build_comparison([played(run) for run in blank * 5], names) for _ in range(trials)]
+    found = np.mean([any(row.verdict != "unclear" for row in comparison.others) for comparison in comparisons])
+    held = np.mean([row.interval[0] <= 0.5 <= row.interval[1] for comparison in comparisons for row in comparison.rows])
+    all_held = np.mean([all(r.difference.low <= 0 <= r.difference.high for r in each.others) for each in comparisons])
     print(f"scatter {scatter}: a finding in {found:.1%}; held: a row's {held:.1%}, all four changes' {all_held:.1%}")
     assert found < 0.075 and held > 0.94 and all_held > 0.925

@@ -1,0 +1,135 @@
+"""What a comparison shows, in the words that its page, its tables and the terminal share."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from simwire_harness.console import counted, some_of
+from simwire_harness.report import caveats
+from simwire_harness.results.compared_runs import is_taken_on_trust
+from simwire_harness.results.comparison import Comparison, RunGroup
+from simwire_harness.results.paired import headline_of
+
+_MOST_NAMED = 8
+
+
+class RowInWords(NamedTuple):
+    """A row's figures as text. What is unknown is a dash, and a difference is in the measure's `change_unit`."""
+
+    mean: str
+    interval: str
+    difference: str
+    difference_interval: str
+    p_value: str
+
+
+def in_words(comparison: Comparison, row: RunGroup) -> RowInWords:
+    measure, change = comparison.measure, row.difference
+    mean, interval = measure.shown(row.mean), " to ".join(map(measure.shown, row.interval or ()))
+    if change is None:
+        text = "-" if row is not comparison.baseline else "baseline" if comparison.others else ""
+        return RowInWords(mean, interval, text, "", "")
+    ends = " to ".join(map(measure.shown_change, change.interval or ()))
+    return RowInWords(mean, interval, measure.shown_change(change.difference), ends, f"{change.p_value:.2g}")
+
+
+def names(comparison: Comparison) -> list[str]:
+    """What each row is called in a sentence."""
+    return ["A", "B"] if comparison.pair else [row.label for row in comparison.rows]
+
+
+def figure_name(comparison: Comparison) -> str:
+    """What the rows' own figure is. It is a score only if that of every run is."""
+    summaries = [run.summary for run in comparison.runs]
+    if any(summary.complete and summary.score is None for summary in summaries):
+        return "share solved" if comparison.first.by_success else f"mean {comparison.measure.name}"
+    return max((summary.figure_name for summary in summaries), key=lambda name: name != "score")
+
+
+def subject(comparison: Comparison) -> str:
+    """Sentences that say what is compared. Empty where two runs are told apart by their titles alone."""
+    runs, (first, *_, last) = comparison.runs, comparison.rows * 2
+    which = f"A is {first.label}, and B is {last.label}."
+    if comparison.varies == "policy":
+        is_plain = all(row.label == row.runs[0].summary.title for row in comparison.rows)
+        return which if comparison.pair and not is_plain else ""
+    what = "conditions" if comparison.varies == "conditions" else "renderers"
+    parts = [f"This compares {what}: the policy, {runs[0].summary.title}, and the episodes are the same."]
+    if is_taken_on_trust(runs):
+        parts.append("A live model played, and is taken to have kept its weights.")
+    return " ".join([*parts, which] if comparison.pair else parts)
+
+
+def protocol(comparison: Comparison) -> str:
+    return comparison.baseline.runs[0].summary.protocol_id
+
+
+def schedule(comparison: Comparison) -> str:
+    seeds = comparison.baseline.seeds
+    return f"{comparison.first.label}, seed{'s' if len(seeds) > 1 else ''} {', '.join(map(str, seeds))}"
+
+
+def method(comparison: Comparison) -> str:
+    summaries, count = [run.summary for run in comparison.runs], len(comparison.others)
+    unit = comparison.measure.change_unit
+    parts = [f"The {figure_name(comparison)} is the {summaries[0].headline}, with its 95% interval."]
+    if count:
+        measure = "" if comparison.complete else f", in the {headline_of(summaries)}"
+        parts.append(f"A change is the paired difference from {comparison.baseline.label} in {unit}{measure}.")
+        corrected = f"Its 95% interval and p are corrected for {count} comparisons."
+        parts.append(f"A loss is negative. {corrected if count > 1 else 'Its interval is of 95%.'}")
+    if any(len(row.runs) > 1 for row in comparison.rows):
+        parts.append("Where a row has several policies, intervals and p allow for the spread between them.")
+    return " ".join(parts)
+
+
+def conclusion(comparison: Comparison) -> str:
+    """What the tests allow one to say."""
+    clear = [row for row in comparison.others if row.verdict != "unclear"]
+    found = {
+        word: [row.label for row in clear if row.verdict == kind]
+        for word, kind in (("Better", "gain"), ("Worse", "loss"))
+    }
+    base = comparison.baseline.label
+    parts = [f"{word} than {base}, at the 5% level: {some_of(of, _MOST_NAMED)}." for word, of in found.items() if of]
+    if len(clear) < len(comparison.others):
+        parts.append(f"These episodes do not show that {'any other' if clear else 'any row'} differs from {base}.")
+    return " ".join(parts)
+
+
+def flags(comparison: Comparison) -> list[caveats.Flag]:
+    """The flags of all the runs. One that only some rows have says which."""
+    holders: dict[caveats.Flag, dict[str, None]] = {}
+    for name, row in zip(names(comparison), comparison.rows, strict=True):
+        for flag in (flag for run in row.runs for flag in caveats.flags(run.summary)):
+            holders.setdefault(flag, {})[name] = None
+    return [
+        flag if len(rows) == len(comparison.rows) else flag._replace(meaning=f"{', '.join(rows)}: {flag.meaning}")
+        for flag, rows in holders.items()
+    ]
+
+
+def machines(comparison: Comparison) -> Iterator[str]:
+    for name, row in zip(names(comparison), comparison.rows, strict=True):
+        yield from dict.fromkeys(f"{name}: {line}" for run in row.runs for line in caveats.measured_on(run))
+
+
+def remarks(comparison: Comparison) -> Iterator[str]:
+    for name, row in zip(names(comparison), comparison.rows, strict=True):
+        yield from (f"{name}: {remark}" for run in row.runs for remark in caveats.remarks(run.summary))
+    yield from machines(comparison)
+
+
+def pooling(row: RunGroup) -> str:
+    """How many seeds or runs the row pools. Empty for one run."""
+    return counted(len(row.runs), "seed" if len(row.seeds) == len(row.runs) else "run") if len(row.runs) > 1 else ""
+
+
+def pooled_label(row: RunGroup) -> str:
+    return f"{row.label} ({pooling(row)})" if pooling(row) else row.label
+
+
+def as_text(comparison: Comparison) -> list[list[str]]:
+    """The table of the rows, under its headings."""
+    headings = ["Run", figure_name(comparison).capitalize(), "95% interval", "Change", "95% interval", "p"]
+    rows = [[pooled_label(row), *in_words(comparison, row)] for row in comparison.rows]
+    return [cells[: 6 if comparison.others else 3] for cells in (headings, *rows)]

@@ -1,0 +1,104 @@
+"""The runs of a comparison, and the one thing in which they differ."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+
+from simwire_bus.errors import UsageError
+from simwire_bus.stored.comparison import Varied
+from simwire_bus.stored.conditions import Conditions
+from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.policy_names import changes, model_of
+from simwire_bus.stored.records import PolicyIdentity
+from simwire_bus.stored.run import Settings
+from simwire_bus.stored.summary.schema import Summary
+from simwire_bus.stored.versioned import Unreadable
+from simwire_evidence.manifest import read_manifest, read_run
+from simwire_harness.results.summary import read_summary
+
+
+@dataclass(frozen=True)
+class ComparedRun:
+    """A run's summary with its folder. One that `eval --connect` wrote has no `settings`."""
+
+    summary: Summary
+    root: Path
+    settings: Settings | None = None
+
+    @classmethod
+    def read(cls, root: Path) -> "ComparedRun":
+        directory = RunDirectory(root)
+        settings = read_run(directory).settings if directory.run_file.exists() else None
+        return cls(read_summary(directory), root, settings)
+
+    @property
+    def conditions(self) -> Conditions:
+        return self.settings.imposed if self.settings else Conditions()
+
+    @property
+    def renderer(self) -> str:
+        return "raster" if self.summary.protocol.rasteriser else "native"
+
+    @cached_property
+    def identities(self) -> list[PolicyIdentity]:
+        return list(dict.fromkeys(row.policy for row in self.summary.episodes if row.policy))
+
+    @cached_property
+    def models(self) -> set[str]:
+        providers = {row.provider for row in self.summary.episodes if row.provider}
+        return {model_of(provider).name for provider in providers}
+
+    @cached_property
+    def machines(self) -> list[str]:
+        """The machines on which a delay was measured."""
+        return list(dict.fromkeys(self._machines())) if self.summary.protocol.measured_delay else []
+
+    def _machines(self) -> Iterator[str]:
+        for folder in (self.root / row.evidence for row in self.summary.episodes if row.evidence):
+            with suppress(Unreadable):
+                if start := read_manifest(RunDirectory(folder.parent.parent), folder).start:
+                    yield str(start.provenance.get("machine", "an unnamed machine"))
+
+
+def what_varies(runs: Sequence[ComparedRun]) -> Varied:
+    """The one thing in which the runs differ. The pairing refuses any other difference by name."""
+    clean = {replace(run.summary.protocol, rasteriser=None, seed=None, conditions="").id for run in runs}
+    if len(clean) > 1 or not all(run.settings for run in runs):
+        return "policy"
+    conditions, renderers = {run.conditions for run in runs}, {run.renderer for run in runs}
+    if len(conditions) > 1 and len(renderers) > 1:
+        raise _two_things("their conditions", "the renderer")
+    if len(conditions) == len(renderers) == 1:
+        return "policy"
+    for run in runs[1:]:
+        if differing := policy_changes(runs[0], run, trusting=True):
+            ours = "their conditions" if len(conditions) > 1 else "the renderer"
+            raise _two_things(ours, f"the policy (in {run.root}, {differing[0]})")
+    return "conditions" if len(conditions) > 1 else "renderer"
+
+
+def policy_changes(a: ComparedRun, b: ComparedRun, *, trusting: bool = False) -> list[str]:
+    """How the two runs' policies differ. If `trusting`, a live model is taken to have kept its weights."""
+
+    def identities(run: ComparedRun) -> list[PolicyIdentity | None]:
+        return [replace(each, call=None) if trusting else each for each in run.identities]
+
+    pairs = product(identities(a) or [None], identities(b) or [None]) if {*identities(a)} != {*identities(b)} else ()
+    found = [change for old, new in pairs for change in changes(old, new)]
+    if a.models and b.models and a.models != b.models:
+        found.append("its provider names another model")
+    return found
+
+
+def is_taken_on_trust(runs: Sequence[ComparedRun]) -> bool:
+    return any(policy_changes(runs[0], run) for run in runs[1:])
+
+
+def _two_things(first: str, second: str) -> UsageError:
+    return UsageError(
+        f"these runs cannot be compared: they differ both in {first} and in {second}, so a change in the result "
+        "could come from either. Compare runs that differ in one of the two."
+    )
