@@ -76,9 +76,12 @@ class OpenRun:
         return {attempt.claim.episode_id for attempt in self.attempts() if attempt.result}
 
     def survey(self) -> Survey:
-        """Of the attempts that ended in an error, for the policy that was admitted."""
+        """Where the run can go on, for the policy that was admitted."""
         today = (self._today.policy.identity, self._today.model_changes) if self._today else (None, [])
-        return Surveyor(self.run, RunDirectory(self.recorded_in), *today).survey(self.attempts())
+        directory = RunDirectory(self.recorded_in)
+        return Surveyor(self.run, directory, *today, Ledger.of(self.plan, directory).is_out_of_time).survey(
+            self.attempts()
+        )
 
     def admit(self, policy: PolicySpec, *, mending: bool = False) -> PolicySpec:
         """A policy that is not the earlier attempts' is refused, by all that is known of it and of its servers.
