@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from simwire_bus.stored.records import REPLAY_DIFFERS
+from simwire_bus.stored.records import POLICY_DIFFERS, REPLAY_DIFFERS
 from simwire_bus.stored.summary.intervals import split
 from simwire_bus.stored.summary.schema import NOT_ATTEMPTED, Row
 from simwire_harness.console import counted, some_of
@@ -38,12 +38,13 @@ def advice(
 
 
 def _dead_end(row: Row, rows: Sequence[Row], survey: Survey) -> str | None:
+    """Why an episode can get no outcome. A group goes on from its first episode that has none, or not at all."""
+    if row.group and row.end_reason == NOT_ATTEMPTED:
+        row = next(each for each in rows if each.group == row.group and each.success is None)
     if row.error and row.error.code == REPLAY_DIFFERS:
         return "its record does not repeat here, so only --continue on a machine like the first can take it up"
-    if row.error:
+    if row.error and row.error.code == POLICY_DIFFERS:
+        return f"{row.error.message}. Only a policy that repeats its actions, as under --seed-policy, can go on"
+    if row.error or row.end_reason in (NOT_ATTEMPTED, RUNNING):
         return survey.refused.get(row.name)
-    if row.end_reason not in (NOT_ATTEMPTED, RUNNING):
-        return f"it has no sound outcome ({row.end_reason.replace('_', ' ')})"
-    first = next(each for each in rows if each.group == row.group) if row.group else row
-    begins_anew = first.end_reason in (NOT_ATTEMPTED, RUNNING) or (first.error and first.name not in survey.refused)
-    return None if begins_anew else "its group's policy has ended, or its task's wall clock ran out"
+    return f"it has no sound outcome ({row.end_reason.replace('_', ' ')})"
