@@ -24,10 +24,7 @@ def show_summary(summary: Summary) -> None:
         say(f"Failures of {task}: {reasons}")
     _show_unfinished(summary.episodes)
     if unscored := [name for name, tally in summary.groups.items() if tally.rate is None]:
-        say(
-            f"Groups with no score: {some_of(unscored, _MOST_NAMED)}. The rest of a group is never played "
-            "after an error, after its policy's process ends, or once its task has used up --task-seconds."
-        )
+        say(f"Groups with no score: {some_of(unscored, _MOST_NAMED)}. A group stops at its first error or timeout.")
     for line in caveats.remarks(summary):
         say(line, "yellow")
     totals, latency = summary.totals, summary.latency
