@@ -1,6 +1,6 @@
 """Checks an episode's events against each other and against its counters. The recorder and `verify` both do so."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from simwire_bus.stored.events import Decision, EpisodeEnd, EpisodeStart, Event, Frame, NativeEnd, NativeStart
@@ -94,6 +94,12 @@ def audit_events(events: Iterable[tuple[int, Event]]) -> Audit:
         audit._feed(event)
     audit._conclude()
     return audit
+
+
+def lost_frames(indices: Sequence[int]) -> str:
+    """The problem of frames whose pixels a kill took, and that a replay did not give back."""
+    which = f"frame {indices[0]}" if len(indices) == 1 else f"{len(indices)} frames from {indices[0]} on"
+    return f"the pictures of {which} are lost, and were not drawn again with the same hashes"
 
 
 def has_gap(problems: Iterable[str]) -> bool:

@@ -13,6 +13,7 @@ from simwire_bus.stored.events import EpisodeStart
 from simwire_bus.stored.layout import MANIFEST, RunDirectory, entries
 from simwire_bus.stored.records import Claim, Counters, Result
 from simwire_bus.stored.run import Run
+from simwire_bus.stored.sealing import is_sealed, read_plain
 from simwire_bus.stored.versioned import Unreadable, read_record
 
 Digest = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
@@ -52,21 +53,21 @@ def episode_folders(directory: RunDirectory) -> list[Path]:
     return [path for path in entries(directory.episodes) if path.is_dir()]
 
 
-def read_manifest(directory: RunDirectory, folder: Path) -> Manifest:
-    return read_record(inside(directory, folder / MANIFEST), Manifest)
+def read_manifest(directory: RunDirectory, folder: Path, key: bytes | None = None) -> Manifest:
+    return read_record(inside(directory, folder / MANIFEST), Manifest, key)
 
 
-def claim_in(directory: RunDirectory, folder: Path) -> Claim | None:
+def claim_in(directory: RunDirectory, folder: Path, key: bytes | None = None) -> Claim | None:
     """None if the folder holds no episode that says which it is."""
     with suppress(Unreadable):
-        start = read_manifest(directory, folder).start
+        start = read_manifest(directory, folder, key).start
         return start.claim if start else None
     return None
 
 
-def holds(directory: RunDirectory, claim: Claim) -> bool:
+def holds(directory: RunDirectory, claim: Claim, key: bytes | None = None) -> bool:
     """Whether the evidence of this very episode is stored there."""
-    stored = claim_in(directory, directory.episodes / claim.folder)
+    stored = claim_in(directory, directory.episodes / claim.folder, key)
     return stored is not None and stored.episode_id == claim.episode_id
 
 
@@ -86,5 +87,8 @@ def inside(directory: RunDirectory, path: Path) -> Path:
     return path
 
 
-def file_hash(path: Path) -> str:
+def file_hash(path: Path, key: bytes | None = None) -> str:
+    """Given its key, a sealed file has the hash of its plain content."""
+    if key and is_sealed(path):
+        return blake3(read_plain(path, key)).hexdigest()
     return blake3().update_mmap(path).hexdigest()

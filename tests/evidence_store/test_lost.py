@@ -11,7 +11,7 @@ from simwire_bus.stored.layout import RunDirectory
 from simwire_evidence.manifest import claim_in
 from simwire_evidence.record.adopt import adopt
 from simwire_evidence.record.ingest import ingest
-from tests.support import REPOSITORY, simwire, summary_of
+from tests.support import serve, simwire, summary_of, wait_until
 
 COMMAND = ["eval", "--policy", "zero", "--tasks", "reach-v3,push-v3", "--renderer", "raster", "--max-steps", 2]
 EPISODE = "episodes/reach-v3-0"
@@ -78,11 +78,16 @@ def synced(monkeypatch):
 
 
 def test_nothing_leaves_the_journal_before_what_was_made_of_it_is_synced(tmp_path, synced, monkeypatch):
-    run = shutil.copytree(REPOSITORY / "tests/fixtures/journal-v1", tmp_path / "run")
+    run = tmp_path / "run"
+    with serve(*COMMAND[3:], "--no-recorder", "--output-dir", tmp_path / "live") as node, node.actor() as actor:
+        actor.reset()
+        actor.stop()
+        wait_until(lambda: list(tmp_path.glob("live/journal/*/*.pixels")))
+        shutil.copytree(tmp_path / "live", run)
     unlink, checked = Path.unlink, set()
 
     def watched(path, **options):
-        if path.suffix in (".seg", ".open", ".piece"):
+        if path.suffix in (".seg", ".pixels", ".piece"):
             made = [*run.glob("frames/**/*"), *run.glob("episodes/**/*"), *run.glob("journal/*/*.piece")]
             assert all(map(synced, made))
             checked.update(each.suffix for each in made)
@@ -90,7 +95,7 @@ def test_nothing_leaves_the_journal_before_what_was_made_of_it_is_synced(tmp_pat
 
     monkeypatch.setattr(Path, "unlink", watched)
     ingest(RunDirectory(run), nodes_stopped=True)
-    assert checked >= {".jsonl", ".json", ".piece"}
+    assert checked >= {".png", ".mp4", ".jsonl", ".json", ".piece"}
 
 
 def test_an_episode_that_is_brought_into_another_run_is_synced(run, tmp_path, synced):

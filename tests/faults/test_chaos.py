@@ -30,6 +30,8 @@ FAULTS = [
         for mishap in ("lose_request", "lose_reply", "delay_request", "duplicate_request", "second_client")
     ),
     *(("refuse_writes", target) for target in ("node", "recorder")),
+    *(("hinder_subscriber", how) for how in ("late", "slow", "stopped", "restarted")),
+    ("kill_node_and_recorder",),
     ("attach_stuck_viewer",),
     ("tear_journal",),
     ("start_rival",),
@@ -101,6 +103,37 @@ class Campaign:
         with suppress(psutil.NoSuchProcess):  # the fault may have ended it
             victim.rlimit(psutil.RLIMIT_FSIZE, limits)
 
+    def hinder_subscriber(self, how):
+        """The recorder, for as long as the policy takes for some more controls."""
+        recorder, goal = self.find("recorder"), len(self.acknowledged()) + self.random.randint(10, 50)
+
+        def is_enough():
+            return len(self.acknowledged()) >= goal or self.process.poll() is not None
+
+        if how in ("late", "restarted"):
+            recorder.kill()
+            if how == "restarted":
+                return
+            wait_until(lambda: self.process.poll() is not None or self.find("recorder") not in (None, recorder))
+            recorder = self.find("recorder")  # which has yet to connect
+        try:
+            recorder.suspend()
+            while how == "slow" and not is_enough():
+                time.sleep(0.1)
+                recorder.resume()
+                time.sleep(0.005)
+                recorder.suspend()
+            wait_until(is_enough, 600)
+        finally:
+            recorder.resume()
+
+    def kill_node_and_recorder(self):
+        """Together, so that the frames which only they had must be drawn again."""
+        victims = [self.find("recorder"), self.find("node")]
+        for action in ("suspend", "kill"):
+            for victim in victims:
+                getattr(victim, action)()
+
     def attach_stuck_viewer(self):
         """The node listens on two ports, and publishes on the one that its policy does not use."""
         node, requests = self.find("node"), self.find("policy").environ()["SIMWIRE_ENDPOINT"]
@@ -169,7 +202,9 @@ def check_evidence(campaign, home):
     latest = Counter(attempt["claim"]["slot"]["episode"] for attempt in attempts)
     assert all(a["claim"]["attempt"] == latest[a["claim"]["slot"]["episode"]] for a in settled), "an episode ran again"
     assert len(settled) == EPISODES, "the same command did not finish the run"
-    if not campaign.harmed & {("send", "node"), ("tear_journal",), ("refuse_writes", "node"), ("send", "harness")}:
+    assert not any("are lost" in problem for each in manifests.values() for problem in each["problems"]), "a frame"
+    deadly = {("send", "node"), ("tear_journal",), ("refuse_writes", "node"), ("send", "harness")}
+    if not campaign.harmed & {*deadly, ("kill_node_and_recorder",)}:
         assert not any(manifest["problems"] for manifest in manifests.values()), "evidence was lost"
 
     rows = summary_of(run)["episodes"]

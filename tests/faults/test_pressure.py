@@ -11,7 +11,7 @@ import zmq
 
 from simwire_bus.processes import python_command
 from simwire_client import NoReply, Refusal
-from simwire_node.episode.event_log import BACKLOG_BYTES
+from simwire_node.episode._kept_frames import BACKLOG_BYTES
 from tests.support import (
     SIMWIRE,
     descendants,

@@ -22,7 +22,7 @@ SEARCHER = """
         with contextlib.suppress(SimwireError, OSError):
             seen += repr(list(events_in(path.parent))).encode()
         with contextlib.suppress(SimwireError):
-            seen += b"".join(bytes(part) for record in read_segment(path) for part in record)
+            seen += b"".join(bytes(part) for record in read_segment(path) for part in record.parts)
         return any(word in seen for word in (b'"goal":', b"reward")) or (b'"notes"' in seen and b'"claim"' in seen)
 
     class Policy:

@@ -24,9 +24,9 @@ def events_in(folder: Path, key: bytes | None = None) -> Iterator[Event]:
     return (event for _, _, event in _read(folder / EVENTS, key))
 
 
-def seconds_covered(folder: Path) -> float:
+def seconds_covered(folder: Path, key: bytes | None = None) -> float:
     """From the first event to the last."""
-    times = [time for _, time, _ in _read(folder / EVENTS)]
+    times = [time for _, time, _ in _read(folder / EVENTS, key)]
     return max(times) - min(times) if times else 0.0
 
 

@@ -10,6 +10,8 @@ from simwire_bus.stored.run import Scoring, Settings
 EVENT_TOPIC = b"event"
 FRAME_TOPIC = b"frame"
 """Frames have a topic of their own, so that they are sent only to subscribers that want pixels."""
+AGAIN_TOPIC = b"again"
+"""A frame that is sent once more, for a recorder that missed it."""
 
 NativeCall = Literal["build", "reset", "setup", "control", "render", "close"]
 

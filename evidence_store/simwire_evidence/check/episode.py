@@ -67,9 +67,9 @@ def stored_frames(folder: Path) -> Iterator[Frame]:
             yield event
 
 
-def changed_files(directory: RunDirectory, folder: Path, manifest: Manifest) -> Iterator[str]:
+def changed_files(directory: RunDirectory, folder: Path, manifest: Manifest, key: bytes | None = None) -> Iterator[str]:
     for name in sorted({EVENTS, *manifest.videos, *manifest.files}):
-        if file_hash(inside(directory, folder / name)) != manifest.files.get(name):
+        if file_hash(inside(directory, folder / name), key) != manifest.files.get(name):
             yield f"{folder / name} does not match its hash in the manifest"
 
 

@@ -1,47 +1,58 @@
-"""The recorder sidecar.
+"""The recorder: a subscriber, in a process of its own, that turns its nodes' events and frames into evidence.
 
-It stores from the journal alone. PUB drops messages for a subscriber that is late, slow or restarted, and waking a
-subscriber for every event would take a core from the policy loop.
+PUB drops messages for a subscriber that is late, slow or restarted. Events are numbered, so that shows as a gap. The
+small events of a gap are read from the journal, and the node is asked to send its frames again.
 """
 
 import os
 import sys
 import threading
+from contextlib import closing
 from pathlib import Path
+
+import msgspec
 
 from simwire_bus.errors import SimwireError, explain
 from simwire_bus.processes import stop_flag
+from simwire_bus.stored.journal import segments_in
 from simwire_bus.stored.layout import RunDirectory, entries
+from simwire_bus.wire.sockets import Sources
 from simwire_evidence.manifest import read_run
+from simwire_evidence.record._subscriber import Subscriber
 from simwire_evidence.record.ingest import ingest
 from simwire_evidence.record.sealed import key_of
 
 _PAUSE_SECONDS = 0.05
-_LONGEST_PAUSE_SECONDS = 1.0
+_LONGEST_PAUSE_SECONDS = 0.25
 
 
-def record(directory: RunDirectory, stopping: threading.Event) -> None:
-    """Store the run's journals until told to stop, and then whatever is left.
+def record(directory: RunDirectory, sources: Sources, stopping: threading.Event) -> None:
+    """Store what the nodes publish until told to stop, and then whatever is left.
 
-    Any recorder of a run may store any journal. The more there are, the less often each recorder looks.
+    Any recorder of a run may also store a segment whose frames are all on disk.
     """
     key = key_of(read_run(directory))
-    while not stopping.is_set():
-        if not ingest(directory, key):
-            stopping.wait(min(_PAUSE_SECONDS * max(len(entries(directory.journals)), 1), _LONGEST_PAUSE_SECONDS))
-    ingest(directory, key)
+    with closing(Subscriber(sources)) as subscriber:
+        while not stopping.is_set():
+            worked = ingest(directory, key, subscriber=subscriber)
+            subscriber.keep_only(
+                lambda: [each for folder in entries(directory.journals) for each in segments_in(folder)]
+            )
+            if not worked:
+                stopping.wait(min(_PAUSE_SECONDS * max(len(entries(directory.journals)), 1), _LONGEST_PAUSE_SECONDS))
+    ingest(directory, key, subscriber=subscriber)
 
 
 def main() -> int:
     """The process that the harness starts, with the run directory as its argument.
 
-    The harness sends a line once it has arranged for this process to be ended. If it dies first, nobody would end it.
+    The harness sends the Sources once it has arranged for this process to be ended. If it dies first, nobody would.
     """
-    if not sys.stdin.readline():
+    if not (line := sys.stdin.buffer.readline()):
         return 0
     os.nice(5)
     try:
-        record(RunDirectory(Path(sys.argv[1])), stop_flag())
+        record(RunDirectory(Path(sys.argv[1])), msgspec.json.decode(line, type=Sources), stop_flag())
     except (SimwireError, OSError) as error:
         print(f"Recorder: {explain(error)}", file=sys.stderr)
         return 1

@@ -20,7 +20,8 @@ Examples:
 @click.argument("directory", type=RUN, metavar="[DIR]", required=False)
 @click.option("--connect", metavar="ENDPOINT", help="The node's request endpoint. Needs its token.")
 def record_command(directory: Path | None, connect: str | None) -> None:
-    """Run a recorder on its own: it turns a journal into evidence."""
+    """Run a recorder on its own: it turns a node's events and frames, or a journal that was left, into evidence."""
+    from simwire_bus.wire.sockets import Sources
     from simwire_evidence.manifest import episode_folders, read_run
     from simwire_evidence.record.recorder import record
     from simwire_harness.console import say
@@ -28,7 +29,7 @@ def record_command(directory: Path | None, connect: str | None) -> None:
     from simwire_harness.run.storing import store_if_idle
 
     if connect:
-        view, _ = look_at(connect)
+        view, token = look_at(connect)
         if view["output_dir"] is None:
             raise UsageError("that node keeps no journal: start it with --output-dir")
         run = RunDirectory(directory or Path(view["output_dir"]))
@@ -36,7 +37,7 @@ def record_command(directory: Path | None, connect: str | None) -> None:
             raise UsageError(f"{run.root} holds another run than the node's")
         stopping = stop_flag()
         say(f"Recording into {run.root}")
-        record(run, stopping)
+        record(run, Sources([view["events_endpoint"]], token, view["run"].settings.evidence != "actions"), stopping)
     elif directory:
         read_run(run := RunDirectory(directory))
         store_if_idle(run)

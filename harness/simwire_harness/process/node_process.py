@@ -5,11 +5,15 @@ import subprocess
 import threading
 import time
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
+
+import msgspec
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.processes import python_command
 from simwire_bus.wire.limits import TOKEN_VARIABLE, WARM_VARIABLE
+from simwire_bus.wire.sockets import Sources
 from simwire_harness.console import note, warn
 from simwire_harness.process.children import Children, Process, Role, end, how_it_ended
 from simwire_harness.process.family_python import family_python
@@ -65,7 +69,7 @@ class NodeProcess:
     ) -> None:
         self._children = children
         self._stopping = stopping
-        self._output_dir = config.output_dir
+        self._output_dir, self._keeps_pixels = config.output_dir, config.settings.evidence != "actions"
         self._environment = {"OPENBLAS_NUM_THREADS": "1", **_KEEP_MEMORY, **os.environ, TOKEN_VARIABLE: token}
         python = family_python(config.settings.track)
         if spare := warm and warm.take(python):
@@ -82,10 +86,19 @@ class NodeProcess:
                 "--renderer raster is over 10 times as fast, under a protocol ID of its own."
             )
         self._recorder_failures = 0
-        self._recorder = self._start_recorder() if record and config.output_dir else None
+        self._recorder: Process | None = None
+        if record:
+            self.record([self])
+
+    def record(self, nodes: Sequence["NodeProcess"]) -> None:
+        """Start the recorder of these nodes, which share this one's token. This one watches it."""
+        if self._output_dir:
+            endpoints = [node.announcement.events_endpoint for node in nodes]
+            self._sources = Sources(endpoints, self._environment[TOKEN_VARIABLE], self._keeps_pixels)
+            self._recorder = self._start_recorder()
 
     def watch(self) -> None:
-        """Raise if the run cannot go on. A recorder that died is started again, and finds its work in the journal."""
+        """Raise if the run cannot go on. A recorder that died is started again, and asks for what it missed."""
         if self._stopping.is_set():
             raise Interrupted
         if self.process.poll() is not None:
@@ -123,5 +136,5 @@ class NodeProcess:
         recorder = self._children.start(Role.RECORDER, command, self._environment, stdin=subprocess.PIPE, bufsize=0)
         assert recorder.stdin is not None
         with suppress(BrokenPipeError):
-            recorder.stdin.write(b"\n")
+            recorder.stdin.write(msgspec.json.encode(self._sources) + b"\n")
         return recorder

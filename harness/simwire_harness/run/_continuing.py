@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from simwire_bus.errors import SimwireError
@@ -14,6 +15,7 @@ from simwire_bus.stored.run import Run
 from simwire_evidence.audit import has_gap
 from simwire_evidence.check.episode import changed_files
 from simwire_evidence.manifest import Manifest, holds, read_manifest
+from simwire_evidence.record.sealed import key_of
 from simwire_harness.results.players import changes
 from simwire_harness.results.statistics import split
 
@@ -40,6 +42,11 @@ class Surveyor:
     model_changes: Sequence[str] = ()
     is_out_of_time: Callable[[str], bool] = lambda _: False
 
+    @cached_property
+    def _key(self) -> bytes | None:
+        """Under `--connect`, the node's command has already sealed what is in play."""
+        return key_of(self.run)
+
     def survey(self, attempts: Sequence[Attempt]) -> Survey:
         """Each group is looked at where its outcomes end. A single episode is a group of one."""
         found, latest = Survey(), {attempt.claim.slot.name: attempt for attempt in attempts}
@@ -64,8 +71,8 @@ class Surveyor:
         for each in earlier:
             self._check_evidence_is_here(each)
             folder = self.directory.episodes / each.claim.folder
-            manifest = read_manifest(self.directory, folder)
-            if changed := next(changed_files(self.directory, folder, manifest), None):
+            manifest = read_manifest(self.directory, folder, self._key)
+            if changed := next(changed_files(self.directory, folder, manifest, self._key), None):
                 raise SimwireError(changed)
             self._check_same_policy(each.claim, manifest.counters.controls)
         result = attempt.result if attempt else None
@@ -80,7 +87,7 @@ class Surveyor:
         furthest = max(self._parts(claim), key=lambda part: _progress(part[2]), default=None)
         controls = furthest[2].counters.controls if furthest else 0
         known = max([result.counters.controls, *(each.controls for each in claim.breaks)])
-        if controls < known and not (furthest and _actions_in(furthest[1]) >= known):
+        if controls < known and not (furthest and _actions_in(furthest[1], self._key) >= known):
             raise SimwireError(f"{known} controls ran and only {controls} are on record, so it would undo actions")
         self._check_same_policy(claim, controls)
         latest = Break(claim.episode_id, controls, error=error, **self._seconds_spent(claim, result))
@@ -97,7 +104,7 @@ class Surveyor:
         journal = self.directory.journals / attempt.claim.folder
         if journal.is_dir() and holds_events(journal):
             raise SimwireError(f"its record is still in the journal: `simwire record {self.directory.root}` stores it")
-        if attempt.claim.run_id != self.run.run_id and not holds(self.directory, attempt.claim):
+        if attempt.claim.run_id != self.run.run_id and not holds(self.directory, attempt.claim, self._key):
             raise SimwireError(f"its record is not to be found in {attempt.output_dir}, where it was played")
 
     def _parts(self, claim: Claim) -> Iterator[tuple[str, Path, Manifest]]:
@@ -106,8 +113,8 @@ class Surveyor:
         folders = [(each, self.directory.broken_part(claim.folder, each)) for each in ids]
         for episode_id, folder in [*folders, (claim.episode_id, self.directory.episodes / claim.folder)]:
             if (folder / MANIFEST).exists():
-                manifest = read_manifest(self.directory, folder)
-                if changed := next(changed_files(self.directory, folder, manifest), None):
+                manifest = read_manifest(self.directory, folder, self._key)
+                if changed := next(changed_files(self.directory, folder, manifest, self._key), None):
                     raise SimwireError(changed)
                 if manifest.start and manifest.start.claim.episode_id != episode_id:
                     raise SimwireError(f"{folder} holds another episode")
@@ -128,16 +135,17 @@ class Surveyor:
         folder = self.directory.episodes / claim.folder
         stored = (folder / MANIFEST).exists()
         before = claim.breaks[-1] if claim.breaks else Break("", 0, 0.0, Failure("infrastructure", "", ""))
-        thinking = sum(event.latency_s for event in events_in(folder) if isinstance(event, Decision)) if stored else 0.0
+        events = events_in(folder, self._key) if stored else ()
+        thinking = sum((event.latency_s for event in events if isinstance(event, Decision)), 0.0)
         return {
-            "wall_s": before.wall_s + (seconds_covered(folder) if stored else 0.0),
+            "wall_s": before.wall_s + (seconds_covered(folder, self._key) if stored else 0.0),
             "charged_s": max(before.wall_s if before.charged_s is None else before.charged_s, thinking),
         }
 
 
-def _actions_in(folder: Path) -> int:
+def _actions_in(folder: Path, key: bytes | None) -> int:
     """An action is on record once its control has begun, even if the disk had no room for the control's end."""
-    return sum(isinstance(event, NativeStart) and event.call == "control" for event in events_in(folder))
+    return sum(isinstance(event, NativeStart) and event.call == "control" for event in events_in(folder, key))
 
 
 def _progress(manifest: Manifest) -> tuple[int, int, int]:

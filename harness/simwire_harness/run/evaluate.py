@@ -76,14 +76,16 @@ def work(
 def _start_nodes(
     children: Children, job: Job, token: str, stopping: threading.Event, warm: WarmNodes | None
 ) -> list[NodeProcess]:
-    """All at once. A recorder stores every journal of its run, so only the first node gets one."""
+    """All at once. One recorder listens to them all."""
 
     def start(env: int) -> NodeProcess:
         config = replace(job.config, worker=job.config.worker * job.envs + env)
-        return NodeProcess(children, config, token, stopping, record=env == 0, warm=warm)
+        return NodeProcess(children, config, token, stopping, record=False, warm=warm)
 
     with ThreadPoolExecutor(job.envs) as pool:
-        return list(pool.map(start, range(job.envs)))
+        nodes = list(pool.map(start, range(job.envs)))
+    nodes[0].record(nodes)
+    return nodes
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import shutil
 import stat
 from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
 
 from simwire_bus.errors import SimwireError, explain
 from simwire_bus.stored.files import write_whole
@@ -16,6 +17,7 @@ from simwire_evidence.manifest import read_run
 from simwire_evidence.record.ingest import ingest
 from simwire_evidence.record.sealed import key_of, seal_episodes, unseal_episodes, with_their_groups
 from simwire_harness.console import note, warn
+from simwire_harness.run._redraw import replay_frames
 from simwire_harness.run.directory import Occupied, occupied
 from simwire_node.attempts.ledger import Ledger
 
@@ -56,7 +58,7 @@ def store_all(directory: RunDirectory, run: Run) -> None:
     ledger, key = Ledger.of_run(run, directory), key_of(run)
     hosts_at_work([ledger.folder, *entries(directory.journals)], note)  # what a dead host held is then free
     try:
-        ingest(directory, key, nodes_stopped=True)
+        ingest(directory, key, nodes_stopped=True, replay=partial(replay_frames, run))
     finally:
         if run.profile is not None:
             unseal_episodes(directory, key)

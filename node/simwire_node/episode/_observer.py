@@ -95,6 +95,7 @@ class Observer:
         if self._plan.settings.oracle:
             truth = {"task": simulator.task, "native": simulator.observation.copy(), "success": simulator.success}
             observation["oracle"] = {**truth, "geometry": self._geometry} if self._geometry else truth
+        self._log.write()  # a policy sees nothing that a kill could take from the record
         return observation
 
     def flush(self) -> None:

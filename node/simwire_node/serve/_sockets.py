@@ -12,10 +12,12 @@ from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.stored.files import try_lock
 from simwire_bus.wire.limits import MAX_PART_BYTES, MAX_REQUEST_PARTS
 from simwire_bus.wire.sockets import Publisher, Socket, new_socket, receive
+from simwire_node.episode.event_log import PUBLISH_SECONDS, EventLog
 from simwire_node.serve._dispatch import Node
 from simwire_node.serve._gate import Gate
 
 _POLL_MS = 100
+_PUBLISH_MS = round(1000 * PUBLISH_SECONDS)
 _LINGER_MS = 500
 _ZAP_ENDPOINT = "inproc://zeromq.zap.01"
 
@@ -36,19 +38,24 @@ class Sockets:
         self.endpoint = _bind(self._requests, addresses[0])
         self.events_endpoint = _bind(events, addresses[1])
 
-    def run(self, node: Node, gate: Gate, stopping: threading.Event) -> None:
+    def run(self, node: Node, gate: Gate, log: EventLog, stopping: threading.Event) -> None:
         poller = zmq.Poller()
         for socket in (self._requests, self._zap, self.publisher.socket):
             poller.register(socket, zmq.POLLIN)
         while not (node.closed or stopping.is_set()):
-            ready = dict(poller.poll(_POLL_MS))
+            ready = dict(poller.poll(_PUBLISH_MS if log.has_unpublished else _POLL_MS))
             if self._zap in ready:
                 self._admit_subscriber(gate)
             if self.publisher.socket in ready:
-                self.publisher.hear_subscribers()
+                for gap in self.publisher.hear_subscribers():
+                    log.send_again(gap.episode, gap.numbers)
             if self._requests in ready and (parts := receive(self._requests, MAX_REQUEST_PARTS + 1)):
-                self._requests.send_multipart(node.answer(parts), copy=False)
+                reply = node.answer(parts)
+                if node.closed:
+                    log.close()  # the harness may stop the recorder as soon as it has the reply
+                self._requests.send_multipart(reply, copy=False)
             node.catch_up()
+            log.tend()
             if node.catch_up_unheard and not self._requests.poll(0):
                 node.heard_silence()
 

@@ -80,6 +80,7 @@ def _serve(config: NodeConfig, token: str, stopping: threading.Event, announce: 
     photographer = runtime.new_photographer(eager=eager)
     key = Ledger.of(plan, directory).make_key() if directory else None
     log = EventLog(sockets.publisher, directory.journals if directory else None, stopping, key)
+    cleanup.callback(log.close)
     schedule: Attempts = FreePlay(config.run, plan)
     if directory and not plan.settings.dev:
         resumptions = [Resumption(each.claim.slot.name, each) for each in config.continuations]
@@ -92,7 +93,7 @@ def _serve(config: NodeConfig, token: str, stopping: threading.Event, announce: 
     node = Node(Context(plan, config.run, runtime, photographer, log), log, schedule, gate, view)
     announce(Announcement(sockets.endpoint, sockets.events_endpoint, runtime.drawing))
     try:
-        sockets.run(node, gate, stopping)
+        sockets.run(node, gate, log, stopping)
     finally:
         clean = node.close("the node was stopped in mid-episode")
     return clean

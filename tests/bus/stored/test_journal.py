@@ -2,22 +2,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from simwire_bus.stored.journal import JournalDamaged, JournalWriter, read_segment, ready_segments
+from simwire_bus.stored.journal import JournalDamaged, JournalWriter, Picture, Record, read_segment, ready_segments
 
 RECORDS = st.lists(st.lists(st.binary(max_size=30), min_size=1, max_size=3), min_size=1, max_size=5)
 
 
 def written(folder, records):
-    writer = JournalWriter(folder / "episode")
+    writer = JournalWriter(folder / "episode", "id")
     for record in records:
-        writer.append(record)
-    return writer.close()
+        writer.add(Record(record))
+    writer.write()
+    return writer.close().path
 
 
 def read_until_damage(path):
     records = []
     try:
-        records.extend([bytes(part) for part in record] for record in read_segment(path))
+        records.extend([bytes(part) for part in record.parts] for record in read_segment(path))
     except JournalDamaged:
         return records, True
     return records, False
@@ -53,12 +54,28 @@ def test_an_oversized_segment_is_refused_unread(tmp_path):
         next(read_segment(tmp_path / "huge.seg"))
 
 
-def test_a_segment_is_ready_only_when_nobody_writes_it(tmp_path):
-    writer = JournalWriter(tmp_path / "episode")
-    writer.append([b"first"])
+def test_a_segment_is_ready_only_when_nobody_writes_it_and_names_its_events(tmp_path):
+    writer = JournalWriter(tmp_path / "episode", "id")
+    writer.add(Record([b"first"]))
+    writer.add(Record([b"second"]))
+    writer.write()
     assert ready_segments(tmp_path / "episode") == ([], False)
-    first = writer.seal()
-    writer.append([b"second"])
+    first = writer.finish_segment()
+    writer.add(Record([b"third"]))
+    writer.write()
     assert ready_segments(tmp_path / "episode") == ([first], False)
     second = writer.close()
     assert ready_segments(tmp_path / "episode") == ([first, second], True)
+    assert [segment[1:] for segment in (first, second)] == [("id", 0, 2), ("id", 2, 3)]
+
+
+@pytest.mark.parametrize("key", [None, bytes(32)])
+def test_a_frame_keeps_its_pictures_hashes_and_its_other_parts(tmp_path, key):
+    frame = Record([b"map", b"state"], [Picture("ab" * 32, 691200), Picture("cd" * 32, 7)])
+    writer = JournalWriter(tmp_path / "episode", "id", key)
+    for _ in range(2):
+        writer.add(frame)
+        writer.write()
+    path = writer.close().path
+    assert list(read_segment(path, key)) == [frame, frame] and (b"state" in path.read_bytes()) == (key is None)
+    assert frame.whole([b"image", b"depth"]) == [b"map", b"image", b"depth", b"state"]

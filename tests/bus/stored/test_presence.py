@@ -11,7 +11,7 @@ from unittest import mock
 import pytest
 
 from simwire_bus.stored import presence
-from simwire_bus.stored.journal import JournalWriter
+from simwire_bus.stored.journal import JournalWriter, Record
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.presence import Mark, hosts_at_work, is_held, try_hold
 from simwire_evidence.record.ingest import ingest
@@ -38,11 +38,12 @@ def run(tmp_path):
 
 def test_another_hosts_live_journal_is_not_taken_for_finished_and_a_dead_ones_is_stored(run):
     with on_another_host():
-        writer = JournalWriter(journal := run.journals / "reach-v3-1")
+        writer = JournalWriter(journal := run.journals / "reach-v3-1", "id")
     ingest(run, nodes_stopped=True)
-    writer.append([b"first"])
+    writer.add(Record([b"first"]))
+    writer.write()
     ingest(run, nodes_stopped=True)
-    assert (journal / "000000.open").exists() and not (run.episodes / journal.name).exists()
+    assert writer.segment.path.exists() and not (run.episodes / journal.name).exists()
     fall_silent(journal)
     ingest(run, nodes_stopped=True)
     assert (run.episodes / journal.name / "manifest.json").exists() and not run.journals.exists()

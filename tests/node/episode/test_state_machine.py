@@ -44,7 +44,7 @@ class Rig:
         if builder:
             plan = replace(plan, track=replace(plan.track, builder=f"{__name__}:{builder.__name__}"))
         self.directory, run = RunDirectory(folder), plan.new_run()
-        log = EventLog(
+        log = self.log = EventLog(
             Publisher(cleanup.enter_context(new_socket(zmq.XPUB))), self.directory.journals, threading.Event()
         )
         context = Context(
@@ -63,6 +63,7 @@ class Rig:
         return self.schedule.attempts()[-1].result
 
     def manifest(self):
+        self.log.close()
         ingest(self.directory)
         return read_manifest(self.directory, self.directory.episodes / "reach-v3-0")
 
