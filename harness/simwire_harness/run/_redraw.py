@@ -3,13 +3,12 @@
 from collections.abc import Generator
 from pathlib import Path
 
-from simwire_node.replay.jobs import ConfirmEpisode, DrawnFrame, ReplaySetup
-
 from simwire_bus.stored.events import EpisodeStart, Frame
 from simwire_bus.stored.run import Run
 from simwire_harness.console import note
 from simwire_harness.process.children import Children
 from simwire_harness.process.family_python import start_replay_process
+from simwire_node.replay.jobs import ConfirmEpisode, DrawnFrame, ReplaySetup
 from simwire_node.spec.resolve import plan_of
 
 
