@@ -4,11 +4,10 @@ import hashlib
 import json
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from simwire_bus.stored.credentials import Redactor
 from simwire_bus.stored.records import PolicyIdentity
-from simwire_bus.stored.summary.schema import Row
 
 _HANDLING = {"timeout", "connect_timeout", "in_flight", "stateless", "save_inputs", "save_calls", "directory"}
 """Arguments of a bridge or a mailbox that change nothing of what it answers."""
@@ -21,6 +20,14 @@ class Model(NamedTuple):
 
     name: str
     server: str | None = None
+
+
+class Played(Protocol):
+    """What a row of a summary says of who played it."""
+
+    policy: PolicyIdentity | None
+    provider: str | None
+    attempts: int
 
 
 def changes(old: PolicyIdentity | None, new: PolicyIdentity | None) -> list[str]:
@@ -54,7 +61,7 @@ def model_of(provider: str) -> Model:
     return Model(provider)
 
 
-def policy_names(rows: Iterable[Row]) -> list[str]:
+def policy_names(rows: Iterable[Played]) -> list[str]:
     """The name of each policy that played, with its model where the policy alone does not tell them apart."""
     policies: list[PolicyIdentity | None] = []
     models: list[dict[str, None]] = []

@@ -10,14 +10,14 @@ from simwire_bus.stored.event_lines import events_in, seconds_covered
 from simwire_bus.stored.events import Decision, NativeStart
 from simwire_bus.stored.journal import holds_events
 from simwire_bus.stored.layout import MANIFEST, RunDirectory
+from simwire_bus.stored.policy_names import changes
 from simwire_bus.stored.records import Attempt, Break, Claim, Continuation, Failure, PolicyIdentity, Result, Resumption
 from simwire_bus.stored.run import Run
+from simwire_bus.stored.summary.intervals import split
 from simwire_evidence.audit import has_gap
 from simwire_evidence.check.episode import changed_files
 from simwire_evidence.manifest import Manifest, holds, read_manifest
 from simwire_evidence.record.sealed import key_of
-from simwire_harness.results.players import changes
-from simwire_harness.results.statistics import split
 
 
 @dataclass
