@@ -3,10 +3,11 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
+from simwire_bus.flags import CONDITIONS, EPISODES, LIMITS, OBSERVATION, RECORD, Flag, count, read_integer, seconds
 from simwire_bus.stored.action_space import ActionSpace
-from simwire_bus.stored.conditions import Conditions, read_conditions
+from simwire_bus.stored.conditions import PERTURBATIONS, Conditions, read_conditions
 from simwire_bus.stored.protocol import ProtocolSpec
 from simwire_bus.stored.records import Budgets, Slot, fields_of
 
@@ -17,31 +18,52 @@ Orientation = Literal["rot180", "native"]
 class Settings:
     """The schedule options. None stands for the track's own value."""
 
-    track: str = "mt50"
-    tasks: str = "all"
-    schedule: Literal["fast", "full"] | None = None
-    seed: int | None = None
-    episodes: int | None = None
-    instances: str | None = None
-    max_steps: int | None = None
-    max_policy_calls: int | None = None
-    replan_interval: int | None = None
-    budget_mode: Literal["horizon"] = "horizon"
-    episode_seconds: float | None = None
-    task_seconds: float | None = None
-    image_orientation: Orientation | None = None
-    renderer: Literal["native", "raster"] = "native"
-    delay: str | None = None
-    perturb: str | None = None
-    cameras: str | None = None
-    construction: Literal["cached", "literal"] = "cached"
-    evidence: Literal["frames", "video", "actions"] = "frames"
-    clip_actions: bool = False
-    oracle: bool = False
-    geometry: bool = False
-    state_only_smoke: bool = False
-    shard: str | None = None
-    profile: str | None = None
+    track: Annotated[str, Flag(EPISODES, "The protocol. docs/reference/tracks.md lists them.", "NAME")] = "mt50"
+    tasks: Annotated[str, Flag(EPISODES, "Names, buckets or sets such as MT10.", "A,B|SET|all", shape="names")] = "all"
+    schedule: Annotated[Literal["fast", "full"] | None, Flag(EPISODES, "")] = None
+    seed: Annotated[
+        int | None, Flag(EPISODES, "The simulator's seed.  [default: the track's; 4042 on mt50]", "N", read_integer)
+    ] = None
+    episodes: Annotated[int | None, count(EPISODES, "Episodes a task; on adapt and piper, an instance's first N.")] = (
+        None
+    )
+    instances: Annotated[
+        str | None, Flag(EPISODES, "On adapt and piper, only these of each task. Never scored.", "0,1", shape="numbers")
+    ] = None
+    max_steps: Annotated[int | None, count(LIMITS, "Lower the horizon to this many controls.")] = None
+    max_policy_calls: Annotated[int | None, count(LIMITS, "End an episode after this many calls.")] = None
+    replan_interval: Annotated[int | None, count(LIMITS, "Run at most this many actions of a chunk.")] = None
+    budget_mode: Annotated[Literal["horizon"], Flag(LIMITS, "The horizon binds, whatever calls are left.")] = "horizon"
+    episode_seconds: Annotated[float | None, seconds(LIMITS, "An episode's wall clock, on a track with one.")] = None
+    task_seconds: Annotated[float | None, seconds(LIMITS, "A task's wall clock, on a track with one.")] = None
+    image_orientation: Annotated[Orientation | None, Flag(OBSERVATION, "[default: the track's]")] = None
+    renderer: Annotated[Literal["native", "raster"], Flag(OBSERVATION, "OpenGL, or the CPU.")] = "native"
+    delay: Annotated[
+        str | None,
+        Flag(CONDITIONS, "Each decision arrives this many controls, or this long, late.", "3|100ms|measured"),
+    ] = None
+    perturb: Annotated[
+        str | None,
+        Flag(CONDITIONS, f"{', '.join(PERTURBATIONS)}; at level 1, 2 or 3.", "KIND[:2],..", shape="repeatable"),
+    ] = None
+    cameras: Annotated[
+        str | None,
+        Flag(CONDITIONS, "Show these, in place of the track's.", "NAME[:WxH][:depth],..", shape="repeatable"),
+    ] = None
+    construction: Annotated[Literal["cached", "literal"], Flag(RECORD, "literal is the slow reference reset.")] = (
+        "cached"
+    )
+    evidence: Annotated[
+        Literal["frames", "video", "actions"], Flag(RECORD, "video: no PNGs. actions: no MP4s too.")
+    ] = "frames"
+    clip_actions: Annotated[bool, Flag(LIMITS, "Clip actions in the policy host, and count it.")] = False
+    oracle: Annotated[bool, Flag(OBSERVATION, "Show the policy privileged state. Never scored.")] = False
+    geometry: Annotated[bool, Flag(RECORD, "Record the true geometry of every transition.")] = False
+    state_only_smoke: Annotated[bool, Flag(OBSERVATION, "Check the pipeline: no images, no score.")] = False
+    shard: Annotated[str | None, Flag(EPISODES, "Play share I of N, from 0. `simwire merge` joins them.", "I/N")] = None
+    profile: Annotated[
+        str | None, Flag(RECORD, "Score the run: each episode gets one attempt under this name.", "NAME")
+    ] = None
     dev: bool = False
 
     @property
