@@ -40,7 +40,7 @@ def run(tmp_path):
 def test_a_stored_run_verifies_reports_and_exports(run):
     assert "Verified: 1 episode, 1 control, 2 PNGs, 1 video" in simwire("verify", run)
     assert "0/1 episodes succeeded" in simwire("report", run)
-    assert "Exported 1 episode" in simwire("export", run)
+    assert "Exported 1 episode" in simwire("export", run, "--scored-goals")
 
 
 def test_a_stored_ledger_still_holds_its_attempt_and_its_run_is_taken_up(run, home):

@@ -59,6 +59,7 @@ export interface Description {
   observation: ObservationContract;
   action: ActionContract;
   limits: Limits;
+  bridge_presets: Record<string, unknown>;
   feedback: string[];
   episode: string | null;
   active: boolean;

@@ -50,6 +50,18 @@ class ActionContract(_ActionContract, total=False):
     description: str
 
 
+class BridgePresets(TypedDict, total=False):
+    """What a family tells the bridges to model servers.
+
+    `settings` are defaults by URL scheme. `warm_up_instruction` is a real one, since a model may look it up.
+    `track_with_state` is advised for a model that needs the robot's state, on a track that has none.
+    """
+
+    settings: dict[str, dict[str, Any]]
+    warm_up_instruction: str
+    track_with_state: str
+
+
 class Limits(TypedDict):
     max_steps: int | None
     max_policy_calls: int | None

@@ -5,7 +5,14 @@ from typing import Any, TypedDict
 
 from numpy.typing import NDArray
 
-from simwire_bus.stored.contracts import ActionContract, Limits, ObservationContract, RoundParts, TaskSpec
+from simwire_bus.stored.contracts import (
+    ActionContract,
+    BridgePresets,
+    Limits,
+    ObservationContract,
+    RoundParts,
+    TaskSpec,
+)
 from simwire_bus.stored.records import Attempt, PolicyIdentity, Source
 from simwire_bus.stored.run import Run
 
@@ -140,6 +147,7 @@ class _Description(TypedDict):
     observation: ObservationContract
     action: ActionContract
     limits: Limits
+    bridge_presets: BridgePresets
     feedback: list[str]
     episode: str | None
     active: bool

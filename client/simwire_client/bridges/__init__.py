@@ -45,14 +45,14 @@ def connect(url: str, **settings: Any) -> "Bridge":
     return bridge
 
 
-def introduce() -> int:
+def print_provider() -> int:
     """A process that prints a bridge's provider text, after a handshake and no inference.
 
-    Its arguments are the URL, the settings as JSON, and as JSON a node's `track`, `observation`, `action` and `limits`.
+    Its arguments are the URL, the settings as JSON, and as JSON the parts of a node's description that a bridge reads.
     """
     url, settings, node = sys.argv[1:]
     try:
-        print(_new_bridge(url, json.loads(settings), json.loads(node)).introduce())
+        print(_new_bridge(url, json.loads(settings), json.loads(node)).provider_after_handshake())
     except SimwireError as error:
         print(error, file=sys.stderr)
         return 1
@@ -76,4 +76,5 @@ def _new_bridge(url: str, settings: dict[str, Any], node: Description) -> "Bridg
         raise UsageError(
             f"{address} needs the package {error.name}: in simwire's checkout, run {install_command('.[bridges]')}"
         ) from error
-    return Bridge(server(address, settings, node))
+    presets = node["bridge_presets"]["settings"].get(address.scheme, {})
+    return Bridge(server(address, presets | settings, node))

@@ -22,7 +22,6 @@ from simwire_client.bridges._provider import request_outline
 from simwire_client.bridges._session import ServerSession
 from simwire_client.bridges._settings import BridgeSettings
 
-_WARM_UP_INSTRUCTION = "Reach a goal position"  # one of the benchmark's, since a model may look instructions up
 _T = TypeVar("_T")
 
 
@@ -52,7 +51,7 @@ class Bridge:
     def provider(self) -> str:
         return self._session.provider
 
-    def introduce(self) -> str:
+    def provider_after_handshake(self) -> str:
         """Return the provider text after a handshake, with no inference."""
         self._session.await_server()
         self.close()
@@ -135,9 +134,9 @@ class Bridge:
 
     def _warm_up(self, count: int = 1) -> None:
         """Play one call on a blank observation, as an episode of its own, and throw the actions away."""
-        preprocess = self._server.preprocess
-        self._server.begin(_WARM_UP_INSTRUCTION, 0)
-        request = self._server.request(preprocess(preprocess.blank_observation(), _WARM_UP_INSTRUCTION, 0))
+        preprocess, instruction = self._server.preprocess, self._server.node["bridge_presets"]["warm_up_instruction"]
+        self._server.begin(instruction, 0)
+        request = self._server.request(preprocess(preprocess.blank_observation(), instruction, 0))
         try:
             self._actions_to_run(
                 self._server.infer_batch([request] * count)[0] if count > 1 else self._server.infer(request)

@@ -20,6 +20,7 @@ from simwire_client.bridges._arrays import msgpack_numpy_map, npy_file
 from simwire_client.bridges._connections import ZmqConnection
 from simwire_client.bridges._inputs import Inputs, zeros
 from simwire_client.bridges._settings import Index, Name, SettingsWithZeros, read_settings
+from simwire_client.bridges._starvla import STARVLA_IMAGE_SIZE
 
 Version = Literal["auto", "n1.5", "n1.6", "n1.7"]
 _STARVLA_LANGUAGE_KEY = "annotation.human.task_description"
@@ -170,9 +171,12 @@ class Groot(ServerAdapter[GrootSettings]):
         self.settings_advice = "" if sends_state else f"If it needs state, {self.preprocess.why_no_state}. "
         self.settings_advice += "For a checkpoint that was trained without state, start the server with --no_state."
         if not self._crop_or_size_given:
+            preset = self.node["bridge_presets"]["settings"].get("starvla", {})
+            usual = {"crop": None, "size": STARVLA_IMAGE_SIZE} | preset
             self.warn(
-                "is StarVLA's, and is sent the whole frame. For the image of StarVLA's Meta-World evaluator, put "
-                '"crop": [80, 400, 80, 400], "size": 224 in --policy-args, or "crop": null to confirm the whole frame.'
+                "is StarVLA's, and is sent the whole frame. For the image that starvla:// sends, put "
+                f'"crop": {json.dumps(usual["crop"])}, "size": {json.dumps(usual["size"])} in --policy-args, or '
+                '"crop": null alone to confirm the whole frame.'
             )
 
     def _keys(self, modality: str) -> list[str]:

@@ -41,7 +41,7 @@ class Preprocessor:
     """
 
     def __init__(self, settings: BridgeSettings, state: Sequence[str] | None, node: Description) -> None:
-        self._track = node["track"]
+        self._track, self._track_with_state = node["track"], node["bridge_presets"].get("track_with_state")
         cameras, fields = node["observation"]["cameras"], node["observation"]["state"]
         if node["observation"]["images"] != "always":
             raise UsageError(f"a model server needs an image at each step, which the {self._track} track does not give")
@@ -88,7 +88,8 @@ class Preprocessor:
     def why_no_state(self) -> str:
         if self._has_state:
             return 'the setting "state": [] withholds it: leave that out'
-        return f"the {self._track} track has none: use --track lerobot"
+        other = f"--track {self._track_with_state}" if self._track_with_state else "a track that has"
+        return f"the {self._track} track has none: use {other}"
 
     def _transform(self, image: ImageSettings) -> "_ImageTransform":
         frame = self._cameras[self._known("camera", image.camera, list(self._cameras))]

@@ -10,12 +10,13 @@ from simwire_client.bridges._address import Address
 from simwire_client.bridges._arrays import binary_keys
 from simwire_client.bridges._connections import WebSocketConnection
 from simwire_client.bridges._inputs import Inputs
-from simwire_client.bridges._settings import BridgeSettings, Count, Index, Name, Size, read_settings
+from simwire_client.bridges._settings import BridgeSettings, Count, Name, Size, read_settings
+
+STARVLA_IMAGE_SIZE = 224
 
 
 class StarVlaSettings(BridgeSettings, kw_only=True):
-    crop: tuple[Index, Index, Index, Index] | None = (80, 400, 80, 400)
-    size: Size | None = 224
+    size: Size | None = STARVLA_IMAGE_SIZE
     in_flight: Count | None = 1
     unnorm_key: Name | None = None
     do_sample: bool = False

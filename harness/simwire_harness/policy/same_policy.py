@@ -52,12 +52,13 @@ def _server_changes(policy: PolicySpec, attempts: Sequence[Attempt], plan: Plan,
         "track": plan.track.name,
         "observation": plan.observation_contract,
         "action": plan.action_contract(plan.tasks[0]),
+        "bridge_presets": plan.bridge_presets,
     }
     unanswered = 0
     for url, settings in policy.servers.items():
         asked = settings | {"connect_timeout": _GLANCE_SECONDS} if finished else settings
         arguments = (url, json.dumps(asked), json.dumps({**node, "limits": vars(plan.budgets)}))
-        command = python_command("simwire_client.bridges:introduce", *arguments, python=str(policy.python))
+        command = python_command("simwire_client.bridges:print_provider", *arguments, python=str(policy.python))
         said = DEVNULL if finished else None  # that it is waiting, and why it gave up
         reply = subprocess.run(command, stdin=DEVNULL, stdout=PIPE, stderr=said, env=policy_environment())
         if reply.returncode:

@@ -158,6 +158,7 @@ class Node:
             "observation": plan.observation_of(task),
             "action": plan.action_contract(task),
             "limits": plan.limits_of(task),
+            "bridge_presets": plan.bridge_presets,
             "feedback": list(plan.track.sight_of(task).feedback),
             "episode": episode,
             "active": self._active is not None,

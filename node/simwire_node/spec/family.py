@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from simwire_bus.caller import FAMILIES_VARIABLE, CallerPython, family_modules
 from simwire_bus.errors import UsageError
-from simwire_bus.stored.contracts import PinReceipt
+from simwire_bus.stored.contracts import BridgePresets, PinReceipt
 from simwire_bus.stored.layout import simwire_home
 from simwire_bus.stored.run import Orientation
 from simwire_node.spec.camera import Camera
@@ -33,8 +33,6 @@ class DatasetNames(NamedTuple):
 class Staging(NamedTuple):
     """What the conditions need to know of a family."""
 
-    grippers: Sequence[str] = ()
-    """The action columns that keep their last command while the robot holds still."""
     robot: Sequence[str] = ()
     """The bodies that, with all that is on them, are no objects of a task, and so need not stay in view."""
     surfaces: Mapping[str, Sequence[str]] = {}
@@ -74,6 +72,7 @@ class Family:
     samples: Mapping[str, str] = field(default_factory=dict)
     """The tasks that `demo` and `conformance` play, if the default track is this family's."""
     staging: Staging = field(default_factory=Staging)
+    bridge_presets: BridgePresets = field(default_factory=BridgePresets)
     requirements: Sequence[str] = ()
     """What its simulator needs, as pip takes it. If the user's Python lacks any, simwire builds an environment."""
     pythons: Sequence[str] = ()
@@ -89,7 +88,21 @@ def all_tracks() -> dict[str, tuple[Family, Track]]:
     if named := family_modules():
         sys.meta_path.append(CallerPython.find())
     families = map(_family_in, modules + named)
-    return {track.name: (family, track) for family in families for track in family.tracks}
+    found: dict[str, tuple[Family, Track]] = {}
+    for family in families:
+        for track in family.tracks:
+            owner, earlier = found.setdefault(_selector(track.name), (family, track))
+            if earlier is not track:
+                raise UsageError(
+                    f"the family {family.name} has a track named {track.name}, and so has the family {owner.name}: "
+                    "give one of them another name"
+                )
+    return found
+
+
+def _selector(name: str) -> str:
+    """A track's name in the form that selects it, in which letter case and the kind of dash do not count."""
+    return name.strip().lower().replace("_", "-")
 
 
 def _family_in(module: str) -> Family:
@@ -104,7 +117,7 @@ def _family_in(module: str) -> Family:
 
 
 def find_track(name: str) -> tuple[Family, Track]:
-    found = all_tracks().get(name.strip().lower().replace("_", "-"))
+    found = all_tracks().get(_selector(name))
     if found is None:
         raise UsageError(f"unknown track {name!r}: choose one of {', '.join(sorted(all_tracks()))}")
     return found

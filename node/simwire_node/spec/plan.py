@@ -8,7 +8,7 @@ from functools import cached_property
 
 from simwire_bus.stored.action_space import ActionSpace
 from simwire_bus.stored.conditions import Conditions
-from simwire_bus.stored.contracts import ActionContract, Limits, ObservationContract, TaskSpec
+from simwire_bus.stored.contracts import ActionContract, BridgePresets, Limits, ObservationContract, TaskSpec
 from simwire_bus.stored.protocol import ProtocolSpec
 from simwire_bus.stored.records import Budgets, Slot, now
 from simwire_bus.stored.run import Orientation, Run, Scoring, Settings
@@ -67,6 +67,12 @@ class Plan:
         """The run's seed if the user chose other goals than the track's, and otherwise the track's for training."""
         schedule = self.track.schedule
         return schedule.training_seed if self.seed == schedule.seed else self.seed
+
+    @property
+    def bridge_presets(self) -> BridgePresets:
+        """The family's. Unless it names one, the warm-up has the instruction of the track's first task."""
+        first = next(iter(self.track.schedule.tasks.values()))
+        return {"settings": {}, "warm_up_instruction": first.instruction, **self.family.bridge_presets}
 
     @property
     def measures_delay(self) -> bool:

@@ -46,7 +46,13 @@ def track(name, camera, state, replan_interval=None):
     frame = {"width": 480, "height": 480, "depth": False, "orientation": "rot180"}
     observation = {"cameras": {camera: frame}, "images": "always", "state": state}
     limits = {"replan_interval": replan_interval}
-    return {"track": name, "observation": observation, "action": ACTION, "limits": limits}
+    return {
+        "track": name,
+        "observation": observation,
+        "action": ACTION,
+        "bridge_presets": MT50_PLAN.bridge_presets,
+        "limits": limits,
+    }
 
 
 MT50 = track("mt50", "corner2", {}, 5)
@@ -152,6 +158,14 @@ def test_openpi_keys_are_settings_and_missing_inputs_can_be_zeros(serve, connect
     assert_same(request["observation/state"], STATE.astype(np.float32))
     assert_same(request["wrist"], np.zeros((8, 6, 3), np.uint8))
     assert_same(request["joints"], np.zeros(7, np.float32))
+
+
+def test_another_family_gets_none_of_meta_worlds_presets(serve, connect, toy_family):
+    plan, server = resolve(Settings(track="toy")), serve("starvla", width=2)
+    contracts = {"observation": plan.observation_of("nudge"), "action": plan.action_contract("nudge")}
+    bridge = connect(server, STARVLA | contracts | {"bridge_presets": plan.bridge_presets})
+    assert json.loads(bridge.provider)["settings"]["crop"] is None
+    assert server.requests()[0]["examples"][0]["lang"] == "Drive the puck to the mark"
 
 
 def test_state_can_be_withheld(serve, connect):
@@ -714,7 +728,7 @@ def test_the_provider_stays_json_within_the_limit(serve, connect):
 
 def test_an_introduction_prints_the_provider_and_asks_the_model_nothing(serve, connect, tmp_path):
     def introduce(**settings):
-        program = "from simwire_client.bridges import introduce; raise SystemExit(introduce())"
+        program = "from simwire_client.bridges import print_provider; raise SystemExit(print_provider())"
         arguments = [server.url, json.dumps(settings), json.dumps(STARVLA)]
         done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
         return done.returncode, done.stdout.strip(), done.stderr

@@ -41,9 +41,13 @@ FAMILY = Family(
     expert=f"{__name__}.expert:Expert",
     dataset=DatasetNames("sawyer", _LEROBOT_ACTIONS, HAND_NAMES),
     views={Camera(n, 480, 480, orbit=o): "rot180" if n in _UPSIDE_DOWN else "native" for n, o in _ORBITS.items()},
+    bridge_presets={
+        "settings": {"starvla": {"crop": [80, 400, 80, 400]}},  # as in StarVLA's Meta-World evaluator
+        "warm_up_instruction": CATALOG.tasks["reach-v3"].instruction,
+        "track_with_state": direct.LEROBOT.name,
+    },
     samples={"demo": _ONE_OF_EACH_BUCKET, "conformance": "button-press-topdown-v3,button-press-v3,coffee-button-v3"},
     staging=Staging(
-        grippers=("gripper",),
         robot=("base", "mocap"),
         surfaces={"table": ("table_wood",), "floor": ("basic_floor",), "walls": ("wall_metal",)},
         paraphrases=PARAPHRASES,

@@ -36,7 +36,6 @@ FAMILY = Family(
     views=dict.fromkeys((*DUAL.cameras, OUTSIDE), "native"),
     samples={"demo": ",".join(name for name in _DEMO if name in TASKS)},
     staging=Staging(
-        grippers=(*SINGLE.grippers, *DUAL.grippers),
         robot=("mount",),
         surfaces={"table": ("*table*",), "floor": ("floor",), "walls": ("wall",)},
         paraphrases=PARAPHRASES,

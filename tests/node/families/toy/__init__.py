@@ -39,7 +39,7 @@ TOY = Track(
 # A track whose two tasks differ in all that they can. It is played in groups, and scored by points.
 _ARM = ("dx", "dy", "dz", "rx", "ry", "rz")
 _TWO_ARMS = (*(f"{side}_{axis}" for side in ("right", "left") for axis in _ARM), "right_gripper", "left_gripper")
-TOUR = Task("tour", "far", "Visit the marks.", ActionSpace(_TWO_ARMS, hz=50, hold=(0.0,) * 14))
+TOUR = Task("tour", "far", "Visit the marks.", ActionSpace(_TWO_ARMS, hz=50, hold=(0.0,) * 14, absolute=_TWO_ARMS[-2:]))
 _TOLD = ("success", "points", "reason")
 
 
@@ -98,7 +98,5 @@ FAMILY = Family(
     expert=f"{__name__}.simulator:Homing",
     dataset=DatasetNames("puck", own_state=("x", "y", "z")),
     views={ABOVE: "native", Camera("aside", 64, 64, orbit=Orbit((0, 0, 0), 2, 45, -30)): "native"},
-    staging=Staging(
-        grippers=_TWO_ARMS[-2:], surfaces={"floor": ("paint",)}, paraphrases=Path(__file__).with_name("paraphrases.tsv")
-    ),
+    staging=Staging(surfaces={"floor": ("paint",)}, paraphrases=Path(__file__).with_name("paraphrases.tsv")),
 )

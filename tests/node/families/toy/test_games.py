@@ -132,7 +132,7 @@ def test_verify_notices_other_points_on_the_page(run, tmp_path):
 
 
 def test_the_export_has_a_dataset_for_each_form_and_a_task_for_each_round(run, tmp_path):
-    Export(successes_only=False, privileged=False).write(RunDirectory(run), tmp_path)
+    Export(successes_only=False, privileged=False, scored_goals=True).write(RunDirectory(run), tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["14-actions-50hz", "2-actions-20hz"]
     tour = tmp_path / "14-actions-50hz"
     info = json.loads((tour / "meta/info.json").read_text())

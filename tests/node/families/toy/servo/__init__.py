@@ -22,7 +22,7 @@ ACTIONS = ActionSpace(
 TASKS = {"PlacePuck-v0": Task("PlacePuck-v0", "near", "Place the puck on the mark", ACTIONS)}
 STRICT = replace(
     toy.TOY,
-    name="servo-strict",
+    name="Servo_Strict",
     protocol_ids={"native": "toy-1/servo/v1"},
     builder=f"{__name__}.simulator:Servo",
     schedule=replace(toy.TOY.schedule, tasks=TASKS, episodes=1, max_episodes=3),
