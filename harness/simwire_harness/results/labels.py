@@ -80,7 +80,10 @@ def _candidates(rows: Sequence[Runs], varies: Varied) -> Iterator[list[str]]:
     if varies == "policy":
         yield from _names_of_policies(rows)
     else:
-        names = [label_of(runs[0].conditions) if varies == "conditions" else runs[0].renderer for runs in rows]
+        conditions = [runs[0].conditions for runs in rows]
+        if len({each.cameras for each in conditions}) == 1:
+            conditions = [replace(each, cameras=()) for each in conditions]
+        names = list(map(label_of, conditions)) if varies == "conditions" else [runs[0].renderer for runs in rows]
         yield names
         yield [f"{name} in {runs[0].root.name}" for name, runs in zip(names, rows, strict=True)]
 
