@@ -48,7 +48,7 @@ class Flag:
         if item and isinstance(plain, list) and all(isinstance(each, item) for each in plain):
             return ",".join(map(str, plain or (["none"] if self.shape == "repeatable" else [])))
         if isinstance(plain, (list, dict)) and self.shape != "json":
-            advice = {str: ", or a list of names", int: ", or a list of numbers", None: ""}[item]
+            advice = f", or a list of {'names' if item is str else 'numbers'}" if item else ""
             raise ValueError(f"it must be one value{advice}")
         if isinstance(plain, float) and plain.is_integer():
             plain = int(plain)
