@@ -70,7 +70,7 @@ def test_a_full_and_then_read_only_disk_is_named_and_the_run_resumes(tmp_path):
     full, read_only, resumed, status = output.split("===")
     assert "is full" in full and "infrastructure error" in full and "Traceback" not in output, output
     assert read_only.startswith("1") and "Read-only file system" in read_only, output
-    assert resumed.startswith("1") and "1 retried attempt" in resumed and status.strip() == "0", output
+    assert resumed.startswith("1") and "Continued after an error" in resumed and status.strip() == "0", output
 
 
 def fill_the_backlog(node, actor):

@@ -188,7 +188,7 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Continuation:
+class BrokenAttempt:
     """What the evaluator tells its nodes of an attempt that ended in an error, and that they may take up.
 
     `record` is the ID of the attempt's part that went furthest, if any has a record; the state and the provider are
@@ -211,7 +211,7 @@ class Resumption:
     """
 
     slot: str
-    broken: Continuation | None = None
+    broken: BrokenAttempt | None = None
     earlier: tuple[Attempt, ...] = ()
 
 

@@ -1,6 +1,7 @@
 """Whether today's policy is the one that played a run's earlier attempts."""
 
 import json
+import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -32,16 +33,23 @@ def compare_with_earlier(policy: PolicySpec, attempts: Sequence[Attempt], plan: 
     """`finished` says that there is nothing left to play."""
     today = policy.identity
     for attempt in attempts:
-        if attempt.claim.policy:  # --continue is the user's word that this is the live model of that call
-            today = replace(today, call=attempt.claim.policy.call)
+        if attempt.claim.policy:
+            today = _vouched_for(today, attempt.claim.policy)
     models = list(dict.fromkeys(_server_changes(policy, attempts, plan, finished)))
     return Earlier(replace(policy, identity=today), known_changes(attempts, today), models)
 
 
 def known_changes(attempts: Sequence[Attempt], today: PolicyIdentity) -> list[str]:
-    """How today's policy differs from that of these attempts. Another call of a live model is no known change."""
+    """How today's policy is known to differ from that of these attempts."""
     earlier = [identity for identity in dict.fromkeys(a.claim.policy for a in attempts) if identity]
-    return list(dict.fromkeys(change for old in earlier for change in changes(old, replace(today, call=old.call))))
+    return list(dict.fromkeys(change for old in earlier for change in changes(old, _vouched_for(today, old))))
+
+
+def _vouched_for(today: PolicyIdentity, old: PolicyIdentity) -> PolicyIdentity:
+    """`today` under the old name. Neither another call of a live model nor a server's new address is a known change."""
+    schemes = [re.match(r"[\w-]+://", each.spec.lower()) for each in (today, old)]
+    moved = schemes[0] and schemes[1] and schemes[0][0] == schemes[1][0]
+    return replace(today, call=old.call, spec=old.spec if moved else today.spec)
 
 
 def _server_changes(policy: PolicySpec, attempts: Sequence[Attempt], plan: Plan, finished: bool) -> Iterator[str]:
@@ -67,6 +75,9 @@ def _server_changes(policy: PolicySpec, attempts: Sequence[Attempt], plan: Plan,
             warn(f"could not ask {url} whether it serves the model that played this run's earlier episodes")
             continue
         today = model_of(Redactor(policy.credentials).text(reply.stdout.decode().splitlines()[-1]))
-        for model in models:
-            if model.server == today.server and model != today:
-                yield f"{today.server} gave the {model.name}, and now gives the {today.name}"
+        servers = [model for model in models if model.server]
+        if all(model.server != today.server for model in servers) and today.name in (model.name for model in servers):
+            continue
+        for model in [model for model in servers if model.server == today.server] or servers:
+            if model.name != today.name:
+                yield f"{model.server} gave the {model.name}, and {today.server} now gives the {today.name}"

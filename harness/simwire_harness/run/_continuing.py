@@ -11,7 +11,7 @@ from simwire_bus.stored.events import Decision, NativeStart
 from simwire_bus.stored.journal import holds_events
 from simwire_bus.stored.layout import MANIFEST, RunDirectory
 from simwire_bus.stored.policy_names import changes
-from simwire_bus.stored.records import Attempt, Break, Claim, Continuation, Failure, PolicyIdentity, Result, Resumption
+from simwire_bus.stored.records import Attempt, Break, BrokenAttempt, Claim, Failure, PolicyIdentity, Result, Resumption
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.summary.intervals import split
 from simwire_evidence.audit import has_gap
@@ -28,7 +28,7 @@ class Survey:
     refused: dict[str, str] = field(default_factory=dict)
 
     @property
-    def continuations(self) -> list[Continuation]:
+    def broken(self) -> list[BrokenAttempt]:
         return [each.broken for each in self.resumptions if each.broken]
 
 
@@ -38,9 +38,9 @@ class Surveyor:
 
     run: Run
     directory: RunDirectory
+    is_out_of_time: Callable[[str], bool]
     policy: PolicyIdentity | None
     model_changes: Sequence[str] = ()
-    is_out_of_time: Callable[[str], bool] = lambda _: False
 
     @cached_property
     def _key(self) -> bytes | None:
@@ -79,7 +79,7 @@ class Surveyor:
         broken = self._broken(attempt, result, result.error) if attempt and result and result.error else None
         return Resumption(slot, broken, tuple(earlier))
 
-    def _broken(self, attempt: Attempt, result: Result, error: Failure) -> Continuation:
+    def _broken(self, attempt: Attempt, result: Result, error: Failure) -> BrokenAttempt:
         claim = attempt.claim
         if error.code == "timeout":
             raise SimwireError("its clock ran out, and no budget is renewed")
@@ -93,12 +93,12 @@ class Surveyor:
         latest = Break(claim.episode_id, controls, error=error, **self._seconds_spent(claim, result))
         policy = self.policy or claim.policy
         if furthest is None:
-            return Continuation(claim, latest, policy)
+            return BrokenAttempt(claim, latest, policy)
         episode_id, _, manifest = furthest
         ended = manifest.result
         settled = ended and ended.error and ended.error.code in ("aborted", "interrupted", "invalid_action")
         state, provider = (ended.final_state_sha256, ended.provider) if ended and settled else (None, None)
-        return Continuation(claim, latest, policy, episode_id, state, provider if controls else None)
+        return BrokenAttempt(claim, latest, policy, episode_id, state, provider if controls else None)
 
     def _check_evidence_is_here(self, attempt: Attempt) -> None:
         journal = self.directory.journals / attempt.claim.folder

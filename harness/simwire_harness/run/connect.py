@@ -53,7 +53,7 @@ def evaluate_on(
         admission.check(recorded_in, evaluator.attempts())
         opened = OpenRun(plan, run, recorded_in, summary_in, lambda _: evaluator.attempts(), store, admission)
         policy = opened.admit(policy)
-        for broken in opened.survey().continuations:
+        for broken in opened.survey().broken:
             if broken.latest.controls and broken.claim.policy:  # the node gives it only to the very same identity
                 policy = replace(policy, identity=broken.claim.policy)
         play = partial(run_workers, [partial(_play, endpoint, token, policy)], opened, policy, caller)

@@ -79,9 +79,8 @@ class OpenRun:
         """Where the run can go on, for the policy that was admitted."""
         today = (self._today.policy.identity, self._today.model_changes) if self._today else (None, [])
         directory = RunDirectory(self.recorded_in)
-        return Surveyor(self.run, directory, *today, Ledger.of(self.plan, directory).is_out_of_time).survey(
-            self.attempts()
-        )
+        surveyor = Surveyor(self.run, directory, Ledger.of(self.plan, directory).is_out_of_time, *today)
+        return surveyor.survey(self.attempts())
 
     def admit(self, policy: PolicySpec, *, mending: bool = False) -> PolicySpec:
         """A policy that is not the earlier attempts' is refused, by all that is known of it and of its servers.
@@ -89,7 +88,7 @@ class OpenRun:
         An attempt that broke before its first control says nothing of a policy. `mending` is for a command that will
         play the episodes that have errors.
         """
-        blank = {each.claim.episode_id for each in self.survey().continuations if not each.latest.controls}
+        blank = {each.claim.episode_id for each in self.survey().broken if not each.latest.controls}
         attempts = [attempt for attempt in self.attempts() if attempt.claim.episode_id not in blank]
         settled = {a.claim.slot.name for a in self.attempts() if not (mending and a.result and a.result.error)}
         self._today = compare_with_earlier(policy, attempts, self.plan, finished=len(settled) == len(self.plan.slots))

@@ -12,7 +12,7 @@ from itertools import groupby
 
 from simwire_bus.errors import Code, Refusal, UsageError
 from simwire_bus.stored.layout import RunDirectory
-from simwire_bus.stored.records import Attempt, Claim, Continuation, PolicyIdentity, Result, Resumption, Slot, now
+from simwire_bus.stored.records import Attempt, BrokenAttempt, Claim, PolicyIdentity, Result, Resumption, Slot, now
 from simwire_bus.stored.run import Run
 from simwire_bus.wire.messages import Reset
 from simwire_node.attempts.ledger import Ledger
@@ -148,7 +148,7 @@ class FixedSchedule(Attempts):
             return self._take_up(self._taken.broken, claim)
         return claim if self._ledger.claim(claim) else None
 
-    def _take_up(self, broken: Continuation, claim: Claim) -> Claim | None:
+    def _take_up(self, broken: BrokenAttempt, claim: Claim) -> Claim | None:
         if claim.attempt != broken.claim.attempt or (broken.latest.controls and claim.policy != broken.policy):
             return None
         claim = replace(claim, breaks=(*broken.claim.breaks, broken.latest), pause_s=broken.claim.pause_s)

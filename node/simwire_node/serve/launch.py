@@ -14,7 +14,7 @@ import zmq
 from simwire_bus.processes import stop_flag
 from simwire_bus.stored.contracts import RendererReceipt
 from simwire_bus.stored.layout import RunDirectory
-from simwire_bus.stored.records import Continuation, Resumption
+from simwire_bus.stored.records import Resumption
 from simwire_bus.stored.run import Run, Settings
 from simwire_bus.wire.channel import answer_jobs
 from simwire_bus.wire.messages import EvaluatorView
@@ -40,7 +40,6 @@ class NodeConfig:
     port: int = 0
     ipc: Path | None = None
     key_file: Path | None = None
-    continuations: tuple[Continuation, ...] = ()
     resumptions: tuple[Resumption, ...] = ()
 
 
@@ -83,10 +82,8 @@ def _serve(config: NodeConfig, token: str, stopping: threading.Event, announce: 
     cleanup.callback(log.close)
     schedule: Attempts = FreePlay(config.run, plan)
     if directory and not plan.settings.dev:
-        resumptions = [Resumption(each.claim.slot.name, each) for each in config.continuations]
-        schedule = FixedSchedule(
-            replace(config.run, schedule=plan.slots), plan, directory, [*resumptions, *config.resumptions]
-        )  # with notes
+        run = replace(config.run, schedule=plan.slots)  # with the notes that run.json withholds
+        schedule = FixedSchedule(run, plan, directory, config.resumptions)
     gate = Gate(token, plan.track.actions.verbs, dev=plan.settings.dev, key_file=config.key_file)
     folder = str(config.output_dir) if config.output_dir else None
     view = EvaluatorView(events_endpoint=sockets.events_endpoint, output_dir=folder, run=config.run)

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import time
 from pathlib import Path
 
 import mujoco
@@ -44,6 +45,8 @@ class Puck(Simulator):
 
     def step(self, action):
         flaw = os.environ.get("TOY_FLAW")
+        if flaw == "is slow":
+            time.sleep(0.6)
         if flaw == "crashes" and self.data.time > 0.19:
             os._exit(9)
         self.data.qvel[: len(action)] = np.add(action, 1e-9) if flaw == "drifts" else action
