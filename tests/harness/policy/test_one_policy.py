@@ -196,8 +196,13 @@ def test_a_server_that_now_says_otherwise_of_itself_is_refused(tmp_path):
         simwire(*command)
         assert "Warning" not in simwire(*command)
         server.behave(metadata={"checkpoint": "step20k"})
-        assert re.search("step10k.*and now gives.*step20k", simwire(*command, status=2))
+        assert re.search("step10k.*now gives.*step20k", simwire(*command, status=2))
     assert "could not ask" in simwire(*command)
+    with ModelServer("openpi", tmp_path, metadata={"checkpoint": "step10k"}) as moved:
+        command[2] = moved.url
+        assert moved.url != server.url and "MIXED" not in simwire(*command)
+        moved.behave(metadata={"checkpoint": "step20k"})
+        assert "step20k" in simwire(*command, status=2)
 
 
 def test_a_server_that_changed_in_mid_run_makes_it_mixed():
