@@ -278,10 +278,11 @@ class Episode:
         return reward, "terminated" if terminated else "truncated" if truncated else None
 
     def _end(self, reason: EndReason, failure: Failure | None = None) -> None:
-        """The one way out. An outcome is final only once its frames are in the journal and it is in the ledger."""
+        """The one way out. An outcome is final only once its journal is synced and it is in the ledger."""
         self.phase = Phase.ENDED
         with self.clock.working():
             unrecorded = _problem_in(self._begin_record) or _problem_in(self._observer.flush)
+            unrecorded = unrecorded or _problem_in(self._log.sync)
         result = self._measure(reason, failure)
         if not failure and (problem := unrecorded or self._misgraded(result)):
             result = _spoiled(result, problem)
