@@ -18,19 +18,24 @@ MAX_RECORD_BYTES = 128 * 2**20
 T = TypeVar("T")
 
 
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
 def read_record(path: Path, kind: type[T], key: bytes | None = None, *, redacted: bool = True) -> T:
     """Earlier releases stored a policy's credentials. They are taken out here, so that nothing passes them on."""
     try:
         if path.stat().st_size > MAX_RECORD_BYTES or not path.is_file():
             raise Unreadable(f"{path} is not a file of at most {MAX_RECORD_BYTES // 2**20} MiB")
         data = read_plain(path, key).removeprefix(codecs.BOM_UTF8)
-        fields = msgspec.json.decode(data, type=dict)
-        if redacted and (credentials := credentials_in(data)):
-            fields = Redactor(credentials).record(fields)
-        version = msgspec.convert(fields.get("format_version"), int)
+        version = msgspec.json.decode(data, type=_Versioned).format_version
         if version > (newest := getattr(kind, "FORMAT", FORMAT_VERSION)):
             raise Unreadable(f"{path} has format {version}, and this simwire reads up to {newest}: upgrade it")
-        return msgspec.convert(completed(fields), kind)
+        credentials = credentials_in(data) if redacted else None
+        if version == newest and not credentials:
+            return msgspec.json.decode(data, type=kind)  # which takes half the memory of going through dicts
+        fields = msgspec.json.decode(data, type=dict)
+        return msgspec.convert(completed(Redactor(credentials).record(fields) if credentials else fields), kind)
     except OSError as error:
         raise Unreadable(f"cannot read {path}: {error.strerror}") from None
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:

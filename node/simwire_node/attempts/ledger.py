@@ -24,6 +24,8 @@ INTERRUPTED = Result(
     Counters(),
     error=Failure("infrastructure", "interrupted", "the node died in mid-episode"),
 )
+_MANY_SLOTS = 100
+"""For more than this, one listing of the folder is quicker than asking for each file."""
 
 
 class Ledger:
@@ -71,6 +73,10 @@ class Ledger:
 
     def attempts(self, slots: Iterable[Slot]) -> list[Attempt]:
         """Every attempt at these slots, in order. One whose node died has an infrastructure error as its result."""
+        slots = list(slots)
+        if len(slots) > _MANY_SLOTS:
+            names = {path.name for path in self.folder.iterdir()} if self.folder.is_dir() else set()
+            slots = [slot for slot in slots if f"{slot.name}.1.json" in names]
         return [self._read(slot, number) for slot in slots for number in range(1, self._count(slot) + 1)]
 
     def open_attempt(self, slot: Slot) -> int | None:
