@@ -82,8 +82,7 @@ def stop(card, folder, episodes):
     wait_until(
         lambda: (
             process.poll() is not None
-            or (folder / "episodes").exists()
-            and len(list((folder / "episodes").iterdir())) >= 100
+            or ((folder / "episodes").exists() and len(list((folder / "episodes").iterdir())) >= 100)
         ),
         1800,
     )
