@@ -3,13 +3,14 @@
 import random
 import shlex
 import subprocess
+import sys
 
 import msgpack
 import psutil
 import pytest
 import zmq
 
-from simwire_bus.processes import python_command
+from simwire_bus.wire.channel import Channel
 from simwire_client import NoReply, Refusal
 from simwire_node.episode._kept_frames import BACKLOG_BYTES
 from tests.support import (
@@ -190,6 +191,9 @@ def test_paths_with_spaces_accents_and_great_length_work(tmp_path):
     assert "3 PNGs" in simwire("verify", run)
 
 
-def test_a_recorder_whose_harness_died_while_starting_it_ends_by_itself(tmp_path):
-    command = python_command("simwire_evidence.record.recorder:main", str(tmp_path))
-    assert subprocess.run(command, stdin=subprocess.DEVNULL, timeout=60, check=False).returncode == 0
+def test_a_recorder_whose_harness_died_while_starting_it_ends_by_itself():
+    channel, recorder = Channel.to_child(
+        "simwire_evidence.record.recorder:main", sys.executable, None, subprocess.Popen
+    )
+    channel.close()
+    assert recorder.wait(60) == 0

@@ -83,7 +83,8 @@ class Environment:
         """For an image or a read-only share. Elsewhere Python compiles what it imports, which is far less."""
         python = self.python()
         folders = [str(python.parent.with_name("lib")), f"{_usable(self._name)}/lib"]
-        subprocess.run([python, "-I", "-m", "compileall", "-qq", "-j0", *folders], capture_output=True)
+        but_for_tests = ["-x", "site-packages/.*/tests/"]
+        subprocess.run([python, "-I", "-m", "compileall", "-qq", "-j0", *but_for_tests, *folders], capture_output=True)
 
     @property
     def _name(self) -> str:
@@ -108,7 +109,17 @@ class Environment:
         options = ["--directory", str(draft), "--python", "bin/python", "--only-binary", _OLD_VERSIONS]
         if afresh:
             options.append("--no-cache")
-        run_uv(root, "pip", "compile", *options, "requirements.in", "-o", "requirements.txt", failure=failure)
+        run_uv(
+            root,
+            "pip",
+            "compile",
+            *options,
+            "--no-header",
+            "requirements.in",
+            "-o",
+            "requirements.txt",
+            failure=failure,
+        )
         run_uv(root, "pip", "install", *options, "--no-deps", "-r", "requirements.txt", failure=failure)
 
     def _find_python(self) -> str:

@@ -10,12 +10,11 @@ import threading
 from contextlib import closing
 from pathlib import Path
 
-import msgspec
-
 from simwire_bus.errors import SimwireError, explain
 from simwire_bus.processes import stop_flag
 from simwire_bus.stored.journal import segments_in
 from simwire_bus.stored.layout import RunDirectory, entries
+from simwire_bus.wire.channel import Channel
 from simwire_bus.wire.sockets import Sources
 from simwire_evidence.manifest import read_run
 from simwire_evidence.record._subscriber import Subscriber
@@ -44,15 +43,16 @@ def record(directory: RunDirectory, sources: Sources, stopping: threading.Event)
 
 
 def main() -> int:
-    """The process that the harness starts, with the run directory as its argument.
+    """The process that the harness starts.
 
-    The harness sends the Sources once it has arranged for this process to be ended. If it dies first, nobody would.
+    The harness sends the run's folder and the Sources once it has arranged for this process to be ended. If it dies
+    first, nobody would.
     """
-    if not (line := sys.stdin.buffer.readline()):
+    if not (order := Channel[tuple[Path, Sources]].to_parent(tuple[Path, Sources]).receive()):
         return 0
     os.nice(5)
     try:
-        record(RunDirectory(Path(sys.argv[1])), msgspec.json.decode(line, type=Sources), stop_flag())
+        record(RunDirectory(order[0]), order[1], stop_flag())
     except (SimwireError, OSError) as error:
         print(f"Recorder: {explain(error)}", file=sys.stderr)
         return 1

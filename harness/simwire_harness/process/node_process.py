@@ -1,17 +1,17 @@
 """A node and its recorder, started and kept running."""
 
 import os
-import subprocess
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
-
-import msgspec
+from contextlib import closing, suppress
+from functools import partial
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.processes import python_command
+from simwire_bus.wire.channel import Channel
 from simwire_bus.wire.limits import TOKEN_VARIABLE, WARM_VARIABLE
 from simwire_bus.wire.sockets import Sources
 from simwire_harness.console import note, warn
@@ -21,6 +21,7 @@ from simwire_harness.process.jobs import JobProcess
 from simwire_node.serve.launch import Announcement, NodeConfig
 
 _NODE = "simwire_node.serve.launch:main"
+_RECORDER = "simwire_evidence.record.recorder:main"
 _LAUNCH_SECONDS = 900.0
 _RECORDER_PAUSE_SECONDS = 1.0
 _RECORDER_FAILURES = 5
@@ -39,10 +40,8 @@ class WarmNodes:
     def __init__(self) -> None:
         self._idle: deque[JobProcess[Announcement]] = deque()
 
-        self.lent: dict[Process, JobProcess[Announcement]] = {}
-
-    def keep(self, process: Process) -> None:
-        self._idle.append(self.lent.pop(process))
+    def keep(self, child: JobProcess[Announcement]) -> None:
+        self._idle.append(child)
 
     def take(self, python: str) -> JobProcess[Announcement] | None:
         with suppress(IndexError):
@@ -77,8 +76,6 @@ class NodeProcess:
         variables = {**self._environment, WARM_VARIABLE: "1" if warm else ""}
         self.child = spare or JobProcess(children, "the node", python, _NODE, Announcement, variables)
         self.process = self.child.process
-        if warm:
-            warm.lent[self.process] = self.child
         self.announcement = self._launch(config, token, last=warm is None)
         if config.worker == 0 and not spare and (gl := (self.announcement.renderer or {}).get("gl")) and gl["software"]:
             note(
@@ -102,7 +99,8 @@ class NodeProcess:
         if self._stopping.is_set():
             raise Interrupted
         if self.process.poll() is not None:
-            list(self.child.replies())  # which raises its error, if it had time to name one
+            if self.child.channel.ready(0):
+                list(self.child.replies())  # which raises its error, if it had time to name one
             raise SimwireError(f"the node {how_it_ended(self.process.returncode)}")
         recorder = self._recorder
         if recorder and recorder.poll() is not None and time.monotonic() > self._recorder_may_restart:
@@ -132,9 +130,8 @@ class NodeProcess:
 
     def _start_recorder(self) -> Process:
         self._recorder_may_restart = time.monotonic() + _RECORDER_PAUSE_SECONDS
-        command = python_command("simwire_evidence.record.recorder:main", str(self._output_dir))
-        recorder = self._children.start(Role.RECORDER, command, self._environment, stdin=subprocess.PIPE, bufsize=0)
-        assert recorder.stdin is not None
-        with suppress(BrokenPipeError):
-            recorder.stdin.write(msgspec.json.encode(self._sources) + b"\n")
+        start = partial(self._children.start, Role.RECORDER, environment=self._environment)
+        channel, recorder = Channel[None].to_child(_RECORDER, sys.executable, None, start)
+        with closing(channel):
+            channel.send((self._output_dir, self._sources))
         return recorder

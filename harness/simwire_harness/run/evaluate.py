@@ -70,7 +70,7 @@ def work(
                 warn("the node's close was not clean: see cleanup_error in summary.json")
             elif warm:
                 children.release(node.process)
-                warm.keep(node.process)
+                warm.keep(node.child)
 
 
 def _start_nodes(
