@@ -72,7 +72,7 @@ def test_a_run_is_clipped_filmed_replayed_and_exported_at_its_own_bounds_and_rat
     ran = [event["action"] for event in events_of(run, "PlacePuck-v0-0", "native_start") if event["call"] == "control"]
     assert ran[1:3] == np.float32([[0.7, 0.1, -1.5, 0.3], [0.7, 0.1, 0, 0.3]]).tolist()
     assert summary_of(run)["totals"]["clipped_actions"] == 6
-    assert ACTIONS.description in (run / "report.html").read_text()
+    assert ACTIONS.description in (run / "report/episodes/0.js").read_text()
     assert "Verified: 1 episode" in simwire("verify", run)
     assert "Confirmed: 1 outcome" in simwire("replay", run, "--workers", 1, env=SERVO)
     assert write_clip(run, "placepuck-v0-0", tmp_path / "clip.mp4", None, 1).seconds == pytest.approx(13 * 0.03 + 1)
