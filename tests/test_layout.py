@@ -45,3 +45,12 @@ import simwire_client._copies, simwire_client._host, simwire_harness.launcher, s
 import simwire_harness.process.family_python, simwire_node.serve.launch
 """
     run_without(["av", "PIL", "click", "rich", "jinja2", "scipy", "mujoco", "numba"], script)
+
+
+def test_a_run_and_its_report_need_no_scipy_which_is_slow_to_import(tmp_path):
+    script = f"""
+from simwire_harness.cli.main import cli
+cli("eval --policy zero --tasks reach-v3 --max-steps 1 --state-only-smoke --output-dir {tmp_path / "run"}".split())
+"""
+    run_without(["scipy"], script)
+    assert (tmp_path / "run" / "report.html").exists()

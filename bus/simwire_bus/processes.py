@@ -31,9 +31,10 @@ def stop_flag() -> threading.Event:
 
 
 # Unlike `python -m`, this keeps the working directory off the path, where a user's files could shadow any module.
+# What is imported lives as long as the process, so the collector is kept from walking it, also at the exit.
 _BOOTSTRAP = (
-    "import sys; sys.path[:] = filter(None, sys.path); "
-    "import pkgutil; sys.exit(pkgutil.resolve_name(sys.argv.pop(1))())"
+    "import gc, sys; gc.disable(); sys.path[:] = filter(None, sys.path); "
+    "import pkgutil; main = pkgutil.resolve_name(sys.argv.pop(1)); gc.freeze(); gc.enable(); sys.exit(main())"
 )
 
 

@@ -20,7 +20,9 @@ from simwire_harness.process.evaluator import EvaluatorClient
 from simwire_harness.process.family_python import family_python
 
 ERRORS_IN_A_ROW = 3
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.25
+"""Between requests for the nodes' status, each of which may hold up a control."""
+_END_POLL_SECONDS = 0.025
 _LONGEST_POLL_SECONDS = 0.5
 _FAREWELL_SECONDS = 2.0
 """A bridge cannot know that no episode is left, and would wait for a server that nobody needs."""
@@ -141,7 +143,8 @@ class PolicySupervisor:
                 if not shown["playing"] and (crashed or not ended) and not self.policy.attended:
                     warn(f"{reason}, outside an episode")
                 return reason
-            time.sleep(_POLL_SECONDS)
+            while process.poll() is None and time.monotonic() < last_look + _POLL_SECONDS:
+                time.sleep(_END_POLL_SECONDS)
 
 
 def _left_idle(evaluator: EvaluatorClient, reason: str) -> Status:

@@ -6,8 +6,6 @@ from collections.abc import Hashable, Sequence
 from statistics import fmean, variance
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import stdtr
 
 from simwire_bus.stored.comparison import Difference
 from simwire_bus.stored.summary.intervals import (
@@ -73,6 +71,8 @@ def difference_of(a: Sequence[float], b: Sequence[float], *, paired: bool) -> Es
 
 def t_test(estimate: Estimate) -> float:
     """The p-value of a true mean of 0. Values that do not differ raise no doubt."""
+    from scipy.special import stdtr  # SciPy takes longer to import than all else that a run needs
+
     if not (estimate.freedom and estimate.variance):
         return 0.0
     return 2 * float(stdtr(estimate.freedom, -abs(estimate.mean) / math.sqrt(estimate.variance)))
@@ -99,6 +99,8 @@ def _score_interval(gained: float, lost: float, n: float, z: float) -> tuple[flo
 
     A pair that changed by a part counts as that part of a pair, which can only overstate the variance.
     """
+    from scipy.optimize import brentq
+
     observed = gained - lost
 
     def excess(difference: float, side: int) -> float:

@@ -1,4 +1,4 @@
-"""Meta-World's own goal pools, drawn by its own code without the settling physics, and cached as plain numbers."""
+"""Meta-World's own goal pools, drawn by its own code without meshes or physics, and cached as plain numbers."""
 
 import hashlib
 import json
@@ -9,6 +9,7 @@ from typing import Any
 
 import metaworld
 import mujoco
+import numpy as np
 from metaworld.sawyer_xyz_env import SawyerXYZEnv
 
 from simwire_bus.stored.files import locked, write_whole
@@ -53,11 +54,12 @@ def _checksum(key: bytes, body: bytes) -> bytes:
 
 
 def _draw(benchmark: str, seed: int) -> Pool:
-    settling, SawyerXYZEnv._reset_hand = SawyerXYZEnv._reset_hand, _place_hand
-    try:
+    """A draw is repeated only if its own numbers lie too close, so it depends on no shape, motion or observation."""
+    from unittest.mock import patch
+
+    bare = {"_initialize_simulation": _bare_model, "_reset_hand": _place_hand, "_get_obs": lambda _: np.zeros(39)}
+    with patch.multiple(SawyerXYZEnv, **bare):
         drawn = _BENCHMARKS[benchmark](seed=seed) if benchmark in _BENCHMARKS else metaworld.MT1(benchmark, seed=seed)
-    finally:
-        SawyerXYZEnv._reset_hand = settling
     pool: Pool = {}
     for task in drawn.train_tasks:
         # Meta-World keeps each goal as a pickle. These bytes were made by the line above, and are no input.
@@ -65,7 +67,22 @@ def _draw(benchmark: str, seed: int) -> Pool:
     return pool
 
 
+def _bare_model(env: Any) -> tuple[Any, Any]:
+    """The env's model with no contacts, no textures and a ball for each mesh. Those take nearly all the compiling."""
+    spec = mujoco.MjSpec.from_file(env.fullpath)
+    for geom in spec.geoms:
+        if geom.meshname:
+            geom.type, geom.meshname, geom.size = mujoco.mjtGeom.mjGEOM_SPHERE, "", [0.01] * 3
+    for material in spec.materials:
+        material.textures = [""] * len(material.textures)
+    for asset in (*spec.meshes, *spec.textures):
+        asset.delete()
+    spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
+    model = spec.compile()
+    return model, mujoco.MjData(model)
+
+
 def _place_hand(env: Any, steps: int = 50) -> None:
-    """In place of 250 ticks of settling, on which no draw depends."""
+    """In place of 250 ticks of settling."""
     mujoco.mj_kinematics(env.model, env.data)
     env.init_tcp = env.tcp_center
