@@ -41,7 +41,7 @@ class Agent:
         return next(self.steps, None)
 
     def solve(self, instruction):
-        yield np.zeros((10, 4))  # the first picture can be out of date, and loose objects still have to settle
+        yield np.zeros((10, 4))  # loose objects still have to settle
         target = self.seen["state"]["target_pos"]
         if instruction in REACHES:
             yield from self.travel(target, CLOSED)

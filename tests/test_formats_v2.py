@@ -65,6 +65,12 @@ def test_an_episode_that_broke_is_continued(stored, home, name):
     assert "Confirmed: 1 outcome" in invoke("replay", run, "--workers", 1, "--pixels")
 
 
+def test_the_frames_of_an_earlier_version_of_a_track_are_restored(stored, tmp_path):
+    invoke("replay", stored / "plus", "--restore-frames", "--workers", 1, "--output-dir", tmp_path / "whole")
+    assert "Verified: 1 episode" in invoke("verify", tmp_path / "whole")
+    assert len(list((tmp_path / "whole").rglob("*.png"))) > 8
+
+
 def test_a_journal_becomes_evidence(stored):
     simwire("record", stored / "journal")
     said = invoke("replay", stored / "journal", "--workers", 1, "--pixels", status=1)  # the run has no summary

@@ -152,6 +152,9 @@ def _unstated_conditions(run: Run) -> Iterator[str]:
 
 
 def _differing(stated: Settings, found: Mapping[str, object]) -> str:
-    """A profile is the same in any letter case."""
-    same_profile = str(stated.profile).casefold() == str(found.get("profile")).casefold()
-    return ", ".join(k for k, v in found.items() if not (same_profile if k == "profile" else getattr(stated, k) == v))
+    """A profile is the same in any letter case. A track's version is left to the protocol ID, which states it."""
+    same = {
+        "profile": str(stated.profile).casefold() == str(found.get("profile")).casefold(),
+        "track": stated.track.partition("@")[0] == str(found.get("track")).partition("@")[0],
+    }
+    return ", ".join(name for name, value in found.items() if not same.get(name, getattr(stated, name) == value))

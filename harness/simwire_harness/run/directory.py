@@ -6,7 +6,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -22,6 +22,7 @@ from simwire_evidence.manifest import read_run
 from simwire_harness.console import note
 from simwire_node.attempts.ledger import Ledger
 from simwire_node.spec.plan import Plan
+from simwire_node.spec.resolve import with_earlier_versions
 
 _ANOTHER = "Choose another --output-dir."
 _OR_OVERWRITE = "Choose another --output-dir, or discard that run with --overwrite."
@@ -38,6 +39,16 @@ def default_directory(run: Run, plan: Plan) -> Path:
     digest = hashlib.sha256(msgspec.json.encode(run.conditions())).hexdigest()[:8]
     name = f"{run.track}-seed{run.seed}-{digest}"
     return Path("AgentPolicies", run.profile, "results", plan.family.name, "raw", name).resolve()
+
+
+def plan_to_continue(plan: Plan, root: Path | None) -> Plan:
+    """The plan on that version of its track under which the stored run began."""
+    for version in with_earlier_versions(plan) if plan.track.earlier else ():
+        with suppress(SimwireError):
+            stored = read_run(RunDirectory(root or default_directory(version.new_run(), version)))
+            if stored.protocol_id == version.protocol_id:
+                return version
+    return plan
 
 
 @contextmanager

@@ -33,7 +33,7 @@ from simwire_harness.run._admission import Admission, may_have_earned
 from simwire_harness.run._advice import Again, advice
 from simwire_harness.run._continuing import Survey, Surveyor
 from simwire_harness.run._hand_in import hand_in
-from simwire_harness.run.directory import take_directory
+from simwire_harness.run.directory import plan_to_continue, take_directory
 from simwire_harness.run.storing import store_after_play, store_if_idle
 from simwire_node.attempts.ledger import Ledger
 from simwire_node.spec.plan import Plan
@@ -165,6 +165,8 @@ def open_run(
         raise UsageError("--continue goes on with the run that is there: leave out --overwrite")
     if continue_ and not (output_dir or plan.settings.profile):
         raise UsageError("--continue needs the run to go on with: name it with --output-dir, or by its --profile")
+    if continue_:
+        plan = plan_to_continue(plan, output_dir)
     admission = Admission(plan.settings.profile, policy.identity if policy else None, continue_, caller.again)
     with take_directory(plan, output_dir, admission.check, overwrite=overwrite) as (directory, run, ledger):
         if options := " and ".join(f"--{name}" for name in plan.settings.overrides(run.settings)):

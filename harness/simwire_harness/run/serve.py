@@ -40,6 +40,7 @@ def serve(options: ServeOptions, caller: Caller) -> int:
         config = replace(
             config,
             run=opened.run,
+            settings=opened.plan.settings,
             output_dir=opened.recorded_in,
             resumptions=tuple(opened.survey().resumptions if continue_ else ()),
         )

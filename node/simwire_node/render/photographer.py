@@ -96,7 +96,7 @@ class Photographer:
 
     def _fill(self, scene: Any, simulator: Simulator, eye: Any) -> None:
         everything = mujoco.mjtCatBit.mjCAT_ALL
-        mujoco.mjv_updateScene(simulator.model, simulator.data, self._option, self._perturb, eye, everything, scene)
+        mujoco.mjv_updateScene(*simulator.snapshot(), self._option, self._perturb, eye, everything, scene)
 
 
 def calibrate(scene: Any, camera: Camera, turned: bool = False) -> Calibration:

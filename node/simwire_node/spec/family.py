@@ -117,7 +117,14 @@ def _family_in(module: str) -> Family:
 
 
 def find_track(name: str) -> tuple[Family, Track]:
+    """A track and its family. `name@1` is the first of its earlier versions."""
+    name, _, version = name.strip().partition("@")
     found = all_tracks().get(_selector(name))
     if found is None:
         raise UsageError(f"unknown track {name!r}: choose one of {', '.join(sorted(all_tracks()))}")
-    return found
+    family, track = found
+    versions = {"": track} | {str(number): earlier for number, earlier in enumerate(track.earlier, 1)}
+    if version not in versions:
+        names = ", ".join(f"{track.name}@{number}" if number else track.name for number in versions)
+        raise UsageError(f"the {track.name} track has no earlier version {version[:20]!r}: choose one of {names}")
+    return family, versions[version]

@@ -22,6 +22,7 @@ MAX_SEED = 2**32 - 1
 def resolve(settings: Settings) -> Plan:
     """Fill in the track's values, and refuse what the track does not allow."""
     family, track = find_track(settings.track)
+    version = settings.track.strip().partition("@")[2]
     if own_track := track.schedule.tracks_of_sets.get(",".join(family.catalog.words(settings.tasks))):
         family, track = find_track(own_track)
     schedule, excerpt = track.schedule, excerpt_of(settings, track)
@@ -40,7 +41,7 @@ def resolve(settings: Settings) -> Plan:
     stated: dict[str, Any] = vars(budgets) | conditions.as_options()
     resolved = replace(
         settings,
-        track=track.name,
+        track=f"{track.name}@{version}" if version else track.name,
         tasks=",".join(tasks),
         schedule=None,
         seed=seed,
@@ -63,12 +64,19 @@ def resolve(settings: Settings) -> Plan:
 
 def plan_of(run: Run, **changes: Any) -> Plan:
     """The conditions of a stored run, set up again. Refused if this installation would make them differently."""
-    plan = resolve(run.settings)
+    versions = with_earlier_versions(resolve(run.settings))
+    plan = next((each for each in versions if each.protocol_id == run.protocol_id), versions[0])
     if different := differences(run.conditions(), plan.new_run().conditions()):
         raise SimwireError(f"this simwire cannot set up the run's conditions again: it states {different}")
     if plan.slots != run.schedule:
         raise SimwireError("this simwire cannot set up the run's conditions again: the episodes' conditions differ")
-    return resolve(replace(run.settings, **changes)) if changes else plan
+    return resolve(replace(plan.settings, **changes)) if changes else plan
+
+
+def with_earlier_versions(plan: Plan) -> list[Plan]:
+    """The plan, and then the same settings on each earlier version of its track."""
+    names = (f"{plan.track.name}@{number}" for number in range(len(plan.track.earlier), 0, -1))
+    return [plan, *(resolve(replace(plan.settings, track=name)) for name in names)]
 
 
 def _episodes(settings: Settings, track: Track) -> int:

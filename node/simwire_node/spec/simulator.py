@@ -80,6 +80,10 @@ class Simulator(ABC):
     def state_sha256(self) -> str:
         """Of all that decides what happens next."""
 
+    def snapshot(self) -> tuple[Any, Any]:
+        """The model and the data from which the present state is drawn."""
+        return self.model, self.data
+
     def hold_action(self) -> ArrayLike:
         """The action that keeps the robot where `reset` left it. Override it if an absolute column's value varies."""
         return self.placement.task.actions.hold

@@ -142,6 +142,8 @@ class Track:
     observations: Mapping[str, Sight] = field(default_factory=dict)
     clocks: Mapping[str, Clock] = field(default_factory=dict)
     """These two are by task, for the tasks that `observation` or `clock` does not hold for."""
+    earlier: tuple["Track", ...] = ()
+    """The versions that this one replaces, oldest first. Stored runs replay and continue under theirs, as `name@1`."""
 
     def sight_of(self, task: str) -> Sight:
         return self.observations.get(task, self.observation)

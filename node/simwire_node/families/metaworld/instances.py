@@ -12,7 +12,7 @@ from metaworld.env_dict import MT10_V3, MT50_V3
 from simwire_bus.errors import SimwireError
 from simwire_node.families.metaworld.env_classes import env_class
 from simwire_node.families.metaworld.goal_pool import goal_pool
-from simwire_node.families.metaworld.simulator import MetaWorld
+from simwire_node.families.metaworld.simulator import MetaWorld, UpToDateMetaWorld
 from simwire_node.spec.simulator import Placement
 from simwire_pins.metaworld.frozen import FROZEN, instance_sha256
 
@@ -90,7 +90,7 @@ def _native_tasks(task: str, benchmark: str, seed: int) -> list[Any]:
     return [metaworld._encode_task(task, {"rand_vec": np.array(goal), **shared}) for goal in goals]
 
 
-def frozen_instance(placement: Placement) -> MetaWorld:
+def frozen_instance(placement: Placement, kind: type[MetaWorld] = UpToDateMetaWorld) -> MetaWorld:
     """The MetaWorld+ instance of a task: the bare class, with no pool and no wrapper."""
     task = placement.slot.task
     seed, pinned = FROZEN[task]
@@ -109,7 +109,12 @@ def frozen_instance(placement: Placement) -> MetaWorld:
             )
         return observation
 
-    return MetaWorld(placement, env, reset, instance_sha256=pinned, instance_seed=seed)
+    return kind(placement, env, reset, instance_sha256=pinned, instance_seed=seed)
+
+
+def frozen_instance_v1(placement: Placement) -> MetaWorld:
+    """The same instance as version 1 of the MetaWorld+ tracks shows it: with the poses that Meta-World's reset left."""
+    return frozen_instance(placement, MetaWorld)
 
 
 def with_goal_shown(env: Any) -> Any:

@@ -1,5 +1,6 @@
 """The one class that owns a native env, with its MuJoCo model and data."""
 
+import copy
 import hashlib
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,8 @@ from simwire_node.families.metaworld.catalog import ACTIONS
 from simwire_node.spec.simulator import Placement, Simulator, Transition
 
 TICKS_PER_CONTROL = 5
+_STALE_M = 0.001
+_OBJECTS, _OBJECTS_BEFORE = slice(4, 18), slice(22, 36)
 
 
 class MetaWorld(Simulator):
@@ -33,11 +36,13 @@ class MetaWorld(Simulator):
         self._wrapped, self._begin, self._owner, self._details = env, begin, owner or env, details
         self.env = env.unwrapped
         self.model, self.data = self.env.model, self.env.data
+        self._first_data: Any = None
         self.last_action: NDArray[Any] = np.array(ACTIONS.hold, placement.dtype)
 
     def reset(self) -> dict[str, Any]:
         self._check_constants()
         self.observation = self._begin()
+        self._first_data = None
         return {"goal": self.goal, **self._details}
 
     def step(self, action: ArrayLike) -> Transition:
@@ -51,6 +56,25 @@ class MetaWorld(Simulator):
     def goal(self) -> list[float]:
         """The native random vector that placed the objects and the goal."""
         return [float(value) for value in self.env._last_rand_vec]
+
+    @property
+    def current_data(self) -> Any:
+        """The data with every pose up to date, to be read only.
+
+        Meta-World's reset moves bodies and goal markers, and only the first control computes their poses. Until then
+        this is a copy in which they are computed, since doing so in place would change the physics.
+        """
+        if self.env.curr_path_length > 0:
+            return self.data
+        if self._first_data is None:
+            self._first_data = copy.copy(self.data)
+            mujoco.mj_forward(self.model, self._first_data)
+        return self._first_data
+
+    @property
+    def has_stale_bodies(self) -> bool:
+        """Whether `data`, and so the native observation, has a body where it no longer is."""
+        return bool(np.abs(self.current_data.xpos - self.data.xpos).max() >= _STALE_M)
 
     def state_sha256(self) -> str:
         """The SHA-256 of mjSTATE_INTEGRATION as float64 bytes."""
@@ -78,3 +102,31 @@ class MetaWorld(Simulator):
         for name, (found, expected) in constants.items():
             if found != expected:
                 raise SimwireError(f"the {name} of {self.task} is {found}, and the protocol needs {expected}")
+
+
+class UpToDateMetaWorld(MetaWorld):
+    """A MetaWorld that is shown as it stands after its reset, and not as Meta-World last computed it."""
+
+    _first_objects: NDArray[np.float64] | None = None
+    """The objects' part of the first observation, where Meta-World's own is out of date."""
+
+    def reset(self) -> dict[str, Any]:
+        details = super().reset()
+        if self.has_stale_bodies:
+            env = object.__new__(type(self.env))  # copying an env would build a new one
+            vars(env).update(vars(self.env), data=self.current_data)
+            self._first_objects = env._get_curr_obs_combined_no_goal()[_OBJECTS]
+        return details
+
+    def snapshot(self) -> tuple[Any, Any]:
+        return self.model, self.current_data
+
+    @property
+    def current_observation(self) -> NDArray[np.float64]:
+        """The native observation, in which the first two have the objects' true initial poses."""
+        observation, controls = self.observation.copy(), self.env.curr_path_length
+        if self._first_objects is not None and controls <= 1:
+            observation[_OBJECTS_BEFORE] = self._first_objects
+            if controls == 0:
+                observation[_OBJECTS] = self._first_objects
+        return observation

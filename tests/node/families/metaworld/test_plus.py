@@ -117,11 +117,11 @@ def test_an_instance_that_comes_out_differently_is_an_error(monkeypatch):
 
 
 def test_a_changed_limit_shows_in_the_protocol_id():
-    standard = "metaworld-plus-3.1.1/rgbd320x240-4cam/wall3600/standard-v1"
+    standard = "metaworld-plus-3.1.1/rgbd320x240-4cam/wall3600/standard-v2"
     assert resolve(Settings(track="plus")).protocol_id == standard
     assert resolve(Settings(track="plus", episode_seconds=90)).protocol_id == f"{standard}+wall90"
     assert (
-        resolve(Settings(track="plus-privileged")).protocol_id == "metaworld-plus-3.1.1/state/control500/privileged-v1"
+        resolve(Settings(track="plus-privileged")).protocol_id == "metaworld-plus-3.1.1/state/control500/privileged-v2"
     )
 
 

@@ -30,9 +30,9 @@ def _joints(first: str, count: int, *, velocity: bool = False) -> StateField:
     return StateField((count,), read)
 
 
-def _contacts(simulator: Any) -> NDArray[np.float64]:
+def _contacts(data: Any) -> NDArray[np.float64]:
     """A row for each contact: the two geoms' IDs, their distance, the point and the normal, in world metres."""
-    contact = simulator.data.contact
+    contact = data.contact
     return np.concatenate([contact.geom, contact.dist[:, None], contact.pos, contact.frame[:, :3]], axis=1)
 
 
@@ -47,18 +47,23 @@ _PUBLIC = {
 }
 
 _WHOLE = {
-    "native": StateField((39,), lambda simulator: simulator.observation),
+    "native": StateField((39,), lambda simulator: simulator.current_observation),
     "hand_target": _PUBLIC["hand_target"],
     "qpos": StateField((-1,), lambda simulator: simulator.data.qpos),
     "qvel": StateField((-1,), lambda simulator: simulator.data.qvel),
-    "contacts": StateField((-1, 9), _contacts),
+    "contacts": StateField((-1, 9), lambda simulator: _contacts(simulator.current_data)),
     "success": StateField((1,), lambda simulator: [simulator.success]),
 }
+_WHOLE_V1 = {
+    **_WHOLE,
+    "native": StateField((39,), lambda simulator: simulator.observation),
+    "contacts": StateField((-1, 9), lambda simulator: _contacts(simulator.data)),
+}
 
-STANDARD = Track(
+_STANDARD_V1 = Track(
     name="plus",
     protocol_ids={"native": "metaworld-plus-3.1.1/rgbd320x240-4cam/wall3600/standard-v1"},
-    builder="simwire_node.families.metaworld.instances:frozen_instance",
+    builder="simwire_node.families.metaworld.instances:frozen_instance_v1",
     schedule=Schedule(tasks=TASKS),
     observation=Sight(cameras=_CAMERAS, frames="delivered", state=_PUBLIC),
     actions=Acting(verbs=("describe", "reset", "step", "observe", "stop", "abort"), dtype="float64", clip="node"),
@@ -66,15 +71,33 @@ STANDARD = Track(
     scoring=Scoring(label="MetaWorld+ on the frozen instances of {tasks}", grading="final_state"),
 )
 
-PRIVILEGED = replace(
-    STANDARD,
+_PRIVILEGED_V1 = replace(
+    _STANDARD_V1,
     name="plus-privileged",
     protocol_ids={"native": "metaworld-plus-3.1.1/state/control500/privileged-v1"},
-    observation=Sight(cameras=_CAMERAS, frames="on_request", state=_WHOLE, privileged=True),
-    actions=replace(STANDARD.actions, verbs=("describe", "reset", "step", "observe", "restart", "stop", "abort")),
-    clock=replace(STANDARD.clock, horizon=500, waits_at_horizon=True),
+    observation=Sight(cameras=_CAMERAS, frames="on_request", state=_WHOLE_V1, privileged=True),
+    actions=replace(_STANDARD_V1.actions, verbs=("describe", "reset", "step", "observe", "restart", "stop", "abort")),
+    clock=replace(_STANDARD_V1.clock, horizon=500, waits_at_horizon=True),
     scoring=replace(
-        STANDARD.scoring, label="MetaWorld+ with privileged state on the frozen instances of {tasks}", control_only=True
+        _STANDARD_V1.scoring,
+        label="MetaWorld+ with privileged state on the frozen instances of {tasks}",
+        control_only=True,
     ),
     hand_in=HandIn(INSTANCES, "corner2"),
+)
+
+# Version 2 differs only before the first control, where it shows things where they are.
+STANDARD = replace(
+    _STANDARD_V1,
+    protocol_ids={"native": "metaworld-plus-3.1.1/rgbd320x240-4cam/wall3600/standard-v2"},
+    builder="simwire_node.families.metaworld.instances:frozen_instance",
+    earlier=(_STANDARD_V1,),
+)
+
+PRIVILEGED = replace(
+    _PRIVILEGED_V1,
+    protocol_ids={"native": "metaworld-plus-3.1.1/state/control500/privileged-v2"},
+    builder=STANDARD.builder,
+    observation=replace(_PRIVILEGED_V1.observation, state=_WHOLE),
+    earlier=(_PRIVILEGED_V1,),
 )
