@@ -21,7 +21,7 @@ export interface Observation {
 }
 
 export interface ObservationContract {
-  cameras: Record<string, { width: number; height: number; depth: boolean; orientation: "native" | "rot180" }>;
+  cameras: Record<string, { width: number; height: number; depth: boolean; orientation: "native" | "rot180" | "vflip" | "hflip" }>;
   images: "always" | "on_request";
   state: Record<string, number[]>;
 }

@@ -7,7 +7,7 @@ class CameraContract(TypedDict):
     width: int
     height: int
     depth: bool
-    orientation: Literal["native", "rot180"]
+    orientation: Literal["native", "rot180", "vflip", "hflip"]
 
 
 class ObservationContract(TypedDict):

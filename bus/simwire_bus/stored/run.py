@@ -11,7 +11,7 @@ from simwire_bus.stored.conditions import PERTURBATIONS, Conditions, read_condit
 from simwire_bus.stored.protocol import ProtocolSpec
 from simwire_bus.stored.records import Budgets, Slot, fields_of
 
-Orientation = Literal["rot180", "native"]
+Orientation = Literal["rot180", "native", "vflip", "hflip"]
 
 
 @dataclass(frozen=True, kw_only=True)

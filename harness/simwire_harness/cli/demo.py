@@ -25,7 +25,8 @@ def demo_command(track: str, output_dir: Path | None, overwrite: bool) -> None:
     family, found = find_track(track)
     tasks = family.catalog.select(family.samples.get("demo", "all"), family.catalog.tasks)
     shown = [name for name in tasks if name in found.schedule.tasks] or [next(iter(found.schedule.tasks))]
-    options = Options().updated({"policy": "expert", "track": found.name, "tasks": shown, "renderer": "raster"})
+    renderer = "raster" if "raster" in family.graphics.renderers else "native"
+    options = Options().updated({"policy": "expert", "track": found.name, "tasks": shown, "renderer": renderer})
     options = options.updated({"output_dir": output_dir, "overwrite": overwrite})
     if groups_of(found):
         options = options.updated({"instances": 0, "episodes": 1})

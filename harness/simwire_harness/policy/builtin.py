@@ -32,4 +32,4 @@ def expert() -> Any:
     """That of the node's family."""
     with Client() as client:
         family, _ = find_track(client.describe()["track"])
-    return pkgutil.resolve_name(family.expert)()
+    return pkgutil.resolve_name(family.require_expert())()

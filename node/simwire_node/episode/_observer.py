@@ -2,7 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,44 +12,40 @@ from simwire_bus.stored.records import Claim, Counters
 from simwire_bus.wire.messages import Array, Observation
 from simwire_node.episode.event_log import EventSink
 from simwire_node.spec.camera import Pictures
+from simwire_node.spec.graphics import FrameRenderer
 from simwire_node.spec.looks import EpisodeLooks
 from simwire_node.spec.plan import Plan
 from simwire_node.spec.simulator import Round, Simulator
 from simwire_node.spec.words import EpisodeWords
 
-if TYPE_CHECKING:
-    from simwire_node.render.photographer import Photographer
-
 
 @dataclass
-class _Shot:
+class _PendingFrame:
     """A frame that is not yet in the journal: a snapshot until it is drawn, and then pictures."""
 
     task: str
     instruction: str
     counters: Counters
     state: dict[str, Array]
-    content: list[Any] | Pictures
+    content: Any
 
 
 class Observer:
     """A policy needs only a chunk's last frame, so the earlier ones wait as snapshots until `flush`."""
 
     def __init__(
-        self, plan: Plan, claim: Claim, photographer: "Photographer | None", log: EventSink, counters: Counters
+        self, plan: Plan, claim: Claim, renderer: FrameRenderer | None, log: EventSink, counters: Counters
     ) -> None:
-        task, staging, draw = claim.slot.task, plan.family.staging, (plan.conditions.levels, claim.seed, claim.slot)
-        self._looks = EpisodeLooks(*draw, staging.surfaces)
-        self._words = EpisodeWords(*draw, plan.track.schedule.tasks[task].instruction, staging.paraphrases)
+        task, family, draw = claim.slot.task, plan.family, (plan.conditions.levels, claim.seed, claim.slot)
+        self._looks = EpisodeLooks(*draw, family.graphics.surface_names)
+        self._words = EpisodeWords(*draw, plan.track.schedule.tasks[task].instruction, family.paraphrases)
         self._plan, self._sight, self._cameras = plan, plan.track.sight_of(task), plan.cameras_of(task)
         self._every_control = plan.frame_every_control(task)
         self._asked: tuple[str, Round | None] = (self._words.instruction, None)
-        if photographer:
-            photographer.aim(self._cameras)
-        self._photographer = photographer
+        self._renderer = renderer
         self._log = log
         self._counters = counters
-        self._pending: deque[_Shot] = deque()
+        self._pending: deque[_PendingFrame] = deque()
         self._geometry: dict[str, Any] | None = None
         self.task_spec: TaskSpec = {**plan.task_spec(task), "instruction": self._words.instruction}
 
@@ -64,8 +60,8 @@ class Observer:
 
     def begin(self, simulator: Simulator) -> None:
         """The simulator is in its initial state."""
-        if self._photographer and self._cameras and self._looks.levels:
-            self._photographer.perturb(simulator, self._looks, self._plan.family.staging)
+        if self._renderer:
+            self._renderer.begin(simulator, self._cameras, self._looks)
         self.after_transition(simulator)
 
     def after_transition(self, simulator: Simulator) -> None:
@@ -74,17 +70,17 @@ class Observer:
             self._asked = asked
             self._log.emit(Instruction(self._counters.controls, asked[0], _parts(asked[1]) if asked[1] else None))
         if self._every_control:
-            self._shoot(simulator)
+            self._capture(simulator)
         if self._plan.settings.geometry:
             geometry = self._geometry = simulator.geometry()
             self._log.emit(Geometry(self._counters.controls, geometry))
 
     def observe(self, simulator: Simulator, *, asked: bool = False) -> Observation:
         """All that the track lets a policy see now. `asked` is for the `observe` verb."""
-        unshot = not self._every_control and self._sight.frames != "on_request"
-        if self._cameras and (asked or unshot):
-            self._shoot(simulator)
-        view = self._develop(self._pending[-1]) if self._pending else Pictures({}, {}, {})
+        uncaptured = not self._every_control and self._sight.frames != "on_request"
+        if self._cameras and (asked or uncaptured):
+            self._capture(simulator)
+        view = self._render(self._pending[-1]) if self._pending else Pictures({}, {}, {})
         observation: Observation = {"instruction": self._asked[0], "images": view.images}
         if self._asked[1]:
             observation["round"] = _parts(self._asked[1])
@@ -101,33 +97,35 @@ class Observer:
     def flush(self) -> None:
         """Draw and record every waiting frame, in order."""
         while self._pending:
-            shot = self._pending[0]
-            view = self._develop(shot)
+            frame = self._pending[0]
+            view = self._render(frame)
             self._pending.popleft()
-            index, seen = self._counters.frames, {"state": shot.state, **view._asdict()}
+            index, seen = self._counters.frames, {"state": frame.state, **view._asdict()}
             try:
-                self._log.emit(Frame(index, shot.counters.controls, shot.instruction, shot.task, shot.counters, **seen))
+                self._log.emit(
+                    Frame(index, frame.counters.controls, frame.instruction, frame.task, frame.counters, **seen)
+                )
             except BaseException:
                 self._pending.clear()
                 raise
             self._counters.frames += 1
 
-    def _shoot(self, simulator: Simulator) -> None:
-        content = self._photographer.snapshot(simulator) if self._photographer else Pictures({}, {}, {})
+    def _capture(self, simulator: Simulator) -> None:
+        content = self._renderer.capture(simulator) if self._renderer else Pictures({}, {}, {})
         counters, state = replace(self._counters), self._state(simulator)
-        self._pending.append(_Shot(simulator.task, self._asked[0], counters, state, content))
+        self._pending.append(_PendingFrame(simulator.task, self._asked[0], counters, state, content))
 
-    def _develop(self, shot: _Shot) -> Pictures:
-        if not isinstance(shot.content, Pictures):
-            assert self._photographer is not None
+    def _render(self, frame: _PendingFrame) -> Pictures:
+        if not isinstance(frame.content, Pictures):
+            assert self._renderer is not None
             try:
-                with self._log.native("render", shot.counters.controls):
-                    shot.content = self._photographer.develop(shot.content, shot.counters.controls)
+                with self._log.native("render", frame.counters.controls):
+                    frame.content = self._renderer.render(frame.content, frame.counters.controls)
             except BaseException:
                 self._pending.clear()  # a renderer that failed once is not asked again
-                self._photographer.close()
+                self._renderer.close()
                 raise
-        return shot.content
+        return frame.content
 
     def _state(self, simulator: Simulator) -> dict[str, Array]:
         return {name: np.array(field.read(simulator), np.float64) for name, field in self._sight.state.items()}

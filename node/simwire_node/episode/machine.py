@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from operator import gt, lt
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,11 +25,9 @@ from simwire_node.episode.clock import EpisodeClock
 from simwire_node.episode.delay import PendingActions
 from simwire_node.episode.event_log import EventSink
 from simwire_node.episode.runtime import Runtime
+from simwire_node.spec.graphics import FrameRenderer
 from simwire_node.spec.plan import Plan
 from simwire_node.spec.simulator import Simulator
-
-if TYPE_CHECKING:
-    from simwire_node.render.photographer import Photographer
 
 _MOST_PENDING = 64
 
@@ -50,7 +48,7 @@ class Context:
     plan: Plan
     run: Run
     runtime: Runtime
-    photographer: "Photographer | None"
+    renderer: FrameRenderer | None
     log: EventSink
     candid: bool = False
     """Whether a refusal may give its cause. That could name a seed or a goal, so a policy never gets it."""
@@ -83,7 +81,7 @@ class Episode:
         self._bounds = self._actions.accepted_bounds(self._track.actions.dtype)
         self._on_end = on_end
         self._has_record = False
-        self._observer = Observer(context.plan, claim, context.photographer, context.log, self.counters)
+        self._observer = Observer(context.plan, claim, context.renderer, context.log, self.counters)
         self.task_spec = self._observer.task_spec
         self._delay_spec = self._plan.conditions.delay
         self.delay = self._delay_spec.controls(self._actions.hz) if self._delay_spec else None

@@ -27,7 +27,7 @@ class Player:
     def __init__(self, plan: Plan, *, pixels: bool, renderer: str | None = None) -> None:
         self.runtime = Runtime(plan, renderer)
         self._plan, self._run = plan, plan.new_run()
-        self._photographer = self.runtime.new_photographer(eager=True) if pixels else None
+        self._renderer = self.runtime.open_renderer(eager=True) if pixels else None
         self._episode: Episode | None = None
 
     @property
@@ -42,7 +42,7 @@ class Player:
         if claim is None:
             slot = self._plan.slots[0]
             claim = Claim(slot, 1, self._plan.seed, self._plan.budgets_of(slot.task), "", "", now(), None)
-        context = Context(self._plan, self._run, self.runtime, self._photographer, EventSink(on_event), candid=True)
+        context = Context(self._plan, self._run, self.runtime, self._renderer, EventSink(on_event), candid=True)
         self._episode = Episode(context, claim, math.inf, lambda *_: None)
         return self._episode.begin()
 
@@ -65,8 +65,8 @@ class Player:
 
     def close(self) -> None:
         self._stop()
-        if self._photographer:
-            self._photographer.close()
+        if self._renderer:
+            self._renderer.close()
 
     def _stop(self) -> None:
         if self._episode and not self._episode.result:

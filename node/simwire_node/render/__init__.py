@@ -1,1 +1,1 @@
-"""From a simulator to pixels."""
+"""The CPU rasteriser, and the cache of compiled kernels that it uses."""

@@ -91,8 +91,8 @@ class Node:
         if episode := self._unfinished:
             episode.fail(Failure("infrastructure", "interrupted", why))
         try:
-            if self._context.photographer:
-                self._context.photographer.close()
+            if self._context.renderer:
+                self._context.renderer.close()
         except Exception:  # noqa: BLE001 - the edge of the process
             self._clean = False
         return self._clean

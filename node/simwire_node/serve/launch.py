@@ -76,7 +76,7 @@ def _serve(config: NodeConfig, token: str, stopping: threading.Event, announce: 
     sockets = Sockets(cleanup, config.port, config.ipc)
     runtime = _runtime(config.settings, config.worker)
     eager = any(plan.track.sight_of(task).frames != "on_request" for task in plan.tasks)
-    photographer = runtime.new_photographer(eager=eager)
+    renderer = runtime.open_renderer(eager=eager)
     key = Ledger.of(plan, directory).make_key() if directory else None
     log = EventLog(sockets.publisher, directory.journals if directory else None, stopping, key)
     cleanup.callback(log.close)
@@ -87,7 +87,7 @@ def _serve(config: NodeConfig, token: str, stopping: threading.Event, announce: 
     gate = Gate(token, plan.track.actions.verbs, dev=plan.settings.dev, key_file=config.key_file)
     folder = str(config.output_dir) if config.output_dir else None
     view = EvaluatorView(events_endpoint=sockets.events_endpoint, output_dir=folder, run=config.run)
-    node = Node(Context(plan, config.run, runtime, photographer, log), log, schedule, gate, view)
+    node = Node(Context(plan, config.run, runtime, renderer, log), log, schedule, gate, view)
     announce(Announcement(sockets.endpoint, sockets.events_endpoint, runtime.drawing))
     try:
         sockets.run(node, gate, log, stopping)

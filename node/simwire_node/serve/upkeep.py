@@ -12,8 +12,8 @@ from simwire_bus.stored.folders import draft_folder, publish
 from simwire_bus.stored.run import Settings
 from simwire_bus.wire.channel import answer_jobs
 from simwire_node.episode.runtime import Runtime
-from simwire_node.render.native.gl import choose_backend
 from simwire_node.spec.family import Assets, find_track
+from simwire_node.spec.graphics import Graphics
 from simwire_node.spec.resolve import resolve
 
 
@@ -55,16 +55,23 @@ def _work(job: Job, reply: Callable[[Line], None]) -> None:
         case CheckPin():
             receipt = family.check_pin()
             versions = ", ".join(f"{name} {version}" for name, version in receipt["versions"].items())
-            reply(Line(f"{versions}; {receipt['files']} files match"))
+            reply(Line(f"{versions}; {receipt['files']} files match" if versions else "none"))
         case CheckGL():
-            backend = choose_backend()
-            advice = "; software, so consider --renderer raster" if backend.software else ""
-            reply(Line(f"{backend.name}: {backend.renderer}{advice}"))
+            reply(Line(_native_renderer(family.graphics)))
         case RebuildBank():
             plan = resolve(Settings(track=track.name, tasks=job.tasks, dev=True))
             Runtime(plan)  # it checks the pin, and loads the simulator without GL
             rebuild = pkgutil.resolve_name(str(track.schedule.bank))
             reply(Line(rebuild(plan.tasks, lambda name: reply(Line(f"Rebuilding {name}", True)), job.output)))
+
+
+def _native_renderer(graphics: Graphics) -> str:
+    renderer = graphics.new_renderer("native", "native")
+    renderer.prepare()
+    if not (gl := (renderer.receipt or {}).get("gl")):
+        return "the simulator draws its own pictures"
+    advice = "; software, so consider --renderer raster" if gl["software"] else ""
+    return f"{gl['name']}: {gl['renderer']}{advice}"
 
 
 def _fetch(assets: Assets, track: str) -> None:

@@ -1,13 +1,16 @@
-"""Cameras as tracks declare them, and what a renderer has to do."""
+"""Cameras as tracks declare them, and the pictures that they give."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simwire_bus.stored.run import Orientation
 from simwire_bus.wire.messages import Calibration
+
+_Value = TypeVar("_Value", bound=np.generic)
+FLIPPED_AXES: dict[Orientation, tuple[int, ...]] = {"native": (), "vflip": (0,), "hflip": (1,), "rot180": (0, 1)}
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Orbit:
 
 @dataclass(frozen=True)
 class Camera:
-    """One view of the scene: the model's own camera of this name, or a free one if `orbit` is given.
+    """One view of the scene: the simulator's own camera of this name, or a free one if `orbit` is given.
 
     Its images are turned as the run's are, unless it has a `turn` of its own.
     """
@@ -36,22 +39,10 @@ class Camera:
 
 
 class Picture(NamedTuple):
-    """Fresh C-contiguous arrays, top row first. Depth is in metres along the optical axis."""
+    """One camera's picture, in fresh C-contiguous arrays, top row first. Depth is in metres along the optical axis."""
 
     rgb: NDArray[np.uint8]
     depth: NDArray[np.float32] | None
-
-
-class Renderer(Protocol):
-    """Keeps what it needs of a model, and draws the scenes of any model that looks the same."""
-
-    def draw(self, scene: Any, camera: Camera, turned: bool = False) -> Picture:
-        """Draw a scene that `mjv_updateScene` filled for `camera`, in any order, and leave the scene as it is.
-
-        With `turned`, the colours come as `rgb[::-1, ::-1]`.
-        """
-
-    def close(self) -> None: ...
 
 
 class Pictures(NamedTuple):
@@ -60,3 +51,8 @@ class Pictures(NamedTuple):
     images: dict[str, NDArray[np.uint8]]
     depth: dict[str, NDArray[np.float32]]
     calibration: dict[str, Calibration]
+
+
+def oriented(image: NDArray[_Value], orientation: Orientation) -> NDArray[_Value]:
+    """A C-contiguous copy of an image or a depth map, flipped as the orientation says."""
+    return np.flip(image, FLIPPED_AXES[orientation]).copy()

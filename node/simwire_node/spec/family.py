@@ -15,6 +15,7 @@ from simwire_bus.stored.contracts import BridgePresets, PinReceipt
 from simwire_bus.stored.layout import simwire_home
 from simwire_bus.stored.run import Orientation
 from simwire_node.spec.camera import Camera
+from simwire_node.spec.graphics import Graphics
 from simwire_node.spec.tasks import Catalog
 from simwire_node.spec.track import Track
 
@@ -25,20 +26,9 @@ NUMBA_REQUIREMENT = "numba>=0.60,<0.69"
 class DatasetNames(NamedTuple):
     """For an export: the robot's type, other names for action columns, and the robot's own leading native values."""
 
-    robot_type: str
+    robot_type: str = "unknown"
     actions: Mapping[str, str] = {}
     own_state: Sequence[str] = ()
-
-
-class Staging(NamedTuple):
-    """What the conditions need to know of a family."""
-
-    robot: Sequence[str] = ()
-    """The bodies that, with all that is on them, are no objects of a task, and so need not stay in view."""
-    surfaces: Mapping[str, Sequence[str]] = {}
-    """The materials of each surface that `texture` changes, such as the floor. A name may have a * in it."""
-    paraphrases: Path | None = None
-    """A file with a task, a level and a text on each line, and tabs between them."""
 
 
 class Assets(NamedTuple):
@@ -53,6 +43,10 @@ class Assets(NamedTuple):
         return simwire_home() / "assets" / self.name
 
 
+def _no_pin() -> PinReceipt:
+    return {"versions": {}, "inventory_sha256": "", "files": 0}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Family:
     """A simulator with its tasks. Every Python imports the module that declares one, with only the base install."""
@@ -60,24 +54,38 @@ class Family:
     name: str
     catalog: Catalog
     tracks: tuple[Track, ...]
-    check_pin: Callable[[], PinReceipt]
+    graphics: Graphics = field(default_factory=Graphics)
+    """How its pictures are made. By default the simulator draws them."""
+    check_pin: Callable[[], PinReceipt] = _no_pin
     """Raises SimwireError unless the simulator is the one that scores are defined on. Called before each attempt."""
-    expert: str
+    expert: str | None = None
     """`module:factory` of a policy that solves the tasks from the oracle."""
-    dataset: DatasetNames
+    has_geometry: bool = False
+    """Whether its simulators have `geometry`."""
+    dataset: DatasetNames = field(default_factory=DatasetNames)
     views: Mapping[Camera, Orientation] = field(default_factory=dict)
-    """The cameras from which a replay may be filmed, each with the turn that makes it upright."""
+    """The cameras that `--cameras` and `replay --camera` offer, each with the orientation that makes it upright."""
     facing: Literal["x", "y"] = "y"
     """The world's axis that points away from the robot, which the Up key follows in teleoperation."""
     samples: Mapping[str, str] = field(default_factory=dict)
     """The tasks that `demo` and `conformance` play, if the default track is this family's."""
-    staging: Staging = field(default_factory=Staging)
+    paraphrases: Path | None = None
+    """For `--perturb wording`: a file with a task, a level and a text on each line, and tabs between them."""
     bridge_presets: BridgePresets = field(default_factory=BridgePresets)
     requirements: Sequence[str] = ()
     """What its simulator needs, as pip takes it. If the user's Python lacks any, simwire builds an environment."""
     pythons: Sequence[str] = ()
     """The versions that its simulator runs in, such as "3.11", the best first. Empty for any."""
     assets: Assets | None = None
+
+    def require_expert(self) -> str:
+        if self.expert is None:
+            raise UsageError(f"the {self.name} family has no expert: choose another --policy, such as random")
+        return self.expert
+
+    def require_renderer(self, name: str) -> None:
+        if name not in self.graphics.renderers:
+            raise UsageError(f"the {self.name} family draws its own pictures: leave out --renderer {name}")
 
 
 @cache

@@ -37,6 +37,11 @@ def _chosen_cameras(choices: Sequence[CameraChoice], family: Family, track: Trac
             raise UsageError(f"--cameras has {camera.name} twice: name it once")
         width, height = choice.size or (camera.width, camera.height)
         depth = camera.depth if choice.depth is None else choice.depth
+        if (width, height) != (camera.width, camera.height) and not family.graphics.any_size:
+            size = f"{camera.width}x{camera.height}"
+            raise UsageError(f"the {family.name} family draws {camera.name} only at {size}: leave out the size")
+        if depth and not family.graphics.has_depth:
+            raise UsageError(f"the {family.name} family draws no depth: leave it out of --cameras")
         chosen[camera.name] = replace(camera, width=width, height=height, depth=depth)
     return list(chosen.values())
 
@@ -63,9 +68,15 @@ def _check(conditions: Conditions, settings: Settings, family: Family, track: Tr
         if conditions.cameras:
             raise UsageError(f"{blind[0]} has none of those --cameras: add one that it has, or leave out the task")
         raise UsageError(f"{blind[0]} has no camera on the {track.name} track: leave out {', '.join(seen)}")
-    if "texture" in levels and not family.staging.surfaces:
+    if lacking := [kind for kind in levels if kind in LOOKS and kind not in family.graphics.perturbations]:
+        possible = " and ".join(family.graphics.perturbations)
+        raise UsageError(
+            f"the {family.name} family draws its own pictures, which only {possible} "
+            f"can change: leave out --perturb {','.join(lacking)}"
+        )
+    if "texture" in levels and not family.graphics.surface_names:
         raise UsageError(f"the {family.name} family names no surfaces to change: leave out --perturb texture")
     if level := levels.get("wording"):
-        known = read_paraphrases(family.staging.paraphrases)
+        known = read_paraphrases(family.paraphrases)
         if lacking := [task for task in tasks if (task, level) not in known]:
             raise UsageError(f"{lacking[0]} has no paraphrase at level {level}: leave it out, or --perturb wording")

@@ -35,6 +35,10 @@ def resolve(settings: Settings) -> Plan:
         raise UsageError(f"the {track.name} track never clips an action: leave out --clip-actions")
     seed, budgets = _seed(settings, track, episodes), _budgets(settings, track, tasks)
     conditions, track = impose(settings, family, track, tasks)
+    if not settings.state_only_smoke and any(track.sight_of(name).cameras for name in schedule.tasks):
+        family.require_renderer(settings.renderer)
+    if settings.geometry and not family.has_geometry:
+        raise UsageError(f"the {family.name} family has no geometry truth: leave out --geometry")
     shard = None if settings.shard is None else Shard.read(settings.shard)
     if shard and settings.dev:
         raise UsageError("a development node has no schedule to share: leave out --shard")

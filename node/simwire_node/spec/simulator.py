@@ -1,6 +1,8 @@
 """What the state machine needs of one episode's simulator."""
 
+import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.records import Slot
+from simwire_node.spec.camera import Camera
 from simwire_node.spec.tasks import Task
 
 
@@ -40,13 +43,12 @@ class Round(NamedTuple):
 
 
 class Simulator(ABC):
-    """It is built, `reset` once, given the track's setup controls with `settle`, stepped, and closed."""
+    """One episode's simulator. It is built, `reset` once, given any setup controls, stepped, and closed."""
 
-    model: Any
-    data: Any
-    """MuJoCo's model and data, from which the scene is drawn."""
     observation: NDArray[np.float64]
     """The simulator's own whole observation, for the oracle and for a privileged export."""
+    reward = 0.0
+    """The last control's. Only the default `state_sha256` reads it."""
     success = False
     points: float | None = None
     """With `success`, the grade of the present state. None on a task that gives no points."""
@@ -76,13 +78,17 @@ class Simulator(ABC):
     @abstractmethod
     def step(self, action: ArrayLike) -> Transition: ...
 
-    @abstractmethod
     def state_sha256(self) -> str:
-        """Of all that decides what happens next."""
+        """A digest of the state, which a replay must repeat. Override it to cover what `observation` does not show."""
+        return hashlib.sha256(np.append(np.asarray(self.observation, np.float64), self.reward).tobytes()).hexdigest()
 
-    def snapshot(self) -> tuple[Any, Any]:
-        """The model and the data from which the present state is drawn."""
-        return self.model, self.data
+    def snapshot(self, cameras: Sequence[Camera]) -> Any:
+        """What the cameras see now, in the form that the family's `Graphics` takes. It must not change the state.
+
+        By default that is an RGB image for each camera's name, or a function that gives those later. Such a function
+        may be called after further controls, and always before `close`.
+        """
+        raise SimwireError(f"{self.task} draws no pictures: give its simulator a `snapshot`, or its track no cameras")
 
     def hold_action(self) -> ArrayLike:
         """The action that keeps the robot where `reset` left it. Override it if an absolute column's value varies."""
@@ -96,7 +102,7 @@ class Simulator(ABC):
         return transition
 
     def geometry(self) -> dict[str, Any]:
-        """The true geometry of the present state, as docs/reference/geometry.md gives it."""
+        """The true geometry of the present state, as docs/reference/geometry.md gives it. See `Family.has_geometry`."""
         raise SimwireError(f"{self.task} has no geometry truth: leave out --geometry")
 
     def close(self) -> None:  # noqa: B027 - most have nothing to free

@@ -24,7 +24,6 @@ from simwire_node.episode.event_log import EventLog
 from simwire_node.episode.machine import Context
 from simwire_node.episode.runtime import Runtime
 from simwire_node.families.metaworld.instances import from_goal_pool
-from simwire_node.render.photographer import Photographer
 from simwire_node.serve._dispatch import Node
 from simwire_node.serve._gate import Gate
 from simwire_node.spec.camera import Picture
@@ -47,9 +46,10 @@ class Rig:
         log = self.log = EventLog(
             Publisher(cleanup.enter_context(new_socket(zmq.XPUB))), self.directory.journals, threading.Event()
         )
-        context = Context(
-            plan, run, Runtime(plan), Photographer(plan.cameras, plan.orientation, lambda _: renderer), log
-        )
+        runtime = Runtime(plan)
+        scenes = runtime.open_renderer(eager=False)
+        scenes._new_renderer = lambda _: renderer
+        context = Context(plan, run, runtime, scenes, log)
         self.schedule = FixedSchedule(run, plan, self.directory, ())
         gate = Gate("token", plan.track.actions.verbs, dev=False)
         self.key = gate.new_actor_key()

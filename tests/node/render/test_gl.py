@@ -3,8 +3,8 @@
 import pytest
 
 from simwire_bus.errors import SimwireError
-from simwire_node.render.native._gpus import Gpu, allowed_gpus
-from simwire_node.render.native.gl import choose_backend
+from simwire_node.mujoco.native._gpus import Gpu, allowed_gpus
+from simwire_node.mujoco.native.gl import choose_backend
 from tests.support import events_of, simwire, summary_of
 
 

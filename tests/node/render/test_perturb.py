@@ -5,12 +5,12 @@ from functools import cache
 
 import numpy as np
 import pytest
+from simwire_node.mujoco.perturb._sensor import sensed
 
 from simwire_bus.stored.conditions import LEVELS, LOOKS
 from simwire_bus.stored.run import Settings
 from simwire_bus.wire.messages import Step
 from simwire_node.episode.offline import Player
-from simwire_node.render.perturb._sensor import sensed
 from simwire_node.spec.looks import Sensor
 from simwire_node.spec.resolve import resolve
 

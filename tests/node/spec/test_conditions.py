@@ -91,7 +91,7 @@ def test_a_draw_depends_on_the_seed_the_task_and_the_episode_alone(kind):
 
 def test_wording_keeps_what_a_round_asks_and_no_instruction_leaves_no_word():
     def told(levels):
-        words = EpisodeWords(levels, 1, SLOT, "Reach.", CLEAN.family.staging.paraphrases)
+        words = EpisodeWords(levels, 1, SLOT, "Reach.", CLEAN.family.paraphrases)
         return words.instruction, words.told("Reach. Now red.", Round("Reach.", "Now red.", 1))
 
     text, reworded = told({"wording": 3})
@@ -105,7 +105,7 @@ COLOURS_AND_NUMBERS = r"\b(?:red|green|blue|yellow|orange|purple|white|black|gr[
 @pytest.mark.parametrize("name", ["mt50", "lerobot", "piper"])
 def test_every_task_has_paraphrases_at_every_level_that_keep_its_colours_and_numbers(name):
     family, track = all_tracks()[name]
-    known, tasks = read_paraphrases(family.staging.paraphrases), track.schedule.tasks.values()
+    known, tasks = read_paraphrases(family.paraphrases), track.schedule.tasks.values()
     assert known.keys() == {(task.name, level) for task in tasks for level in LEVELS}
     texts = [text for each in known.values() for text in each]
     assert not set(texts) & {task.instruction for task in tasks}

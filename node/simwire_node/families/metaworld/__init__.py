@@ -4,8 +4,9 @@ from simwire_bus.errors import SimwireError, install_command
 from simwire_bus.stored.contracts import PinReceipt
 from simwire_node.families.metaworld.catalog import CATALOG, HAND_NAMES
 from simwire_node.families.metaworld.tracks import adapt, direct, multi_task, plus
+from simwire_node.mujoco.graphics import MujocoGraphics
 from simwire_node.spec.camera import Camera
-from simwire_node.spec.family import NUMBA_REQUIREMENT, DatasetNames, Family, Staging
+from simwire_node.spec.family import NUMBA_REQUIREMENT, DatasetNames, Family
 from simwire_pins.metaworld.catalog import PARAPHRASES
 from simwire_pins.metaworld.package import INVENTORY_SHA256, VERSIONS, verify_pins
 
@@ -47,11 +48,13 @@ FAMILY = Family(
         "track_with_state": direct.LEROBOT.name,
     },
     samples={"demo": _ONE_OF_EACH_BUCKET, "conformance": "button-press-topdown-v3,button-press-v3,coffee-button-v3"},
-    staging=Staging(
-        robot=("base", "mocap"),
+    graphics=MujocoGraphics(
+        robot_bodies=("base", "mocap"),
         surfaces={"table": ("table_wood",), "floor": ("basic_floor",), "walls": ("wall_metal",)},
-        paraphrases=PARAPHRASES,
+        raster_tested=True,
     ),
+    has_geometry=True,
+    paraphrases=PARAPHRASES,
     requirements=(*(f"{name}=={version}" for name, version in VERSIONS.items()), NUMBA_REQUIREMENT),
     pythons=("3.11", "3.10"),
 )

@@ -1,8 +1,7 @@
 """The one class that owns a native env, with its MuJoCo model and data."""
 
 import copy
-import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import mujoco
@@ -12,16 +11,19 @@ from numpy.typing import ArrayLike, NDArray
 from simwire_bus.errors import SimwireError
 from simwire_node.families.metaworld._geometry import read_geometry
 from simwire_node.families.metaworld.catalog import ACTIONS
-from simwire_node.spec.simulator import Placement, Simulator, Transition
+from simwire_node.mujoco.simulator import MujocoSimulator, MujocoState
+from simwire_node.spec.camera import Camera
+from simwire_node.spec.simulator import Placement, Transition
 
 TICKS_PER_CONTROL = 5
 _STALE_M = 0.001
 _OBJECTS, _OBJECTS_BEFORE = slice(4, 18), slice(22, 36)
 
 
-class MetaWorld(Simulator):
-    """`begin` puts the built env in the episode's initial state, and returns the native observation.
+class MetaWorld(MujocoSimulator):
+    """A Meta-World env as a simulator.
 
+    `begin` puts the built env in the episode's initial state, and returns the native observation.
     The native constants are checked before it, so a track that changes one does it there. `details` go into the
     evidence. `success` is what the last control said: straight after a reset, Meta-World would read stale positions.
     """
@@ -76,13 +78,6 @@ class MetaWorld(Simulator):
         """Whether `data`, and so the native observation, has a body where it no longer is."""
         return bool(np.abs(self.current_data.xpos - self.data.xpos).max() >= _STALE_M)
 
-    def state_sha256(self) -> str:
-        """The SHA-256 of mjSTATE_INTEGRATION as float64 bytes."""
-        kind = mujoco.mjtState.mjSTATE_INTEGRATION
-        state = np.empty(mujoco.mj_stateSize(self.model, kind))
-        mujoco.mj_getState(self.model, self.data, state, kind)
-        return hashlib.sha256(state.tobytes()).hexdigest()
-
     def geometry(self) -> dict[str, Any]:
         return read_geometry(self)
 
@@ -118,8 +113,8 @@ class UpToDateMetaWorld(MetaWorld):
             self._first_objects = env._get_curr_obs_combined_no_goal()[_OBJECTS]
         return details
 
-    def snapshot(self) -> tuple[Any, Any]:
-        return self.model, self.current_data
+    def snapshot(self, cameras: Sequence[Camera]) -> MujocoState:
+        return MujocoState(self.model, self.current_data)
 
     @property
     def current_observation(self) -> NDArray[np.float64]:

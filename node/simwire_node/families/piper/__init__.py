@@ -8,7 +8,8 @@ from simwire_bus.stored.contracts import PinReceipt
 from simwire_node.families.piper.bank.record import bank_sha256, shipped_bank
 from simwire_node.families.piper.set_ups import DUAL, OUTSIDE, SET_UPS, SINGLE
 from simwire_node.families.piper.track import PIPER, TASKS
-from simwire_node.spec.family import NUMBA_REQUIREMENT, DatasetNames, Family, Staging
+from simwire_node.mujoco.graphics import MujocoGraphics
+from simwire_node.spec.family import NUMBA_REQUIREMENT, DatasetNames, Family
 from simwire_node.spec.tasks import Catalog
 from simwire_pins.piper import PARAPHRASES, VERSIONS
 
@@ -35,11 +36,13 @@ FAMILY = Family(
     facing="x",
     views=dict.fromkeys((*DUAL.cameras, OUTSIDE), "native"),
     samples={"demo": ",".join(name for name in _DEMO if name in TASKS)},
-    staging=Staging(
-        robot=("mount",),
+    graphics=MujocoGraphics(
+        robot_bodies=("mount",),
         surfaces={"table": ("*table*",), "floor": ("floor",), "walls": ("wall",)},
-        paraphrases=PARAPHRASES,
+        raster_tested=True,
     ),
+    has_geometry=True,
+    paraphrases=PARAPHRASES,
     requirements=(*(f"{name}=={version}" for name, version in VERSIONS.items()), NUMBA_REQUIREMENT),
     pythons=("3.11", "3.10"),
 )

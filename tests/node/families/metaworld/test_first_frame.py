@@ -63,7 +63,7 @@ def test_every_shape_and_marker_is_drawn_where_it_is(track, tasks):
             simulator.reset()
             for _ in range(plan.track.clock.setup_controls):
                 simulator.settle()
-            model, drawn = simulator.snapshot()
+            model, drawn = simulator.snapshot(())
             mujoco.mj_forward(model, true := copy.copy(simulator.data))
             for name in ("geom_xpos", "site_xpos"):
                 assert np.abs(getattr(drawn, name) - getattr(true, name)).max() < 1e-3, (slot.task, name)

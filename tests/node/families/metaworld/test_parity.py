@@ -27,12 +27,13 @@ def literal():
 
 def assert_equal_episodes(track_name, task, seed, traces):
     plan = resolve(Settings(track=track_name, tasks=task))
-    with closing(Runtime(plan).new_photographer(eager=True)) as photographer:
+    with closing(Runtime(plan).open_renderer(eager=True)) as renderer:
         for episode, trace in enumerate(traces):
             simulator = plan.build(Slot(task, episode, ""), seed)
             simulator.reset()
             for _ in range(plan.track.clock.setup_controls):
                 simulator.settle()
+            renderer.begin(simulator, plan.cameras)
             snapshots = {}
             for moment, state in enumerate(trace.states):
                 if moment:
@@ -40,9 +41,9 @@ def assert_equal_episodes(track_name, task, seed, traces):
                 assert simulator.state_sha256() == state, (task, episode, moment)
                 assert np.array_equal(simulator.observation, trace.observations[moment]), (task, episode, moment)
                 if moment in trace.frames:
-                    snapshots[moment] = photographer.snapshot(simulator)
+                    snapshots[moment] = renderer.capture(simulator)
             for moment, snapshot in reversed(snapshots.items()):
-                (image,) = photographer.develop(snapshot).images.values()
+                (image,) = renderer.render(snapshot).images.values()
                 assert np.array_equal(image, trace.frames[moment][::-1, ::-1]), (task, episode, moment)
 
 

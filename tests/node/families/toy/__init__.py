@@ -9,8 +9,9 @@ from pathlib import Path
 
 from simwire_bus.stored.records import Slot
 from simwire_bus.stored.run import ActionSpace, Scoring
+from simwire_node.mujoco.graphics import MujocoGraphics
 from simwire_node.spec.camera import Camera, Orbit
-from simwire_node.spec.family import DatasetNames, Family, Staging
+from simwire_node.spec.family import DatasetNames, Family
 from simwire_node.spec.tasks import Catalog, Task
 from simwire_node.spec.track import Clock, Schedule, Sight, StateField, Track
 
@@ -98,5 +99,6 @@ FAMILY = Family(
     expert=f"{__name__}.simulator:Homing",
     dataset=DatasetNames("puck", own_state=("x", "y", "z")),
     views={ABOVE: "native", Camera("aside", 64, 64, orbit=Orbit((0, 0, 0), 2, 45, -30)): "native"},
-    staging=Staging(surfaces={"floor": ("paint",)}, paraphrases=Path(__file__).with_name("paraphrases.tsv")),
+    graphics=MujocoGraphics(surfaces={"floor": ("paint",)}),
+    paraphrases=Path(__file__).with_name("paraphrases.tsv"),
 )

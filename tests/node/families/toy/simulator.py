@@ -7,7 +7,8 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from simwire_node.spec.simulator import Round, Simulator, Transition
+from simwire_node.mujoco.simulator import MujocoSimulator
+from simwire_node.spec.simulator import Round, Transition
 
 SCENE = """
 <mujoco>
@@ -27,12 +28,14 @@ SCENE = """
 """
 
 
-class Puck(Simulator):
+class Puck(MujocoSimulator):
     """An action is a velocity. The points are the share of the way that is behind the puck."""
 
     def __init__(self, placement):
         super().__init__(placement)
         self.model = mujoco.MjModel.from_xml_string(SCENE.format(colour=".5 .5 .6 1"))
+        if os.environ.get("TOY_FLAW") == "unsampled":
+            self.model.vis.quality.offsamples = 0
         self.data = mujoco.MjData(self.model)
         self._ticks = 100 // placement.task.actions.hz
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from simwire_node.render.perturb._rotation import Numbers, product, rotation
+from simwire_node.mujoco.perturb._rotation import Numbers, product, rotation
 from simwire_node.spec.looks import Lighting
 
 

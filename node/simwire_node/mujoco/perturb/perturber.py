@@ -1,31 +1,28 @@
-"""One episode's looks, applied to each of its scenes and images."""
+"""Applying one episode's moved cameras, lights and textures to each of its scenes."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import mujoco
 import numpy as np
-from numpy.typing import NDArray
 
-from simwire_node.render.perturb._lights import MovedLights
-from simwire_node.render.perturb._rotation import Numbers
-from simwire_node.render.perturb._sensor import sensed
-from simwire_node.render.perturb._surfaces import CoveredSurfaces, surface_materials
-from simwire_node.render.perturb._viewpoint import MovedCamera
+from simwire_node.mujoco.graphics import MujocoGraphics
+from simwire_node.mujoco.perturb._lights import MovedLights
+from simwire_node.mujoco.perturb._rotation import Numbers
+from simwire_node.mujoco.perturb._surfaces import CoveredSurfaces, surface_materials
+from simwire_node.mujoco.perturb._viewpoint import MovedCamera
 from simwire_node.spec.camera import Camera
-from simwire_node.spec.family import Staging
 from simwire_node.spec.looks import EpisodeLooks
 
 _GEOM, _SITE, _PLANE = int(mujoco.mjtObj.mjOBJ_GEOM), int(mujoco.mjtObj.mjOBJ_SITE), int(mujoco.mjtGeom.mjGEOM_PLANE)
 
 
-class Retoucher:
-    """`first` has each camera's scene of the episode's first state."""
+class ScenePerturber:
+    """Changes an episode's scenes before they are drawn. `first` has each camera's scene of the initial state."""
 
-    def __init__(self, looks: EpisodeLooks, staging: Staging, model: Any, first: Mapping[Camera, Any]) -> None:
-        materials = surface_materials(model, staging.surfaces)
-        objects = object_places(model, next(iter(first.values())), staging.robot, materials)
-        self._sensor = looks.sensor
+    def __init__(self, looks: EpisodeLooks, graphics: MujocoGraphics, model: Any, first: Mapping[Camera, Any]) -> None:
+        materials = surface_materials(model, graphics.surfaces)
+        objects = object_places(model, next(iter(first.values())), graphics.robot_bodies, materials)
         self._cameras = {
             camera.name: MovedCamera(drawn, scene, camera, objects, rides=_rides(model, camera))
             for camera, scene in first.items()
@@ -35,13 +32,10 @@ class Retoucher:
         self._lights = MovedLights(looks.lighting, centre) if looks.lighting else None
         self._surfaces = CoveredSurfaces(looks.coverings, model, materials) if looks.coverings else None
 
-    def edit(self, scene: Any, camera: Camera) -> None:
+    def apply(self, scene: Any, camera: Camera) -> None:
         for change in (self._cameras.get(camera.name), self._lights, self._surfaces):
             if change:
                 change.apply(scene)
-
-    def finish(self, image: NDArray[np.uint8], camera: Camera, control: int) -> NDArray[np.uint8]:
-        return sensed(image, self._sensor, camera.name, control) if self._sensor else image
 
 
 def object_places(model: Any, scene: Any, robot: Sequence[str], surfaces: Collection[int]) -> Numbers:

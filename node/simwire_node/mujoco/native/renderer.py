@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simwire_bus.errors import SimwireError
-from simwire_node.render.native.gl import Backend, load_backend
+from simwire_node.mujoco.native.gl import Backend, load_backend
 from simwire_node.spec.camera import Camera, Picture
 
 _DEPTH_PASS = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]

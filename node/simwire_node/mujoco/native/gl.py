@@ -11,7 +11,7 @@ from subprocess import TimeoutExpired, run
 
 from simwire_bus.errors import SimwireError, explain
 from simwire_bus.processes import python_command
-from simwire_node.render.native._gpus import DEVICE_VARIABLE, allowed_gpus, egl_gpus
+from simwire_node.mujoco.native._gpus import DEVICE_VARIABLE, allowed_gpus, egl_gpus
 
 _AUTOMATIC = ("cgl",) if sys.platform == "darwin" else ("egl", "osmesa")
 _BACKENDS = ("egl", "osmesa", "glfw", "cgl")

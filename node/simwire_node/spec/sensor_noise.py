@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from simwire_node.spec.looks import Sensor
 
 
-def sensed(image: NDArray[np.uint8], sensor: Sensor, camera: str, control: int) -> NDArray[np.uint8]:
-    """A new image. Its noise depends on the control, and not on which other frames were drawn."""
+def with_noise(image: NDArray[np.uint8], sensor: Sensor, camera: str, control: int) -> NDArray[np.uint8]:
+    """A blurred and noisy copy of an image. Its noise depends on the control, and on no other frame."""
     edge = sensor.blurs
     values = np.pad(image, ((edge, edge), (edge, edge), (0, 0)), "edge").astype(np.int16)
     for _ in range(sensor.blurs):
