@@ -7,7 +7,7 @@ import sys
 import pytest
 
 SOURCE = """
-from simwire_node.render.kernels import inline, kernel
+from simwire_node.kernels import inline, kernel
 
 @inline
 def scaled(x):
@@ -18,7 +18,7 @@ def first(x):
     return scaled(x)
 """
 PROGRAM = """
-from simwire_node.render.kernels import load_kernels
+from simwire_node.kernels import load_kernels
 from toy.code import first
 load_kernels("toy", lambda: print("compiled"))
 print(first(7))

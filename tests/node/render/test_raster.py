@@ -51,6 +51,16 @@ def test_a_frame_is_the_same_whatever_was_drawn_before(task):
         assert_same(renderer.draw(*shots[index]), expected[index])
 
 
+def test_a_small_camera_that_draws_only_the_shadows_it_sees_misses_none():
+    env, small = make_env("pick-place-v3"), [Camera("corner2", 64, 64), Camera("gripperPOV", 97, 75, depth=True)]
+    alone, beside_a_large_one = RasterRenderer(env.model), RasterRenderer(env.model)
+    for _ in expert_episode(env, "pick-place-v3", limit=30):
+        beside_a_large_one.draw(capture(env.model, env.data, CORNER2), CORNER2)
+        for camera in small:
+            scene = capture(env.model, env.data, camera)
+            assert_same(alone.draw(scene, camera), beside_a_large_one.draw(scene, camera))
+
+
 def test_every_change_to_a_scene_shows_in_the_next_frame():
     model, scene = toy()
     ball, renderer = scene.geoms[1], RasterRenderer(model)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -12,16 +13,23 @@ import pytest
 
 from benchmarks._scenes import CORNER2, PLUS, WRIST, capture, make_env
 from simwire_node.render.raster import RasterRenderer, warm_up
+from simwire_node.spec.camera import Camera
 
 # These define `raster-v1`. A change that alters them needs a new version in the protocol ID.
-PINNED = {"corner2": "201f91492c10bbf9", "gripperPOV": "bb7fffc82a7217bf", "front": "96867af283c56e40"}
+PINNED = {
+    "corner3": "c228732f9a2919e8",
+    "corner2": "201f91492c10bbf9",
+    "gripperPOV": "bb7fffc82a7217bf",
+    "front": "96867af283c56e40",
+}
 
 CHILD = """
-import json, runpy, sys
+import json, runpy, sys, threading
 from simwire_node.render.raster import warm_up
 compiles = []
 warm_up(lambda: compiles.append(1))
 assert not {"OpenGL", "glfw", "metaworld"} & set(sys.modules)
+assert threading.active_count() == 1
 print(json.dumps([len(compiles), runpy.run_path(sys.argv[1])["hashes"]()]))
 """
 
@@ -33,7 +41,7 @@ def hashes():
     data.qpos[:7] = 1.9, -0.6, -1, 1.6, 0.9, 1, 2.3
     mujoco.mj_forward(model, data)
     renderer, found = RasterRenderer(model), {}
-    for camera in (CORNER2, WRIST, PLUS[0]):
+    for camera in (Camera("corner3", 64, 64), CORNER2, WRIST, PLUS[0]):
         rgb, depth = renderer.draw(capture(model, data, camera), camera)
         found[camera.name] = hashlib.sha256(rgb.tobytes() + (depth.tobytes() if camera.depth else b"")).hexdigest()[:16]
     return found
@@ -53,6 +61,12 @@ def result_of(child):
 
 def test_frames_have_their_pinned_hashes():
     assert hashes() == PINNED
+
+
+def test_a_process_that_is_forked_after_drawing_draws_the_same():
+    hashes()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply(hashes) == PINNED
 
 
 def test_warming_up_again_compiles_nothing():

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simwire_node.render.raster._darkening import SUNLIT, darken, sort_sunlit
+from simwire_node.render.raster._darkening import SUNLIT, darken_listed, darken_sorted, mark_needed, sort_sunlit
 from simwire_node.render.raster._fragments import collect, paint
-from simwire_node.render.raster._layer import Layer
+from simwire_node.render.raster._layer import NO_INTS, Layer
 from simwire_node.render.raster._lens import Lens
 from simwire_node.render.raster._lighting import RECORD, light_triangles
 from simwire_node.render.raster._memory import zeros
@@ -26,6 +26,7 @@ class Shot(NamedTuple):
     lens: Lens
     lights: Floats
     sun: int  # which light casts shadows, or -1
+    sparse: bool = False  # whether it looks up so few tiles of the shadow map that only those should be drawn
 
 
 class Pane(NamedTuple):
@@ -37,11 +38,12 @@ class Pane(NamedTuple):
 
 
 class _Sunlit(NamedTuple):
-    """The still fragments that a shadow would change, as `_darkening` sorts them."""
+    """The still fragments that a shadow would change, as `_darkening` sorts and marks them."""
 
     starts: Ints
     words: Ints
     floats: Floats  # the same memory
+    needed: Ints  # empty unless the shot is sparse
 
 
 class Painter:
@@ -49,31 +51,58 @@ class Painter:
 
     def __init__(self, world: World, width: int, height: int) -> None:
         self.world = world
-        most, blocks = (width + 1) * (height + 1) * 4 + 16, int(world.triangles.first_blocks[-1])
-        self._places, self._triangles = zeros(2, most)
+        self._most_fragments, blocks = (width + 1) * (height + 1) * 4 + 16, int(world.triangles.first_blocks[-1])
+        self.renew_lists()
         self._seen, self._slots = np.zeros(blocks, np.int32), np.empty(blocks * 16, np.int32)
         self._order = np.empty(blocks * 16 + 32, np.int32)
         self._records = zeros(blocks * 16, RECORD, dense=True).view(np.float32).ravel()
         self.shown = np.zeros(len(world.mappings), np.bool_)  # the geoms painted since the caller last cleared this
 
-    def draw(self, layer: Layer, shot: Shot, chosen: Indices) -> bool:
-        """Draw geoms, and colour the samples that they win. Returns whether there were any."""
-        count = self._prepare(layer, shot, chosen)
-        if count:
-            self._paint(count, layer, shot, self.world.shadow.pages, _NO_LISTS)
-        return count > 0
+    def renew_lists(self) -> None:
+        """Give back the memory that long lists of fragments took."""
+        self._places, self._triangles, darks, samples, depths = zeros(5, self._most_fragments)
+        self._shadow_lists = darks, samples, depths.view(np.float32)
 
-    def draw_still(self, layer: Layer, shot: Shot, chosen: Indices) -> _Sunlit | None:
-        """The same, under the shadows of the still geoms alone."""
-        count, shadow = self._prepare(layer, shot, chosen), self.world.shadow
-        lists = _shadow_lists(count + 16 if shot.sun >= 0 else 0)
-        self._paint(count, layer, shot, shadow.kept_pages, lists)
-        if shot.sun < 0:
-            return None
-        words = zeros(count, SUNLIT).ravel()
-        sunlit = _Sunlit(np.zeros(shadow.page_count + 1, np.int32), words, words.view(np.float32))
-        sort_sunlit(count, self._places, *lists, layer.columns, *sunlit)
+    def draw(self, layer: Layer, shot: Shot, chosen: Indices) -> int:
+        """Draw geoms, and colour the samples that they win, as if no shadow fell.
+
+        Returns the number of fragments, which stay listed until the next call.
+        """
+        count, textures, shadow = self._prepare(layer, shot, chosen), self.world.look.textures, self.world.shadows.map
+        if count:
+            sun = self.world.sun if shot.sun >= 0 else None
+            surfaces = self._places, self._triangles, self._slots, self._records, textures.texels, textures.table
+            lookup = (shadow.columns, shadow.width, sun.lift) if sun else (0, 0, 0.0)
+            paint(count, *surfaces, *lookup, layer.columns, layer.colour, *self._shadow_lists)
+        return count
+
+    def cast_still_shadows(self, count: int, layer: Layer, sparse: bool) -> _Sunlit:
+        """On the listed fragments. Returns those that are left for the moving shadows of later frames."""
+        shadow, words = self.world.shadows.map, zeros(count, SUNLIT).ravel()
+        self._darken(count, layer, shadow.kept_pages)
+        needed = zeros(shadow.rows + 4, shadow.columns + 16).ravel() if sparse else NO_INTS
+        sunlit = _Sunlit(np.zeros(shadow.page_count + 1, np.int32), words, words.view(np.float32), needed)
+        sort_sunlit(count, self._places, *self._shadow_lists, layer.columns, *sunlit[:3])
+        self._mark(count, -1, 1, needed)
         return sunlit
+
+    def cast_moving_shadows(self, count: int, layer: Layer, sunlit: _Sunlit) -> None:
+        """On the listed fragments, and on the still ones."""
+        self._mark(count, -1, 1 << 16, sunlit.needed)
+        self.world.shadows.finish(sunlit.needed)
+        self._mark(count, 0xFFFF, 0, sunlit.needed)
+        shadow, owners = self.world.shadows.map, (layer.owner, layer.kept_owner)
+        self._darken(count, layer, shadow.pages)
+        darken_sorted(*sunlit[:3], shadow.copied, shadow.pages, shadow.depth, *owners, layer.colour, layer.touched)
+        layer.list_touched()
+
+    def _darken(self, count: int, layer: Layer, pages: Ints) -> None:
+        shadow = self.world.shadows.map
+        darken_listed(count, self._places, *self._shadow_lists, pages, shadow.depth, layer.columns, layer.colour)
+
+    def _mark(self, count: int, kept: int, flag: int, needed: Ints) -> None:
+        if len(needed):
+            mark_needed(count, *self._shadow_lists[1:], self.world.shadows.map.columns, kept, flag, needed)
 
     def _prepare(self, layer: Layer, shot: Shot, chosen: Indices) -> int:
         """List the fragments that geoms win, and light their triangles. Returns the number of fragments."""
@@ -92,42 +121,27 @@ class Painter:
         light_triangles(shapes.details, *geoms, *view, lookup, *results)
         return count
 
-    def _paint(self, count: int, layer: Layer, shot: Shot, pages: Ints, lists: tuple[Ints, Ints, Floats]) -> None:
-        world, textures, sun = self.world, self.world.look.textures, self.world.sun if shot.sun >= 0 else None
-        surfaces = self._places, self._triangles, self._slots, self._records, textures.texels, textures.table
-        shadow = world.shadow.depth, pages, world.shadow.columns, world.shadow.width if sun else 0
-        paint(count, *surfaces, *shadow, sun.lift if sun else 0.0, layer.columns, layer.colour, *lists)
-
-
-def _shadow_lists(length: int) -> tuple[Ints, Ints, Floats]:
-    darks, samples, depths = zeros(3, length)
-    return darks, samples, depths.view(np.float32)
-
-
-_NO_LISTS = _shadow_lists(0)
-
 
 class Canvas:
     def __init__(self, painter: Painter, width: int, height: int, background: int, dense: bool = False) -> None:
         self.layer = Layer(width, height, background, dense)
         self._painter = painter
-        self._shadow = painter.world.shadow
         self._glass: Layer | None = None
         self._sunlit: _Sunlit | None = None
 
     def draw_still(self, shot: Shot, chosen: Indices) -> None:
         """Start again with these geoms, under the shadows of the still geoms alone."""
         self.layer.clear()
-        self._sunlit = self._painter.draw_still(self.layer, shot, chosen)
+        count = self._painter.draw(self.layer, shot, chosen)
+        self._sunlit = self._painter.cast_still_shadows(count, self.layer, shot.sparse) if shot.sun >= 0 else None
         self.layer.keep()
 
     def draw_moving(self, shot: Shot, chosen: Indices, panes: list[Pane]) -> None:
         """Add the other opaque geoms, the shadows of all that moves, and the panes, which come nearest first."""
-        layer, shadow = self.layer, self._shadow
-        layer.rewind()
+        self.layer.rewind()
+        count = self._painter.draw(self.layer, shot, chosen)
         if self._sunlit:
-            darken(*self._sunlit, shadow.changed_pages, shadow.pages, shadow.depth, layer.colour, layer.touched)
-        self._painter.draw(layer, shot, chosen)
+            self._painter.cast_moving_shadows(count, self.layer, self._sunlit)
         for pane in panes + panes[::-1]:  # MuJoCo blends each twice
             self._blend(shot, pane)
 

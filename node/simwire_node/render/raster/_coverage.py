@@ -4,7 +4,7 @@ Samples lie in tiles of 16. Depth grows toward the viewer, 0 is empty, and a tie
 the result does not depend on the order of drawing. Pixel coordinates have y up, as in OpenGL.
 """
 
-from simwire_node.render.kernels import kernel
+from simwire_node.kernels import kernel
 from simwire_node.render.raster._lanes import (
     Memory,
     count_from,
@@ -25,7 +25,7 @@ BLOCK = 9 * 16  # values in a block of 16 triangles: 3 corners x 3 axes x 16 lan
 
 @kernel(
     "f4[::1], i8[::1], f4[::1], f4[::1], i8[::1], f4[::1], i8, f8, i8, i8, i8, i8, f4[::1], "
-    "f4[::1], i4[::1], i4[::1], i8, i4[::1], b1[::1]"
+    "i4[::1], f4[::1], i4[::1], i4[::1], i8, i4[::1], b1[::1]"
 )
 def rasterise(
     corners: Memory,
@@ -41,6 +41,7 @@ def rasterise(
     tile_size: int,
     columns: int,
     pattern: Memory,
+    needed: Memory,
     depth: Memory,
     pages: Memory,
     copied: Memory,
@@ -53,11 +54,12 @@ def rasterise(
     `facing` keeps anticlockwise triangles (1), clockwise ones (-1) or both (0). Each is pushed back by `slope_bias`
     pixels' worth of its own slope. Tiles of 2 x 2 pixels have four samples a pixel, also fill `owner`, and are flagged
     in `touched`. Tiles of 4 x 4 have one, and lie in `_pages`. `pattern` holds the samples' x and y on 4 x 4 tiles.
+    Unless `needed` is empty, tiles that `mark_needed` did not mark in it may be left out.
     """
-    view, target = (
-        (tile_size, columns, width, height, facing, slope_bias),
-        (depth, pages, copied, frozen, owner, touched),
-    )
+    marks = len(needed) > 0, from_index(needed, 3 * columns + 3)
+    view = tile_size, columns, width, height, facing, slope_bias, marks
+    grid = columns, from_index(pattern, 0), marks
+    target = from_index(depth, 0), from_index(pages, 0), from_index(copied, 0), frozen, from_index(owner, 0), touched
     lens, pieces, planes, boxes, filled = stack_floats(2), stack_floats(9), stack_floats(60), stack_ints(20), 0
     for geom in geoms:
         in_geom_frame(world_lens, poses, geom * 12, lens)
@@ -73,9 +75,9 @@ def rasterise(
                 filled += 16 * set_up(source, wanted, lens, view, from_index(planes, filled), from_index(boxes, filled))
                 if filled == BATCH or (block == end - 1 and not crossing):
                     if tile_size == 2:
-                        draw_batch(planes, boxes, filled, 2, (columns, pattern), target)
+                        draw_batch(planes, boxes, filled, 2, grid, target)
                     else:
-                        draw_batch(planes, boxes, filled, 4, (columns, pattern), target)
+                        draw_batch(planes, boxes, filled, 4, grid, target)
                     filled = 0
                 if not crossing:
                     break

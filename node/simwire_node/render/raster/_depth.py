@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from simwire_node.render.raster._layer import Grid
+from simwire_node.render.raster._layer import NO_INTS, Grid
 from simwire_node.render.raster._lens import Lens
 from simwire_node.render.raster._memory import zeros
 from simwire_node.render.raster._pages import PAGE, restore_pages
 from simwire_node.render.raster._scene import Floats, Geoms, Indices, Ints
 from simwire_node.render.raster._shapes import Triangles
 
-_NO_OWNERS = np.zeros(0, np.int32), np.zeros(0, np.bool_)  # nor flags for touched tiles
+_NO_OWNERS = NO_INTS, np.zeros(0, np.bool_)  # nor flags for touched tiles
 
 
 class DepthMap(Grid):
@@ -20,16 +20,13 @@ class DepthMap(Grid):
         self.depth: Floats = zeros(1 + 2 * self.page_count, PAGE * 16, dense=True).view(np.float32).ravel()
         self.pages: Ints = np.zeros(self.page_count, np.int32)
         self.kept_pages: Ints = np.zeros(self.page_count, np.int32)
-        self._copied = np.zeros(1 + self.page_count, np.int32)
+        self.copied = np.zeros(1 + self.page_count, np.int32)  # as `writable` lists them
         self._frozen = PAGE
 
-    @property
-    def changed_pages(self) -> Ints:
-        """Those drawn on since the last `keep` or `rewind`."""
-        return self._copied[1 : 1 + self._copied[0]]
-
-    def draw(self, triangles: Triangles, geoms: Geoms, chosen: Indices, lens: Lens) -> None:
-        self._rasterise(triangles, geoms, chosen, lens, self.depth, self.pages, self._copied, self._frozen, *_NO_OWNERS)
+    def draw(self, triangles: Triangles, geoms: Geoms, chosen: Indices, lens: Lens, needed: Ints = NO_INTS) -> None:
+        """With `needed`, which `mark_needed` describes, the other tiles may be left out."""
+        target = self.depth, self.pages, self.copied, self._frozen, *_NO_OWNERS
+        self._rasterise(triangles, geoms, chosen, lens, needed, *target)
 
     def image(self) -> Floats:
         """Bottom row first."""
@@ -43,12 +40,12 @@ class DepthMap(Grid):
     def keep(self) -> None:
         """Make what was drawn the picture that `rewind` goes back to."""
         self.kept_pages[:] = self.pages
-        self._frozen += PAGE * len(self.changed_pages)
-        self._copied[0] = 0
+        self._frozen += PAGE * int(self.copied[0])
+        self.copied[0] = 0
 
     def rewind(self) -> None:
-        restore_pages(self._copied, self.kept_pages, self.pages)
+        restore_pages(self.copied, self.kept_pages, self.pages)
 
     def clear(self) -> None:
-        self.pages[:] = self.kept_pages[:] = self._copied[0] = 0
+        self.pages[:] = self.kept_pages[:] = self.copied[0] = 0
         self._frozen = PAGE

@@ -6,7 +6,7 @@ y << 17 | x << 4 | a bit for each sample.
 
 from numpy import uintp
 
-from simwire_node.render.kernels import inline, kernel
+from simwire_node.kernels import inline, kernel
 from simwire_node.render.raster._lanes import (
     Lanes,
     Memory,
@@ -43,12 +43,10 @@ from simwire_node.render.raster._lighting import (
     WEIGHT,
     clamp,
 )
-from simwire_node.render.raster._pages import locate
 from simwire_node.render.raster._sampling import sample
 from simwire_node.render.raster._tiles import upcoming
 
 NEVER_SHADOWED = 1e30
-_RUN = 128  # fragments
 
 
 @kernel("i8[::1], i8, i4[::1], i4[::1], i4[::1], i4[::1], i4[::1]")
@@ -87,13 +85,6 @@ def collect(
         store(places, count, ints(places[count - 1]))
         store(triangles, count, ints(triangles[count - 1]))
     return count
-
-
-@inline
-def _in_tiles(places: Lanes, columns: int) -> tuple[Lanes, Lanes]:
-    """Where the tiles of 16 fragments start, and the fragments' samples as bits of their tile."""
-    x, y = places >> 4 & 8191, places >> 17
-    return ((y >> 1) * columns + (x >> 1)) << 4, (places & 15) << ((y & 1) << 3 | (x & 1) << 2)
 
 
 @inline
@@ -162,27 +153,17 @@ def _in_shadow_map(rows: Memory, scale: Lanes, size: int, columns: int, lift: fl
 
 
 @inline
-def _prefetch_each(memory: Memory, indices: Lanes, words: int) -> None:
-    listed = stack_ints(1)
-    store(listed, 0, indices)
-    for lane in range(16):
-        for offset in range(0, words, 16):
-            prefetch(memory, listed[lane] + offset)
-
-
-@inline
 def _put(colour: Memory, places: Lanes, columns: int, values: Lanes) -> None:
-    listed, (tiles, samples) = stack_ints(3), _in_tiles(places, columns)
-    store(listed, 0, tiles)
-    store(listed, 16, samples)
+    listed, x, y = stack_ints(3), places >> 4 & 8191, places >> 17
+    store(listed, 0, ((y >> 1) * columns + (x >> 1)) << 4)
+    store(listed, 16, (places & 15) << ((y & 1) << 3 | (x & 1) << 2))
     store(listed, 32, values)
     for lane in range(16):
         store(colour, listed[lane], where(from_bits(listed[16 + lane]), listed[32 + lane], load(colour, listed[lane])))
 
 
 @kernel(
-    "i8, i4[::1], i4[::1], i4[::1], f4[::1], i4[::1], i4[:, ::1], f4[::1], i4[::1], i8, i8, f8, i8, "
-    "i4[::1], i4[::1], i4[::1], f4[::1]"
+    "i8, i4[::1], i4[::1], i4[::1], f4[::1], i4[::1], i4[:, ::1], i8, i8, f8, i8, i4[::1], i4[::1], i4[::1], f4[::1]"
 )
 def paint(
     count: int,
@@ -192,8 +173,6 @@ def paint(
     records: Memory,
     texels: Memory,
     table: Memory,
-    shadow_map: Memory,
-    shadow_pages: Memory,
     shadow_columns: int,
     shadow_size: int,
     shadow_lift: float,
@@ -203,36 +182,23 @@ def paint(
     shadow_samples: Memory,
     shadow_depths: Memory,
 ) -> None:
-    """Colour the listed fragments. Fill the last three lists for `sort_sunlit`, unless they are empty."""
-    # Waiting for memory would take as long as the arithmetic. So records are asked for one round early, and a run of
-    # fragments is shaded before the shadow map and the colours that it asked for are read.
-    rows, offsets, shaded, depths = stack_floats(48), stack_ints(2), stack_ints(24), stack_floats(8)
+    """Colour the listed fragments as if no shadow fell. With a `shadow_size`, fill the last three lists too."""
+    rows, offsets = stack_floats(48), stack_ints(2)
     if count:
         store(offsets, 16, gather(slots, load(triangles, 0)))
-    for run in range(0, count, _RUN):
-        for start in range(run, min(run + _RUN, count), 16):
-            store(offsets, 0, load(offsets, 16))
-            store(offsets, 16, gather(slots, load(triangles, start + 16 if start + 16 < count else start)))
-            _prefetch_each(records, load(offsets, 16), RECORD)
-            _prefetch_each(colour, _in_tiles(load(places, start), columns)[0], 1)
-            _interpolate(load(places, start), offsets, records, rows)
-            scale, at = 1 / load(rows, WEIGHT * 16), start - run
-            dark, bright = _shade(rows, scale, _surface(offsets, records, rows, texels, table))
-            store(shaded, at, bright)
-            if shadow_size:
-                samples, depth = _in_shadow_map(rows, scale, shadow_size, shadow_columns, shadow_lift)
-                store(shaded, at + _RUN, dark)
-                store(shaded, at + 2 * _RUN, locate(samples, shadow_pages))
-                store(depths, at, depth)
-                _prefetch_each(shadow_map, load(shaded, at + 2 * _RUN), 1)
-                if len(darks):
-                    store(shadow_samples, start, samples)
-        for start in range(run, min(run + _RUN, count), 16):
-            at, value = start - run, load(shaded, start - run)
-            if shadow_size:
-                dark, depth = load(shaded, at + _RUN), load(depths, at)
-                value = where(gather(shadow_map, load(shaded, at + 2 * _RUN)) > depth, dark, value)
-                if len(darks):
-                    store(darks, start, dark)
-                    store(shadow_depths, start, where(value == dark, NEVER_SHADOWED, depth))
-            _put(colour, load(places, start), columns, value)
+    for start in range(0, count, 16):
+        # Waiting for memory would take as long as the arithmetic, so records are asked for one round early.
+        store(offsets, 0, load(offsets, 16))
+        store(offsets, 16, gather(slots, load(triangles, start + 16 if start + 16 < count else start)))
+        for lane in range(16):
+            for row in range(0, RECORD, 16):
+                prefetch(records, offsets[16 + lane] + row)
+        _interpolate(load(places, start), offsets, records, rows)
+        scale = 1 / load(rows, WEIGHT * 16)
+        dark, bright = _shade(rows, scale, _surface(offsets, records, rows, texels, table))
+        _put(colour, load(places, start), columns, bright)
+        if shadow_size:
+            samples, depth = _in_shadow_map(rows, scale, shadow_size, shadow_columns, shadow_lift)
+            store(darks, start, dark)
+            store(shadow_samples, start, where(bright == dark, 0, samples))
+            store(shadow_depths, start, where(bright == dark, NEVER_SHADOWED, depth))

@@ -21,7 +21,7 @@ _FOUR_SAMPLES = np.array(
 ).ravel()
 _CENTRES = np.array([np.arange(16) % 4 + 0.5, np.arange(16) // 4 + 0.5], np.float32).ravel()
 _TILE_PLACES = np.array([(column, row) for row in range(4) for column in range(4)])
-_NO_TILES, _NO_INTS = np.zeros(0, np.int64), np.zeros(0, np.int32)
+_NO_TILES, NO_INTS = np.zeros(0, np.int64), np.zeros(0, np.int32)
 
 
 class Grid:
@@ -62,7 +62,8 @@ class Layer(Grid):
         self.colour: Ints = self._planes[-1]
 
     def draw(self, triangles: Triangles, geoms: Geoms, chosen: Indices, lens: Lens) -> None:
-        self._rasterise(triangles, geoms, chosen, lens, self.depth, _NO_INTS, _NO_INTS, 0, self.owner, self.touched)
+        target = self.depth, NO_INTS, NO_INTS, 0, self.owner, self.touched
+        self._rasterise(triangles, geoms, chosen, lens, NO_INTS, *target)
         self.list_touched()
 
     def list_touched(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from numpy import uintp
 
-from simwire_node.render.kernels import inline, kernel
+from simwire_node.kernels import inline, kernel
 from simwire_node.render.raster._lanes import (
     Lanes,
     Memory,

@@ -7,7 +7,7 @@ then takes little memory, what moves lies close together in the cache, and undoi
 
 from numpy import uintp
 
-from simwire_node.render.kernels import inline, kernel
+from simwire_node.kernels import inline, kernel
 from simwire_node.render.raster._lanes import Lanes, Memory, gather, load, store
 
 PAGE = 8

@@ -1,6 +1,6 @@
 """Parts of kernels that take triangles through a lens: projecting, culling and clipping."""
 
-from simwire_node.render.kernels import inline
+from simwire_node.kernels import inline
 from simwire_node.render.raster._lanes import (
     Lanes,
     Memory,

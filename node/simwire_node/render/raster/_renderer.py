@@ -1,11 +1,12 @@
 """The rasteriser as a `Renderer`."""
 
+import itertools
 from collections.abc import Callable
 
 import mujoco
 
 from simwire_bus.errors import SimwireError
-from simwire_node.render.kernels import load_kernels
+from simwire_node.kernels import load_kernels
 from simwire_node.render.raster._scene import CannotDrawError, read_scene
 from simwire_node.render.raster._shapes import Shapes, check_shapes
 from simwire_node.render.raster._textures import Textures, check_textures
@@ -16,6 +17,8 @@ from simwire_node.spec.camera import Camera, Picture
 _LONGEST_SIDE = 4096
 _MOST_VIEWS = 8
 _SPARE_GEOMS = 1000
+# One or two cameras with so few pixels in all each draw only the shadows that they see. Others share a whole map.
+_SPARSE_PIXELS = 160 * 160
 
 
 def warm_up(on_compile: Callable[[], None] = lambda: None) -> None:
@@ -49,7 +52,7 @@ def _check_samples(model: mujoco.MjModel) -> None:
 
 
 class RasterRenderer:
-    """Draws scenes of one model, or of others from the same XML, on one core. Not for several threads at once."""
+    """Draws scenes of one model, or of others from the same XML. Not for several threads at once."""
 
     def __init__(self, model: mujoco.MjModel, swatches: mujoco.MjModel | None = None) -> None:
         """`swatches` is a model whose materials a scene may use too, numbered after those of `model`."""
@@ -74,13 +77,24 @@ class RasterRenderer:
             self._views.clear()
             world = World(self._look, snapshot.geoms)
         world.update(snapshot)
-        picture = self._view(world, camera, world.look.textures.sky if snapshot.sky else 0).draw(snapshot, turned)
+        sky = world.look.textures.sky if snapshot.sky else 0
+        sparse, view = self._is_sparse(camera, sky), self._view(world, camera, sky)
+        if world.sun and not sparse:
+            world.shadows.start()
+        picture = view.draw(snapshot, turned, sparse)
         self._world = world
         return picture
 
     def close(self) -> None:
         self._look = self._world = None
         self._views.clear()
+
+    def _is_sparse(self, camera: Camera, sky: int) -> bool:
+        """Whether this camera and those drawn since its last frame have few pixels in all. This changes no pixel."""
+        pixels = 0
+        for other, _ in [(camera, sky), *itertools.takewhile(lambda key: key != (camera, sky), reversed(self._views))]:
+            pixels += max(other.width * other.height, _SPARSE_PIXELS // 2)
+        return pixels <= _SPARSE_PIXELS
 
     def _view(self, world: World, camera: Camera, sky: int) -> CameraView:
         """The camera's buffers. Those of the camera that has waited longest make room."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from simwire_node.render.kernels import inline
+from simwire_node.kernels import inline
 from simwire_node.render.raster._lanes import (
     Lanes,
     Memory,

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import weakref
 from typing import Any, NamedTuple
 
 import mujoco
@@ -61,6 +62,7 @@ class Styles:
     """All of the geoms but their poses. It seldom changes, so frames share it, and what follows from it."""
 
     def __init__(self, words: Ints) -> None:
+        self.words = words
         self.forms: Ints = words[:, :7].copy()  # type, data ID, material ID, whether it has texture coordinates, sizes
         self.form_bytes = self.forms.tobytes()
         self.materials: Floats = (
@@ -75,7 +77,6 @@ class Styles:
 class Geoms(NamedTuple):
     """A row for each geom of the scene."""
 
-    words: Ints  # everything that affects the picture, for comparing
     styles: Styles
     poses: Floats  # geom to world, as three rows of 4, in metres
 
@@ -97,42 +98,54 @@ class Snapshot(NamedTuple):
     sky: bool
 
 
+class _SceneMemory:
+    """Views of a scene's C arrays. Reaching those through MuJoCo's bindings at each frame would be slow."""
+
+    def __init__(self, scene: mujoco.MjvScene) -> None:
+        self.geoms = _view(scene.geoms[0].size, 4 * _SIZE, 4 * scene.maxgeom * _GEOM_WORDS)
+        self.lights = _view(scene.lights[0].pos, 0, 4 * len(scene.lights) * _LIGHT_WORDS)
+        self.eyes = _view(scene.camera[0].pos, 0, 4 * 2 * _CAMERA_WORDS)
+        self.flags = _view(scene.flags, 0, len(scene.flags))
+        self.last_eyes, self.camera = b"", np.zeros(0, np.float32)
+
+
+_memories: weakref.WeakKeyDictionary[mujoco.MjvScene, _SceneMemory] = weakref.WeakKeyDictionary()
+
+
 def read_scene(scene: mujoco.MjvScene) -> Snapshot:
-    flags = scene.flags.tolist()
+    if not scene.ngeom:
+        raise CannotDrawError("a scene with no geoms")
+    if not scene.nlight:
+        raise CannotDrawError("a scene with no light")
+    if scene.stereo or scene.enabletransform or scene.framewidth:
+        raise CannotDrawError("a scene with stereo, a model transform or a frame")
+    memory = _memories.get(scene) or _memories.setdefault(scene, _SceneMemory(scene))
+    flags = bytes(memory.flags)
     for name, index, wanted in _REQUIRED_FLAGS:
         if flags[index] != wanted:
             raise CannotDrawError(f"a scene with {name} {'off' if wanted else 'on'}")
-    if scene.stereo or scene.enabletransform or scene.framewidth:
-        raise CannotDrawError("a scene with stereo, a model transform or a frame")
-    lights, sun = _read_lights(scene, flags[_SHADOW])
-    return Snapshot(_read_geoms(scene), lights, sun, _read_camera(scene), flags[_REFLECTION], flags[_SKYBOX])
+    lights, sun = _parse_lights(bytes(memory.lights[: 4 * scene.nlight * _LIGHT_WORDS]), bool(flags[_SHADOW]))
+    if (eyes := bytes(memory.eyes)) != memory.last_eyes:
+        memory.camera, memory.last_eyes = _read_camera(scene), eyes
+    geoms = _parse_geoms(bytes(memory.geoms[: 4 * scene.ngeom * _GEOM_WORDS]))
+    return Snapshot(geoms, lights, sun, memory.camera, bool(flags[_REFLECTION]), bool(flags[_SKYBOX]))
 
 
-def _memory(field: NDArray[Any], offset: int, words: int) -> bytes:
-    """Copy an array of C structs, given a field of the first, which lies `offset` words into it."""
-    return ctypes.string_at(field.__array_interface__["data"][0] - 4 * offset, 4 * words)
+def _view(field: NDArray[Any], offset: int, size: int) -> memoryview:
+    """Bytes that start `offset` before a field of a C struct. The view does not keep their owner alive."""
+    return memoryview((ctypes.c_char * size).from_address(field.ctypes.data - offset))
 
 
-def _read_geoms(scene: mujoco.MjvScene) -> Geoms:
-    if not scene.ngeom:
-        raise CannotDrawError("a scene with no geoms")
-    memory = _memory(scene.geoms[0].size, _SIZE, scene.ngeom * _GEOM_WORDS)
+def _parse_geoms(memory: bytes) -> Geoms:
     if any(memory[4 * _LABEL :: 4 * _GEOM_WORDS]):
         raise CannotDrawError("text labels")
-    words = np.frombuffer(memory, np.int32).reshape(-1, _GEOM_WORDS)
-    styles = _parse_styles(words.take(_STYLE, axis=1).tobytes())
-    return Geoms(words[:, :_LABEL], styles, words.take(_POSE, axis=1).view(np.float32))
+    words: Floats = np.ndarray((len(memory) // (4 * _GEOM_WORDS), _GEOM_WORDS), np.float32, memory)
+    return Geoms(_parse_styles(words.take(_STYLE, axis=1).tobytes()), words.take(_POSE, axis=1))
 
 
 @functools.lru_cache(maxsize=4)
 def _parse_styles(memory: bytes) -> Styles:
     return Styles(np.frombuffer(memory, np.int32).reshape(-1, len(_STYLE)))
-
-
-def _read_lights(scene: mujoco.MjvScene, shadows: bool) -> tuple[Floats, Sun | None]:
-    if not scene.nlight:
-        raise CannotDrawError("a scene with no light")
-    return _parse_lights(_memory(scene.lights[0].pos, 0, scene.nlight * _LIGHT_WORDS), shadows)
 
 
 @functools.lru_cache(maxsize=16)
@@ -151,4 +164,4 @@ def _read_camera(scene: mujoco.MjvScene) -> Floats:
     camera = mujoco.mjv_averageCamera(*scene.camera)
     if camera.orthographic:
         raise CannotDrawError("through an orthographic camera")
-    return np.frombuffer(_memory(camera.pos, 0, _CAMERA_WORDS), np.float32)
+    return np.frombuffer(bytes(_view(camera.pos, 0, 4 * _CAMERA_WORDS)), np.float32)

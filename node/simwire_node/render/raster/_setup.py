@@ -5,7 +5,7 @@ A batch holds up to four blocks of triangles, in rows of 64 lanes. Planes act on
 
 from typing import Any
 
-from simwire_node.render.kernels import inline
+from simwire_node.kernels import inline
 from simwire_node.render.raster._lanes import (
     Lanes,
     Memory,
@@ -17,6 +17,7 @@ from simwire_node.render.raster._lanes import (
     floor,
     fma,
     from_bits,
+    gather,
     ints,
     maximum,
     minimum,
@@ -89,7 +90,7 @@ def set_up(corners: Memory, wanted: int, lens: Memory, view: Any, planes: Memory
 
     None of them needs clipping. Returns whether any is left to draw.
     """
-    tile_size, columns, width, height, facing, slope_bias = view
+    tile_size, columns, width, height, facing, slope_bias, (marked, needed) = view
     parallel = (lens[W] == 0) & (lens[W + 1] == 0) & (lens[W + 2] == 0) & (lens[W + 3] == 1)  # as the sun sees
     x0, y0, z0 = project(corners, 0, lens, parallel)
     x1, y1, z1 = project(corners, 48, lens, parallel)
@@ -100,6 +101,13 @@ def set_up(corners: Memory, wanted: int, lens: Memory, view: Any, planes: Memory
     in_x, left, right = _tile_range(low_x, high_x, width, tile_size)
     in_y, bottom, top = _tile_range(low_y, high_y, height, tile_size)
     drawn = from_bits(wanted) & in_x & in_y & ((area * facing if facing else absolute(area)) > 0)
+    corners_needed = ints(15)
+    if marked:
+        marks = gather(needed, bottom * columns + left)
+        marks |= marks >> 16
+        box = ((2 << minimum(right - left, 3)) - 1) * (0x1111 & ((16 << minimum(top - bottom, 3) * 4) - 1))
+        drawn &= ((marks & box) != 0) | (((right - left) | (top - bottom)) > 3)
+        corners_needed = marks & 3 | marks >> 2 & 12
     if not bits(drawn):
         return False
     origin_x, origin_y = to_float(left) * tile_size, to_float(bottom) * tile_size
@@ -123,7 +131,7 @@ def set_up(corners: Memory, wanted: int, lens: Memory, view: Any, planes: Memory
     store(planes, DEPTH + 2 * BATCH, z0 - fma(slope_x, x0, fma(slope_y, y0, bias)))
     wide, tall = right > left, top > bottom
     every = where(wide, 3, ints(1)) * where(tall, 5, ints(1)) if bits(huge) else ints(0)
-    stamps = _small_stamps(edges, wide, tall, tile_size) | every
+    stamps = (_small_stamps(edges, wide, tall, tile_size) | every) & corners_needed
     store(boxes, FIRST_TILE, bottom * columns + left)
     store(boxes, MORE_COLUMNS, right - left)
     store(boxes, MORE_ROWS, top - bottom)

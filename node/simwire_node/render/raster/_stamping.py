@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy import uintp
 
-from simwire_node.render.kernels import inline
+from simwire_node.kernels import inline
 from simwire_node.render.raster._lanes import (
     Lanes,
     Memory,
@@ -81,7 +81,7 @@ def _flagged(boxes: Memory, filled: int, flag: int) -> int:
 @inline
 def _draw_large(planes: Memory, boxes: Memory, large: int, size: int, grid: Any, target: Any) -> None:
     """Walk the triangles' boxes in groups of 4 x 4 tiles, list the groups that may be covered, and then stamp them."""
-    (columns, pattern), groups, tiles = grid, stack_ints(16), stack_ints(1)
+    (columns, pattern, (marked, needed)), groups, tiles = grid, stack_ints(20), stack_ints(1)
     across, up, column, row = count_from(0) & 3, count_from(0) >> 2, 0, 0
     store(tiles, 0, up * columns + across)
     while large:
@@ -91,23 +91,21 @@ def _draw_large(planes: Memory, boxes: Memory, large: int, size: int, grid: Any,
             more_columns, more_rows = boxes[lane + MORE_COLUMNS], boxes[lane + MORE_ROWS]
             reached = signs(_edges(planes, lane, 3), to_float(x * size), to_float(y * size))
             todo = bits((reached | (more_columns - x) | (more_rows - y)) >= 0)
-            groups[count * 4], groups[count * 4 + 1], groups[count * 4 + 2], groups[count * 4 + 3] = (
-                todo,
-                lane,
-                column,
-                row,
-            )
+            first = boxes[lane + FIRST_TILE] + row * columns + column
+            if size == 4 and marked:
+                todo &= needed[first] | needed[first] >> 16
+            at = count * 5
+            groups[at], groups[at + 1], groups[at + 2] = todo, lane, first
+            groups[at + 3], groups[at + 4] = column, row
             count += todo != 0
             # On to the next group, row or triangle, by masks that are -1 at an end: branches here would be guesswork.
             row_end = (more_columns - column - 4) >> 63
             column, row = (column + 4) & ~row_end, row + (4 & row_end)
             box_end = (more_rows - row) >> 63
             row, large = row & ~box_end, large & (large + box_end)
-        for at in range(0, count * 4, 4):
-            todo, lane = groups[at] + 0, groups[at + 1]
-            left, bottom = to_float(ints(groups[at + 2]) * size), to_float(ints(groups[at + 3]) * size)
-            triangle, first = _triangle(planes, boxes, lane), boxes[lane + FIRST_TILE] + groups[at + 3] * columns
-            first += groups[at + 2]
+        for at in range(0, count * 5, 5):
+            todo, triangle, first = groups[at] + 0, _triangle(planes, boxes, groups[at + 1] + 0), groups[at + 2] + 0
+            left, bottom = to_float(ints(groups[at + 3]) * size), to_float(ints(groups[at + 4]) * size)
             while todo:
                 bit = lowest_bit(todo)
                 todo &= todo - 1
@@ -118,7 +116,7 @@ def _draw_large(planes: Memory, boxes: Memory, large: int, size: int, grid: Any,
 @inline
 def draw_batch(planes: Memory, boxes: Memory, filled: int, size: int, grid: Any, target: Any) -> None:
     """Draw the first `filled` lanes. Pass the tiles' `size` as a constant, so that each kind gets its own loops."""
-    columns, pattern = grid
+    columns, pattern, _ = grid
     for corner in range(4):
         column, row, todo = corner & 1, corner >> 1, _flagged(boxes, filled, 1 << corner)
         x, y = load(pattern, column * 32), load(pattern, row * 128 + 16)

@@ -2,7 +2,7 @@
 
 from numpy import uintp
 
-from simwire_node.render.kernels import inline, kernel
+from simwire_node.kernels import inline, kernel
 from simwire_node.render.raster._lanes import (
     Lanes,
     Memory,

@@ -8,7 +8,7 @@ import numpy as np
 
 from simwire_node.render.raster._canvas import Pane
 from simwire_node.render.raster._lens import Vector, dot
-from simwire_node.render.raster._scene import BOX, PLANE, Geoms, Snapshot, Styles
+from simwire_node.render.raster._scene import BOX, PLANE, Geoms, Indices, Snapshot, Styles
 
 
 class Mirror(NamedTuple):
@@ -28,7 +28,15 @@ class _Suspects(NamedTuple):
     planes: list[int]
     translucent: list[int]
     reflective: list[int]
+    placed: Indices  # those whose poses matter
     sizes: list[list[float]]
+
+
+def deciding_facts(scene: Snapshot) -> object:
+    """All that `sort_by_transparency` depends on, which is much quicker to compare."""
+    geoms = scene.geoms
+    poses = geoms.poses.take(_suspects(geoms.styles).placed, axis=0)
+    return geoms.styles, poses.tobytes(), scene.camera.tobytes(), scene.reflections
 
 
 def sort_by_transparency(scene: Snapshot) -> Transparency:
@@ -47,7 +55,8 @@ def _suspects(styles: Styles) -> _Suspects:
     kinds, opaque = styles.forms[:, 0], styles.materials[:, 3] >= 0.995
     reflective = opaque & (styles.materials[:, 7] > 0) & ((kinds == PLANE) | (kinds == BOX))
     planes, translucent, mirrors = (flags.nonzero()[0].tolist() for flags in (kinds == PLANE, ~opaque, reflective))
-    return _Suspects(planes, translucent, mirrors, styles.forms[:, 4:].view(np.float32).tolist())
+    placed = np.array([*planes, *translucent, *mirrors[: len(planes) + 1]], np.int64)
+    return _Suspects(planes, translucent, mirrors, placed, styles.forms[:, 4:].view(np.float32).tolist())
 
 
 def _mirror(geoms: Geoms, geom: int, eye: Vector) -> Mirror | None:

@@ -11,7 +11,7 @@ from simwire_node.render.raster._depth import DepthMap
 from simwire_node.render.raster._lens import Lens, camera_lens, clip_range, mirror_lens
 from simwire_node.render.raster._scene import BOX, Floats, Indices, Snapshot, Styles
 from simwire_node.render.raster._tiles import resolve
-from simwire_node.render.raster._transparency import Mirror, Transparency, sort_by_transparency
+from simwire_node.render.raster._transparency import Mirror, Transparency, deciding_facts, sort_by_transparency
 from simwire_node.render.raster._world import World
 from simwire_node.spec.camera import Camera, Picture
 
@@ -38,11 +38,16 @@ class CameraView:
         self._ranges = DepthMap(width, height) if camera.depth else None
         self._backdrop = np.empty((height, width, 3), np.uint8)
         self._viewpoint: object = None
+        self._sorted: tuple[object, Transparency] | None = None
         self._planned: tuple[object, _Plan] | None = None
         self._kept: object = None
 
-    def draw(self, scene: Snapshot, turned: bool) -> Picture:
-        transparency = panes, mirror = sort_by_transparency(scene)
+    def draw(self, scene: Snapshot, turned: bool, sparse: bool) -> Picture:
+        """`sparse` is that of a `Shot`."""
+        facts = deciding_facts(scene)
+        if self._sorted is None or self._sorted[0] != facts:
+            self._sorted = facts, sort_by_transparency(scene)
+        transparency = panes, mirror = self._sorted[1]
         # While the camera, a light or the mirror moves, no picture is worth keeping.
         viewpoint = scene.camera.tobytes(), scene.lights.tobytes(), mirror
         steady, self._viewpoint = self._viewpoint in (None, viewpoint), viewpoint
@@ -50,17 +55,17 @@ class CameraView:
         if self._planned is None or self._planned[0] != key:
             self._planned = key, self._plan(scene, transparency, steady)
         plan, sun = self._planned[1], scene.sun.light if scene.sun and self._world.sun else -1
-        shot = Shot(scene.geoms, scene.geoms.styles.materials, plan.lens, scene.lights, sun)
+        shot = Shot(scene.geoms, scene.geoms.styles.materials, plan.lens, scene.lights, sun, sparse)
         mirror_shot = Shot(scene.geoms, plan.dimmed, plan.mirror_lens, scene.lights, sun=-1)
-        kept = (viewpoint, self._world.version, plan.still.tobytes(), turned) if steady else turned
+        kept = turned, sun, sparse, (viewpoint, self._world.version, plan.still.tobytes()) if steady else None
         if kept != self._kept:
             self._draw_still(shot, mirror_shot, mirror, plan.still)
             everywhere = np.arange(self._direct.layer.columns * self._direct.layer.rows)
             self._resolve(everywhere, plan, turned, self._backdrop)
             self._kept = kept
         self._painter.shown.fill(False)
-        self._direct.draw_moving(shot, plan.moving, panes)
         rgb = self._backdrop.copy()
+        self._direct.draw_moving(shot, plan.moving, panes)
         if mirror and (steady or self._painter.shown[mirror.geom]):
             self._mirrored.draw_moving(mirror_shot, plan.moving_in_mirror, panes)
             self._resolve(self._mirrored.layer.tiles, plan, turned, rgb)
@@ -89,6 +94,7 @@ class CameraView:
         self._direct.draw_still(shot, chosen)
         if mirror:
             self._mirrored.draw_still(mirror_shot, chosen[chosen != mirror.geom])
+        self._painter.renew_lists()
         if self._ranges:
             self._ranges.clear()
             self._ranges.draw(self._world.triangles, shot.geoms, chosen, shot.lens)

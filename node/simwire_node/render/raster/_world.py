@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simwire_node.render.raster._depth import DepthMap
 from simwire_node.render.raster._lens import SunLens, clip_range, sun_lens
+from simwire_node.render.raster._memory import trim_heap
 from simwire_node.render.raster._scene import Flags, Geoms, Snapshot
+from simwire_node.render.raster._shadows import Shadows
 from simwire_node.render.raster._shapes import Shapes
 from simwire_node.render.raster._textures import Textures
 
@@ -29,24 +30,41 @@ class World:
         self.forms = geoms.styles.form_bytes
         self.triangles = look.shapes.triangles(geoms.styles.forms)
         self.mappings = look.textures.mappings(geoms.styles.forms)
-        self.shadow = DepthMap(look.shadow_size, look.shadow_size)
+        trim_heap()
+        self.shadows = Shadows(self.triangles, look.shadow_size)
         self.sun: SunLens | None = None
         self.still: Flags = geoms.styles.fixed_to_world
         self.version = 0  # goes up whenever a picture of the still geoms becomes stale
         self._geoms = geoms
         self._sun_key: object = None
         self._shadow_version = -1
+        self._sort(geoms)
 
     def update(self, scene: Snapshot) -> None:
+        geoms, before = scene.geoms, self._geoms
+        restyled = geoms.styles is not before.styles
+        if restyled or geoms.poses.take(self._still_rows, axis=0).tobytes() != self._still_poses:
+            self._sort(geoms)
+        self._geoms = geoms
+        self._aim_sun(scene)
+        if self.sun is None:
+            return
+        outdated, self._shadow_version = self._shadow_version != self.version, self.version
+        if outdated:
+            self.shadows.cast_still(geoms, (geoms.styles.cast_shadows & self.still).nonzero()[0], self.sun.lens)
+        if outdated or restyled or geoms.poses.tobytes() != before.poses.tobytes():
+            self.shadows.set_moving(geoms, self._moving_casters, self.sun.lens)
+
+    def _sort(self, geoms: Geoms) -> None:
         """A geom that has once changed, if only in a reset, counts as moving from then on."""
-        changed = (scene.geoms.words != self._geoms.words).any(axis=1)
-        self._geoms = scene.geoms
-        if np.count_nonzero(changed & self.still):
+        now, before = (np.hstack([each.styles.words, each.poses.view(np.int32)]) for each in (geoms, self._geoms))
+        changed = (now != before).any(axis=1)
+        if (changed & self.still).any():
             self.still = self.still & ~changed
             self.version += 1
-        self._aim_sun(scene)
-        if self.sun is not None and (np.count_nonzero(changed) or self._shadow_version != self.version):
-            self._cast_shadows(scene.geoms, self.sun)
+        self._still_rows = self.still.nonzero()[0]
+        self._still_poses = geoms.poses[self.still].tobytes()
+        self._moving_casters = (geoms.styles.cast_shadows & ~self.still).nonzero()[0]
 
     def _aim_sun(self, scene: Snapshot) -> None:
         look, (near, far) = self.look, clip_range(scene.camera)
@@ -56,14 +74,3 @@ class World:
             self._sun_key = key
             self.sun = None if sun is None else sun_lens(sun, look.shadow_half_extent, look.shadow_size, near, far)
             self.version += 1
-
-    def _cast_shadows(self, geoms: Geoms, sun: SunLens) -> None:
-        casting = geoms.styles.cast_shadows
-        if self._shadow_version != self.version:
-            self.shadow.clear()
-            self.shadow.draw(self.triangles, geoms, (casting & self.still).nonzero()[0], sun.lens)
-            self.shadow.keep()
-            self._shadow_version = self.version
-        else:
-            self.shadow.rewind()
-        self.shadow.draw(self.triangles, geoms, (casting & ~self.still).nonzero()[0], sun.lens)

@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba import extending
 
-from simwire_node.render.kernels import inline, kernel
+from simwire_node.kernels import inline, kernel
 
 _numba: Any = numba  # its type hints leave out what is used here
 _intrinsic: Callable[[Any], Any] = extending.intrinsic

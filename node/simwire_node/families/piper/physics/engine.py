@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from simwire_bus.errors import SimwireError
 from simwire_node.families.piper.physics import _kernels
 from simwire_node.families.piper.set_ups import Gains
-from simwire_node.render.kernels import load_kernels
+from simwire_node.kernels import load_kernels
 
 Names = str | tuple[str, ...]
 """One body or several. Each stands for itself and for all the bodies beneath it."""

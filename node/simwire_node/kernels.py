@@ -8,6 +8,7 @@ cache would not do: it misses a change in an inlined function, and fails where i
 
 import fcntl
 import functools
+import gc
 import hashlib
 import importlib
 import os
@@ -25,7 +26,7 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from numba import extending
-from numba.core import codegen, compiler, registry, serialize
+from numba.core import codegen, compiler, compiler_machinery, registry, serialize, typed_passes, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing import templates
 
@@ -37,6 +38,8 @@ _numba: Any = numba  # its type hints leave out what is used here
 
 # Kernels allocate nothing, so they do without reference counts. Fast-math stays off: it would let results vary by host.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "nopython": True}
+CORES: int = _numba.config.NUMBA_DEFAULT_NUM_THREADS
+"""How many this process may run on."""
 _DIGEST_SIZE = hashlib.sha256().digest_size
 
 
@@ -66,7 +69,8 @@ class _Kernel:
 
     def compile(self, folder: Path) -> None:
         """Compile the kernel, and keep its machine code in a folder unless the disk is full."""
-        self.dispatcher.compile(self.signature)
+        with _quicker():
+            self.dispatcher.compile(self.signature)
         self.dispatcher.disable_compile()
         (result,) = self.dispatcher.overloads.values()
         code = serialize.dumps(result._reduce())
@@ -77,6 +81,21 @@ class _Kernel:
 _waiting: dict[str, list[_Kernel]] = {}
 """The kernels of each package that are not loaded yet."""
 _loading = threading.Lock()
+
+
+class _Pipeline(compiler.CompilerBase):
+    """Numba's passes, less those for closures, array expressions and other features that kernels do not use."""
+
+    def define_pipelines(self) -> list[Any]:
+        passes = compiler_machinery.PassManager("kernel")
+        for each in (
+            *(untyped_passes.TranslateByteCode, untyped_passes.FixupArgs, untyped_passes.IRProcessing),
+            *(untyped_passes.ReconstructSSA, typed_passes.NopythonTypeInference, typed_passes.PreLowerStripPhis),
+            *(typed_passes.AnnotateTypes, typed_passes.NativeLowering, typed_passes.NoPythonBackend),
+        ):
+            passes.add_pass(each)
+        passes.finalize()
+        return [passes]
 
 
 class _Unoptimised(codegen.JITCodeLibrary):
@@ -90,6 +109,30 @@ class _Unoptimised(codegen.JITCodeLibrary):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+@contextmanager
+def _quicker() -> Iterator[None]:
+    """Pause the garbage collector, and have Numba remember the type of each call: it works most out several times."""
+    functions, collecting = _numba.types.Function, gc.isenabled()
+    known: dict[object, Any] = {}
+    work_out = _numba.types.functions.BaseFunction.get_call_type
+
+    def look_up(function: Any, context: Any, arguments: Any, keywords: Any) -> Any:
+        key = id(function), tuple(arguments), tuple(dict(keywords).items())
+        if key not in known:
+            known[key] = work_out(function, context, arguments, keywords), function  # which keeps its ID taken
+        return known[key][0]
+
+    with global_compiler_lock:
+        functions.get_call_type = look_up
+        gc.disable()
+        try:
+            yield
+        finally:
+            del functions.get_call_type  # it is inherited
+            if collecting:
+                gc.enable()
 
 
 def inline(function: _Function) -> _Function:
@@ -106,7 +149,7 @@ def inline(function: _Function) -> _Function:
         flags.no_compile = True
         library = _Unoptimised(target.target_context.codegen(), function.__name__)
         contexts = target.typing_context, target.target_context
-        return compiler.compile_extra(*contexts, function, arguments, None, flags, {}, library)
+        return compiler.compile_extra(*contexts, function, arguments, None, flags, {}, library, _Pipeline)
 
     class Typing(templates.AbstractTemplate):
         key = function
@@ -128,7 +171,7 @@ def kernel(arguments: str) -> Callable[[_Function], _Function]:
     """A function that Python calls, once `load_kernels` has run, with arguments of exactly these Numba types."""
 
     def register(function: _Function) -> _Function:
-        dispatcher = _numba.jit(nogil=True, **_OPTIONS)(function)
+        dispatcher = _numba.jit(nogil=True, pipeline_class=_Pipeline, **_OPTIONS)(function)
         _waiting.setdefault(function.__module__.rpartition(".")[0], []).append(_Kernel(dispatcher, f"({arguments},)"))
         return cast(_Function, dispatcher)
 
@@ -203,7 +246,7 @@ def _compile(kernels: list[_Kernel], folder: Path) -> None:
 def _second_core(kernels: Sequence[_Kernel], folder: Path) -> Iterator[None]:
     """Have a child process compile too, from the other end of the list. Whatever it fails at is left to the caller."""
     with _locked(folder / "child", wait=False) as free, ExitStack() as stack:
-        if free and len(kernels) > 2 and _numba.config.NUMBA_DEFAULT_NUM_THREADS > 1:
+        if free and len(kernels) > 2 and CORES > 1:
             modules = dict.fromkeys(each.dispatcher.__module__ for each in kernels)
             program = f"import sys; sys.path = {sys.path!r}; import {__name__} as it; it._as_child(*sys.argv[1:])"
             with suppress(OSError):
