@@ -9,7 +9,7 @@ import numpy as np
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.contracts import ActionContract
-from simwire_bus.wire.actions import read_chunk, unbatched
+from simwire_bus.wire.actions import count_outside, read_rows, unbatched
 from simwire_bus.wire.limits import MAX_TEXT_LENGTH
 from simwire_bus.wire.messages import Call, Observe, Progress, Restart, Started, Step, Stop
 from simwire_client._hooks import Hooks
@@ -95,6 +95,8 @@ class Seat:
         self._provider, earlier, self._contract = None, self._contract, started["task_spec"]["action"]
         if self._contract["size"] != earlier["size"]:
             self._hooks.call("set_action_dim", n=self._contract["size"], **self._which)
+        size = self._contract["size"]
+        self._bounds = [np.broadcast_to(end, size).tolist() for end in (self._contract["low"], self._contract["high"])]
         known = {"seed": started["seed"], "task_spec": started["task_spec"], **self._which}
         if self._seeded:
             seed_generators(started["seed"])
@@ -122,11 +124,10 @@ class Seat:
             return _REQUESTS[answer], {}
         refuse_extras(answer, "act", "the action or the chunk")
         contract = self._contract
-        chunk = read_chunk(unbatched(answer), contract["size"])
-        if contract["clip"] != "host":
-            return Step, {"actions": chunk.tolist()}
-        sent = np.clip(chunk, contract["low"], contract["high"])
-        return Step, {"actions": sent.tolist(), "clipped": int((sent != chunk).any(axis=1).sum())}
+        rows = read_rows(unbatched(answer), contract["size"])
+        if contract["clip"] == "host" and (clipped := count_outside(rows, *self._bounds)):
+            return Step, {"actions": np.clip(rows, *self._bounds).tolist(), "clipped": clipped}
+        return Step, {"actions": rows}
 
     def _report(self, choice: Choice) -> dict[str, Any]:
         """The last call's time, and what the policy says of it. The provider is sent once an episode, or if new."""

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -12,11 +11,11 @@ import zmq
 from simwire_bus.errors import Code, Refusal, SimwireError, UsageError
 from simwire_bus.wire import messages
 from simwire_bus.wire.actions import as_lists, unbatched
-from simwire_bus.wire.codec import check_size, decode, encode
+from simwire_bus.wire.codec import Encoder, Part, check_size, decode
 from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, MAX_TEXT_LENGTH, WIRE_VERSION
-from simwire_bus.wire.sockets import connect, new_socket, receive
+from simwire_bus.wire.sockets import connect, new_socket, receive, send
 
-_POLL_MS = 100
+_LOOK_SECONDS = 0.1
 _Self = TypeVar("_Self", bound="Client")
 
 
@@ -40,13 +39,13 @@ class Client:
         self._resend_after = resend_after
         self._episode = ""
         self._seq = 0
-        self._resend_at = 0.0
+        self._resend_at, self._unsent = 0.0, False
         self._socket = new_socket(zmq.REQ)
         self._socket.setsockopt(zmq.REQ_RELAXED, 1)
         self._socket.setsockopt(zmq.REQ_CORRELATE, 1)
+        self._socket.rcvtimeo = max(int(1000 * min(_LOOK_SECONDS, timeout, resend_after)), 1)
         connect(self._socket, self._endpoint)
-        self._poller = zmq.Poller()
-        self._poller.register(self._socket, zmq.POLLIN)
+        self._encoder = Encoder()
 
     def describe(self) -> messages.Description:
         """The node's contracts and limits. Moves nothing."""
@@ -125,31 +124,36 @@ class Client:
     def _request(self, request: object) -> dict[str, Any]:
         return self._reply_to(self._send(request))
 
-    def _send(self, request: object) -> list[bytes]:
+    def _send(self, request: object) -> list[Part]:
         fields = {name: value for name, value in vars(request).items() if value is not None}
         message = {"v": WIRE_VERSION, "verb": messages.VERB_OF[type(request)], "key": self._key, **fields}
-        parts = [bytes(part) for part in encode(message)]
+        parts: list[Part] = list(map(bytes, self._encoder.encode(message)))
         check_size(parts)  # here too, since the node cannot answer a request with a huge part
         self._send_copy(parts)
         return parts
 
-    def _send_copy(self, parts: list[bytes]) -> None:
+    def _send_copy(self, parts: list[Part]) -> None:
         self._resend_at = time.monotonic() + self._resend_after
-        with suppress(zmq.Again):  # earlier copies still fill the queue
-            self._socket.send_multipart(parts, zmq.NOBLOCK)
+        try:
+            send(self._socket, parts)
+        except zmq.Again:  # earlier copies still fill the queue
+            self._unsent = True
+        else:
+            self._unsent = False
 
-    def _reply_to(self, parts: list[bytes]) -> dict[str, Any]:
+    def _reply_to(self, parts: list[Part]) -> dict[str, Any]:
         reply = self._exchange(parts)
         if not reply.get("ok"):
             raise Refusal(reply["error"]["code"], reply["error"]["message"])
         return reply
 
-    def _exchange(self, parts: list[bytes]) -> dict[str, Any]:
+    def _exchange(self, parts: list[Part]) -> dict[str, Any]:
         """Wait for the reply to parts that have been sent once."""
         deadline = time.monotonic() + self._timeout
-        while (now := time.monotonic()) < deadline:
-            wait_ms = min(_POLL_MS, 1000 * max(min(self._resend_at, deadline) - now, 0))
-            if self._poller.poll(int(wait_ms) + 1) and (reply := receive(self._socket)):
+        while time.monotonic() < deadline:
+            if self._unsent:  # a REQ socket then refuses to receive
+                time.sleep(min(_LOOK_SECONDS, self._resend_after))
+            elif reply := receive(self._socket, wait=True):
                 return decode(reply)
             self._while_waiting()
             if self._resend_at <= time.monotonic() < deadline:

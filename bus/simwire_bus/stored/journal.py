@@ -104,10 +104,10 @@ class JournalWriter:
 
     def add(self, record: Record) -> None:
         """The record waits for the next `write`."""
-        parts = record.parts
-        if record.pictures:
-            parts = record.whole([_PICTURE.pack(bytes.fromhex(digest), size) for digest, size in record.pictures])
-        table = struct.pack(f"<HH{len(parts)}I", len(parts), len(record.pictures), *map(len, parts))
+        parts, pictures = record
+        if pictures:
+            parts = record.whole([_PICTURE.pack(bytes.fromhex(digest), size) for digest, size in pictures])
+        table = struct.pack(f"<HH{len(parts)}I", len(parts), len(pictures), *map(len, parts))
         body = b"".join([table, *parts])
         self._waiting.append(_PREFIX.pack(len(body), crc32(body)) + body)
 

@@ -1,6 +1,8 @@
 """What counts as a chunk of actions. The node and the policy host share this one rule."""
 
 import math
+from collections.abc import Sequence
+from operator import gt, lt
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,18 @@ from numpy.typing import ArrayLike, NDArray
 from simwire_bus.errors import Code, Refusal
 from simwire_bus.wire.limits import MAX_ARRAY_DIMENSIONS, MAX_CHUNK
 
+_LARGEST = 1e300
+
 
 def read_chunk(value: Any, size: int) -> NDArray[np.float64]:
     """Read one action, or a list of them, as a (k, size) array of finite numbers. The range is not checked."""
+    return np.array(read_rows(value, size), dtype=np.float64)
+
+
+def read_rows(value: Any, size: int) -> list[list[float]]:
+    """`read_chunk` as lists, which are quicker than NumPy for so few numbers."""
+    if type(value) is list and 0 < len(value) <= MAX_CHUNK and all(_is_action(row, size) for row in value):
+        return value
     shape = _shape(value)
     if len(shape) > 2 or max(getattr(value, "shape", ()), default=0) > MAX_CHUNK:
         batch = ": send one chunk, not a batch of them" if len(shape) == 3 else ""
@@ -23,7 +34,7 @@ def read_chunk(value: Any, size: int) -> NDArray[np.float64]:
         raise _invalid(f"a chunk must hold 1 to {MAX_CHUNK} actions, not {len(rows)}")
     if not isinstance(_plain(rows[0]), (list, tuple)):
         rows = [rows]
-    return np.array([_read_action(_plain(row), index, size) for index, row in enumerate(rows)], dtype=np.float64)
+    return [row if _is_action(row, size) else _read_action(_plain(row), index, size) for index, row in enumerate(rows)]
 
 
 def unbatched(value: Any) -> Any:
@@ -37,6 +48,11 @@ def as_lists(value: Any, depth: int = 3) -> Any:
     if depth and isinstance(value, (list, tuple)):
         return [as_lists(item, depth - 1) for item in value]
     return _plain(value)
+
+
+def count_outside(rows: list[list[float]], low: Sequence[float], high: Sequence[float]) -> int:
+    """How many actions have a value outside its column's bounds."""
+    return sum([any(map(lt, row, low)) or any(map(gt, row, high)) for row in rows])
 
 
 def check_range(chunk: NDArray[np.float64], low: ArrayLike, high: ArrayLike, advice: str) -> None:
@@ -56,6 +72,11 @@ def _shape(value: Any) -> tuple[int, ...]:
     return (*lengths, *getattr(value, "shape", ()))
 
 
+def _is_action(row: Any, size: int) -> bool:
+    """Whether it is one as it stands. A NaN fails the comparison."""
+    return type(row) is list and len(row) == size and set(map(type, row)) == {float} and sum(map(abs, row)) <= _LARGEST
+
+
 def _read_action(row: Any, index: int, size: int) -> list[float]:
     if not isinstance(row, (list, tuple)):
         raise _invalid(f"action {index} must be {size} numbers, not {_kind(row)}")
@@ -65,9 +86,9 @@ def _read_action(row: Any, index: int, size: int) -> list[float]:
     for column, value in enumerate(values):
         if type(value) not in (int, float):
             raise _invalid(f"value {column} of action {index} must be a number, not {_kind(value)}")
-        if not abs(value) < math.inf or abs(value) > 1e300:
+        if not abs(value) < math.inf or abs(value) > _LARGEST:
             raise _invalid(f"value {column} of action {index} is not a finite number")
-    return values
+    return list(map(float, values))
 
 
 def _plain(value: Any) -> Any:

@@ -15,6 +15,8 @@ from simwire_bus.wire import limits
 
 Part = bytes | memoryview
 PART_KEY = "$part"
+_COPIED_BYTES = 1024
+"""A smaller array is quicker to copy than to refer to."""
 
 _DTYPE_NAMES = ["bool", "float16", "float32", "float64"] + [f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)]
 _DTYPES = {name: np.dtype(name).newbyteorder("<") for name in _DTYPE_NAMES}
@@ -27,21 +29,36 @@ def encode(message: Mapping[str, Any], *, inline: bool = False) -> list[Part]:
 
     With `inline`, arrays travel inside the map in msgpack-numpy's form, and there is one part.
     """
-    buffers: list[Part] = []
+    return Encoder().encode(message, inline=inline)
 
-    def plain(value: Any) -> Any:
-        if isinstance(value, np.ndarray) and value.dtype in _NAME_OF:
-            if inline:
+
+class Encoder:
+    """`encode` for a thread that has many messages to send."""
+
+    def __init__(self) -> None:
+        self._pack = msgpack.Packer(default=self._plain, unicode_errors="replace").pack
+        self._parts: list[Part] = []
+        self._inline = False
+
+    def encode(self, message: Mapping[str, Any], *, inline: bool = False) -> list[Part]:
+        parts = self._parts = [b""]
+        self._inline = inline
+        parts[0] = self._pack(message)
+        self._parts = []
+        return parts
+
+    def _plain(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray) and (name := _NAME_OF.get(value.dtype)):
+            if self._inline:
                 return msgpack_numpy.encode(np.array(value, order="C"))
-            buffers.append(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
-            return {PART_KEY: len(buffers), "dtype": _NAME_OF[value.dtype], "shape": value.shape}
+            small = value.nbytes < _COPIED_BYTES
+            self._parts.append(value.tobytes() if small else np.ascontiguousarray(value).ravel().view(np.uint8).data)
+            return {PART_KEY: len(self._parts) - 1, "dtype": name, "shape": value.shape}
         if isinstance(value, np.generic):
             return value.item()
         if dataclasses.is_dataclass(value):
             return vars(value)
         raise TypeError(f"a message cannot hold a {type(value).__name__}")
-
-    return [msgpack.packb(message, default=plain, unicode_errors="replace"), *buffers]
 
 
 def decode(parts: Sequence[Part], **bounds: int) -> dict[str, Any]:
@@ -59,7 +76,7 @@ def decode(parts: Sequence[Part], **bounds: int) -> dict[str, Any]:
             f"the first part is not one msgpack value, or holds a list of over {limits.MAX_LIST_LENGTH} items, "
             f"a map of over {limits.MAX_MAP_LENGTH} keys, or a key that is not a string"
         ) from None
-    if not isinstance(message, dict) or not all(isinstance(key, str) for key in message):
+    if not isinstance(message, dict) or not set(map(type, message)) <= {str}:
         raise _bad("the first part must be a msgpack map with string keys")
     return message
 
@@ -101,13 +118,14 @@ def _array(data: Part, dtypes: Mapping[str, np.dtype[Any]], name: object, shape:
         isinstance(shape, list)
         and len(shape) <= limits.MAX_ARRAY_DIMENSIONS
         and all(type(length) is int and 0 <= length < 2**31 for length in shape)
-        and math.prod(length or 1 for length in shape) < 2**40
+        and math.prod(filter(None, shape)) < 2**40
     ):
         raise _bad(f"an array's shape must be a list of at most {limits.MAX_ARRAY_DIMENSIONS} lengths")
     expected = math.prod(shape) * dtypes[name].itemsize
     if expected != len(data):
         raise _bad(f"an array's shape and dtype need {expected} bytes, and its data has {len(data)}")
-    return np.frombuffer(data, dtypes[name]).reshape(shape)
+    array = np.frombuffer(data, dtypes[name])
+    return array if len(shape) == 1 else array.reshape(shape)
 
 
 def _bad(message: str) -> Refusal:

@@ -13,7 +13,7 @@ from simwire_bus.wire.codec import Part
 Socket = zmq.Socket[bytes]
 SUBSCRIBER_NAME = b"evaluator"
 _HIGH_WATER_MARK = 64
-_MORE = int(zmq.SNDMORE)
+_MORE, _NOBLOCK = int(zmq.SNDMORE), int(zmq.NOBLOCK)
 _MOST_ASKED = 48
 """Frames in one answer to a Gap, which has to fit in the queue."""
 
@@ -68,9 +68,7 @@ class Publisher:
 
     def publish(self, topic: bytes, parts: Sequence[Part]) -> None:
         if self.is_wanted(topic):
-            for part in (topic, *parts[:-1]):  # `send_multipart` takes three times as long
-                self.socket.send(part, _MORE, copy=False)
-            self.socket.send(parts[-1], 0, copy=False)
+            send(self.socket, [topic, *parts])
 
 
 def connect(socket: Socket, endpoint: str) -> None:
@@ -112,13 +110,20 @@ def ask_again(socket: Socket, gap: Gap) -> None:
     socket.send(msgspec.json.encode(Gap(gap.episode, gap.numbers[:_MOST_ASKED])), zmq.NOBLOCK)
 
 
-def receive(socket: Socket, most_parts: float = math.inf) -> list[Part] | None:
+def send(socket: Socket, parts: Sequence[Part]) -> None:
+    """Send a message without copying its arrays, or raise zmq.Again. `send_multipart` takes three times as long."""
+    for part in parts[:-1]:
+        socket.send(part, _MORE | _NOBLOCK, type(part) is bytes)
+    socket.send(parts[-1], _NOBLOCK, type(parts[-1]) is bytes)
+
+
+def receive(socket: Socket, most_parts: float = math.inf, *, wait: bool = False) -> list[Part] | None:
     """The next message without copying it, or None. Parts past `most_parts` are thrown away.
 
-    It never blocks: a socket can poll as readable and have nothing.
+    With `wait` it blocks for up to the socket's `rcvtimeo`, which takes fewer system calls than polling first.
     """
     try:
-        frame = socket.recv(zmq.NOBLOCK, copy=False)
+        frame = socket.recv(0 if wait else _NOBLOCK, copy=False)
     except zmq.Again:
         return None
     parts: list[Part] = [frame.buffer]

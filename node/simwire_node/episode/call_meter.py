@@ -32,12 +32,14 @@ class CallMeter:
     def check(self, call: Call, most_seconds: float = math.inf) -> None:
         """`most_seconds` bounds a latency that would become controls, with no horizon to end them."""
         usage = call.usage or {}
-        if not all(0 <= amount <= MAX_SAFE_INTEGER for amount in (call.latency_s or 0, *usage.values())):
-            raise Refusal(Code.BAD_REQUEST, "latency_s and the amounts in usage must be from 0 to 2^53 - 1")
+        for amount in (call.latency_s or 0, *usage.values()):
+            if not 0 <= amount <= MAX_SAFE_INTEGER:
+                raise Refusal(Code.BAD_REQUEST, "latency_s and the amounts in usage must be from 0 to 2^53 - 1")
         if (call.latency_s or 0) > most_seconds:
             raise Refusal(Code.BAD_REQUEST, f"latency_s cannot be more than the episode's {most_seconds:.6g} s")
-        names = usage.keys() | (self.usage or {})
-        if len(names) > MAX_MAP_LENGTH or any(len(name) > _MAX_NAME_LENGTH for name in usage):
+        if usage and (
+            len(usage.keys() | (self.usage or {})) > MAX_MAP_LENGTH or max(map(len, usage)) > _MAX_NAME_LENGTH
+        ):
             raise Refusal(
                 Code.BAD_REQUEST,
                 f"an episode's usage may have {MAX_MAP_LENGTH} names of up to {_MAX_NAME_LENGTH} characters",
@@ -53,8 +55,8 @@ class CallMeter:
                 self.usage[name] = self.usage.get(name, 0) + amount
         if call.provider is not None:
             self.provider = call.provider[:MAX_TEXT_LENGTH]
-        latency = wait if call.latency_s is None else Wait(call.latency_s)
-        latency = latency._replace(seconds=max(latency.seconds, at_least))
+        seconds, known = wait if call.latency_s is None else (call.latency_s, True)
+        latency = Wait(max(seconds, at_least), known)
         self._seconds.append(latency.seconds)
         self._all_known &= latency.known
         return latency

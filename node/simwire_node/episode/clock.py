@@ -56,10 +56,12 @@ class EpisodeClock:
         if self._started is None:
             yield
             return
-        self._earlier_unanswered, self._asked = 0.0, None
-        with self.working():
+        self._earlier_unanswered, self._asked, began = 0.0, None, time.monotonic()
+        try:
             yield
-        self._asked = time.monotonic()
+        finally:
+            self._working += (now := time.monotonic()) - began
+        self._asked = now
 
     @contextmanager
     def working(self) -> Iterator[None]:

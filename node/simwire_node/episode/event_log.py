@@ -11,7 +11,7 @@ from simwire_bus.stored import events
 from simwire_bus.stored.journal import JournalWriter, Picture, Record, Segment
 from simwire_bus.stored.pixels import pixel_hash
 from simwire_bus.stored.records import Claim
-from simwire_bus.wire.codec import Part, encode
+from simwire_bus.wire.codec import Encoder, Part
 from simwire_bus.wire.limits import WIRE_VERSION
 from simwire_bus.wire.sockets import Publisher
 from simwire_node.episode._kept_frames import KeptFrames
@@ -58,19 +58,24 @@ class EventSink:
         finally:
             self.emit = emit
 
-    @contextmanager
-    def native(
-        self, call: events.NativeCall, control: int, action: list[float] | None = None
-    ) -> Iterator[events.NativeEnd]:
+    def native(self, call: events.NativeCall, control: int, action: list[float] | None = None) -> "_Bracket":
         """Bracket a call into the simulator with its start and end events. The caller fills in the end."""
-        self.emit(events.NativeStart(call, control, action))
-        end = events.NativeEnd(call, control)
-        try:
-            yield end
-        except Exception as error:
-            self.emit(events.NativeEnd(call, control, error=explain(error)))
-            raise
-        self.emit(end)
+        return _Bracket(self, events.NativeStart(call, control, action))
+
+
+class _Bracket:
+    def __init__(self, sink: EventSink, start: events.NativeStart) -> None:
+        self._sink, self._start, self._end = sink, start, events.NativeEnd(start.call, start.control)
+
+    def __enter__(self) -> events.NativeEnd:
+        self._sink.emit(self._start)
+        return self._end
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error is None:
+            self._sink.emit(self._end)
+        elif isinstance(error, Exception):
+            self._sink.emit(events.NativeEnd(self._start.call, self._start.control, error=explain(error)))
 
 
 class EventLog(EventSink):
@@ -88,6 +93,7 @@ class EventLog(EventSink):
         self._publisher, self._journals = publisher, journals
         self._kept = KeptFrames(journals, stopping) if journals else None
         self._writer: JournalWriter | None = None
+        self._encode = Encoder().encode
         self._episode = ""
         self._number = 0
         self._keeps_pixels = True
@@ -113,6 +119,9 @@ class EventLog(EventSink):
     def write(self) -> None:
         if self._writer:
             self._writer.write()
+        self._mark_written()
+
+    def _mark_written(self) -> None:
         self._unpublished += self._unwritten
         self._unwritten.clear()
         if len(self._unpublished) >= 2 * _BURST:
@@ -154,8 +163,10 @@ class EventLog(EventSink):
     def _emit(self, event: events.Event) -> None:
         kind = events.KIND_OF[type(event)]
         message = {"v": WIRE_VERSION, "kind": kind, "episode": self._episode, "number": self._number}
-        parts = encode({**message, "time": time.time(), **vars(event)})
-        if isinstance(event, events.Frame):
+        parts = self._encode({**message, "time": time.time(), **vars(event)})
+        if isinstance(event, events.NativeEnd):
+            self._add(events.EVENT_TOPIC, parts, Record(parts), at_once=False)
+        elif isinstance(event, events.Frame):
             self._add_frame(event, parts)
         elif isinstance(event, events.NativeStart):
             self._add(events.EVENT_TOPIC, parts, Record(parts), at_once=True)
@@ -201,7 +212,7 @@ class EventLog(EventSink):
         if self._publisher.is_wanted(topic):
             self._unwritten.append((topic, parts))
         if at_once:
-            self.write()
+            self._mark_written()
 
     def _publish(self) -> None:
         for topic, parts in self._unpublished:

@@ -3,6 +3,7 @@
 import os
 import stat
 import threading
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import zmq
 from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.stored.files import try_lock
 from simwire_bus.wire.limits import MAX_PART_BYTES, MAX_REQUEST_PARTS
-from simwire_bus.wire.sockets import Publisher, Socket, new_socket, receive
+from simwire_bus.wire.sockets import Publisher, Socket, new_socket, receive, send
 from simwire_node.episode.event_log import PUBLISH_SECONDS, EventLog
 from simwire_node.serve._dispatch import Node
 from simwire_node.serve._gate import Gate
@@ -30,6 +31,7 @@ class Sockets:
         self._zap.bind(_ZAP_ENDPOINT)
         self._requests = cleanup.enter_context(new_socket(zmq.REP, linger_ms=_LINGER_MS))
         self._requests.maxmsgsize = MAX_PART_BYTES
+        self._requests.rcvtimeo = _PUBLISH_MS
         self._requests.rcvhwm = 1  # the rest of what a peer has sent waits on its side
         self.publisher = Publisher(events := cleanup.enter_context(new_socket(zmq.XPUB, linger_ms=_LINGER_MS)))
         events.plain_server = True
@@ -39,21 +41,25 @@ class Sockets:
         self.events_endpoint = _bind(events, addresses[1])
 
     def run(self, node: Node, gate: Gate, log: EventLog, stopping: threading.Event) -> None:
-        poller = zmq.Poller()
+        """While requests keep coming, it waits for the next alone, and looks at the other sockets now and then."""
+        poller, look_at = zmq.Poller(), 0.0
         for socket in (self._requests, self._zap, self.publisher.socket):
             poller.register(socket, zmq.POLLIN)
         while not (node.closed or stopping.is_set()):
-            ready = dict(poller.poll(_PUBLISH_MS if log.has_unpublished else _POLL_MS))
-            if self._zap in ready:
-                self._admit_subscriber(gate)
-            if self.publisher.socket in ready:
-                for gap in self.publisher.hear_subscribers():
-                    log.send_again(gap.episode, gap.numbers)
-            if self._requests in ready and (parts := receive(self._requests, MAX_REQUEST_PARTS + 1)):
+            if not (busy := time.monotonic() < look_at):
+                ready = dict(poller.poll(_PUBLISH_MS if log.has_unpublished else _POLL_MS))
+                if self._zap in ready:
+                    self._admit_subscriber(gate)
+                if self.publisher.socket in ready:
+                    for gap in self.publisher.hear_subscribers():
+                        log.send_again(gap.episode, gap.numbers)
+                if list(ready) == [self._requests]:
+                    look_at = time.monotonic() + PUBLISH_SECONDS
+            if parts := receive(self._requests, MAX_REQUEST_PARTS + 1, wait=busy):
                 reply = node.answer(parts)
                 if node.closed:
                     log.close()  # the harness may stop the recorder as soon as it has the reply
-                self._requests.send_multipart(reply, copy=False)
+                send(self._requests, reply)
             node.catch_up()
             log.tend()
             if node.catch_up_unheard and not self._requests.poll(0):

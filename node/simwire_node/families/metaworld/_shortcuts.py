@@ -1,12 +1,16 @@
-"""Three of Meta-World's helpers, with the same arithmetic in fewer calls. As they are, they cost more than the physics.
+"""Some of Meta-World's helpers, with the same arithmetic in fewer calls. As they are, they cost more than the physics.
 
 No reward and no physics is computed here. `--construction literal` does without these, and gives the same bits.
 """
 
+import math
+from functools import cache
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
 
 _clip: Any = np.core.umath.clip  # type: ignore[attr-defined]
 """The ufunc that np.clip calls, after checks that take ten times as long."""
@@ -43,9 +47,57 @@ def touching_object(env: Any, geom: int) -> bool:
     return all(sum(data.efc_force[address] for pair, address in on_object if pad in pair) > 0 for pad in pads)
 
 
-SHORTCUTS = {
+def stacked_observation(env: Any) -> NDArray[np.float64]:
+    """The present observation, the one before it, and the goal unless that is hidden."""
+    goal = env._get_pos_goal()
+    previous, env._prev_obs = env._prev_obs, env._get_curr_obs_combined_no_goal()
+    return np.concatenate((env._prev_obs, previous, np.zeros_like(goal) if env._partially_observable else goal))
+
+
+class _Rotation:
+    """SciPy's `Rotation.from_matrix(m).as_quat()`, by Markley's method, without its slow check that m is a rotation."""
+
+    def __init__(self, matrix: NDArray[np.float64]) -> None:
+        self._rows = matrix.tolist()
+
+    @classmethod
+    def from_matrix(cls, matrix: NDArray[np.float64]) -> "_Rotation | Rotation":
+        """A matrix of MuJoCo's is a rotation, unless it is not yet computed or the physics has blown up."""
+        rotation = cls(matrix)
+        return rotation if abs(math.hypot(*rotation._rows[0]) - 1) < 1e-13 else Rotation.from_matrix(matrix)
+
+    def as_quat(self) -> NDArray[np.float64]:
+        m = self._rows
+        trace = m[0][0] + m[1][1] + m[2][2]
+        diagonal = [m[0][0], m[1][1], m[2][2], trace]
+        if (i := diagonal.index(max(diagonal))) == 3:
+            q = [m[2][1] - m[1][2], m[0][2] - m[2][0], m[1][0] - m[0][1], 1 + trace]
+        else:
+            j, k, q = (i + 1) % 3, (i + 2) % 3, [0.0] * 4
+            q[i], q[j], q[k], q[3] = 1 - trace + 2 * m[i][i], m[j][i] + m[i][j], m[k][i] + m[i][k], m[k][j] - m[j][k]
+        norm = math.sqrt(q[0] * q[0] + q[1] * q[1] + q[2] * q[2] + q[3] * q[3])
+        return np.array([q[0] / norm, q[1] / norm, q[2] / norm, q[3] / norm])
+
+
+@cache
+def _rounds_as_scipy() -> bool:
+    """SciPy is not pinned, and another release or another processor may round otherwise."""
+    matrices = Rotation.from_quat(np.random.default_rng(0).normal(size=(500, 4))).as_matrix()
+    ours = np.array([_Rotation(matrix).as_quat() for matrix in matrices])
+    return bool(ours.tobytes() == Rotation.from_matrix(matrices).as_quat().tobytes())
+
+
+def shortcuts_for(native: Any) -> dict[str, Any]:
+    """For a task's class, by the name of the method that each replaces."""
+    own = native._get_quat_objects
+    if own.__globals__.get("Rotation") is not Rotation or not _rounds_as_scipy():
+        return _SHORTCUTS
+    return {**_SHORTCUTS, own.__name__: FunctionType(own.__code__, {**own.__globals__, "Rotation": _Rotation})}
+
+
+_SHORTCUTS = {
+    "_get_obs": stacked_observation,
     "set_xyz_action": set_xyz_action,
     "_get_curr_obs_combined_no_goal": present_observation,
     "touching_object": touching_object,
 }
-"""By the name of the method that each replaces."""

@@ -11,7 +11,7 @@ import mujoco
 from metaworld.env_dict import MT50_V3
 
 from simwire_bus.wire.limits import WARM_VARIABLE
-from simwire_node.families.metaworld._shortcuts import SHORTCUTS
+from simwire_node.families.metaworld._shortcuts import shortcuts_for
 
 _first_model: dict[str, Any] = {}
 """A node that stays warm keeps it, since its next run most likely begins with the same task."""
@@ -30,7 +30,7 @@ def _compiling_once(task: str) -> Any:
         return model, mujoco.MjData(model)
 
     native = MT50_V3[task]
-    return type(native.__name__, (native,), {"_initialize_simulation": initialize_simulation, **SHORTCUTS})
+    return type(native.__name__, (native,), {"_initialize_simulation": initialize_simulation, **shortcuts_for(native)})
 
 
 def _compiled(path: str) -> Any:
