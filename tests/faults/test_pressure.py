@@ -77,8 +77,9 @@ def test_a_full_and_then_read_only_disk_is_named_and_the_run_resumes(tmp_path):
 def fill_the_backlog(node, actor):
     (recorder,) = descendants(node.process, "simwire_evidence")
     recorder.suspend()
+    draws = random.Random(0)  # equal frames would share a file
     for _ in actor.episodes():
-        while not actor.step([STILL] * 20)["done"]:
+        while not actor.step([[draws.uniform(-1, 1), draws.uniform(-1, 1), 1, 0] for _ in range(20)])["done"]:
             pass
 
 

@@ -18,7 +18,7 @@ from simwire_evidence.manifest import read_run
 from simwire_evidence.record._subscriber import Subscriber
 from simwire_evidence.record.ingest import ingest
 from simwire_harness.run._redraw import replay_frames
-from tests.support import descendants, events_of, serve, simwire, wait_until
+from tests.support import REPOSITORY, descendants, events_of, finish, serve, simwire, start, wait_until, write_policy
 
 CONTROLS = 30
 """Their frames fill more than one segment."""
@@ -147,3 +147,36 @@ def test_a_recorder_that_misses_a_part_of_an_episode_loses_nothing(expected, tmp
         (recorder.resume if fault == "stopped" else recorder.kill)()
         wait_until((tmp_path / MANIFEST).exists)
     assert stored(tmp_path) == expected
+
+
+WAITING = """
+    import os, time
+
+    class Policy:
+        def act_batch(self, observations, infos):
+            while not os.path.exists("go"):
+                time.sleep(0.05)
+            return [[0.5, 0]] * len(observations)
+    """
+
+
+def test_each_workers_recorder_listens_to_every_node_of_its_batch(tmp_path):
+    def peers(process, status):
+        links = (each for each in process.net_connections() if each.status == status)
+        return {(each.raddr or each.laddr).port for each in links}
+
+    def nodes_heard():
+        nodes = [peers(each, "LISTEN") for each in descendants(process, "simwire_node")]
+        recorders = [peers(each, "ESTABLISHED") for each in descendants(process, "simwire_evidence")]
+        return [sum(bool(ports & node) for node in nodes) for ports in recorders]
+
+    options = ["--track", "toy", "--tasks", "nudge,cross", "--renderer", "raster", "--workers", 2, "--batch", 2]
+    variables = {"SIMWIRE_FAMILIES": "tests.node.families.toy", "PYTHONPATH": REPOSITORY}
+    policy = write_policy(tmp_path, WAITING)
+    process = start("eval", "--policy", policy, *options, "--output-dir", "run", cwd=tmp_path, env=variables)
+    try:
+        wait_until(lambda: process.poll() is not None or nodes_heard() == [2, 2], 300)
+    finally:
+        (tmp_path / "go").touch()
+    assert "Drawing again" not in finish(process)
+    assert "Verified: 4 episodes" in simwire("verify", tmp_path / "run")

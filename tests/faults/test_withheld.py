@@ -9,7 +9,7 @@ import pytest
 from simwire_bus.stored.run import Settings
 from simwire_bus.stored.sealing import Sealed, is_sealed, make_key, read_plain, sealed_chunks
 from simwire_node.spec.resolve import resolve
-from tests.support import REPOSITORY, descendants, simwire, start, summary_of, wait_until, write_policy
+from tests.support import REPOSITORY, descendants, serve, simwire, start, summary_of, wait_until, write_policy
 
 SEARCHER = """
     import contextlib, json, os, pathlib, time
@@ -120,3 +120,15 @@ def test_a_sealed_file_opens_only_with_its_key(tmp_path):
     for other in (None, make_key(tmp_path / "another")):
         with pytest.raises(Sealed):
             read_plain(path, other)
+
+
+def test_a_sealed_episode_is_continued_on_a_node_that_was_started_apart(tmp_path):
+    searcher = Searcher(tmp_path, "--track", "toy")
+    simwire(*searcher.command, status=1, **searcher.where(at=[1, 3], then="raise"))
+    searcher.found()
+    where = searcher.where(at=[1, 5])
+    with serve(*searcher.command[3:], "--continue", **where) as node:
+        where["env"]["RSI_SIM_SERVER_TOKEN"] = node.token
+        simwire(*searcher.command[:3], "--connect", node.endpoint, "--continue", **where)
+    assert any(name.startswith("run/broken/") for name in searcher.found())
+    assert searcher.is_plain_again() and summary_of(searcher.run)["continued"] == 1

@@ -93,7 +93,7 @@ class KeptFrames:
     def wait_for_recorder(self) -> None:
         deadline = time.monotonic() + BACKLOG_SECONDS
         self._let_go_of_stored()
-        while sum(unstored.on_disk for unstored in self._unstored) > BACKLOG_BYTES:
+        while self._bytes + sum(unstored.on_disk for unstored in self._unstored) > BACKLOG_BYTES:
             if self._stopping.wait(0.05) or time.monotonic() > deadline:
                 raise SimwireError(
                     f"no recorder has stored the last {BACKLOG_BYTES // 2**20} MiB of the journal in {self._journals}: "

@@ -72,7 +72,8 @@ def plan_of(run: Run, **changes: Any) -> Plan:
     plan = next((each for each in versions if each.protocol_id == run.protocol_id), versions[0])
     if different := differences(run.conditions(), plan.new_run().conditions()):
         raise SimwireError(f"this simwire cannot set up the run's conditions again: it states {different}")
-    if plan.slots != run.schedule:
+    noted = zip(plan.slots, run.schedule, strict=False)  # only formats 1 and 2 have the notes
+    if plan.slots != run.schedule or any(stored.notes not in ({}, slot.notes) for slot, stored in noted):
         raise SimwireError("this simwire cannot set up the run's conditions again: the episodes' conditions differ")
     return resolve(replace(plan.settings, **changes)) if changes else plan
 
