@@ -9,6 +9,7 @@ import sys
 import tempfile
 import textwrap
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,20 @@ CALL = """
     result = simwire.evaluate(my_policy.Policy(), track="metaworld-mt10", tasks="reach-v3", episodes=2, max_steps=10)
     assert dict(os.environ) == before
     print("Played", [episode.controls for episode in result.episodes])
+    """
+CONTINUED_AND_DELAYED = """
+    import simwire
+    mishaps = [RuntimeError("out of ink")]
+    def model(observation, info):
+        if info["step"] == 3 and mishaps:
+            raise mishaps.pop()
+        return [-1, 3]
+    with simwire.Evaluator(track="plotter", episodes=1, max_steps=6, seed=7) as evaluator:
+        try:
+            evaluator.run(model, output_dir="continued")
+        except RuntimeError:
+            evaluator.run(model, output_dir="continued", continue_=True)
+        evaluator.run(model, output_dir="late", delay=1, evidence="actions")
     """
 ON_PIPER = """
     import numpy, simwire
@@ -153,6 +168,27 @@ def test_what_a_build_lacks_is_named_with_its_fix(base, home, tmp_path):
     assert "has no network" in run(base / "simwire", "setup", "--python", sys.executable, status=1, **offline)
     assert "Set SIMWIRE_HOME" in run(*command, status=1, SIMWIRE_HOME=base / "python")
     assert not layers(home, "*")
+
+
+def test_a_family_with_requirements_of_its_own_goes_through_every_command_from_a_base_install(base, home, tmp_path):
+    user = as_a_user(tmp_path) | {"SIMWIRE_FAMILIES": "tests.node.families.numpy2"}
+    user["PYTHONPATH"] = f"{user['PYTHONPATH']}:{REPOSITORY}"
+    do = partial(run, base / "simwire", **user)
+    said = run(base / "python", "-c", textwrap.dedent(CONTINUED_AND_DELAYED), **user)
+    assert said.count("Building") == 2 and said.count("Fetching") == 1 and "Building the numpy2 environment" in said
+    (row,) = summary_of(tmp_path / "continued")["episodes"]
+    assert row["controls"] == 6 and len(row["breaks"]) == 1
+    assert "Verified" in do("verify", "continued")
+    assert "7 of 7 pictures are identical" in do("replay", "continued", "--pixels")
+    assert "Drew the videos of 1 episode" in do("report", "late", "--videos", "all")
+    assert "This compares conditions" in do("compare", "continued", "late")
+    assert "2/2 episodes succeeded" in do("eval", "--track", "plotter", "--policy", "expert")
+    assert "numpy 2.1.3; 1 files match" in do("doctor", "--track", "plotter")
+    assert len(layers(home, "packages")) == 2
+
+    do("setup", "--with", "export", "--track", "plotter")
+    assert "Exported 1 episode, 6 frames" in do("export", "continued", "--privileged")
+    assert not any(home.glob("environments/packages-*/lib/*/site-packages/mujoco"))
 
 
 @pytest.mark.sweep

@@ -123,7 +123,7 @@ def _setup(arguments: Sequence[str]) -> None:
     for each in environments:
         python = each.python(rebuild=asked.rebuild or bool(asked.python and each.is_built_from_another(asked.python)))
         each.compile_bytecode()
-        print(f"{each.title[0].upper()}{each.title[1:]} is ready. Its Python is {python}")
+        print(f"Ready: {each.title}, whose Python is {python}")
     if options != before:
         options.write()
     family_python(asked.track)  # which fetches the assets

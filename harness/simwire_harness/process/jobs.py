@@ -17,14 +17,18 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 
+def family_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    """These without the one that is meant for the user's own code: our kernels work only when they are compiled."""
+    return {name: value for name, value in variables.items() if name != "NUMBA_DISABLE_JIT"}
+
+
 class JobProcess(Generic[Reply]):
     """A child whose `main` calls `answer_jobs`. `reply` is the type of its replies, and errors call it `title`."""
 
     def __init__(
         self, children: Children, title: str, python: str, main: str, reply: Any, variables: Mapping[str, str] = {}
     ) -> None:
-        environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, **variables}
-        environment.pop("NUMBA_DISABLE_JIT", None)  # it is meant for the user's code, and our kernels need compiling
+        environment = family_variables({"OPENBLAS_NUM_THREADS": "1", **os.environ, **variables})
         start = partial(children.start, Role.NODE, environment=environment)
         self.channel, self.process = Channel[Reply | JobEnded].to_child(main, python, reply | JobEnded, start)
         self.python, self._title, self._busy = python, title, False

@@ -18,6 +18,7 @@ from simwire_harness.policy.spec import DEFAULT_TIMEOUT, LiveSession, PolicySpec
 from simwire_harness.process.children import Children, Process, Role, how_it_ended
 from simwire_harness.process.evaluator import EvaluatorClient
 from simwire_harness.process.family_python import family_python
+from simwire_harness.process.jobs import family_variables
 
 ERRORS_IN_A_ROW = 3
 _POLL_SECONDS = 0.25
@@ -106,8 +107,9 @@ class PolicySupervisor:
         stdin = None if policy.pdb else subprocess.DEVNULL
         if not policy.calls:
             return self.children.start(Role.POLICY, policy.command, environment, stdin=stdin)
-        # The expert, which alone is given the oracle, imports its simulator.
-        python = family_python(track) if needs_oracle(policy.identity.spec) else str(policy.python)
+        python = str(policy.python)
+        if needs_oracle(policy.identity.spec):  # the expert, which imports its simulator
+            python, environment = family_python(track), family_variables(environment)
         start = partial(self.children.start, Role.POLICY, environment=environment, stdin=stdin)
         return start_host(policy.host_order(self.worker, nodes), python, start)
 
