@@ -144,7 +144,7 @@ def _closed_and_open(name, number):
     """The open loop is the witness's episode with all the same draws, but in the middle of each hidden domain."""
     middle = {key: domain.at(0.5) for key, domain in BANK[name].declared.hidden.items()}
     recorded, blindfolded = begin(name, number, **middle), begin(name, number)
-    space = recorded.placement.task.actions
+    space = recorded.spec.task.actions
     opened = {gripper.column: gripper.open for gripper in space.grippers}
     hold = np.array([opened.get(column, 0.0) for column in space.columns])
     actions = list(play(recorded))

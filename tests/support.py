@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 from simwire_client import Client
-from simwire_harness.process.evaluator import EvaluatorClient
+from simwire_harness.process.harness_client import HarnessClient
 
 REPOSITORY = Path(__file__).parent.parent
 SIMWIRE = [sys.executable, "-m", "simwire_harness"]
@@ -102,7 +102,7 @@ class Served:
         return Client(self.endpoint, self.key, **options)
 
     def evaluator(self):
-        return EvaluatorClient(self.endpoint, self.token)
+        return HarnessClient(self.endpoint, self.token)
 
     def results(self):
         with self.evaluator() as evaluator:

@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from simwire.environments.pythons import harness_python
 from simwire_bus.caller import CallerPython
@@ -35,7 +36,7 @@ class HarnessProcess:
         self._turns: queue.SimpleQueue[Turn] = queue.SimpleQueue()
         self._python = harness_python(_track_of(first))
         environment = {**CallerPython.environment(), PYTHON_VARIABLE: sys.executable}
-        start = partial(subprocess.Popen[bytes], env=environment, start_new_session=True)
+        start: Callable[..., Any] = partial(subprocess.Popen, env=environment, start_new_session=True)
         self._channel, self._process = Channel[calling.Message].to_child(_MAIN, self._python, calling.Message, start)
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()

@@ -21,9 +21,9 @@ from simwire_bus.errors import Code, Refusal, SimwireError, UsageError, explain
 from simwire_bus.wire.hosting import received_order
 from simwire_bus.wire.limits import EXIT_CANNOT_LOAD
 from simwire_client import timeouts
+from simwire_client._env_runner import EnvRunner, NodeWait, PolicyAnswer, PolicyWait, refuse_extras
 from simwire_client._hooks import Hooks
 from simwire_client._modules import evaluation_mode, unwrapped
-from simwire_client._seat import Choice, Errand, Question, Seat, refuse_extras
 from simwire_client._seeding import LOADING_SEED, seed_generators
 from simwire_client.client import Client
 
@@ -99,8 +99,8 @@ class Host:
             self._hooks.check("set_batch_size", ["n"])
             self._hooks.call("set_batch_size", n=len(clients))
         self._hooks.check("set_action_dim", ["n", *env])
-        seats = [
-            Seat(client, policy, node["action"], dict.fromkeys(env, n), seeded) for n, client in enumerate(clients)
+        runners = [
+            EnvRunner(client, policy, node["action"], dict.fromkeys(env, n), seeded) for n, client in enumerate(clients)
         ]
         self._hooks.check("reset", ["seed", "task_spec", *env])
         self._hooks.check("begin_episode", ["phase", "episode_index", "seed", "task_spec", *env])
@@ -110,12 +110,12 @@ class Host:
             for hook in ("reset", "begin_episode", "end_episode"):
                 self._hooks.check_takes_env(hook)
         self._failures: list[Exception] = []
-        self._plays = [seat.play(lambda: not (self._failures or self._halted), self._hear) for seat in seats]
-        self._pool = ThreadPoolExecutor(len(seats))
-        self._questions: dict[int, Question] = {}
-        self._brief: dict[int, Errand] = {}
+        self._plays = [runner.play(lambda: not (self._failures or self._halted), self._hear) for runner in runners]
+        self._pool = ThreadPoolExecutor(len(runners))
+        self._policy_waits: dict[int, PolicyWait] = {}
+        self._brief: dict[int, NodeWait] = {}
         """Their requests are on their way, and the next batch needs them all, so this thread waits for each in turn."""
-        self._errands: dict[Future[Any], int] = {}
+        self._node_waits: dict[Future[Any], int] = {}
         """The others, which run in threads, with the env of each."""
 
     def play_schedule(self) -> None:
@@ -123,9 +123,9 @@ class Host:
         with self._pool, evaluation_mode(self._policy):
             for env in range(len(self._plays)):
                 self._resume(env, lambda: None)
-            while self._questions or self._brief or self._errands:
+            while self._policy_waits or self._brief or self._node_waits:
                 self._take_replies()
-                if self._questions:
+                if self._policy_waits:
                     self._decide()
         if self._failures:
             raise self._failures[0]
@@ -139,14 +139,16 @@ class Host:
         while self._brief:
             env = next(iter(self._brief))
             self._resume(env, self._brief.pop(env).run)
-        while self._errands and (done := wait(self._errands, 0 if self._questions else None, FIRST_COMPLETED).done):
-            for errand in done:
-                self._resume(self._errands.pop(errand), errand.result)
+        while self._node_waits and (
+            done := wait(self._node_waits, 0 if self._policy_waits else None, FIRST_COMPLETED).done
+        ):
+            for future in done:
+                self._resume(self._node_waits.pop(future), future.result)
 
     def _decide(self) -> None:
-        envs = sorted(self._questions)
+        envs = sorted(self._policy_waits)
         try:
-            choices = self._ask([self._questions.pop(env) for env in envs])
+            choices = self._ask([self._policy_waits.pop(env) for env in envs])
         except Exception as error:  # noqa: BLE001 - it ends only the episodes in this call
             outcomes = [partial(_fail, self._hear(error))] * len(envs)
         else:
@@ -154,33 +156,33 @@ class Host:
         for env, outcome in zip(envs, outcomes, strict=True):
             self._resume(env, outcome)
 
-    def _ask(self, questions: list[Question]) -> list[Choice]:
+    def _ask(self, questions: list[PolicyWait]) -> list[PolicyAnswer]:
         began, count = time.perf_counter(), len(questions)
         if not self._batched:
             answer = self._hooks.call("act", observation=questions[0].observation, info=questions[0].info)
-            return [Choice(answer, began, getattr(self._policy, "last_usage", None))]
+            return [PolicyAnswer(answer, began, getattr(self._policy, "last_usage", None))]
         observations, infos = map(list, zip(*questions, strict=True))
         returned = self._hooks.call("act_batch", observations=observations, infos=infos)
         refuse_extras(returned, "act_batch", "the list or array of actions")
         answers = _one_each(returned, count, "act_batch")
         usages = _shares(getattr(self._policy, "last_usage", None), count)
-        return [Choice(answer, began, usage) for answer, usage in zip(answers, usages, strict=True)]
+        return [PolicyAnswer(answer, began, usage) for answer, usage in zip(answers, usages, strict=True)]
 
     def _resume(self, env: int, outcome: Callable[[], Any]) -> None:
         """Give an env what it waited for, and let it play until it has to wait again."""
         while wanted := self._advance(env, outcome):
-            if isinstance(wanted, Question):
-                self._questions[env] = wanted
+            if isinstance(wanted, PolicyWait):
+                self._policy_waits[env] = wanted
                 return
             if wanted.brief:
                 self._brief[env] = wanted
                 return
             if len(self._plays) > 1:
-                self._errands[self._pool.submit(wanted.run)] = env
+                self._node_waits[self._pool.submit(wanted.run)] = env
                 return
             outcome = wanted.run
 
-    def _advance(self, env: int, outcome: Callable[[], Any]) -> Errand | Question | None:
+    def _advance(self, env: int, outcome: Callable[[], Any]) -> NodeWait | PolicyWait | None:
         play = self._plays[env]
         try:
             resume = partial(play.send, outcome())
@@ -195,7 +197,7 @@ class Host:
         return None
 
 
-def _fail(reason: str) -> Choice:
+def _fail(reason: str) -> PolicyAnswer:
     raise SimwireError(reason)
 
 

@@ -85,7 +85,7 @@ class Export:
             return
         if not re.fullmatch(r"observation\.(image|images\.\w{1,60})", self.image_key, re.ASCII):
             raise UsageError("--image-key is observation.image or observation.images.NAME, with letters, digits or _")
-        if any(len(plan.track.sight_of(task).cameras) > 1 for task in plan.tasks):
+        if any(len(plan.track.observation_of(task).cameras) > 1 for task in plan.tasks):
             raise UsageError(
                 f"the {plan.track.name} track has several cameras, each with its own key: leave out --image-key"
             )
@@ -121,9 +121,9 @@ class Export:
 
     def _columns(self, demonstration: Demonstration, plan: Plan, replaying: ReplayProcess | None) -> dict[str, Column]:
         """The state is what the track shows a policy, unless that is itself privileged."""
-        sight = plan.track.sight_of(demonstration.task)
+        shown = plan.track.observation_of(demonstration.task)
         columns = _privileged_columns(demonstration, plan, replaying) if replaying else {}
-        fields = {name: field for name, field in sight.state.items() if -1 not in field.shape and not sight.privileged}
+        fields = {name: field for name, field in shown.state.items() if -1 not in field.shape and not shown.privileged}
         if fields:
             names = [n for k, f in fields.items() for n in f.names or [f"{k}_{i}" for i in range(math.prod(f.shape))]]
             columns["observation.state"] = Column(np.hstack([demonstration.state(name) for name in fields]), names)

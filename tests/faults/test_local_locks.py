@@ -44,6 +44,6 @@ def test_a_claim_that_loses_on_another_host_leaves_the_winners_lock(tmp_path):
 def test_a_directory_that_another_host_is_playing_in_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(presence, "BEAT_SECONDS", 0.05)
     with on_another_host():
-        mark = presence.Mark(tmp_path / "run.lock")
+        mark = presence.Heartbeat(tmp_path / "run.lock")
     with closing(mark), pytest.raises(SimwireError, match=r"another simwire .* on gpu-7"), _occupied(tmp_path):
         pass

@@ -20,7 +20,7 @@ LAPSE_SECONDS = 60.0
 _LOOK_SECONDS = 0.2
 
 
-class Mark:
+class Heartbeat:
     """Shows other hosts that this one holds `lock`, until it is closed."""
 
     def __init__(self, lock: Path) -> None:
@@ -49,7 +49,7 @@ def try_hold(lock: Path) -> ExitStack | None:
         return None
     with ExitStack() as held:
         held.enter_context(file)
-        held.enter_context(closing(Mark(lock)))
+        held.enter_context(closing(Heartbeat(lock)))
         return held.pop_all()
 
 

@@ -27,7 +27,7 @@ Source = Literal["policy", "infrastructure"]
 class Slot:
     """One scheduled episode. `episode` counts from 0 within the task.
 
-    The slots of one `group` are played in order by one fresh policy process. `notes` are the evaluator's alone:
+    The slots of one `group` are played in order by one fresh policy process. `notes` are the harness's alone:
     a claim has them, and run.json, which a policy may find, does not. So they are no part of a slot's identity.
     """
 
@@ -57,7 +57,7 @@ class Budgets:
 
 @dataclass(frozen=True)
 class PolicyIdentity:
-    """Which policy played, as the evaluator named it. What is None was not looked at."""
+    """Which policy played, as the harness named it. What is None was not looked at."""
 
     spec: str
     args: str = "{}"
@@ -189,7 +189,7 @@ class Attempt:
 
 @dataclass(frozen=True)
 class BrokenAttempt:
-    """What the evaluator tells its nodes of an attempt that ended in an error, and that they may take up.
+    """What the harness tells its nodes of an attempt that ended in an error, and that they may take up.
 
     `record` is the ID of the attempt's part that went furthest, if any has a record; the state and the provider are
     those at its end. Once a control has run, only `policy` may go on.

@@ -22,7 +22,7 @@ _SAVE = "save it with np.savez(FILE, actions=actions)"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, TypeError, EOFError, RuntimeError, OSError, TokenError)
 
 
-class Form(NamedTuple):
+class TrajectoryFormat(NamedTuple):
     """What a trajectory for `task` must be. `instances` has the hash of each task's instance."""
 
     task: str
@@ -40,7 +40,7 @@ def write_trajectory(path: Path, actions: NDArray[np.float64], instance_sha256: 
     write_whole(path, data.getvalue())
 
 
-def read_trajectory(path: Path, form: Form) -> NDArray[np.float64]:
+def read_trajectory(path: Path, form: TrajectoryFormat) -> NDArray[np.float64]:
     """The actions of a file that anyone may have made, clipped, one to a row. Nothing is unpickled."""
     try:
         arrays = _read_arrays(path)
@@ -83,7 +83,7 @@ def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[An
     return array
 
 
-def _check_labels(arrays: dict[str, NDArray[Any]], form: Form) -> None:
+def _check_labels(arrays: dict[str, NDArray[Any]], form: TrajectoryFormat) -> None:
     if "format_version" in arrays and arrays["format_version"].ravel().tolist() != [_FORMAT]:
         raise UsageError(f"its format_version is not {_FORMAT}, which is all that this simwire reads: upgrade it")
     if (label := arrays.get("instance_sha256")) is None:
@@ -95,7 +95,7 @@ def _check_labels(arrays: dict[str, NDArray[Any]], form: Form) -> None:
         raise UsageError(f"its instance_sha256 is the hash of another instance: that of {owner}, not of {form.task}")
 
 
-def _actions(arrays: dict[str, NDArray[Any]], form: Form) -> NDArray[np.float64]:
+def _actions(arrays: dict[str, NDArray[Any]], form: TrajectoryFormat) -> NDArray[np.float64]:
     actions, size = arrays.get("actions"), len(form.actions.columns)
     if actions is None:
         raise UsageError(f"it has no array named actions (it has {', '.join(arrays)[:200] or 'none'}); {_SAVE}")

@@ -87,14 +87,14 @@ class Stop(Call):
 
 @dataclass(frozen=True, kw_only=True)
 class Abort(Call):
-    """End the episode with an error. Only the evaluator may blame the infrastructure."""
+    """End the episode with an error. Only the harness may blame the infrastructure."""
 
     reason: str = ""
     source: Source = "policy"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class GetStatus:
     """Ask how the run is going; with `attempts`, also for every attempt at the schedule.
 
     `untimed` says that the policy is being debugged: from then on, an unscored run has no wall clock.
@@ -131,7 +131,7 @@ class Observation(_Observation, total=False):
     round: RoundParts
 
 
-class EvaluatorView(TypedDict):
+class HarnessView(TypedDict):
     events_endpoint: str
     output_dir: str | None
     run: Run
@@ -155,7 +155,7 @@ class _Description(TypedDict):
 
 
 class Description(_Description, total=False):
-    evaluator: EvaluatorView
+    evaluator: HarnessView
     episodes: int
     training_seed: int | None
     seconds_left: float
@@ -246,7 +246,7 @@ VERBS: dict[str, tuple[type, type]] = {
     "restart": (Restart, Progress),
     "stop": (Stop, Progress),
     "abort": (Abort, Progress),
-    "outcome": (Outcome, Status),
+    "outcome": (GetStatus, Status),
     "close": (Close, Closed),
 }
 """Each verb's request and reply."""

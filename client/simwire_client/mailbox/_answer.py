@@ -67,7 +67,7 @@ def read_answer(path: Path, expected_id: str, allowed: Sequence[str]) -> Answer 
 
 
 def _read_file(path: Path) -> bytes | None:
-    """A plain file's bytes. A link could lead to the evaluator's files and a pipe could block, so both are refused."""
+    """A plain file's bytes. A link could lead to the harness's files and a pipe could block, so both are refused."""
     try:
         if not stat.S_ISREG(path.lstat().st_mode):
             raise InvalidAnswer("answer.json is malformed: it must be a plain file")

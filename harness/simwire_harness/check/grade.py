@@ -9,7 +9,7 @@ from pathlib import Path
 from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.stored.records import FORMAT_VERSION, Result
 from simwire_bus.stored.run import Settings
-from simwire_bus.stored.trajectory import Form, read_trajectory
+from simwire_bus.stored.trajectory import TrajectoryFormat, read_trajectory
 from simwire_harness.check.hand_in import Grade
 from simwire_harness.check.replay.film import Film
 from simwire_harness.process.family_python import ReplayProcess, replay_in, start_replay_process
@@ -31,11 +31,11 @@ class Entry:
     video: str | None = None
 
 
-def form_of(track_name: str, task: str) -> Form:
+def form_of(track_name: str, task: str) -> TrajectoryFormat:
     family, track = find_track(track_name)
     task = family.catalog.canonical_name(task)
     assert track.hand_in is not None
-    return Form(task, track.schedule.tasks[task].actions, track.clock.horizon, track.hand_in.instances)
+    return TrajectoryFormat(task, track.schedule.tasks[task].actions, track.clock.horizon, track.hand_in.instances)
 
 
 def grade_file(file: Path, task: str, video: Path | None) -> Grade:

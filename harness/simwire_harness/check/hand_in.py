@@ -8,7 +8,7 @@ from simwire_bus.errors import SimwireError
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.summary.schema import Row
-from simwire_bus.stored.trajectory import Form, read_trajectory
+from simwire_bus.stored.trajectory import TrajectoryFormat, read_trajectory
 from simwire_bus.stored.versioned import read_record
 from simwire_evidence.manifest import inside
 from simwire_evidence.trace import read_trace
@@ -40,7 +40,7 @@ def hand_in_problem(row: Row, directory: RunDirectory, run: Run) -> str | None:
         grade = read_record(hand_in_file(directory, row.task, "json"), Grade)
         if (grade.success, grade.final_state_sha256) != (row.success, row.final_state_sha256):
             return grade.problem or "the replays end in another state than the episode did"
-        form = Form(row.task, run.actions_of(row.task), None, {row.task: grade.instance_sha256})
+        form = TrajectoryFormat(row.task, run.actions_of(row.task), None, {row.task: grade.instance_sha256})
         handed_in = read_trajectory(inside(directory, hand_in_file(directory, row.task, "npz")), form).tolist()
         if (grade.task, grade.actions, handed_in) != (row.task, len(handed_in), last_trajectory(row, directory)):
             return "its trajectory is not the episode's last trajectory"

@@ -11,7 +11,7 @@ from simwire_bus.stored.files import check_writable
 from simwire_bus.stored.layout import simwire_home
 from simwire_harness.console import note, say
 from simwire_harness.process.family_python import do_upkeep, family_python
-from simwire_node.serve.upkeep import CheckGL, CheckPin, Job, RebuildBank
+from simwire_node.serve.setup_jobs import CheckGL, CheckPin, Job, RebuildBank
 from simwire_node.spec.family import all_tracks, find_track
 
 

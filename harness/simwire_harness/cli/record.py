@@ -25,7 +25,7 @@ def record_command(directory: Path | None, connect: str | None) -> None:
     from simwire_evidence.manifest import episode_folders, read_run
     from simwire_evidence.record.recorder import record
     from simwire_harness.console import say
-    from simwire_harness.process.evaluator import look_at
+    from simwire_harness.process.harness_client import look_at
     from simwire_harness.run.storing import store_if_idle
 
     if connect:

@@ -17,7 +17,7 @@ Examples:
 def serve_command(options: ServeOptions) -> None:
     """Run a node and its recorder, for policies that you start yourself.
 
-    It runs until Ctrl-C or the evaluator's `close`. The token is RSI_SIM_SERVER_TOKEN, or else a new one in a file.
+    It runs until Ctrl-C or the harness's `close`. The token is RSI_SIM_SERVER_TOKEN, or else a new one in a file.
     """
     from simwire_harness.cli._again import command_caller
     from simwire_harness.run.serve import serve

@@ -24,9 +24,9 @@ def teleop_command(options: RunOptions) -> None:
     """
     require_extra("view", "pygame")
     from simwire_harness.cli._again import command_caller
-    from simwire_harness.live.window import require_display
     from simwire_harness.policy.spec import KEYBOARD, parse_policy
     from simwire_harness.run.evaluate import Evaluation, evaluate
+    from simwire_harness.windows.window import require_display
     from simwire_node.spec.resolve import resolve
 
     if options.profile is not None:

@@ -27,8 +27,8 @@ def view_command(connect: str) -> None:
     The node never waits for a viewer. Esc closes the window.
     """
     require_extra("view", "pygame")
-    from simwire_harness.live.viewer import watch
-    from simwire_harness.process.evaluator import look_at
+    from simwire_harness.process.harness_client import look_at
+    from simwire_harness.windows.viewer import watch
 
     view, token = look_at(connect)
     watch(view["events_endpoint"], token, stop_flag())

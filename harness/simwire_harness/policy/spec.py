@@ -32,7 +32,7 @@ BUILT_IN = {
     "zero": "simwire_harness.policy.builtin:Zero",
     "mailbox": "simwire_client.mailbox.policy:Mailbox",
 }
-KEYBOARD = "simwire_harness.live.teleop:Keyboard"
+KEYBOARD = "simwire_harness.windows.teleop:Keyboard"
 DEFAULT_TIMEOUT = 300.0
 _CLOCK_MARGIN_SECONDS = 10.0
 _BRIDGE = "simwire_client.bridges:connect"

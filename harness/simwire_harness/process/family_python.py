@@ -15,7 +15,7 @@ from simwire_bus.stored.layout import simwire_home
 from simwire_harness.process.children import Children
 from simwire_harness.process.jobs import JobProcess
 from simwire_node.replay import jobs as replay_jobs
-from simwire_node.serve import upkeep
+from simwire_node.serve import setup_jobs
 from simwire_node.spec.family import find_track
 
 _PREPARING = threading.Lock()
@@ -37,18 +37,18 @@ def _prepared(track: str, _home: Path) -> str:
     environment, assets = environment_of(track), find_track(track)[0].assets
     python = str(environment.python()) if environment else CallerPython.find().executable
     if assets and not assets.folder.exists():
-        list(_upkeep_in(python, upkeep.FetchAssets(track)))
+        list(_upkeep_in(python, setup_jobs.FetchAssets(track)))
     return python
 
 
-def do_upkeep(job: upkeep.Job) -> Iterator[upkeep.Line]:
+def do_upkeep(job: setup_jobs.Job) -> Iterator[setup_jobs.Line]:
     return _upkeep_in(family_python(job.track), job)
 
 
-def _upkeep_in(python: str, job: upkeep.Job) -> Iterator[upkeep.Line]:
+def _upkeep_in(python: str, job: setup_jobs.Job) -> Iterator[setup_jobs.Line]:
     with Children() as children:
-        title, main = "the simulator's process", f"{upkeep.__name__}:main"
-        yield from JobProcess[upkeep.Line](children, title, python, main, upkeep.Line).do(job)
+        title, main = "the simulator's process", f"{setup_jobs.__name__}:main"
+        yield from JobProcess[setup_jobs.Line](children, title, python, main, setup_jobs.Line).do(job)
 
 
 ReplayProcess = JobProcess[replay_jobs.Reply]

@@ -113,7 +113,7 @@ class NodeProcess:
 
     def open_viewer(self) -> None:
         """A window on the events socket. Nothing waits for it, and it may be closed at any time."""
-        command = python_command("simwire_harness.live.viewer:main", self.announcement.events_endpoint)
+        command = python_command("simwire_harness.windows.viewer:main", self.announcement.events_endpoint)
         self._children.start(Role.VIEWER, command, self._environment)
 
     def _launch(self, config: NodeConfig, token: str, *, last: bool) -> Announcement:

@@ -16,8 +16,8 @@ from simwire_bus.wire.messages import Status
 from simwire_harness.console import warn
 from simwire_harness.policy.spec import DEFAULT_TIMEOUT, LiveSession, PolicySpec, needs_oracle, policy_environment
 from simwire_harness.process.children import Children, Process, Role, how_it_ended
-from simwire_harness.process.evaluator import EvaluatorClient
 from simwire_harness.process.family_python import family_python
+from simwire_harness.process.harness_client import HarnessClient
 from simwire_harness.process.jobs import family_variables
 
 ERRORS_IN_A_ROW = 3
@@ -37,13 +37,13 @@ class PolicyChanged(SimwireError):
 
 @dataclass(frozen=True)
 class PolicySupervisor:
-    """There is an evaluator for each env. `watch` raises when the run cannot go on, and `on_status` hears how it goes.
+    """Each env has a client. `watch` raises when the run cannot go on, and `on_status` hears how it goes.
 
     `lease_s` is for a node that would outlive us: after that long without a word, it ends the episode itself.
     """
 
     children: Children
-    evaluators: Sequence[EvaluatorClient]
+    clients: Sequence[HarnessClient]
     policy: PolicySpec
     worker: int
     watch: Callable[[], None]
@@ -52,10 +52,10 @@ class PolicySupervisor:
 
     def play_schedule(self) -> None:
         """Start fresh policy processes until nothing is left: after a crash, and for each group of episodes."""
-        fruitless = [0] * len(self.evaluators)
-        run = self.evaluators[0].view()["run"]
+        fruitless = [0] * len(self.clients)
+        run = self.clients[0].view()["run"]
         grouped = any(slot.group for slot in run.schedule)
-        while self.evaluators[0].status()["remaining"]:
+        while self.clients[0].status()["remaining"]:
             if ERRORS_IN_A_ROW in fruitless:
                 raise SimwireError(f"stopped after {ERRORS_IN_A_ROW} errors in a row, to spend no more attempts")
             self._check_unchanged(scored=run.profile is not None)
@@ -96,11 +96,11 @@ class PolicySupervisor:
     def _start_policy(self, track: str, grouped: bool) -> Session:
         policy = self.policy
 
-        def open_session(evaluator: EvaluatorClient) -> str:
+        def open_session(client: HarnessClient) -> str:
             session = (policy.identity, ERRORS_IN_A_ROW, self.lease_s)
-            return evaluator.open(*session, credentials=policy.credentials, ask_again=policy.can_be_asked_again)
+            return client.open(*session, credentials=policy.credentials, ask_again=policy.can_be_asked_again)
 
-        nodes = [(each.endpoint, open_session(each)) for each in self.evaluators]
+        nodes = [(each.endpoint, open_session(each)) for each in self.clients]
         if policy.live:
             return policy.live.play(nodes, grouped)
         environment = policy_environment() | {ENDPOINT_VARIABLE: nodes[0][0], ACTOR_KEY_VARIABLE: nodes[0][1]}
@@ -118,7 +118,7 @@ class PolicySupervisor:
         reason = self._await_end(process)
         if isinstance(process, subprocess.Popen):
             self.children.stop(process, at_once=True)  # first, or a late answer could still start the next episode
-        return [_left_idle(evaluator, reason) for evaluator in self.evaluators]
+        return [_left_idle(client, reason) for client in self.clients]
 
     def _await_end(self, process: Session) -> str:
         """The policy is late only while all its nodes wait: until then, one env may be waiting for another's step."""
@@ -126,7 +126,7 @@ class PolicySupervisor:
         while True:
             ended = process.poll() is not None
             debugging = self.policy.pdb or (not isinstance(process, subprocess.Popen) and process.debugging)
-            statuses = [evaluator.status(untimed=debugging) for evaluator in self.evaluators]
+            statuses = [client.status(untimed=debugging) for client in self.clients]
             idle = min(status["idle_s"] for status in statuses)
             # A node or a whole job that was suspended for a while is not the policy's fault.
             waited = min(idle, waited + min(time.monotonic() - last_look, _LONGEST_POLL_SECONDS))
@@ -149,8 +149,8 @@ class PolicySupervisor:
                 time.sleep(_END_POLL_SECONDS)
 
 
-def _left_idle(evaluator: EvaluatorClient, reason: str) -> Status:
-    while (status := evaluator.status())["playing"]:
+def _left_idle(client: HarnessClient, reason: str) -> Status:
+    while (status := client.status())["playing"]:
         with suppress(Refusal):  # a last request was still on its way
-            evaluator.end_episode(status["playing"], reason, "policy")
+            client.end_episode(status["playing"], reason, "policy")
     return status

@@ -8,7 +8,7 @@ from simwire_bus.stored.summary.intervals import split
 from simwire_bus.stored.summary.schema import NOT_ATTEMPTED, Row
 from simwire_harness.console import counted, some_of
 from simwire_harness.results.rows import RUNNING
-from simwire_harness.run._continuing import Survey
+from simwire_harness.run._continuing import ContinuationPlan
 
 Again = Callable[[Path, Sequence[str]], str]
 """How to go on with the run in a folder, with these options switched on."""
@@ -16,7 +16,7 @@ _MOST_NAMED = 5
 
 
 def advice(
-    rows: Sequence[Row], survey: Survey, again: Callable[[Sequence[str]], str], *, retries: bool
+    rows: Sequence[Row], survey: ContinuationPlan, again: Callable[[Sequence[str]], str], *, retries: bool
 ) -> Iterator[str]:
     """`retries` says whether the track lets an episode that the infrastructure spoiled be played anew."""
     unfinished = [row for row in rows if row.success is None]
@@ -37,7 +37,7 @@ def advice(
         yield f"To play the other {counted(len(hopeful), 'episode')}: {command}"
 
 
-def _dead_end(row: Row, rows: Sequence[Row], survey: Survey) -> str | None:
+def _dead_end(row: Row, rows: Sequence[Row], survey: ContinuationPlan) -> str | None:
     """Why an episode can get no outcome. A group goes on from its first episode that has none, or not at all."""
     if row.group and row.end_reason == NOT_ATTEMPTED:
         row = next(each for each in rows if each.group == row.group and each.success is None)

@@ -21,7 +21,7 @@ from simwire_evidence.record.sealed import key_of
 
 
 @dataclass
-class Survey:
+class ContinuationPlan:
     """`refused` has the reason why the run cannot go on at a slot, by its name."""
 
     resumptions: list[Resumption] = field(default_factory=list)
@@ -33,8 +33,8 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Surveyor:
-    """`policy` is today's, if the evaluator knows it. `model_changes` say how its servers differ from before."""
+class ContinuationPlanner:
+    """`policy` is today's, if the harness knows it. `model_changes` say how its servers differ from before."""
 
     run: Run
     directory: RunDirectory
@@ -47,9 +47,9 @@ class Surveyor:
         """Under `--connect`, the node's command has already sealed what is in play."""
         return key_of(self.run)
 
-    def survey(self, attempts: Sequence[Attempt]) -> Survey:
+    def survey(self, attempts: Sequence[Attempt]) -> ContinuationPlan:
         """Each group is looked at where its outcomes end. A single episode is a group of one."""
-        found, latest = Survey(), {attempt.claim.slot.name: attempt for attempt in attempts}
+        found, latest = ContinuationPlan(), {attempt.claim.slot.name: attempt for attempt in attempts}
         for slots in split(self.run.schedule, lambda slot: slot.group or slot.name).values():
             earlier: list[Attempt] = []
             for slot in slots:

@@ -41,7 +41,7 @@ def _frame_bytes(plan: Plan, task: str, evidence: str) -> float:
     sizes = _BYTES_A_NOISY_PIXEL if "noise" in plan.conditions.levels else _BYTES_A_PIXEL
     return _EVENT_BYTES_A_CONTROL + sum(
         camera.width * camera.height * sizes[kind]
-        for camera in plan.cameras_of(task) * (plan.track.sight_of(task).frames != "on_request")
+        for camera in plan.cameras_of(task) * (plan.track.observation_of(task).frames != "on_request")
         for kind, kept in (
             ("video", evidence != "actions"),
             ("png", keeps_images),

@@ -18,7 +18,7 @@ from simwire_bus.wire.messages import Status
 from simwire_evidence.manifest import read_run
 from simwire_harness.policy.spec import PolicySpec
 from simwire_harness.process.children import Children
-from simwire_harness.process.evaluator import EvaluatorClient, token_from_environment
+from simwire_harness.process.harness_client import HarnessClient, token_from_environment
 from simwire_harness.process.node_process import Interrupted
 from simwire_harness.process.policy_supervisor import PolicySupervisor
 from simwire_harness.run._admission import Admission
@@ -37,8 +37,8 @@ def evaluate_on(
 ) -> tuple[int, Path]:
     """Play on the node at `endpoint`. Any settings among the options must be the node's own."""
     token = token_from_environment()
-    with EvaluatorClient(endpoint, token) as evaluator:
-        view = evaluator.view()
+    with HarnessClient(endpoint, token) as client:
+        view = client.view()
         run, recorded_in = view["run"], Path(view["output_dir"] or "")
         if run.settings.dev:
             raise UsageError("a development node has no schedule to evaluate: start `simwire serve` without --dev")
@@ -50,8 +50,8 @@ def evaluate_on(
         summary_in = _summary_folder(run, plan, recorded_in, options.output_dir)
         store = partial(_await_recorder, recorded_in)
         admission = Admission(run.profile, policy.identity, options.continue_, caller.again, connected=True)
-        admission.check(recorded_in, evaluator.attempts())
-        opened = OpenRun(plan, run, recorded_in, summary_in, lambda _: evaluator.attempts(), store, admission)
+        admission.check(recorded_in, client.attempts())
+        opened = OpenRun(plan, run, recorded_in, summary_in, lambda _: client.attempts(), store, admission)
         policy = opened.admit(policy)
         for broken in opened.survey().broken:
             if broken.latest.controls and broken.claim.policy:  # the node gives it only to the very same identity
@@ -73,13 +73,13 @@ def _play(
         if stopping.is_set():
             raise Interrupted
 
-    with EvaluatorClient(endpoint, token) as evaluator:
+    with HarnessClient(endpoint, token) as client:
         try:
             with Children() as children:
-                PolicySupervisor(children, [evaluator], policy, 0, watch, on_status, _LEASE_SECONDS).play_schedule()
+                PolicySupervisor(children, [client], policy, 0, watch, on_status, _LEASE_SECONDS).play_schedule()
         except Interrupted:
-            if playing := evaluator.status()["playing"]:
-                evaluator.end_episode(playing, "the evaluation was interrupted", "infrastructure")
+            if playing := client.status()["playing"]:
+                client.end_episode(playing, "the evaluation was interrupted", "infrastructure")
             raise
 
 

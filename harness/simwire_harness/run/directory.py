@@ -14,7 +14,7 @@ import msgspec
 from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.stored.files import check_writable
 from simwire_bus.stored.layout import RESULTS, RunDirectory, entries
-from simwire_bus.stored.presence import Mark, hosts_at_work
+from simwire_bus.stored.presence import Heartbeat, hosts_at_work
 from simwire_bus.stored.records import Attempt, fields_of
 from simwire_bus.stored.run import Run, differences
 from simwire_bus.stored.versioned import write_record
@@ -114,7 +114,7 @@ def occupied(root: Path) -> Iterator[None]:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise Occupied(f"another simwire is running in {root}: wait for it. {_ANOTHER}") from None
-        with closing(Mark(root / "run.lock")):  # on NFS, a folder's lock never reaches another host
+        with closing(Heartbeat(root / "run.lock")):  # on NFS, a folder's lock never reaches another host
             if hosts := hosts_at_work([root], note):
                 raise Occupied(f"another simwire is running in {root}, on {hosts[0]}: wait for it. {_ANOTHER}")
             yield

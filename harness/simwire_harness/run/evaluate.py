@@ -24,7 +24,7 @@ from simwire_evidence.manifest import read_run
 from simwire_harness.console import note, warn
 from simwire_harness.policy.spec import PolicySpec
 from simwire_harness.process.children import Children
-from simwire_harness.process.evaluator import EvaluatorClient
+from simwire_harness.process.harness_client import HarnessClient
 from simwire_harness.process.node_process import NodeProcess, WarmNodes
 from simwire_harness.process.policy_supervisor import PolicySupervisor
 from simwire_harness.run._disk_space import space_warning
@@ -61,12 +61,10 @@ def work(
             for node in nodes:
                 node.watch()
 
-        evaluators = [
-            stack.enter_context(EvaluatorClient(node.announcement.endpoint, token, node.watch)) for node in nodes
-        ]
-        PolicySupervisor(children, evaluators, job.policy, job.config.worker, watch, on_status).play_schedule()
-        for node, evaluator in zip(nodes, evaluators, strict=True):
-            if not evaluator.close_node():
+        clients = [stack.enter_context(HarnessClient(node.announcement.endpoint, token, node.watch)) for node in nodes]
+        PolicySupervisor(children, clients, job.policy, job.config.worker, watch, on_status).play_schedule()
+        for node, client in zip(nodes, clients, strict=True):
+            if not client.close_node():
                 warn("the node's close was not clean: see cleanup_error in summary.json")
             elif warm:
                 children.release(node.process)

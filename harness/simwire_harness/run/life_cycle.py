@@ -31,7 +31,7 @@ from simwire_harness.results.server_warnings import server_warnings
 from simwire_harness.results.summary import summarise
 from simwire_harness.run._admission import Admission, may_have_earned
 from simwire_harness.run._advice import Again, advice
-from simwire_harness.run._continuing import Survey, Surveyor
+from simwire_harness.run._continuing import ContinuationPlan, ContinuationPlanner
 from simwire_harness.run._hand_in import hand_in
 from simwire_harness.run.directory import plan_to_continue, take_directory
 from simwire_harness.run.storing import store_after_play, store_if_idle
@@ -75,11 +75,11 @@ class OpenRun:
     def ended(self) -> set[str]:
         return {attempt.claim.episode_id for attempt in self.attempts() if attempt.result}
 
-    def survey(self) -> Survey:
+    def survey(self) -> ContinuationPlan:
         """Where the run can go on, for the policy that was admitted."""
         today = (self._today.policy.identity, self._today.model_changes) if self._today else (None, [])
         directory = RunDirectory(self.recorded_in)
-        surveyor = Surveyor(self.run, directory, Ledger.of(self.plan, directory).is_out_of_time, *today)
+        surveyor = ContinuationPlanner(self.run, directory, Ledger.of(self.plan, directory).is_out_of_time, *today)
         return surveyor.survey(self.attempts())
 
     def admit(self, policy: PolicySpec, *, mending: bool = False) -> PolicySpec:

@@ -15,7 +15,7 @@ from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, TOKEN_VARIABLE
 from simwire_harness.console import say
 from simwire_harness.process.children import Children, how_it_ended
-from simwire_harness.process.evaluator import token_from_environment
+from simwire_harness.process.harness_client import token_from_environment
 from simwire_harness.process.node_process import Interrupted, NodeProcess
 from simwire_harness.run.life_cycle import Caller, open_run
 from simwire_harness.run.storing import withhold
@@ -63,7 +63,7 @@ def _run_node(config: NodeConfig, record: bool, stopping: threading.Event) -> li
         say(f"Actor key file: {key_file}")
         if token == generated:
             write_whole(private / "token", f"{token}\n".encode(), mode=0o600)
-            say(f"For the evaluator: export {TOKEN_VARIABLE}=$(cat {shlex.quote(str(private / 'token'))})")
+            say(f"For the harness: export {TOKEN_VARIABLE}=$(cat {shlex.quote(str(private / 'token'))})")
         endpoint, key = shlex.quote(node.announcement.endpoint), f"$(cat {shlex.quote(str(key_file))})"
         say(f"For a policy: export {ENDPOINT_VARIABLE}={endpoint} {ACTOR_KEY_VARIABLE}={key}")
         with suppress(Interrupted):

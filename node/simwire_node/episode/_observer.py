@@ -16,7 +16,7 @@ from simwire_node.spec.graphics import FrameRenderer
 from simwire_node.spec.looks import EpisodeLooks
 from simwire_node.spec.plan import Plan
 from simwire_node.spec.simulator import Round, Simulator
-from simwire_node.spec.words import EpisodeWords
+from simwire_node.spec.wording import EpisodeWords
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Observer:
         task, family, draw = claim.slot.task, plan.family, (plan.conditions.levels, claim.seed, claim.slot)
         self._looks = EpisodeLooks(*draw, family.graphics.surface_names)
         self._words = EpisodeWords(*draw, plan.track.schedule.tasks[task].instruction, family.paraphrases)
-        self._plan, self._sight, self._cameras = plan, plan.track.sight_of(task), plan.cameras_of(task)
+        self._plan, self._shown, self._cameras = plan, plan.track.observation_of(task), plan.cameras_of(task)
         self._every_control = plan.frame_every_control(task)
         self._asked: tuple[str, Round | None] = (self._words.instruction, None)
         self._renderer = renderer
@@ -77,7 +77,7 @@ class Observer:
 
     def observe(self, simulator: Simulator, *, asked: bool = False) -> Observation:
         """All that the track lets a policy see now. `asked` is for the `observe` verb."""
-        uncaptured = not self._every_control and self._sight.frames != "on_request"
+        uncaptured = not self._every_control and self._shown.frames != "on_request"
         if self._cameras and (asked or uncaptured):
             self._capture(simulator)
         view = self._render(self._pending[-1]) if self._pending else Pictures({}, {}, {})
@@ -86,7 +86,7 @@ class Observer:
             observation["round"] = _parts(self._asked[1])
         if view.depth:
             observation["depth"], observation["calibration"] = view.depth, view.calibration
-        if self._sight.state:
+        if self._shown.state:
             observation["state"] = self._pending[-1].state if self._pending else self._state(simulator)
         if self._plan.settings.oracle:
             truth = {"task": simulator.task, "native": simulator.observation.copy(), "success": simulator.success}
@@ -125,10 +125,11 @@ class Observer:
                 self._pending.clear()  # a renderer that failed once is not asked again
                 self._renderer.close()
                 raise
-        return frame.content
+        pictures: Pictures = frame.content
+        return pictures
 
     def _state(self, simulator: Simulator) -> dict[str, Array]:
-        return {name: np.array(field.read(simulator), np.float64) for name, field in self._sight.state.items()}
+        return {name: np.array(field.read(simulator), np.float64) for name, field in self._shown.state.items()}
 
 
 def _parts(present: Round) -> RoundParts:

@@ -55,7 +55,7 @@ class Context:
 
 
 class Turn(NamedTuple):
-    """What one policy call came to. `reward` is the evaluator's alone."""
+    """What one policy call came to. `reward` is the harness's alone."""
 
     observation: Observation | None = None
     executed: int = 0
@@ -340,7 +340,7 @@ class Episode:
 
     def _poisoned(self) -> Refusal:
         cause = self.result.error.message if self._context.candid and self.result and self.result.error else None
-        told = cause or "the episode ended in an infrastructure error; the evaluator has the cause"
+        told = cause or "the episode ended in an infrastructure error; the harness has the cause"
         return Refusal(Code.SIMULATOR_FAILED, told)
 
     def _start_event(self) -> EpisodeStart:

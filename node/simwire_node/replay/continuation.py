@@ -182,9 +182,7 @@ class Continuation:
     def _spoil(self, code: str, message: str) -> Refusal:
         if self.shown.phase is Phase.ACTIVE:
             self.shown.fail(Failure("infrastructure", code, message))
-        return Refusal(
-            Code.SIMULATOR_FAILED, "the episode ended in an infrastructure error; the evaluator has the cause"
-        )
+        return Refusal(Code.SIMULATOR_FAILED, "the episode ended in an infrastructure error; the harness has the cause")
 
     def _on_earlier_end(self, stored: Attempt, _claim: Claim, result: Result) -> None:
         """Whatever goes wrong in an earlier episode is the claimed one's error."""

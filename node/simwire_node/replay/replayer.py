@@ -52,8 +52,10 @@ def filmed(plan: Plan, name: str) -> Plan:
     if camera is None:
         raise UsageError(f"unknown camera {name[:80]!r}: choose one of {', '.join(camera.name for camera in views)}")
     tasks = plan.track.schedule.tasks
-    sights = {task: replace(plan.track.sight_of(task), cameras=(camera,), frames="every_control") for task in tasks}
-    track = replace(plan.track, observations=sights, protocol_ids={views[camera]: plan.protocol_id})
+    observations = {
+        task: replace(plan.track.observation_of(task), cameras=(camera,), frames="every_control") for task in tasks
+    }
+    track = replace(plan.track, observations=observations, protocol_ids={views[camera]: plan.protocol_id})
     return replace(
         plan,
         settings=replace(plan.settings, state_only_smoke=False, evidence="frames"),

@@ -26,7 +26,7 @@ _LATENCY_RESOLUTION_S = 0.005
 
 class Node:
     def __init__(
-        self, context: Context, log: EventLog, schedule: Attempts, gate: Gate, view: messages.EvaluatorView
+        self, context: Context, log: EventLog, schedule: Attempts, gate: Gate, view: messages.HarnessView
     ) -> None:
         self.closed = False
         self._context, self._plan, self._log = context, context.plan, log
@@ -64,7 +64,7 @@ class Node:
             reply = _error_reply(refusal)
         except (SimwireError, OSError) as error:
             self._problem = explain(error)
-            cause = self._problem if admitted.evaluator else "the evaluator has the cause"
+            cause = self._problem if admitted.has_token else "the harness has the cause"
             reply = _error_reply(Refusal(Code.UNAVAILABLE, f"the node cannot do that now: {cause}"))
         if (self._position(), self._awaits_reset) != position:
             self._last = (payload, reply)
@@ -75,7 +75,7 @@ class Node:
     def catch_up(self) -> None:
         """The work that waits for no request. Physics never moves here."""
         if self._lease.has_lapsed() and (episode := self._unfinished):
-            episode.fail(Failure("infrastructure", "interrupted", "the evaluator went silent"))
+            episode.fail(Failure("infrastructure", "interrupted", "the harness went silent"))
         began = time.monotonic()
         if self._episode and self._episode.catch_up():
             self._idle_since = time.monotonic()
@@ -123,17 +123,17 @@ class Node:
     def _dispatch(self, admitted: Admitted) -> Mapping[str, Any]:
         match admitted.request:
             case messages.Call() as call:
-                return self._call(self._redacted(call), admitted.evaluator)
+                return self._call(self._redacted(call), admitted.has_token)
             case messages.Reset() as request:
                 return self._reset(request)
             case messages.Describe() as request:
-                return self._describe(request, admitted.evaluator)
+                return self._describe(request, admitted.has_token)
             case messages.Open() as request:
                 return self._open(request)
-            case messages.Outcome() as request:
+            case messages.GetStatus() as request:
                 return self._status(request)
             case messages.Close():
-                return messages.Closed(clean=self.close("the evaluator closed the node"))
+                return messages.Closed(clean=self.close("the harness closed the node"))
         raise AssertionError("every verb has a handler")
 
     def _redacted(self, call: messages.Call) -> messages.Call:
@@ -142,7 +142,7 @@ class Node:
             call = replace(call, reason=self._redactor.text(call.reason))
         return replace(call, provider=self._redactor.text(call.provider)) if call.provider else call
 
-    def _describe(self, request: messages.Describe, evaluator: bool) -> messages.Description:
+    def _describe(self, request: messages.Describe, has_token: bool) -> messages.Description:
         plan, settings = self._plan, self._plan.settings
         episode, next_seq = self._position()
         latest = self._episode.claim.slot.task if self._episode else plan.tasks[0]
@@ -154,12 +154,12 @@ class Node:
             "dev": settings.dev,
             "scored": settings.profile is not None,
             "oracle": truths if settings.oracle else [],
-            "verbs": self._gate.verbs(evaluator),
+            "verbs": self._gate.verbs(has_token),
             "observation": plan.observation_of(task),
             "action": plan.action_contract(task),
             "limits": plan.limits_of(task),
             "bridge_presets": plan.bridge_presets,
-            "feedback": list(plan.track.sight_of(task).feedback),
+            "feedback": list(plan.track.observation_of(task).feedback),
             "episode": episode,
             "active": self._active is not None,
             "next_seq": next_seq,
@@ -169,7 +169,7 @@ class Node:
         if episodes:
             description["episodes"] = episodes
             description["training_seed"] = plan.training_seed
-        if evaluator:
+        if has_token:
             description["evaluator"] = self._view
         return description
 
@@ -242,10 +242,10 @@ class Node:
         self._log.check_room()
         return self._schedule.claim(request, self._session.policy, self._asked - self._replied)
 
-    def _call(self, call: messages.Call, evaluator: bool) -> messages.Progress:
+    def _call(self, call: messages.Call, has_token: bool) -> messages.Progress:
         episode, continuing = self._episode, self._continuing
         if continuing and call.episode == continuing.episode.claim.episode_id and not self._active:
-            return self._abort_waiting(continuing.episode, call, evaluator)
+            return self._abort_waiting(continuing.episode, call, has_token)
         if episode is None or call.episode != episode.claim.episode_id:
             raise Refusal(Code.OUT_OF_SEQUENCE, "episode must name the node's latest episode, as reset gave it")
         if episode.phase is Phase.ENDED:
@@ -253,32 +253,32 @@ class Node:
         if call.seq != episode.next_seq:
             raise Refusal(Code.OUT_OF_SEQUENCE, f"seq must be {episode.next_seq}, unless the last request is resent")
         if isinstance(call, messages.Abort) and call.source == "infrastructure":
-            if not evaluator:
-                raise Refusal(Code.FORBIDDEN, "only the evaluator may blame the infrastructure")
+            if not has_token:
+                raise Refusal(Code.FORBIDDEN, "only the harness may blame the infrastructure")
             episode.next_seq += 1
             episode.fail(Failure("infrastructure", "interrupted", call.reason[:MAX_TEXT_LENGTH]))
-            return self._progress(episode, Turn(), evaluator)
+            return self._progress(episode, Turn(), has_token)
         if continuing and not isinstance(call, messages.Abort):
-            progress = self._progress(episode, continuing.answer(call), evaluator)
+            progress = self._progress(episode, continuing.answer(call), has_token)
             return {**progress, "done": True, "diverged": True} if self._awaits_reset else progress
         wait = Wait(self._asked - self._replied, known=self.catch_up_unheard < _LATENCY_RESOLUTION_S)
-        return self._progress(episode, episode.play(call, wait), evaluator)
+        return self._progress(episode, episode.play(call, wait), has_token)
 
-    def _abort_waiting(self, episode: Episode, call: messages.Call, evaluator: bool) -> messages.Progress:
-        """A call for a continued episode that the policy is not in. Only the evaluator may end it."""
-        if not (evaluator and isinstance(call, messages.Abort)):
+    def _abort_waiting(self, episode: Episode, call: messages.Call, has_token: bool) -> messages.Progress:
+        """A call for a continued episode that the policy is not in. Only the harness may end it."""
+        if not (has_token and isinstance(call, messages.Abort)):
             raise Refusal(Code.EPISODE_OVER, "the episode has ended: reset starts the next")
         code = "aborted" if call.source == "policy" else "interrupted"
         episode.fail(Failure(call.source, code, call.reason[:MAX_TEXT_LENGTH]))
-        return self._progress(episode, Turn(), evaluator)
+        return self._progress(episode, Turn(), has_token)
 
-    def _progress(self, episode: Episode, turn: Turn, evaluator: bool) -> messages.Progress:
+    def _progress(self, episode: Episode, turn: Turn, has_token: bool) -> messages.Progress:
         result = episode.result
         feedback: dict[str, Any] = {}
         if result and not result.error:
             known = {**vars(result), "controls": result.counters.controls}
-            feedback = {name: known[name] for name in self._plan.track.sight_of(episode.claim.slot.task).feedback}
-        if evaluator and self._plan.settings.dev:
+            feedback = {name: known[name] for name in self._plan.track.observation_of(episode.claim.slot.task).feedback}
+        if has_token and self._plan.settings.dev:
             end_reason = result.end_reason if result else None
             feedback |= {"reward": turn.reward, "success": bool(result and result.success), "end_reason": end_reason}
         progress: messages.Progress = {
@@ -304,7 +304,7 @@ class Node:
             self._idle_since = time.monotonic()
         self._schedule.finish(claim, result)
 
-    def _status(self, request: messages.Outcome) -> messages.Status:
+    def _status(self, request: messages.GetStatus) -> messages.Status:
         if request.untimed and self._plan.settings.profile is None:
             self._schedule.untimed = True
             for episode in filter(None, (self._episode, self._unfinished)):

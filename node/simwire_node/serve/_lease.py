@@ -1,4 +1,4 @@
-"""Noticing that an evaluator has died, so that its episode is not left to run out as the policy's failure."""
+"""Noticing that the harness has died, so that its episode is not left to run out as the policy's failure."""
 
 import math
 import time

@@ -17,7 +17,7 @@ from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.records import Resumption
 from simwire_bus.stored.run import Run, Settings
 from simwire_bus.wire.channel import answer_jobs
-from simwire_bus.wire.messages import EvaluatorView
+from simwire_bus.wire.messages import HarnessView
 from simwire_node.attempts.ledger import Ledger
 from simwire_node.attempts.schedule import Attempts, FixedSchedule, FreePlay
 from simwire_node.episode.event_log import EventLog
@@ -75,7 +75,7 @@ def _serve(config: NodeConfig, token: str, stopping: threading.Event, announce: 
     directory = RunDirectory(config.output_dir) if config.output_dir else None
     sockets = Sockets(cleanup, config.port, config.ipc)
     runtime = _runtime(config.settings, config.worker)
-    eager = any(plan.track.sight_of(task).frames != "on_request" for task in plan.tasks)
+    eager = any(plan.track.observation_of(task).frames != "on_request" for task in plan.tasks)
     renderer = runtime.open_renderer(eager=eager)
     key = Ledger.of(plan, directory).make_key() if directory else None
     log = EventLog(sockets.publisher, directory.journals if directory else None, stopping, key)
@@ -86,7 +86,7 @@ def _serve(config: NodeConfig, token: str, stopping: threading.Event, announce: 
         schedule = FixedSchedule(run, plan, directory, config.resumptions)
     gate = Gate(token, plan.track.actions.verbs, dev=plan.settings.dev, key_file=config.key_file)
     folder = str(config.output_dir) if config.output_dir else None
-    view = EvaluatorView(events_endpoint=sockets.events_endpoint, output_dir=folder, run=config.run)
+    view = HarnessView(events_endpoint=sockets.events_endpoint, output_dir=folder, run=config.run)
     node = Node(Context(plan, config.run, runtime, renderer, log), log, schedule, gate, view)
     announce(Announcement(sockets.endpoint, sockets.events_endpoint, runtime.drawing))
     try:

@@ -9,7 +9,7 @@ import msgspec
 from simwire_bus.stored.records import Slot
 from simwire_bus.stored.run import Scoring
 from simwire_node.spec.tasks import Task
-from simwire_node.spec.track import Acting
+from simwire_node.spec.track import ActionRules
 
 INSTANCES, PRACTICES, EXAMS, STRATA = 3, 10, 5, 5
 GROUP = PRACTICES + EXAMS
@@ -17,7 +17,7 @@ EPISODES = INSTANCES * GROUP
 DECIMALS = 4
 EPISODE_SECONDS, TASK_SECONDS = 1800.0, 3600.0
 
-ACTING = Acting(may_clip=False, replan_interval=1)
+ACTION_RULES = ActionRules(may_clip=False, replan_interval=1)
 SCORING = Scoring(
     label=f"adaptation on {{tasks}}: {INSTANCES} instances each, of {PRACTICES} practice episodes and {EXAMS} exams",
     headline="groups",

@@ -37,7 +37,7 @@ class Lighting(NamedTuple):
     gain: Colour
 
 
-class Covering(NamedTuple):
+class SurfaceTexture(NamedTuple):
     """A surface's new pattern and colour. With no pattern it keeps its own, and the colour is a factor."""
 
     pattern: str | None
@@ -98,12 +98,12 @@ class EpisodeLooks:
         turn, lean = _rounded([turn * _TURN[level], lean * _LEAN[level]])
         return Lighting(turn, lean, _rounded(gain))
 
-    def _covering(self, surface: str, level: int) -> Covering:
+    def _covering(self, surface: str, level: int) -> SurfaceTexture:
         draws = self._draws(f"texture {surface}")
         hue, saturation, value, pattern = draws.random(), abs(_share(draws)), abs(_share(draws)), draws.random()
         patterns = {1: [None], 2: SUBTLE, 3: BOLD}[level]
         colour = colorsys.hsv_to_rgb(hue, saturation * _SATURATION[level], 1 if level == 1 else 0.8 * value)
-        return Covering(patterns[int(pattern * len(patterns))], _rounded(colour))
+        return SurfaceTexture(patterns[int(pattern * len(patterns))], _rounded(colour))
 
     def _sensor(self, level: int) -> Sensor:
         return Sensor(*_SENSORS[level], int(self._draws("noise").random() * 2**32))

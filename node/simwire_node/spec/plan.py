@@ -15,7 +15,7 @@ from simwire_bus.stored.run import Orientation, Run, Scoring, Settings
 from simwire_bus.wire.limits import MAX_CHUNK
 from simwire_node.spec.camera import Camera
 from simwire_node.spec.family import Family
-from simwire_node.spec.simulator import Placement, Simulator
+from simwire_node.spec.simulator import EpisodeSpec, Simulator
 from simwire_node.spec.track import Track
 
 
@@ -84,11 +84,11 @@ class Plan:
         return tuple(dict.fromkeys(camera for task in self.tasks for camera in self.cameras_of(task)))
 
     def cameras_of(self, task: str) -> tuple[Camera, ...]:
-        return () if self.settings.state_only_smoke else self.track.sight_of(task).cameras
+        return () if self.settings.state_only_smoke else self.track.observation_of(task).cameras
 
     def frame_every_control(self, task: str) -> bool:
         """Otherwise only the frames that a policy is sent are drawn."""
-        wanted = self.track.sight_of(task).frames == "every_control" and self.settings.evidence != "actions"
+        wanted = self.track.observation_of(task).frames == "every_control" and self.settings.evidence != "actions"
         return wanted and bool(self.cameras_of(task))
 
     def budgets_of(self, task: str) -> Budgets:
@@ -116,7 +116,7 @@ class Plan:
         return self.observation_of(self.tasks[0])
 
     def observation_of(self, task: str) -> ObservationContract:
-        sight = self.track.sight_of(task)
+        shown = self.track.observation_of(task)
         return {
             "cameras": {
                 c.name: {
@@ -127,8 +127,8 @@ class Plan:
                 }
                 for c in self.cameras_of(task)
             },
-            "images": "on_request" if sight.frames == "on_request" else "always",
-            "state": {name: list(field.shape) for name, field in sight.state.items()},
+            "images": "on_request" if shown.frames == "on_request" else "always",
+            "state": {name: list(field.shape) for name, field in shown.state.items()},
         }
 
     def actions_of(self, task: str) -> ActionSpace:
@@ -197,5 +197,5 @@ class Plan:
 
     def build(self, slot: Slot, seed: int) -> Simulator:
         task, literal = self.track.schedule.tasks[slot.task], self.settings.construction == "literal"
-        builder: Callable[[Placement], Simulator] = pkgutil.resolve_name(self.track.builder)
-        return builder(Placement(task, slot, seed, self.track.actions.dtype, literal))
+        builder: Callable[[EpisodeSpec], Simulator] = pkgutil.resolve_name(self.track.builder)
+        return builder(EpisodeSpec(task, slot, seed, self.track.actions.dtype, literal))

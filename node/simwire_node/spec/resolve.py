@@ -9,9 +9,9 @@ from typing import Any
 from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.stored.records import Budgets
 from simwire_bus.stored.run import Run, Settings, differences
+from simwire_node.spec.conditions import apply_conditions
 from simwire_node.spec.excerpt import excerpt_of, groups_of
 from simwire_node.spec.family import find_track
-from simwire_node.spec.imposing import impose
 from simwire_node.spec.plan import Plan
 from simwire_node.spec.shard import Shard
 from simwire_node.spec.track import Track
@@ -34,8 +34,8 @@ def resolve(settings: Settings) -> Plan:
     if settings.clip_actions and not track.actions.may_clip:
         raise UsageError(f"the {track.name} track never clips an action: leave out --clip-actions")
     seed, budgets = _seed(settings, track, episodes), _budgets(settings, track, tasks)
-    conditions, track = impose(settings, family, track, tasks)
-    if not settings.state_only_smoke and any(track.sight_of(name).cameras for name in schedule.tasks):
+    conditions, track = apply_conditions(settings, family, track, tasks)
+    if not settings.state_only_smoke and any(track.observation_of(name).cameras for name in schedule.tasks):
         family.require_renderer(settings.renderer)
     if settings.geometry and not family.has_geometry:
         raise UsageError(f"the {family.name} family has no geometry truth: leave out --geometry")
@@ -52,7 +52,7 @@ def resolve(settings: Settings) -> Plan:
         episodes=(excerpt and excerpt.episodes) or episodes,
         instances=",".join(map(str, excerpt.instances)) if excerpt and excerpt.instances else None,
         image_orientation=orientation,
-        renderer=settings.renderer if any(track.sight_of(name).cameras for name in schedule.tasks) else "native",
+        renderer=settings.renderer if any(track.observation_of(name).cameras for name in schedule.tasks) else "native",
         clip_actions=settings.clip_actions and track.actions.clip == "none",
         shard=str(shard) if shard and shard.total > 1 else None,
         profile=_profile(settings),

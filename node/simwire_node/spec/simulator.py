@@ -14,7 +14,7 @@ from simwire_node.spec.camera import Camera
 from simwire_node.spec.tasks import Task
 
 
-class Placement(NamedTuple):
+class EpisodeSpec(NamedTuple):
     """Which episode to build, the dtype of its actions, and whether to build it by the reference procedure."""
 
     task: Task
@@ -57,10 +57,10 @@ class Simulator(ABC):
     round: Round | None = None
     """Set by a task that asks for one thing after another. `instruction` follows it."""
 
-    def __init__(self, placement: Placement) -> None:
-        self.placement = placement
-        self.task = placement.task.name
-        self._instruction = placement.task.instruction
+    def __init__(self, spec: EpisodeSpec) -> None:
+        self.spec = spec
+        self.task = spec.task.name
+        self._instruction = spec.task.instruction
 
     @property
     def instruction(self) -> str:
@@ -92,7 +92,7 @@ class Simulator(ABC):
 
     def hold_action(self) -> ArrayLike:
         """The action that keeps the robot where `reset` left it. Override it if an absolute column's value varies."""
-        return self.placement.task.actions.hold
+        return self.spec.task.actions.hold
 
     def settle(self) -> Transition:
         """One setup control, which must not end the episode."""

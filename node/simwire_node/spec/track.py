@@ -80,7 +80,7 @@ class StateField(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sight:
+class ObservationSpec:
     """What a policy is shown."""
 
     cameras: tuple[Camera, ...]
@@ -93,7 +93,7 @@ class Sight:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Acting:
+class ActionRules:
     """How a policy's calls are taken. `may_clip` offers `--clip-actions`."""
 
     verbs: tuple[str, ...] = ("describe", "reset", "step", "stop", "abort")
@@ -132,20 +132,20 @@ class Track:
     protocol_ids: Mapping[Orientation, str]
     """One for each image orientation that the track offers. The first is the default."""
     builder: str
-    """`module:callable` that makes a Simulator of a Placement. It is a name so that a track loads no simulator."""
+    """`module:callable` that makes a Simulator of a EpisodeSpec. It is a name so that a track loads no simulator."""
     schedule: Schedule
-    observation: Sight
-    actions: Acting = field(default_factory=Acting)
+    observation: ObservationSpec
+    actions: ActionRules = field(default_factory=ActionRules)
     clock: Clock
     scoring: Scoring
     hand_in: HandIn | None = None
-    observations: Mapping[str, Sight] = field(default_factory=dict)
+    observations: Mapping[str, ObservationSpec] = field(default_factory=dict)
     clocks: Mapping[str, Clock] = field(default_factory=dict)
     """These two are by task, for the tasks that `observation` or `clock` does not hold for."""
     earlier: tuple["Track", ...] = ()
     """The versions that this one replaces, oldest first. Stored runs replay and continue under theirs, as `name@1`."""
 
-    def sight_of(self, task: str) -> Sight:
+    def observation_of(self, task: str) -> ObservationSpec:
         return self.observations.get(task, self.observation)
 
     def clock_of(self, task: str) -> Clock:

@@ -13,7 +13,7 @@ import pytest
 from simwire_bus.stored import presence
 from simwire_bus.stored.journal import JournalWriter, Record
 from simwire_bus.stored.layout import RunDirectory
-from simwire_bus.stored.presence import Mark, hosts_at_work, is_held, try_hold
+from simwire_bus.stored.presence import Heartbeat, hosts_at_work, is_held, try_hold
 from simwire_evidence.record.ingest import ingest
 from tests.support import REPOSITORY
 
@@ -61,7 +61,7 @@ def test_a_journal_is_left_to_the_recorder_of_another_host_that_has_it(run):
 
 
 def test_on_the_holders_own_host_its_death_shows_at_once(tmp_path):
-    with closing(Mark(tmp_path / "a.lock")):
+    with closing(Heartbeat(tmp_path / "a.lock")):
         assert not is_held(tmp_path / "a.lock")
 
 

@@ -94,46 +94,46 @@ def lose_the_device():
     raise RuntimeError("device lost")
 
 
-def tampered(placement, **attributes):
-    simulator = from_goal_pool(placement)
+def tampered(spec, **attributes):
+    simulator = from_goal_pool(spec)
     vars(simulator.env).update(attributes)
     return simulator
 
 
-def succeeding_at(placement, control):
+def succeeding_at(spec, control):
     def evaluate_state(*_):
         return 0.0, {"success": float(simulator.env.curr_path_length == control + 1)}
 
-    simulator = tampered(placement, evaluate_state=evaluate_state)
+    simulator = tampered(spec, evaluate_state=evaluate_state)
     return simulator
 
 
-def solved_by_setup(placement):
-    return succeeding_at(placement, 0)
+def solved_by_setup(spec):
+    return succeeding_at(spec, 0)
 
 
-def solved_by_third_control(placement):
-    return succeeding_at(placement, 3)
+def solved_by_third_control(spec):
+    return succeeding_at(spec, 3)
 
 
-def with_another_frame_skip(placement):
-    return tampered(placement, frame_skip=4)
+def with_another_frame_skip(spec):
+    return tampered(spec, frame_skip=4)
 
 
-def with_goal_iteration(placement):
-    return tampered(placement, iterate_goal_position=lambda: None)
+def with_goal_iteration(spec):
+    return tampered(spec, iterate_goal_position=lambda: None)
 
 
-def failing_in_second_control(placement):
+def failing_in_second_control(spec):
     def evaluate_state(*_):
         return lose_the_device() if simulator.env.curr_path_length == 3 else (0.0, {"success": 0.0})
 
-    simulator = tampered(placement, evaluate_state=evaluate_state)
+    simulator = tampered(spec, evaluate_state=evaluate_state)
     return simulator
 
 
-def failing_to_close(placement):
-    simulator = from_goal_pool(placement)
+def failing_to_close(spec):
+    simulator = from_goal_pool(spec)
     simulator.close = lose_the_device
     return simulator
 

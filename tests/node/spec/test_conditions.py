@@ -13,7 +13,7 @@ from simwire_node.spec.family import all_tracks
 from simwire_node.spec.looks import EpisodeLooks
 from simwire_node.spec.resolve import resolve
 from simwire_node.spec.simulator import Round
-from simwire_node.spec.words import EpisodeWords, read_paraphrases
+from simwire_node.spec.wording import EpisodeWords, read_paraphrases
 
 CLEAN = resolve(Settings())
 SLOT = Slot("reach-v3", 0, "easy")

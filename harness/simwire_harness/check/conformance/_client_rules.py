@@ -12,7 +12,7 @@ from simwire_bus.wire.codec import check_size, decode, decode_request, encode
 from simwire_bus.wire.sockets import Socket, connect, new_socket
 from simwire_harness.check.conformance._verdicts import RuleResult
 from simwire_harness.process.children import Process, how_it_ended
-from simwire_harness.process.evaluator import EvaluatorClient
+from simwire_harness.process.harness_client import HarnessClient
 
 LATE = "resends the same bytes when a reply is late, and discards the late reply"
 LOST = "resends the same bytes when a reply is lost"
@@ -35,7 +35,7 @@ class _Withheld:
 class Relay:
     """The first reset's reply is lost, the first call's is late, and the second episode is ended from outside."""
 
-    evaluator: EvaluatorClient
+    client: HarnessClient
     front: Socket = field(default_factory=lambda: new_socket(zmq.ROUTER))
     _back: Socket = field(default_factory=lambda: new_socket(zmq.REQ))
     _results: dict[str, str] = field(default_factory=dict)
@@ -48,7 +48,7 @@ class Relay:
 
     def __post_init__(self) -> None:
         self.front.bind("tcp://127.0.0.1:*")
-        connect(self._back, self.evaluator.endpoint)
+        connect(self._back, self.client.endpoint)
 
     def close(self) -> None:
         self.front.close()
@@ -92,8 +92,8 @@ class Relay:
             self._results[VALID] = f"a request got {refusal.code}: {refusal}"
             return False
         verb, resent = _verb_of(request), self._settle(request)
-        if verb in _CALLS and self._episodes == _CUT_EPISODE and (playing := self.evaluator.status()["playing"]):
-            self.evaluator.end_episode(playing, "a conformance check", "infrastructure")
+        if verb in _CALLS and self._episodes == _CUT_EPISODE and (playing := self.client.status()["playing"]):
+            self.client.end_episode(playing, "a conformance check", "infrastructure")
             self._cut = True
         self._back.send_multipart(request)
         while not self._back.poll(100):
@@ -126,7 +126,7 @@ class Relay:
         code = None if reply["ok"] else reply["error"]["code"]
         self._stepped |= code is None and verb == "step"
         if code is None and verb == "reset":
-            self._episodes = self.evaluator.status()["started"]
+            self._episodes = self.client.status()["started"]
             if self._cut:
                 self._results[CUT] = ""
         elif code == Code.SCHEDULE_DONE:

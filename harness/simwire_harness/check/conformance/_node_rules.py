@@ -24,7 +24,7 @@ _PLAYING: list[Rule] = []
 
 def check_node(probe: Probe, node: Description, *, play: bool) -> Iterator[RuleResult]:
     if "evaluator" in node:
-        raise UsageError("that key is the evaluator's token, and the rules are for an actor key")
+        raise UsageError("that key is the harness's token, and the rules are for an actor key")
     obstacle = _obstacle(node, play)
     probe.alone = not node["active"]
     for rule in (*_HARMLESS, *_PLAYING):

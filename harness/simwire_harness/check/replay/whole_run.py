@@ -94,8 +94,8 @@ def draw_videos(directory: RunDirectory, rows: Sequence[Row], page_in: Path) -> 
 
 def _seen_by(camera: str, chosen: dict[str, Manifest], plan: Plan) -> dict[str, Manifest]:
     """A camera that only some of the track's tasks have, such as a second wrist's, is not in the others' scenes."""
-    sights = {task: plan.track.sight_of(task) for task in plan.track.schedule.tasks}
-    owners = [task for task, sight in sights.items() if any(each.name == camera for each in sight.cameras)]
+    observations = {task: plan.track.observation_of(task) for task in plan.track.schedule.tasks}
+    owners = [task for task, shown in observations.items() if any(each.name == camera for each in shown.cameras)]
     kept = {name: m for name, m in chosen.items() if not owners or (m.start and m.start.claim.slot.task in owners)}
     if chosen and not kept:
         raise UsageError(f"only {some_of(owners, 10)} have the camera {camera}: choose another --camera")

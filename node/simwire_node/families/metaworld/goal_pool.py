@@ -57,8 +57,9 @@ def _draw(benchmark: str, seed: int) -> Pool:
     """A draw is repeated only if its own numbers lie too close, so it depends on no shape, motion or observation."""
     from unittest.mock import patch
 
-    bare = {"_initialize_simulation": _bare_model, "_reset_hand": _place_hand, "_get_obs": lambda _: np.zeros(39)}
-    with patch.multiple(SawyerXYZEnv, **bare):
+    with patch.multiple(
+        SawyerXYZEnv, _initialize_simulation=_bare_model, _reset_hand=_place_hand, _get_obs=lambda _: np.zeros(39)
+    ):
         drawn = _BENCHMARKS[benchmark](seed=seed) if benchmark in _BENCHMARKS else metaworld.MT1(benchmark, seed=seed)
     pool: Pool = {}
     for task in drawn.train_tasks:

@@ -2,7 +2,7 @@
 
 import importlib
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -19,6 +19,9 @@ from simwire_node.families.metaworld import FAMILY
 from simwire_node.families.metaworld.catalog import ACTIONS
 from simwire_node.families.metaworld.tracks.plus import INSTANCES, PRIVILEGED
 from simwire_node.spec.resolve import resolve
+
+if TYPE_CHECKING:
+    from simwire_node.mujoco.simulator import MujocoSimulator
 
 Native = NDArray[np.float64]
 _SIZE, _HORIZON = len(ACTIONS.columns), PRIVILEGED.clock.horizon
@@ -43,12 +46,12 @@ class PrivilegedEnv(gym.Env[Native, ArrayLike]):
     @property
     def model(self) -> Any:
         """MuJoCo's MjModel. Each reset makes a new one."""
-        return self._player.simulator.model
+        return cast("MujocoSimulator", self._player.simulator).model
 
     @property
     def data(self) -> Any:
         """MuJoCo's MjData. Each reset makes a new one. What is written to it is not handed in."""
-        return self._player.simulator.data
+        return cast("MujocoSimulator", self._player.simulator).data
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Native, dict[str, Any]]:
         """Go back to the one initial state, whatever the seed, and forget the actions so far."""

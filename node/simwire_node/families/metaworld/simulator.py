@@ -13,7 +13,7 @@ from simwire_node.families.metaworld._geometry import read_geometry
 from simwire_node.families.metaworld.catalog import ACTIONS
 from simwire_node.mujoco.simulator import MujocoSimulator, MujocoState
 from simwire_node.spec.camera import Camera
-from simwire_node.spec.simulator import Placement, Transition
+from simwire_node.spec.simulator import EpisodeSpec, Transition
 
 TICKS_PER_CONTROL = 5
 _STALE_M = 0.001
@@ -32,14 +32,14 @@ class MetaWorld(MujocoSimulator):
     """In an env of a multi-task benchmark: the place of the 1 in the one-hot vector that Meta-World would append."""
 
     def __init__(
-        self, placement: Placement, env: Any, begin: Callable[[], Any], owner: Any = None, **details: Any
+        self, spec: EpisodeSpec, env: Any, begin: Callable[[], Any], owner: Any = None, **details: Any
     ) -> None:
-        super().__init__(placement)
+        super().__init__(spec)
         self._wrapped, self._begin, self._owner, self._details = env, begin, owner or env, details
         self.env = env.unwrapped
         self.model, self.data = self.env.model, self.env.data
         self._first_data: Any = None
-        self.last_action: NDArray[Any] = np.array(ACTIONS.hold, placement.dtype)
+        self.last_action: NDArray[Any] = np.array(ACTIONS.hold, spec.dtype)
 
     def reset(self) -> dict[str, Any]:
         self._check_constants()
@@ -49,7 +49,7 @@ class MetaWorld(MujocoSimulator):
 
     def step(self, action: ArrayLike) -> Transition:
         """One native control, in the track's dtype: 5 ticks of 2.5 ms."""
-        self.last_action = np.array(action, dtype=self.placement.dtype)
+        self.last_action = np.array(action, dtype=self.spec.dtype)
         self.observation, reward, terminated, truncated, info = self._wrapped.step(self.last_action.copy())
         self.success = bool(info["success"] == 1)
         return Transition(float(reward), self.success, TICKS_PER_CONTROL, bool(terminated), bool(truncated))

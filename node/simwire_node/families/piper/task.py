@@ -22,7 +22,7 @@ from simwire_node.families.piper.set_ups import SINGLE, Gains, SetUp
 from simwire_node.spec import adaptation
 from simwire_node.spec.digests import MODEL_GRID, STATE_GRID, digest, model_numbers
 from simwire_node.spec.geometry import body_kinds, geometry_record
-from simwire_node.spec.simulator import Placement, Round, Simulator, Transition
+from simwire_node.spec.simulator import EpisodeSpec, Round, Simulator, Transition
 
 OUT_OF_TIME = "time ran out"
 _LOOKS = ("geom_rgba", "mat_rgba", "mat_texrepeat", "light_dir", "light_diffuse")
@@ -100,8 +100,8 @@ class PiperTask(Simulator):
         """Places that geometry truth should name, such as a `goal`."""
         return {}
 
-    def __init__(self, placement: Placement, drawn: Drawn) -> None:
-        super().__init__(placement)
+    def __init__(self, spec: EpisodeSpec, drawn: Drawn) -> None:
+        super().__init__(spec)
         self.drawn = copy.deepcopy(drawn)
         self._constant = {
             *vars(self),
@@ -182,9 +182,7 @@ class PiperTask(Simulator):
     @property
     def observation(self) -> Vector:  # type: ignore[override]
         """The joint angles of the arms, MuJoCo's `qpos` and `qvel`, and last the episode's number in its task."""
-        return np.concatenate(
-            [self.measure("joint_pos"), self.data.qpos, self.data.qvel, [self.placement.slot.episode]]
-        )
+        return np.concatenate([self.measure("joint_pos"), self.data.qpos, self.data.qvel, [self.spec.slot.episode]])
 
     def geometry(self) -> dict[str, Any]:
         robot = np.isin(np.arange(self.model.nbody), self.engine.bodies("robot"))

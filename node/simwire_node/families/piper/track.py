@@ -9,7 +9,7 @@ from simwire_node.families.piper.bank.record import bank_sha256, shipped_bank
 from simwire_node.families.piper.set_ups import MEASUREMENTS, SET_UPS, SINGLE, SetUp
 from simwire_node.spec import adaptation
 from simwire_node.spec.tasks import Task
-from simwire_node.spec.track import Clock, Schedule, Sight, StateField, Track
+from simwire_node.spec.track import Clock, ObservationSpec, Schedule, StateField, Track
 
 TASKS = {name: saved.declared.as_task(name) for name, saved in shipped_bank().items()}
 
@@ -21,10 +21,10 @@ def _groups(tasks: Sequence[Task], _episodes: int) -> list[Slot]:
     return slots
 
 
-def _sight(set_up: SetUp) -> Sight:
+def _sight(set_up: SetUp) -> ObservationSpec:
     names = {measurement: set_up.names(measurement) for measurement in MEASUREMENTS}
     state = {key: StateField((len(names[key]),), methodcaller("measure", key), names[key]) for key in names}
-    return Sight(cameras=set_up.cameras, state=state, feedback=("success", "controls", "points", "reason"))
+    return ObservationSpec(cameras=set_up.cameras, state=state, feedback=("success", "controls", "points", "reason"))
 
 
 _SIGHTS = {name: _sight(set_up) for name, set_up in SET_UPS.items()}
@@ -42,7 +42,7 @@ PIPER = Track(
     ),
     observation=_SIGHTS[SINGLE.name],
     observations={name: _SIGHTS[task.bucket] for name, task in TASKS.items() if task.bucket != SINGLE.name},
-    actions=adaptation.ACTING,
+    actions=adaptation.ACTION_RULES,
     clock=_CLOCK,
     clocks={
         name: replace(_CLOCK, horizon=saved.declared.horizon, task_seconds=saved.declared.task_seconds)

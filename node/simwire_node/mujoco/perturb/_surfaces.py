@@ -1,4 +1,4 @@
-"""Covering the table, the floor and the walls."""
+"""SurfaceTexture the table, the floor and the walls."""
 
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -6,7 +6,7 @@ from typing import Any
 
 import mujoco
 
-from simwire_node.spec.looks import PATTERNS, Covering
+from simwire_node.spec.looks import PATTERNS, SurfaceTexture
 
 _GEOM, _CAPSULE = int(mujoco.mjtObj.mjOBJ_GEOM), int(mujoco.mjtGeom.mjGEOM_CAPSULE)
 
@@ -24,7 +24,7 @@ def surface_materials(model: Any, surfaces: Mapping[str, Sequence[str]]) -> dict
 class CoveredSurfaces:
     """A pattern is a material of the swatches, which a renderer numbers after the model's own."""
 
-    def __init__(self, drawn: Mapping[str, Covering], model: Any, materials: Mapping[int, str]) -> None:
+    def __init__(self, drawn: Mapping[str, SurfaceTexture], model: Any, materials: Mapping[int, str]) -> None:
         self._coverings = {material: drawn[surface] for material, surface in materials.items()}
         self._first_swatch = model.nmat
         self._material_of = model.geom_matid.tolist()

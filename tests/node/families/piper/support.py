@@ -7,7 +7,7 @@ from simwire_node.families.piper.bank.builder import declaration_of
 from simwire_node.families.piper.experts.skills.script import Witness
 from simwire_node.families.piper.set_ups import OPEN
 from simwire_node.families.piper.task import PiperTask
-from simwire_node.spec.simulator import Placement
+from simwire_node.spec.simulator import EpisodeSpec
 
 
 class Puppet(Witness):
@@ -19,7 +19,7 @@ class Puppet(Witness):
 
 def idle(task, seconds):
     """Let time pass with the arms still and the grippers open, or until the episode ends."""
-    space = task.placement.task.actions
+    space = task.spec.task.actions
     for _ in range(round(seconds * task.HZ)):
         if task.reason is None:
             task.step(np.array([OPEN if name in space.absolute else 0.0 for name in space.columns]))
@@ -35,6 +35,6 @@ def sandbox(build=lambda stage: None, **members):
     usual = {"INSTRUCTION": "Play", "SECONDS": 600, "start": lambda self: None, "grade": lambda self: None}
     kind = type("Sandbox", (PiperTask,), {**usual, "build": lambda self, stage: build(stage), **members})
     declared = declaration_of(kind).as_task("sandbox")
-    task = kind(Placement(declared, Slot("sandbox", 0, declared.bucket), 0, "float32", False), {"looks": 0})
+    task = kind(EpisodeSpec(declared, Slot("sandbox", 0, declared.bucket), 0, "float32", False), {"looks": 0})
     task.reset()
     return task

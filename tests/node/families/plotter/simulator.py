@@ -10,7 +10,7 @@ class Plotter(Simulator):
 
     def reset(self):
         self.pen = np.array([8.0, 8.0])
-        self.dot = np.random.default_rng([self.placement.seed, self.placement.slot.episode]).integers(14, 24, 2)
+        self.dot = np.random.default_rng([self.spec.seed, self.spec.slot.episode]).integers(14, 24, 2)
         self.observation = np.append(self.pen, self.dot)
         self._paper = np.empty((32, 48, 3), np.uint8)
         return {"goal": self.dot.astype(float).tolist()}

@@ -70,7 +70,7 @@ def test_it_is_continued_delayed_verified_replayed_compared_and_exported(tmp_pat
 
 def test_its_node_loads_nothing_beyond_the_base_install():
     script = (
-        "import sys, simwire_node.serve.launch, simwire_node.serve.upkeep, simwire_node.replay.jobs;"
+        "import sys, simwire_node.serve.launch, simwire_node.serve.setup_jobs, simwire_node.replay.jobs;"
         "from simwire_node.episode.offline import Player; from simwire_node.spec.resolve import Settings, resolve;"
         "assert Player(resolve(Settings(track='plotter', perturb='noise')), pixels=True).begin()['images'];"
         "assert not {'mujoco', 'numba', 'gymnasium', 'metaworld', 'av', 'PIL'} & set(sys.modules)"

@@ -13,7 +13,7 @@ from simwire_node.mujoco.graphics import MujocoGraphics
 from simwire_node.spec.camera import Camera, Orbit
 from simwire_node.spec.family import DatasetNames, Family
 from simwire_node.spec.tasks import Catalog, Task
-from simwire_node.spec.track import Clock, Schedule, Sight, StateField, Track
+from simwire_node.spec.track import Clock, ObservationSpec, Schedule, StateField, Track
 
 FLAT = ActionSpace(("east", "north"), hz=20, hold=(0.0, 0.0), low=-2.0, high=2.0)
 FLYING = ActionSpace(("east", "north", "up"), hz=10, hold=(0.0, 0.0, 0.0))
@@ -32,7 +32,9 @@ TOY = Track(
     protocol_ids={"native": "toy-1/rgb96x64/control12/v1"},
     builder=f"{__name__}.simulator:Puck",
     schedule=Schedule(tasks=TASKS, episodes=2, any_seed=True),
-    observation=Sight(cameras=(ABOVE,), state={"puck": StateField((2,), lambda puck: puck.data.qpos[:2], "xy")}),
+    observation=ObservationSpec(
+        cameras=(ABOVE,), state={"puck": StateField((2,), lambda puck: puck.data.qpos[:2], "xy")}
+    ),
     clock=Clock(horizon=12),
     scoring=Scoring(label="toys: {tasks} with {episodes} each", headline="buckets", cluster="episode"),
 )
@@ -59,7 +61,7 @@ GAMES = Track(
     schedule=Schedule(tasks={"nudge": TASKS["nudge"], "tour": TOUR}, layout=_two_groups, episodes=4),
     observation=replace(TOY.observation, feedback=_TOLD),
     observations={
-        "tour": Sight(
+        "tour": ObservationSpec(
             cameras=(ABOVE, *(Camera(f"from{turn}", 96, 64, orbit=Orbit((0, 0, 0), 2, turn, -40)) for turn in (0, 90))),
             state={"puck": StateField((3,), lambda puck: puck.data.qpos)},
             feedback=_TOLD,

@@ -31,16 +31,16 @@ SCENE = """
 class Puck(MujocoSimulator):
     """An action is a velocity. The points are the share of the way that is behind the puck."""
 
-    def __init__(self, placement):
-        super().__init__(placement)
+    def __init__(self, spec):
+        super().__init__(spec)
         self.model = mujoco.MjModel.from_xml_string(SCENE.format(colour=".5 .5 .6 1"))
         if os.environ.get("TOY_FLAW") == "unsampled":
             self.model.vis.quality.offsamples = 0
         self.data = mujoco.MjData(self.model)
-        self._ticks = 100 // placement.task.actions.hz
+        self._ticks = 100 // spec.task.actions.hz
 
     def reset(self):
-        angle = np.random.default_rng([self.placement.seed, self.placement.slot.episode]).uniform(0, 2 * np.pi)
+        angle = np.random.default_rng([self.spec.seed, self.spec.slot.episode]).uniform(0, 2 * np.pi)
         self._way = 0.3 if self.task == "nudge" else 0.7
         self._mark = self.model.site("mark").pos[:] = self._way * np.array([np.cos(angle), np.sin(angle), 0])
         self._grade()
@@ -81,7 +81,7 @@ class Game(Puck):
         super()._grade()
         self.reason = "on the mark" if self.success else "short of the mark"
         if self.task == "tour":
-            self.round = Round(self.placement.task.instruction, f"Now mark {self.controls // 2}.", self.controls // 2)
+            self.round = Round(self.spec.task.instruction, f"Now mark {self.controls // 2}.", self.controls // 2)
 
 
 class Toll(Puck):

@@ -15,8 +15,8 @@ from simwire_bus.stored.events import NativeStart
 from simwire_bus.stored.run import Settings
 from simwire_bus.wire.messages import Step
 from simwire_harness.check.conformance.checks import node_at
-from simwire_harness.live._keymap import Commands
 from simwire_harness.report.clip import write_clip
+from simwire_harness.windows._keymap import Commands
 from simwire_node.episode.offline import Player
 from simwire_node.spec.family import all_tracks
 from simwire_node.spec.resolve import resolve

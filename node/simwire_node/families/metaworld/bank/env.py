@@ -15,16 +15,16 @@ from simwire_node.families.metaworld.env_classes import env_class
 from simwire_node.families.metaworld.instances import with_goal_shown
 from simwire_node.families.metaworld.simulator import MetaWorld
 from simwire_node.spec.digests import MODEL_GRID, STATE_GRID, digest, model_numbers
-from simwire_node.spec.simulator import Placement
+from simwire_node.spec.simulator import EpisodeSpec
 
 _REFUSED = "A bank's episode is never patched: install simwire[node] in a fresh environment, and run `simwire bank`."
 
 
-def from_bank(placement: Placement) -> MetaWorld:
-    slot = placement.slot
+def from_bank(spec: EpisodeSpec) -> MetaWorld:
+    slot = spec.slot
     task = shipped_bank().task(slot.task)
     number, episode = task.episodes[slot.episode]
-    env = new_env(slot.task, literal=placement.literal)
+    env = new_env(slot.task, literal=spec.literal)
     if digest(model_numbers(env.model), MODEL_GRID) != task.model_sha256:
         raise SimwireError(f"the model of {slot.task} is not the one that the bank was built on. {_REFUSED}")
 
@@ -36,7 +36,7 @@ def from_bank(placement: Placement) -> MetaWorld:
         return observation
 
     details: dict[str, Any] = {"bank_sha256": BANK_SHA256, "hand_start": episode.hand_start, "hidden": episode.hidden}
-    return MetaWorld(placement, steered(env, episode.hidden), reset, env, **details)
+    return MetaWorld(spec, steered(env, episode.hidden), reset, env, **details)
 
 
 def new_env(task: str, *, literal: bool = False) -> Any:

@@ -9,7 +9,7 @@ from simwire_node.families.metaworld.catalog import HAND, TASKS
 from simwire_node.spec import adaptation
 from simwire_node.spec.camera import Camera
 from simwire_node.spec.tasks import Task
-from simwire_node.spec.track import Clock, Schedule, Sight, StateField, Track
+from simwire_node.spec.track import Clock, ObservationSpec, Schedule, StateField, Track
 
 _SEEN = "rgb224-corner4-wrist128-rot180-state18"
 _ARM = [f"right_j{number}" for number in range(7)]  # by name: in some models an object's joint comes first
@@ -33,7 +33,7 @@ ADAPT = Track(
         episodes=adaptation.EPISODES,
         bank="simwire_node.families.metaworld.bank.recipe:rebuild",
     ),
-    observation=Sight(
+    observation=ObservationSpec(
         cameras=(Camera("corner4", 224, 224), Camera("gripperPOV", 128, 128)),
         # Only what is measured: the hand's target, divided by the action, would be the hidden gain itself.
         state={
@@ -43,7 +43,7 @@ ADAPT = Track(
         },
         feedback=("success", "controls"),
     ),
-    actions=adaptation.ACTING,
+    actions=adaptation.ACTION_RULES,
     clock=Clock(horizon=300, episode_seconds=adaptation.EPISODE_SECONDS, task_seconds=adaptation.TASK_SECONDS),
     scoring=adaptation.SCORING,
 )

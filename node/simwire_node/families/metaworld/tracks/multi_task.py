@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from simwire_bus.stored.run import Scoring
 from simwire_node.families.metaworld.catalog import TASKS
-from simwire_node.spec.track import Acting, Clock, Schedule, Sight, StateField, Track
+from simwire_node.spec.track import ActionRules, Clock, ObservationSpec, Schedule, StateField, Track
 from simwire_pins.metaworld.catalog import MT10_TASKS
 
 _STATE = {
@@ -26,8 +26,8 @@ MT10 = Track(
     protocol_ids={"native": "metaworld-mt10-3.1.1/state39-index/control500/evaluation-v1"},
     builder="simwire_node.families.metaworld.instances:from_mt10_pool",
     schedule=replace(_SCHEDULE, tasks={name: TASKS[name] for name in MT10_TASKS}),
-    observation=Sight(cameras=(), state=_STATE, privileged=True),
-    actions=Acting(clip="node"),
+    observation=ObservationSpec(cameras=(), state=_STATE, privileged=True),
+    actions=ActionRules(clip="node"),
     clock=Clock(horizon=500),
     scoring=Scoring(label="Meta-World's MT10 evaluation on {tasks} with {episodes} each"),
 )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from simwire_bus.stored.run import Scoring
 from simwire_node.families.metaworld.catalog import HAND, TASKS
 from simwire_node.spec.camera import Camera, Orbit
-from simwire_node.spec.track import Acting, Clock, HandIn, Schedule, Sight, StateField, Track
+from simwire_node.spec.track import ActionRules, Clock, HandIn, ObservationSpec, Schedule, StateField, Track
 from simwire_pins.metaworld.frozen import FROZEN
 
 _TABLE = (0.0, 0.65, 0.05)
@@ -65,8 +65,8 @@ _STANDARD_V1 = Track(
     protocol_ids={"native": "metaworld-plus-3.1.1/rgbd320x240-4cam/wall3600/standard-v1"},
     builder="simwire_node.families.metaworld.instances:frozen_instance_v1",
     schedule=Schedule(tasks=TASKS),
-    observation=Sight(cameras=_CAMERAS, frames="delivered", state=_PUBLIC),
-    actions=Acting(verbs=("describe", "reset", "step", "observe", "stop", "abort"), dtype="float64", clip="node"),
+    observation=ObservationSpec(cameras=_CAMERAS, frames="delivered", state=_PUBLIC),
+    actions=ActionRules(verbs=("describe", "reset", "step", "observe", "stop", "abort"), dtype="float64", clip="node"),
     clock=Clock(horizon=None, episode_seconds=3600.0, charges_simulator=True, timeout_is_outcome=True),
     scoring=Scoring(label="MetaWorld+ on the frozen instances of {tasks}", grading="final_state"),
 )
@@ -75,7 +75,7 @@ _PRIVILEGED_V1 = replace(
     _STANDARD_V1,
     name="plus-privileged",
     protocol_ids={"native": "metaworld-plus-3.1.1/state/control500/privileged-v1"},
-    observation=Sight(cameras=_CAMERAS, frames="on_request", state=_WHOLE_V1, privileged=True),
+    observation=ObservationSpec(cameras=_CAMERAS, frames="on_request", state=_WHOLE_V1, privileged=True),
     actions=replace(_STANDARD_V1.actions, verbs=("describe", "reset", "step", "observe", "restart", "stop", "abort")),
     clock=replace(_STANDARD_V1.clock, horizon=500, waits_at_horizon=True),
     scoring=replace(

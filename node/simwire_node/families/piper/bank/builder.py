@@ -5,15 +5,15 @@ import importlib
 from simwire_bus.errors import SimwireError
 from simwire_node.families.piper.bank.record import Declared, shipped_bank
 from simwire_node.families.piper.task import PiperTask
-from simwire_node.spec.simulator import Placement
+from simwire_node.spec.simulator import EpisodeSpec
 
 _FREEZE = "python -m simwire_node.families.piper.workbench freeze"
 
 
-def from_bank(placement: Placement) -> PiperTask:
-    slot = placement.slot
+def from_bank(spec: EpisodeSpec) -> PiperTask:
+    slot = spec.slot
     kind, saved = task_class(slot.task), shipped_bank()[slot.task]
-    simulator, episode = kind(placement, saved.drawn(slot.episode)), saved.episodes[slot.episode]
+    simulator, episode = kind(spec, saved.drawn(slot.episode)), saved.episodes[slot.episode]
     checks = {
         "declaration": declaration_of(kind) == saved.declared,
         "model": simulator.model_sha256() == episode.model_sha256,

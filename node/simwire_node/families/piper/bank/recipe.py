@@ -14,8 +14,8 @@ from simwire_node.families.piper.bank.builder import declaration_of, task_class
 from simwire_node.families.piper.bank.record import SavedEpisode, SavedTask, bank_sha256, shipped_bank
 from simwire_node.families.piper.draws import Drawn, Draws
 from simwire_node.families.piper.task import PiperTask
-from simwire_node.spec.adaptation import ACTING, EPISODES, GROUP, draw_hidden, draw_strata
-from simwire_node.spec.simulator import Placement
+from simwire_node.spec.adaptation import ACTION_RULES, EPISODES, GROUP, draw_hidden, draw_strata
+from simwire_node.spec.simulator import EpisodeSpec
 
 _FORMAT_VERSION = 1
 
@@ -42,7 +42,7 @@ def build_unchecked(name: str, number: int, drawn: Drawn) -> PiperTask:
     """A simulator with any values, whatever the bank holds."""
     kind = task_class(name)
     task = declaration_of(kind).as_task(name)
-    return kind(Placement(task, Slot(name, number, task.bucket), 0, ACTING.dtype, literal=False), drawn)
+    return kind(EpisodeSpec(task, Slot(name, number, task.bucket), 0, ACTION_RULES.dtype, literal=False), drawn)
 
 
 def draw_task(name: str) -> SavedTask:

@@ -28,7 +28,7 @@ def play(task: PiperTask, policy: Stock = "expert") -> Iterator[Action]:
         witness = witness_of(task)
         yield from witness.actions(witness.script())
         return
-    draws, size = np.random.RandomState(task.placement.slot.episode), len(task.placement.task.actions.columns)
+    draws, size = np.random.RandomState(task.spec.slot.episode), len(task.spec.task.actions.columns)
     while task.reason is None:
         action = (draws.uniform(-1, 1, size) if policy == "random" else np.zeros(size)).astype(np.float32)
         task.step(action)

@@ -8,13 +8,13 @@ START = (0.5, 0.75)
 class Servo(Puck):
     """The puck starts away from the action space's `hold`, and is at its commanded place after each control."""
 
-    def __init__(self, placement):
-        super().__init__(placement)
+    def __init__(self, spec):
+        super().__init__(spec)
         self._ticks = 3
         self.data.qpos[:2] = START
 
     def hold_action(self):
-        return [*START, *self.placement.task.actions.hold[2:]]
+        return [*START, *self.spec.task.actions.hold[2:]]
 
     def step(self, action):
         self.data.qpos[:2] = action[:2]

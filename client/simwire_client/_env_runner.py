@@ -20,28 +20,28 @@ from simwire_client.policy import OBSERVE, RESTART
 _REQUESTS: dict[str | None, type[Call]] = {None: Stop, OBSERVE: Observe, RESTART: Restart}
 
 
-class Errand(NamedTuple):
+class NodeWait(NamedTuple):
     """A wait for the node. The next batch waits too if it is `brief`, which nothing that resets an env is."""
 
     run: Callable[[], Any]
     brief: bool = False
 
 
-class Question(NamedTuple):
-    """A wait for the policy, which ends with a Choice."""
+class PolicyWait(NamedTuple):
+    """A wait for the policy, which ends with a PolicyAnswer."""
 
     observation: dict[str, Any]
     info: dict[str, Any]
 
 
-class Choice(NamedTuple):
+class PolicyAnswer(NamedTuple):
     answer: Any
     began: float
     usage: Any
 
 
 _T = TypeVar("_T")
-Waits = Generator[Errand | Question, Any, _T]
+Waits = Generator[NodeWait | PolicyWait, Any, _T]
 
 
 def refuse_extras(answer: Any, method: str, wanted: str) -> None:
@@ -58,7 +58,7 @@ def _outline(item: Any) -> object:
     return tuple(getattr(item, "shape", ())) if item is not None and not isinstance(item, dict) else None
 
 
-class Seat:
+class EnvRunner:
     """`which` is what tells the policy that this env is meant. Without --batch it is empty."""
 
     def __init__(
@@ -77,12 +77,12 @@ class Seat:
         episodes = self._client.episodes()
         while may_go_on():
             self._hooks.call("before_claim")  # a bridge waits here for its server
-            if not (started := (yield Errand(partial(next, episodes, None)))):
+            if not (started := (yield NodeWait(partial(next, episodes, None)))):
                 return
             try:
                 last = yield from self._run_episode(started)
             except Exception as error:  # noqa: BLE001 - whatever the policy raises ends only its episode
-                yield Errand(partial(self._abort, hear(error)))
+                yield NodeWait(partial(self._abort, hear(error)))
             else:
                 if not last.get("diverged"):  # then it has not ended, and the next reset takes it up
                     self._hooks.call("end_episode", **last["feedback"], **self._which)
@@ -112,11 +112,11 @@ class Seat:
         info = {"language_prompt": seen.pop("instruction"), "step": reply.get("step", 0), **self._which}
         if "delay" in reply:
             info["delay"] = reply["delay"]
-        choice = yield Question(seen, info)
+        choice = yield PolicyWait(seen, info)
         kind, fields = self._request(choice.answer)
         report = self._report(choice)  # only now: a GPU may still have been computing the answer
         answer = self._client._begin_call(kind, **fields, **report)
-        progress: Progress = yield Errand(answer, brief=kind in (Step, Observe))
+        progress: Progress = yield NodeWait(answer, brief=kind in (Step, Observe))
         return progress
 
     def _request(self, answer: Any) -> tuple[type[Call], dict[str, Any]]:
@@ -129,7 +129,7 @@ class Seat:
             return Step, {"actions": np.clip(rows, *self._bounds).tolist(), "clipped": clipped}
         return Step, {"actions": rows}
 
-    def _report(self, choice: Choice) -> dict[str, Any]:
+    def _report(self, choice: PolicyAnswer) -> dict[str, Any]:
         """The last call's time, and what the policy says of it. The provider is sent once an episode, or if new."""
         report = {"latency_s": time.perf_counter() - choice.began, "usage": choice.usage}
         provider = getattr(self._policy, "provider", None)

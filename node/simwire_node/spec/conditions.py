@@ -9,15 +9,17 @@ from simwire_bus.stored.run import Settings
 from simwire_node.spec.camera import Camera
 from simwire_node.spec.family import Family
 from simwire_node.spec.track import Track
-from simwire_node.spec.words import read_paraphrases
+from simwire_node.spec.wording import read_paraphrases
 
 
-def impose(settings: Settings, family: Family, track: Track, tasks: Sequence[str]) -> tuple[Conditions, Track]:
+def apply_conditions(
+    settings: Settings, family: Family, track: Track, tasks: Sequence[str]
+) -> tuple[Conditions, Track]:
     """The conditions with nothing left to a default, and the track as they have it."""
     conditions = settings.imposed
     cameras = _chosen_cameras(conditions.cameras, family, track)
     shown = _with_cameras(track, cameras) if cameras else track
-    if all(shown.sight_of(task) == track.sight_of(task) for task in track.schedule.tasks):
+    if all(shown.observation_of(task) == track.observation_of(task) for task in track.schedule.tasks):
         cameras, shown = [], track
     conditions = replace(conditions, cameras=tuple(CameraChoice(c.name, (c.width, c.height), c.depth) for c in cameras))
     _check(conditions, settings, family, shown, tasks)
@@ -48,15 +50,17 @@ def _chosen_cameras(choices: Sequence[CameraChoice], family: Family, track: Trac
 
 def _with_cameras(track: Track, cameras: Sequence[Camera]) -> Track:
     """A camera that the track shows on only some tasks, such as a second wrist's, is not in the others' scenes."""
-    own, sights = {camera.name for camera in _own_cameras(track)}, {}
+    own, observations = {camera.name for camera in _own_cameras(track)}, {}
     for task in track.schedule.tasks:
-        lacking = own - {camera.name for camera in track.sight_of(task).cameras}
-        sights[task] = replace(track.sight_of(task), cameras=tuple(c for c in cameras if c.name not in lacking))
-    return replace(track, observations=sights)
+        lacking = own - {camera.name for camera in track.observation_of(task).cameras}
+        observations[task] = replace(
+            track.observation_of(task), cameras=tuple(c for c in cameras if c.name not in lacking)
+        )
+    return replace(track, observations=observations)
 
 
 def _own_cameras(track: Track) -> list[Camera]:
-    return [camera for task in track.schedule.tasks for camera in track.sight_of(task).cameras]
+    return [camera for task in track.schedule.tasks for camera in track.observation_of(task).cameras]
 
 
 def _check(conditions: Conditions, settings: Settings, family: Family, track: Track, tasks: Sequence[str]) -> None:
@@ -64,7 +68,7 @@ def _check(conditions: Conditions, settings: Settings, family: Family, track: Tr
     seen = [f"--perturb {kind}" for kind in levels if kind in LOOKS] + ["--cameras"] * bool(conditions.cameras)
     if seen and settings.state_only_smoke:
         raise UsageError(f"--state-only-smoke draws no images: leave out {', '.join(seen)}")
-    if seen and (blind := [task for task in tasks if not track.sight_of(task).cameras]):
+    if seen and (blind := [task for task in tasks if not track.observation_of(task).cameras]):
         if conditions.cameras:
             raise UsageError(f"{blind[0]} has none of those --cameras: add one that it has, or leave out the task")
         raise UsageError(f"{blind[0]} has no camera on the {track.name} track: leave out {', '.join(seen)}")

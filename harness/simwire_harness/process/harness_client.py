@@ -1,4 +1,4 @@
-"""The evaluator's side of the wire: the client, holding the token."""
+"""The harness's side of the wire: the client, holding the token."""
 
 import os
 from collections.abc import Callable
@@ -9,14 +9,14 @@ import msgspec
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.records import Attempt, PolicyIdentity, Source
 from simwire_bus.wire.limits import TOKEN_VARIABLE
-from simwire_bus.wire.messages import Abort, Close, EvaluatorView, Open, Outcome, Playing, Status
+from simwire_bus.wire.messages import Abort, Close, GetStatus, HarnessView, Open, Playing, Status
 from simwire_client import Client
 
 _MAX_TOKEN_BYTES = 255
 _FIRST_CONTACT_SECONDS = 10.0
 
 
-class EvaluatorClient(Client):
+class HarnessClient(Client):
     """`watch` is called while a reply is awaited, and may raise to give up."""
 
     def __init__(self, endpoint: str, token: str, watch: Callable[[], None] = lambda: None) -> None:
@@ -24,7 +24,7 @@ class EvaluatorClient(Client):
         self.endpoint = endpoint.strip()
         self._watch = watch
 
-    def view(self) -> EvaluatorView:
+    def view(self) -> HarnessView:
         """What only the token may know. As the first request to a node, it gives up soon."""
         patience, self._timeout = self._timeout, _FIRST_CONTACT_SECONDS
         try:
@@ -32,9 +32,9 @@ class EvaluatorClient(Client):
         finally:
             self._timeout = patience
         if "evaluator" not in description:
-            raise UsageError(f"{TOKEN_VARIABLE} holds an actor key, and this needs the evaluator's token")
+            raise UsageError(f"{TOKEN_VARIABLE} holds an actor key, and this needs the harness's token")
         try:
-            return msgspec.convert(description["evaluator"], EvaluatorView)
+            return msgspec.convert(description["evaluator"], HarnessView)
         except msgspec.ValidationError as error:
             raise UsageError(f"the node is of another version of simwire ({error}): start it with this one") from None
 
@@ -52,10 +52,10 @@ class EvaluatorClient(Client):
         return str(self._request(request)["actor_key"])
 
     def status(self, *, untimed: bool = False) -> Status:
-        return cast(Status, self._request(Outcome(untimed=untimed or None)))
+        return cast(Status, self._request(GetStatus(untimed=untimed or None)))
 
     def attempts(self) -> list[Attempt]:
-        return msgspec.convert(self._request(Outcome(attempts=True))["attempts"], list[Attempt])
+        return msgspec.convert(self._request(GetStatus(attempts=True))["attempts"], list[Attempt])
 
     def end_episode(self, playing: Playing, reason: str, source: Source) -> None:
         self._request(Abort(episode=playing["episode"], seq=playing["next_seq"], reason=reason, source=source))
@@ -68,9 +68,9 @@ class EvaluatorClient(Client):
         self._watch()
 
 
-def look_at(endpoint: str) -> tuple[EvaluatorView, str]:
-    with EvaluatorClient(endpoint, token := token_from_environment()) as evaluator:
-        return evaluator.view(), token
+def look_at(endpoint: str) -> tuple[HarnessView, str]:
+    with HarnessClient(endpoint, token := token_from_environment()) as client:
+        return client.view(), token
 
 
 def token_from_environment(default: str = "") -> str:

@@ -3,7 +3,7 @@
 import pytest
 
 from simwire_bus.stored.run import Settings
-from simwire_harness.live._keymap import arms_of
+from simwire_harness.windows._keymap import arms_of
 from simwire_node.spec.resolve import resolve
 
 

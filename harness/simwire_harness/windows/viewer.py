@@ -16,7 +16,7 @@ from simwire_bus.wire.codec import decode
 from simwire_bus.wire.limits import TOKEN_VARIABLE
 from simwire_bus.wire.sockets import Socket, receive, subscribe
 from simwire_harness.console import warn
-from simwire_harness.live.window import BAD, GOOD, INK, QUIET, Colour, Scene, Window, asks_to_close, grade_in_words
+from simwire_harness.windows.window import BAD, GOOD, INK, QUIET, Colour, Scene, Window, asks_to_close, grade_in_words
 
 CAPTION = "simwire view"
 _REDRAW_SECONDS = 1 / 30

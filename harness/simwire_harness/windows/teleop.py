@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from simwire_bus.stored.contracts import TaskSpec
 from simwire_client.client import Client
 from simwire_client.policy import OBSERVE
-from simwire_harness.live._keymap import MOVING_KEYS, Arm, Axis, Commands, arms_of
-from simwire_harness.live.window import GOOD, INK, QUIET, Colour, Scene, Window, asks_to_close, grade_in_words
+from simwire_harness.windows._keymap import MOVING_KEYS, Arm, Axis, Commands, arms_of
+from simwire_harness.windows.window import GOOD, INK, QUIET, Colour, Scene, Window, asks_to_close, grade_in_words
 from simwire_node.spec.family import find_track
 
 # isort: split
