@@ -154,7 +154,7 @@ def _session() -> list[tuple[Json, Json]]:
 
 
 def texts() -> dict[str, str]:
-    """Each file's name and content. Under its top two levels, an entry takes one line."""
+    """Return each generated file's name and content. Under its top two levels, an entry takes one line."""
 
     def layout(value: Any, depth: int) -> str:
         if depth == 2 or not isinstance(value, dict | list):

@@ -75,7 +75,10 @@ class RunOptions(Settings):
     """The names of those that were given, and not left to their defaults."""
 
     def updated(self: _Options, values: Mapping[str, object], source: str | None = None) -> _Options:
-        """With these values, each checked. None restores a default. `source` is where they stand, if not in flags."""
+        """Return a copy with these values, each checked.
+
+        None restores a default. `source` is where they stand, if not in flags.
+        """
         flags, checked = flags_of(type(self)), dict[str, object]()
         names, where = {name.rstrip("_"): name for name in flags}, f" in {source}" if source else ""
         for key, value in values.items():
@@ -98,7 +101,7 @@ class RunOptions(Settings):
         return {name: getattr(self, name) for name in self.given}
 
     def over(self, settings: Settings) -> Settings:
-        """Those settings, with the ones that were given here in their place."""
+        """Return `settings`, with the options that were given here in place of its own."""
         return replace(settings, **{f.name: getattr(self, f.name) for f in fields(Settings) if f.name in self.given})
 
     @property

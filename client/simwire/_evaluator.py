@@ -104,7 +104,7 @@ class Evaluator:
             while isinstance(turn := harness.next_turn(), calling.PlayOrder):
                 assert host is not None
                 host.play(turn.nodes, harness.has_spoken, fresh=turn.fresh)
-                harness.send(calling.Played(failed=host.error is not None))
+                harness.send(calling.PlayEnded(failed=host.error is not None))
         finally:
             played.set()
         return turn

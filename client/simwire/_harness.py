@@ -25,13 +25,17 @@ Turn = calling.PlayOrder | calling.RunEnded
 
 
 class HarnessProcess:
-    """It leads a session of its own, so that Ctrl-C reaches only the caller. It ends if the caller does.
+    """The harness as a child of the caller.
+
+    It leads a session of its own, so that Ctrl-C reaches only the caller. It ends if the caller does.
 
     `on_news` is called from another thread, since the caller's may be busy with the model. `first` is the order
     that it is started for.
     """
 
-    def __init__(self, on_news: Callable[[calling.Note | calling.Count], None], first: calling.Order) -> None:
+    def __init__(
+        self, on_news: Callable[[calling.ShowMessage | calling.ShowProgress], None], first: calling.Order
+    ) -> None:
         self._on_news, self._owner = on_news, os.getpid()
         self._turns: queue.SimpleQueue[Turn] = queue.SimpleQueue()
         self._python = harness_python(_track_of(first))
@@ -46,7 +50,7 @@ class HarnessProcess:
         """A process that was forked from the caller has no part in it."""
         return os.getpid() == self._owner and self._listener.is_alive() and self._process.poll() is None
 
-    def send(self, message: calling.Order | calling.Played) -> None:
+    def send(self, message: calling.Order | calling.PlayEnded) -> None:
         try:
             self._channel.send(message)
         except OverflowError:
@@ -88,7 +92,7 @@ class HarnessProcess:
     def _listen(self) -> None:
         try:
             for message in self._channel:
-                if isinstance(message, (calling.Note, calling.Count)):
+                if isinstance(message, (calling.ShowMessage, calling.ShowProgress)):
                     with suppress(OSError, ValueError):  # the standard error is closed
                         self._on_news(message)
                 elif isinstance(message, (calling.PlayOrder, calling.RunEnded)):

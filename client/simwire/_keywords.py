@@ -53,7 +53,7 @@ def method_taking(
 
 
 def _spelled_out(function: Callable[..., _Result]) -> Callable[..., _Result]:
-    """For `help` and a notebook's completion, which read the signature of the running function."""
+    """Put every option into a function's signature, for `help` and a notebook's completion."""
     own, types = inspect.signature(function), get_type_hints(Keywords)
     keywords = [each.replace(annotation=types[name]) for name, each in inspect.signature(Keywords).parameters.items()]
     vars(function)["__signature__"] = own.replace(parameters=[*own.parameters.values()][:-1] + keywords)

@@ -6,22 +6,27 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from simwire_bus.wire.calling import Count, Note
+from simwire_bus.wire.calling import ShowMessage, ShowProgress
 
 
 class _Bar(tqdm):  # type: ignore[misc]
-    """By default tqdm starts a thread that stays, and takes a lock that fixes multiprocessing's start method."""
+    """A tqdm bar that leaves nothing behind.
+
+    By default tqdm starts a thread that stays, and takes a lock that fixes multiprocessing's start method.
+    """
 
     monitor_interval = 0
     _lock = threading.RLock()
 
 
 class Display:
+    """Shows the harness's messages and progress in the caller's terminal or notebook."""
+
     def __init__(self) -> None:
         self._bar: Any = None
 
-    def show(self, news: Note | Count) -> None:
-        if isinstance(news, Note):
+    def show(self, news: ShowMessage | ShowProgress) -> None:
+        if isinstance(news, ShowMessage):
             _Bar.write(news.text, file=sys.stderr)
             return
         if self._bar is None and (sys.stderr.isatty() or "ipykernel" in sys.modules):

@@ -6,7 +6,9 @@ from typing import Any
 from simwire_client._hooks import Hooks
 
 
-class Copies:
+class PolicyCopies:
+    """A batched policy made of one copy of a plain policy for each env."""
+
     def __init__(self, factory: str, arguments: dict[str, Any]) -> None:
         self._factory, self._arguments = pkgutil.resolve_name(factory), arguments
 

@@ -35,6 +35,8 @@ class PolicyWait(NamedTuple):
 
 
 class PolicyAnswer(NamedTuple):
+    """What the policy returned for one decision, with when it began and the usage that it reported."""
+
     answer: Any
     began: float
     usage: Any
@@ -59,7 +61,10 @@ def _outline(item: Any) -> object:
 
 
 class EnvRunner:
-    """`which` is what tells the policy that this env is meant. Without --batch it is empty."""
+    """Plays the episodes of one node, yielding whenever it waits for the node or the policy.
+
+    `which` is what tells the policy that this env is meant. Without --batch it is empty.
+    """
 
     def __init__(
         self, client: Client, policy: Any, contract: ActionContract, which: dict[str, int], seeded: bool

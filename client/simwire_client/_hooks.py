@@ -26,7 +26,7 @@ _ANYTHING = inspect.signature(lambda *args, **kwargs: None)
 
 
 @dataclass
-class _Fit:
+class _ArgumentMatch:
     """Which of the offered arguments a method gets, and which of its required parameters get none."""
 
     positional: list[str] = field(default_factory=list)
@@ -44,11 +44,14 @@ class _Fit:
 
 
 class Hooks:
-    """Methods are looked up at each call, since a policy may replace its own."""
+    """Calls a policy's optional methods, each with the arguments that it takes.
+
+    Methods are looked up at each call, since a policy may replace its own.
+    """
 
     def __init__(self, policy: Any) -> None:
         self._policy = policy
-        self._known: dict[tuple[str, ...], tuple[Any, list[_Fit]]] = {}
+        self._known: dict[tuple[str, ...], tuple[Any, list[_ArgumentMatch]]] = {}
 
     def check(self, name: str, offered: Sequence[str]) -> None:
         method = getattr(self._policy, name, None)
@@ -67,7 +70,10 @@ class Hooks:
             raise UsageError(f"the policy's {name} {problem}. {advice}")
 
     def check_takes_env(self, name: str) -> None:
-        """In a batch, a hook that is not told its env would act on those that are in mid-episode."""
+        """Refuse a hook that has no `env` parameter.
+
+        In a batch, a hook that is not told its env would act on those that are in mid-episode.
+        """
         method = getattr(self._policy, name, None)
         if method and not _fit(name, _signatures(method)[-1], ["env"]).given:
             raise UsageError(
@@ -106,7 +112,7 @@ def _problem(name: str, method: Any, offered: Sequence[str]) -> str | None:
     return f"requires {', '.join(missing)}, which it is not given" if missing else None
 
 
-def _fits(name: str, method: Any, offered: Sequence[str]) -> list[_Fit]:
+def _fits(name: str, method: Any, offered: Sequence[str]) -> list[_ArgumentMatch]:
     """The ways to try. A decorator is not handed an argument that it would pass on to the wrong parameter."""
     fits = [_fit(name, signature, offered) for signature in _signatures(method)]
     return fits[-1:] if fits[-1].passed_over and not fits[-1].missing else fits
@@ -135,8 +141,8 @@ def _undecorated(method: Any) -> Any:
     return inspect.unwrap(method.__func__ if inspect.ismethod(method) else method, stop=unknown)
 
 
-def _fit(name: str, signature: inspect.Signature, offered: Sequence[str]) -> _Fit:
-    fit, left = _Fit(), list(offered)
+def _fit(name: str, signature: inspect.Signature, offered: Sequence[str]) -> _ArgumentMatch:
+    fit, left = _ArgumentMatch(), list(offered)
     for parameter in signature.parameters.values():
         kind, required = parameter.kind, parameter.default is Parameter.empty
         by_position = name in _BY_POSITION and left and kind is not Parameter.KEYWORD_ONLY and not fit.passed_over

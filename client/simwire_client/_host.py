@@ -53,7 +53,10 @@ def check_methods(policy: Any, lacks: str, *, batched: bool) -> None:
 
 
 def _import_factory(spec: str) -> Any:
-    """Any other error than a failed import is a fault in the module, and keeps its traceback."""
+    """Import the policy's factory.
+
+    Any other error than a failed import is a fault in the module, and keeps its traceback.
+    """
     try:
         importlib.import_module(spec.partition(":")[0])
     except ImportError as error:
@@ -72,7 +75,9 @@ def _import_factory(spec: str) -> Any:
 
 
 class Host:
-    """All of the policy's code runs in the calling thread. In a batch, other threads wait for the nodes.
+    """Plays a policy on one node, or on a batch of them.
+
+    All of the policy's code runs in the calling thread. In a batch, other threads wait for the nodes.
 
     `on_error` hears of what ends an episode in an error, and says whether to start any more.
     """
@@ -119,7 +124,10 @@ class Host:
         """The others, which run in threads, with the env of each."""
 
     def play_schedule(self) -> None:
-        """If one env cannot go on, the others finish their episodes and start no more."""
+        """Play until no episode is left.
+
+        If one env cannot go on, the others finish their episodes and start no more.
+        """
         with self._pool, evaluation_mode(self._policy):
             for env in range(len(self._plays)):
                 self._resume(env, lambda: None)

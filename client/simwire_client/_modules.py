@@ -112,7 +112,10 @@ def evaluation_mode(policy: object) -> Iterator[None]:
 
 
 def _restore(modes: Iterable[tuple[Any, bool | None]]) -> None:
-    """`train` may do more than set flags, so it is called. It also sets the children's, so the flags come last."""
+    """Put each module back in its earlier mode.
+
+    `train` may do more than set flags, so it is called. It also sets the children's, so the flags come last.
+    """
     known = [(module, mode) for module, mode in modes if mode is not None]
     for module, mode in known:
         if module.training != mode:

@@ -36,7 +36,10 @@ class _Client(Client):
 
 @dataclass
 class LiveHost:
-    """`error` is the first that was the model's own. No episode is started after it."""
+    """The policy host for a live model, in the caller's own thread.
+
+    `error` is the first that was the model's own. No episode is started after it.
+    """
 
     model: Any
     batched: bool

@@ -12,6 +12,8 @@ _GAP = "follows where"
 
 @dataclass
 class Audit:
+    """Takes an episode's events in order, and collects the ways in which they disagree."""
+
     start: EpisodeStart | None = None
     result: Result | None = None
     counters: Counters = field(default_factory=Counters)

@@ -28,7 +28,10 @@ _SUB_FILTER = 1
 
 @dataclass(frozen=True)
 class ImageHashes:
-    """`pixels` hashes the array's bytes in C order. `png` is None where the run keeps only video."""
+    """The hashes of one stored image.
+
+    `pixels` hashes the array's bytes in C order. `png` is None where the run keeps only video.
+    """
 
     pixels: Digest
     png: Digest | None

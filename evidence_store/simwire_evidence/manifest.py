@@ -22,7 +22,10 @@ FileName = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.-]{0,99}\Z")]
 
 @dataclass(frozen=True)
 class Manifest:
-    """The evidence is complete if there are no `problems`. `counters` are counted from the events themselves."""
+    """The contents of an episode's manifest: its result, and the hashes of its files.
+
+    The evidence is complete if there are no `problems`. `counters` are counted from the events themselves.
+    """
 
     format_version: int
     start: EpisodeStart | None
@@ -79,7 +82,7 @@ def read_parts(directory: RunDirectory) -> dict[str, Run]:
 
 
 def inside(directory: RunDirectory, path: Path) -> Path:
-    """`path`, if it is a plain file within the run. Neither a stored name nor a link may lead outside."""
+    """Return `path` if it is a plain file within the run. Neither a stored name nor a link may lead outside."""
     if not path.resolve().is_relative_to(directory.root.resolve()):
         raise Unreadable(f"{path} leads outside the run")
     if not path.is_file():

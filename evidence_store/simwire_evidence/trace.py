@@ -13,7 +13,10 @@ from simwire_evidence.manifest import inside
 
 @dataclass
 class Trace:
-    """Item i of the first four lists is of the policy's control i + 1. A control that failed is left out."""
+    """An episode's controls, as lists.
+
+    Item i of the first four lists is of the policy's control i + 1. A control that failed is left out.
+    """
 
     actions: list[list[float]] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)

@@ -20,7 +20,7 @@ _MOST_LEVELS_APART = 12
 
 
 class VideoWriter:
-    """Has no B-frames and one thread, so that its files can be joined and it leaves the other cores alone."""
+    """Writes an MP4, with no B-frames and on one thread, so that files can be joined and other cores stay free."""
 
     def __init__(
         self, path: Path, width: int, height: int, fps: float, encoding: Mapping[str, str] = _EVIDENCE

@@ -17,7 +17,7 @@ from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.records import FORMAT_VERSION
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.versioned import Unreadable
-from simwire_evidence.export.demonstration import Demonstration, Unsuitable, read_demonstration
+from simwire_evidence.export.demonstration import Demonstration, NotADemonstration, read_demonstration
 from simwire_evidence.export.lerobot import Column, LeRobotWriter
 from simwire_evidence.manifest import episode_folders, read_parts, read_run
 from simwire_harness.console import counted, with_progress
@@ -108,11 +108,11 @@ class Export:
         try:
             demonstration = read_demonstration(folder)
             if self.successes_only and not demonstration.result.success:
-                raise Unsuitable("they did not succeed")
+                raise NotADemonstration("they did not succeed")
             claim = demonstration.start.claim
             if not self.scored_goals and _is_scored_goal(track, claim.seed, claim.slot.episode):
-                raise Unsuitable(_SCORED)
-        except Unsuitable as reason:
+                raise NotADemonstration(_SCORED)
+        except NotADemonstration as reason:
             self.left_out[str(reason)].append(folder.name)
             return None
         if claim.run_id not in parts:

@@ -33,7 +33,7 @@ class DelaySpec:
         return self.unit if self.unit == "measured" else f"{self.amount:.15g}{'ms' * (self.unit == 'ms')}"
 
     def controls(self, hz: float, latency_s: float = 0.0) -> int:
-        """For a call that took `latency_s`. A time is rounded up."""
+        """The delay in controls, for a call that took `latency_s`. A time is rounded up."""
         if self.unit == "controls":
             return int(self.amount)
         seconds = Fraction(repr(latency_s)) if self.unit == "measured" else Fraction(repr(self.amount)) / 1000
@@ -42,7 +42,7 @@ class DelaySpec:
 
 @dataclass(frozen=True)
 class Perturbation:
-    """`no-instruction` has no level."""
+    """A kind of perturbation, at a level. `no-instruction` has no level."""
 
     kind: str
     level: int | None
@@ -53,7 +53,10 @@ class Perturbation:
 
 @dataclass(frozen=True)
 class CameraChoice:
-    """`size` is width and height. None stands for the camera's own, and a stored run has none."""
+    """A camera that the user asked for.
+
+    `size` is width and height. None stands for the camera's own, and a stored run has none.
+    """
 
     name: str
     size: tuple[int, int] | None = None
@@ -66,7 +69,10 @@ class CameraChoice:
 
 @dataclass(frozen=True)
 class Conditions:
-    """None of them changes which episodes are played, how they begin, or what an action does."""
+    """The delay, perturbations and cameras of a run.
+
+    None of them changes which episodes are played, how they begin, or what an action does.
+    """
 
     delay: DelaySpec | None = None
     perturbations: tuple[Perturbation, ...] = ()
@@ -86,7 +92,7 @@ class Conditions:
 
     @property
     def levels(self) -> dict[str, int]:
-        """By kind, with 0 for a kind that has no levels."""
+        """Each perturbation's level by its kind, with 0 for a kind that has no levels."""
         return {each.kind: each.level or 0 for each in self.perturbations}
 
     @property

@@ -106,7 +106,7 @@ class Redactor:
         return self._hide(str(value)) if is_pin else value
 
     def _words(self, words: list[str]) -> list[str]:
-        """Those of a command, where a flag names the word after it."""
+        """Redact the words of a command, where a flag names the word after it."""
         hidden = []
         for flag, word in zip(["", *words], words, strict=False):
             is_value = re.fullmatch(r"--?[\w.-]+", flag) and not word.startswith("--")
@@ -150,7 +150,7 @@ def _by_patterns(text: str) -> str:
 
 
 def credentials_in(record: bytes) -> set[str]:
-    """Those in the policies' identities that some stored JSON holds."""
+    """Find the credentials in the policy identities of some stored JSON."""
     return {secret for field in set(_IDENTITY_FIELD.findall(record)) for secret in _in_field(*field)}
 
 
@@ -163,7 +163,10 @@ def _in_field(name: bytes, quoted: bytes) -> frozenset[str]:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    """`eos_token` is a word of a vocabulary, and `image_key` a key of a dict unless its value looks random."""
+    """Whether an argument is a credential.
+
+    `eos_token` is a word of a vocabulary, and `image_key` a key of a dict unless its value looks random.
+    """
     words = _spaced(name)
     if value.lower() in ("", "true", "false", "none", "null") or words.startswith("no "):
         return False
@@ -173,5 +176,5 @@ def _is_secret(name: str, value: str) -> bool:
 
 
 def _spaced(name: str) -> str:
-    """`apiKey`, `API_KEY` and `--api-key` are all `api key`."""
+    """A name as lowercase words: `apiKey`, `API_KEY` and `--api-key` are all `api key`."""
     return " ".join(re.findall(r"[a-z\d]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))

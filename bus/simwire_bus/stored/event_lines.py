@@ -16,7 +16,7 @@ MAX_EVENT_BYTES = 4 * 2**20
 
 
 def read_events(path: Path, key: bytes | None = None) -> Iterator[tuple[int, Event]]:
-    """Each event, with its number."""
+    """Yield each event of an events.jsonl, with its number."""
     return ((number, event) for number, _, event in _read(path, key))
 
 
@@ -31,7 +31,7 @@ def seconds_covered(folder: Path, key: bytes | None = None) -> float:
 
 
 def _read(path: Path, key: bytes | None = None) -> Iterator[tuple[int, float, Event]]:
-    """Without the credentials that an earlier release stored, as `read_record` gives the manifest."""
+    """Parse the lines, less any credentials that an earlier release stored, as `read_record` does for the manifest."""
     credentials: set[str] = set()
     with open_plain(path, key) as file:
         for line_number, line in enumerate(iter(lambda: file.readline(MAX_EVENT_BYTES), b""), 1):

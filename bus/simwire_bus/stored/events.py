@@ -126,6 +126,8 @@ class Instruction:
 
 @dataclass
 class EpisodeEnd:
+    """The last event, with the episode's result."""
+
     result: Result
 
 

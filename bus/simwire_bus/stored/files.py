@@ -19,7 +19,10 @@ def user_path(text: str) -> Path:
 
 
 def draft_of(path: Path) -> Path:
-    """Each host has its own, since the lock that keeps writers apart may not reach another."""
+    """The temporary file in which `path` is written.
+
+    Each host has its own, since the lock that keeps writers apart may not reach another.
+    """
     return path.with_name(f".{path.name}.{socket.gethostname()}.tmp")
 
 

@@ -80,7 +80,10 @@ class Segment(NamedTuple):
         return self.beside(f"{digest}.pixels")
 
     def save_pixels(self, digest: str, pixels: Part) -> None:
-        """In place, and never truncated: several processes may write the same bytes, and a reader checks the hash."""
+        """Write a picture's bytes beside the segment.
+
+        The file is never truncated: several processes may write the same bytes, and a reader checks the hash.
+        """
         with os.fdopen(os.open(self.pixels_file(digest), os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
             file.write(pixels)
 

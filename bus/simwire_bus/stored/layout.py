@@ -28,6 +28,8 @@ RESULTS = (
 
 
 class RunDirectory:
+    """The paths of a run's files and folders."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.run_file, self.summary_file = root / "run.json", root / "summary.json"

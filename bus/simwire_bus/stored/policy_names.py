@@ -15,14 +15,14 @@ _SOURCES = ("source_sha256", "imports_sha256")
 _NOTHING = hashlib.sha256().hexdigest()
 
 
-class Model(NamedTuple):
+class ServedModel(NamedTuple):
     """What a provider says of itself. `server` is the address of a bridge's."""
 
     name: str
     server: str | None = None
 
 
-class Played(Protocol):
+class PlayedBy(Protocol):
     """What a row of a summary says of who played it."""
 
     policy: PolicyIdentity | None
@@ -51,17 +51,17 @@ def changes(old: PolicyIdentity | None, new: PolicyIdentity | None) -> list[str]
     return [change for change, happened in found.items() if happened]
 
 
-def model_of(provider: str) -> Model:
+def model_of(provider: str) -> ServedModel:
     """A bridge's provider is JSON, of which only the server's metadata speaks of the model."""
     with suppress(ValueError, TypeError, KeyError, RecursionError):
         record = json.loads(Redactor().text(provider))  # as the node stores it now
         text = json.dumps(record["metadata"], sort_keys=True)
         digest = record.get("metadata_sha256") or hashlib.sha256(text.encode()).hexdigest()
-        return Model(f"metadata {digest[:8]} {text:.120}", str(record["server"]))
-    return Model(provider)
+        return ServedModel(f"metadata {digest[:8]} {text:.120}", str(record["server"]))
+    return ServedModel(provider)
 
 
-def policy_names(rows: Iterable[Played]) -> list[str]:
+def policy_names(rows: Iterable[PlayedBy]) -> list[str]:
     """The name of each policy that played, with its model where the policy alone does not tell them apart."""
     policies: list[PolicyIdentity | None] = []
     models: list[dict[str, None]] = []

@@ -86,7 +86,7 @@ def _marks(lock: Path) -> list[Path]:
 
 
 def _beats(marks: Iterable[Path]) -> dict[Path, float]:
-    """When each was last touched, for those of other hosts that have not lapsed."""
+    """When each heartbeat file of another host was last touched, leaving out those that have lapsed."""
     beats = {}
     for mark in marks:
         if _host_of(mark) != socket.gethostname():

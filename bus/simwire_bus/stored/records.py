@@ -79,6 +79,8 @@ class PolicyIdentity:
 
 @dataclass(frozen=True)
 class Failure:
+    """The error in which an attempt ended."""
+
     source: Source
     code: str
     message: str
@@ -120,6 +122,8 @@ class Claim:
 
 @dataclass
 class Counters:
+    """The running counts of an episode."""
+
     policy_calls: int = 0
     action_decisions: int = 0
     controls: int = 0

@@ -116,7 +116,10 @@ class Scoring:
 
 @dataclass(frozen=True)
 class Run:
-    """Written when the run begins, and never again. `settings` are enough to set up the same conditions."""
+    """The contents of run.json.
+
+    Written when the run begins, and never again. `settings` are enough to set up the same conditions.
+    """
 
     FORMAT: ClassVar[int] = 3
     format_version: int

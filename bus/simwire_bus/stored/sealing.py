@@ -41,7 +41,7 @@ class Sealed(Unreadable):
 
 
 class Seal:
-    """The keystream of one file."""
+    """The cipher of one sealed file: a keystream that is combined with its bytes."""
 
     def __init__(self, key: bytes, nonce: bytes | None = None) -> None:
         nonce = nonce or secrets.token_bytes(_NONCE_BYTES)

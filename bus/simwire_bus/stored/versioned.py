@@ -43,5 +43,5 @@ def read_record(path: Path, kind: type[T], key: bytes | None = None, *, redacted
 
 
 def write_record(path: Path, record: object, *, exclusive: bool = False, key: bytes | None = None) -> None:
-    """With a `key`, the file is sealed."""
+    """Write a record as JSON, whole or not at all. With a `key`, the file is sealed."""
     write_whole(path, sealed(msgspec.json.format(msgspec.json.encode(record)) + b"\n", key), exclusive=exclusive)

@@ -20,7 +20,7 @@ def read_chunk(value: Any, size: int) -> NDArray[np.float64]:
 
 
 def read_rows(value: Any, size: int) -> list[list[float]]:
-    """`read_chunk` as lists, which are quicker than NumPy for so few numbers."""
+    """Check a chunk as `read_chunk` does, but return lists, which are quicker than NumPy for so few numbers."""
     if type(value) is list and 0 < len(value) <= MAX_CHUNK and all(_is_action(row, size) for row in value):
         return value
     shape = _shape(value)

@@ -30,14 +30,16 @@ class CompareOrder(msgspec.Struct, tag=True):
 
 
 class PlayOrder(msgspec.Struct, tag=True):
-    """The caller's turn: play the live model on the nodes with these endpoints and actor keys, and answer Played."""
+    """The caller's turn: play the live model on the nodes with these endpoints and actor keys, and answer PlayEnded."""
 
     nodes: list[tuple[str, str]]
     fresh: bool
     """Whether it must remember nothing of its earlier turns."""
 
 
-class Played(msgspec.Struct, tag=True):
+class PlayEnded(msgspec.Struct, tag=True):
+    """The caller's answer to a PlayOrder, when its live model has finished."""
+
     failed: bool
 
 
@@ -45,11 +47,15 @@ class Debugging(msgspec.Struct, tag=True):
     """A person is at a debugger's prompt in the live model."""
 
 
-class Note(msgspec.Struct, tag=True):
+class ShowMessage(msgspec.Struct, tag=True):
+    """A message for the caller to show."""
+
     text: str
 
 
-class Count(msgspec.Struct, tag=True):
+class ShowProgress(msgspec.Struct, tag=True):
+    """The run's progress, for the caller's progress bar."""
+
     ended: int
     successes: int
     scheduled: int
@@ -65,4 +71,4 @@ class RunEnded(msgspec.Struct, tag=True):
 
 
 Order = RunOrder | CompareOrder
-Message = Order | PlayOrder | Played | Debugging | Note | Count | RunEnded
+Message = Order | PlayOrder | PlayEnded | Debugging | ShowMessage | ShowProgress | RunEnded

@@ -33,7 +33,7 @@ def encode(message: Mapping[str, Any], *, inline: bool = False) -> list[Part]:
 
 
 class Encoder:
-    """`encode` for a thread that has many messages to send."""
+    """A reusable form of `encode`, for a thread that has many messages to send."""
 
     def __init__(self) -> None:
         self._pack = msgpack.Packer(default=self._plain, unicode_errors="replace").pack

@@ -24,7 +24,10 @@ class HostOrder(msgspec.Struct, frozen=True):
 
 
 def start_host(order: HostOrder, python: str, start: Callable[..., subprocess.Popen[bytes]]) -> subprocess.Popen[bytes]:
-    """`start` is called as Popen is. The order goes by a channel, since any user can read a command line."""
+    """Start a policy host in `python`, and send it its order.
+
+    `start` is called as Popen is. The order goes by a channel, since any user can read a command line.
+    """
     channel, process = Channel[None].to_child("simwire_client._host:main", python, None, start)
     with closing(channel):
         channel.send(order)

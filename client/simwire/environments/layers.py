@@ -36,6 +36,8 @@ _OLD_VERSIONS = "numpy,scipy"
 
 
 class PythonFacts(NamedTuple):
+    """What a Python interpreter says of itself."""
+
     version: str
     library_file: str
     path: list[str]
@@ -55,7 +57,10 @@ def environments_folder() -> Path:
 
 @dataclass(frozen=True)
 class Environment:
-    """`pythons` are the versions that will do, the best first. `setup` is the command that builds it ahead of time."""
+    """A virtual environment that simwire builds on first use.
+
+    `pythons` are the versions that will do, the best first. `setup` is the command that builds it ahead of time.
+    """
 
     title: str
     requirements: frozenset[str]
@@ -64,7 +69,10 @@ class Environment:
     setup: str = "simwire setup"
 
     def python(self, *, rebuild: bool = False) -> Path:
-        """Its Python, built if need be. `rebuild` passes over uv's cache, whose files a damaged layer shares."""
+        """Return the environment's Python, built if need be.
+
+        `rebuild` passes over uv's cache, whose files a damaged layer shares.
+        """
         with storage_errors():
             packages = _layer(self._name, lambda draft: self._install(draft, rebuild), rebuild)
             files = contents.own_files()
@@ -80,7 +88,10 @@ class Environment:
         return layer is not None and not (layer / _STANDARD_LIBRARY).samefile(describe_python(python).library_file)
 
     def compile_bytecode(self) -> None:
-        """For an image or a read-only share. Elsewhere Python compiles what it imports, which is far less."""
+        """Compile all of the environment's modules ahead of time.
+
+        For an image or a read-only share. Elsewhere Python compiles what it imports, which is far less.
+        """
         python = self.python()
         folders = [str(python.parent.with_name("lib")), f"{_usable(self._name)}/lib"]
         but_for_tests = ["-x", "site-packages/.*/tests/"]
@@ -153,7 +164,10 @@ class Environment:
         )
 
     def _overlay(self, draft: Path, packages: Path, files: dict[str, bytes]) -> None:
-        """It sees `files` and the packages, and nothing of PYTHONPATH, even where Ray starts it."""
+        """Build the upper layer, which holds a copy of simwire.
+
+        It sees `files` and the packages, and nothing of PYTHONPATH, even where Ray starts it.
+        """
         _make_venv(draft, packages / "bin/python", f"simwire could not be copied into {self.title}.")
         (site,) = draft.glob("lib/python*/site-packages")
         for name, data in files.items():

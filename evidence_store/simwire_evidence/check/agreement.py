@@ -136,7 +136,7 @@ def result_contradictions(start: EpisodeStart, result: Result, events: Iterable[
 
 
 def _schedules(run: Run, slot: Slot) -> bool:
-    """Only a run.json of format 1 or 2 has the slots' notes."""
+    """Whether the run's schedule has this slot. Only a run.json of format 1 or 2 has the slots' notes."""
     return (stated := run.slots.get(slot.name)) == slot and stated is not None and stated.notes in ({}, slot.notes)
 
 

@@ -29,7 +29,10 @@ from simwire_evidence.video import decode_video, shows, thumbnail
 
 @dataclass
 class EpisodeFindings:
-    """`problems` are differences from the manifest. What the manifest itself admits is in `manifest.problems`."""
+    """What checking one episode found.
+
+    `problems` are differences from the manifest. What the manifest itself admits is in `manifest.problems`.
+    """
 
     folder: Path
     manifest: Manifest | None = None
@@ -41,7 +44,10 @@ class EpisodeFindings:
 def verify_episode(
     directory: RunDirectory, runs: Mapping[str, Run], folder: Path, *, decode: bool = True
 ) -> EpisodeFindings:
-    """`runs` are as `read_parts` gives them. Without `decode`, no PNG is opened, and videos are only hashed."""
+    """Check one episode's stored evidence.
+
+    `runs` are as `read_parts` gives them. Without `decode`, no PNG is opened, and videos are only hashed.
+    """
     found = EpisodeFindings(folder)
     try:
         manifest = found.manifest = read_manifest(directory, folder)

@@ -21,7 +21,7 @@ from simwire_evidence.trace import Trace, read_trace
 from simwire_evidence.video import decode_video
 
 
-class Unsuitable(SimwireError):
+class NotADemonstration(SimwireError):
     """The evidence is sound, but it is not a demonstration. The message completes "because ..."."""
 
 
@@ -72,11 +72,11 @@ def read_demonstration(folder: Path) -> Demonstration:
     directory = _run_of(folder)
     manifest = read_manifest(directory, folder)
     if manifest.start is None or manifest.result is None or manifest.result.success is None:
-        raise Unsuitable("they have no outcome")
+        raise NotADemonstration("they have no outcome")
     if problem := next(changed_files(directory, folder, manifest), None) or "; ".join(manifest.problems):
         raise Unreadable(f"the evidence in {folder} is not whole: {problem}")
     if manifest.start.evidence == "actions":
-        raise Unsuitable("they were recorded with --evidence actions, which keeps no pictures")
+        raise NotADemonstration("they were recorded with --evidence actions, which keeps no pictures")
     trace = read_trace(directory, folder)
     first, end = trace.last_start, len(trace.actions)
     try:
@@ -85,11 +85,11 @@ def read_demonstration(folder: Path) -> Demonstration:
     except msgspec.ValidationError as error:
         raise Unreadable(f"the frames in {folder} are damaged: {error}") from None
     if first == end:
-        raise Unsuitable("they have no action")
+        raise NotADemonstration("they have no action")
     if not cameras:
-        raise Unsuitable("they have no images")
+        raise NotADemonstration("they have no images")
     if any(control not in latest for control in range(first, end)):
-        raise Unsuitable("the track recorded no frame before some of their actions, as inside a chunk")
+        raise NotADemonstration("the track recorded no frame before some of their actions, as inside a chunk")
     frames = [latest[control] for control in range(first, end)]
     return Demonstration(folder, manifest.start, manifest.result, trace, slice(first, end), frames)
 

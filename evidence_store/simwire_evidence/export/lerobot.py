@@ -25,14 +25,16 @@ _ENCODING = {"preset": "veryfast", "crf": "14", "g": "2", "bf": "0"}
 
 
 class Column(NamedTuple):
-    """A row for each action: (T,) or (T, D). `names` are of the D dimensions."""
+    """One feature of a dataset's episode. A row for each action: (T,) or (T, D). `names` are of the D dimensions."""
 
     values: NDArray[Any]
     names: Sequence[str] | None = None
 
 
 class LeRobotWriter:
-    """`add` each episode, all with the same cameras and columns, and then `finish`.
+    """Writes one dataset.
+
+    `add` each episode, all with the same cameras and columns, and then `finish`.
 
     `image_key` names a lone camera. The default is the key that LeRobot's evaluator gives it.
     """
@@ -71,7 +73,10 @@ class LeRobotWriter:
         self.frames += length
 
     def finish(self, source: Mapping[str, Any]) -> None:
-        """`source` is kept as meta/simwire.json, since LeRobot drops the keys of info.json that it does not know."""
+        """Write the dataset's tables and metadata.
+
+        `source` is kept as meta/simwire.json, since LeRobot drops the keys of info.json that it does not know.
+        """
         tables = [pa.table({key: _arrow(values) for key, values in columns.items()}) for columns in self._columns]
         with pq.ParquetWriter(self._path(_DATA_PATH.format(chunk_index=0, file_index=0)), tables[0].schema) as data:
             for table in tables:

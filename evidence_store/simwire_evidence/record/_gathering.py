@@ -20,8 +20,11 @@ _encode = msgspec.json.Encoder(enc_hook=lambda array: array.tolist()).encode
 
 
 @dataclass
-class Gathered:
-    """`missing` has the number of each frame event with a picture whose pixels are nowhere to be found."""
+class GatheredSegment:
+    """A segment's events, with the pixels that were found for them.
+
+    `missing` has the number of each frame event with a picture whose pixels are nowhere to be found.
+    """
 
     records: Sequence[Record]
     damage: list[str] = field(default_factory=list)
@@ -49,15 +52,15 @@ def as_line(event: Message) -> bytes:
     return _encode(event) + b"\n"
 
 
-def gather(segment: Segment, key: bytes | None, subscriber: Subscriber | None) -> Gathered:
+def gather(segment: Segment, key: bytes | None, subscriber: Subscriber | None) -> GatheredSegment:
     if subscriber and (heard := subscriber.whole(segment)):
-        return Gathered([Record(parts) for parts in heard])
+        return GatheredSegment([Record(parts) for parts in heard])
     records, damage = list[Record](), []
     try:
         records.extend(read_segment(segment.path, key))
     except JournalDamaged as error:
         damage.append(str(error))
-    found = Gathered(records, damage)
+    found = GatheredSegment(records, damage)
     for number, record in enumerate(records, segment.first):
         if record.pictures and subscriber and (parts := subscriber.message(segment.episode, number)):
             found.pixels |= {each.digest: pixels for each, pixels in zip(record.pictures, parts[1:], strict=False)}

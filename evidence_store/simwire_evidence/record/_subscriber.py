@@ -25,7 +25,9 @@ class _Place(msgspec.Struct, frozen=True):
 
 
 class Subscriber:
-    """A thread takes the messages of one worker's nodes, in bursts, also while the recorder is busy.
+    """The recorder's subscription.
+
+    A thread takes the messages of one worker's nodes, in bursts, also while the recorder is busy.
 
     Past its limit it forgets the oldest, which the node has by then written beside the journal.
     """

@@ -13,7 +13,9 @@ from simwire_evidence.manifest import claim_in, inside, read_manifest, read_run
 
 
 def adopt(source: RunDirectory, claim: Claim, target: RunDirectory) -> None:
-    """No byte changes, so the run that played it comes along too. The episode appears last, whole and synced.
+    """Copy an attempt's evidence from `source` into `target`.
+
+    No byte changes, so the run that played it comes along too. The episode appears last, whole and synced.
 
     What `target` had of the attempt is one of the parts that broke.
     """

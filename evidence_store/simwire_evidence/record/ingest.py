@@ -24,7 +24,7 @@ from simwire_bus.stored.sealing import sealed
 from simwire_bus.wire.sockets import Gap
 from simwire_evidence.audit import lost_frames
 from simwire_evidence.images import ImageHashes, store_image
-from simwire_evidence.record._gathering import Gathered, Message, as_line, gather
+from simwire_evidence.record._gathering import GatheredSegment, Message, as_line, gather
 from simwire_evidence.record._pieces import ANY_RATE, DAMAGE, assemble, piece, pieces_in, pieces_of, start_of
 from simwire_evidence.record._redrawing import Replay, draw_again
 from simwire_evidence.record._subscriber import Subscriber
@@ -95,7 +95,7 @@ class _Ingestion:
         return bool(segments)
 
     def _store_segments(self, segments: Sequence[Segment], last: bool) -> int:
-        """In order, up to the first that lacks frames which may yet come. Returns how many."""
+        """Store segments in order, up to the first that lacks frames which may yet come. Returns how many."""
         drawn_again = False
         for count, segment in enumerate(segments):
             gathered = gather(segment, self.key, self.subscriber)
@@ -112,7 +112,7 @@ class _Ingestion:
             _remove(segment.path.parent.glob(segment.pixels_file("*").name))
         return len(segments)
 
-    def _await_frames(self, segments: Sequence[Segment], first: Gathered) -> None:
+    def _await_frames(self, segments: Sequence[Segment], first: GatheredSegment) -> None:
         """Ask the node for them. A recorder that is stopping saves those that it has, since the node may be dead."""
         if self.subscriber and self.subscriber.is_closed:
             for segment in segments:
@@ -177,7 +177,7 @@ class _SegmentStore:
 
 
 def _store_segment(
-    directory: RunDirectory, segment: Segment, gathered: Gathered, start: EpisodeStart | None, key: bytes | None
+    directory: RunDirectory, segment: Segment, gathered: GatheredSegment, start: EpisodeStart | None, key: bytes | None
 ) -> None:
     for leftover in pieces_of(segment):
         leftover.unlink()

@@ -36,7 +36,7 @@ def mark_restored(copy: RunDirectory) -> None:
     write_record(copy.run_file, replace(run, settings=replace(run.settings, evidence="frames")))
 
 
-class Restoration:
+class PngRestorer:
     """Stores one episode's pictures as they are drawn. `commit` only if every one had its recorded hash."""
 
     def __init__(self, copy: RunDirectory, folder: str) -> None:

@@ -35,7 +35,7 @@ def seal_episodes(directory: RunDirectory, slots: Collection[Slot], key: bytes) 
 
 
 def unseal_episodes(directory: RunDirectory, key: bytes | None, slots: Collection[Slot] | None = None) -> None:
-    """Those of the slots, or all."""
+    """Unseal the stored episodes of these slots, or of all."""
     for folder in _folders_of(directory, slots):
         with _alone_in(folder):
             for path in _telling_files(folder):
@@ -60,7 +60,7 @@ def unseal_if_over(directory: RunDirectory, claim: Claim, key: bytes) -> None:
 
 
 def _folders_of(directory: RunDirectory, slots: Collection[Slot] | None) -> list[Path]:
-    """Those of every attempt, and of every part that broke."""
+    """The folders of every attempt at these slots, and of every part that broke."""
     attempts = {folder: folder.name for folder in entries(directory.episodes)}
     attempts |= {folder: folder.name.rpartition(".")[0] for folder in entries(directory.broken)}
     names = {slot.name for slot in slots or ()}

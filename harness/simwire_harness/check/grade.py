@@ -22,7 +22,7 @@ from simwire_node.spec.resolve import resolve
 
 
 @dataclass(frozen=True)
-class Entry:
+class TrajectoryToGrade:
     """A trajectory to grade, and where its demo video goes."""
 
     track: str
@@ -39,19 +39,19 @@ def form_of(track_name: str, task: str) -> TrajectoryFormat:
 
 
 def grade_file(file: Path, task: str, video: Path | None) -> Grade:
-    """On the track that takes hand-ins."""
+    """Grade a trajectory file, on the track that takes hand-ins."""
     track = next(name for name, (_, track) in all_tracks().items() if track.hand_in)
     form = form_of(track, task)
     actions = read_trajectory(file, form)
     if video and video.exists():
         raise UsageError(f"{video} exists: name a new file with --video")
-    (grade,) = grade_all([Entry(track, form.task, actions.tolist(), str(video) if video else None)])
+    (grade,) = grade_all([TrajectoryToGrade(track, form.task, actions.tolist(), str(video) if video else None)])
     if grade.problem:
         raise SimwireError(f"there is no grade, since {grade.problem}")
     return grade
 
 
-def grade_all(entries: Sequence[Entry]) -> list[Grade]:
+def grade_all(entries: Sequence[TrajectoryToGrade]) -> list[Grade]:
     """The two processes take the entries in opposite orders, so that nothing left by an earlier one goes unseen."""
     first = [entry if index % 2 else replace(entry, video=None) for index, entry in enumerate(entries)]
     second = [replace(entry, video=None) if index % 2 else entry for index, entry in enumerate(entries)]
@@ -60,7 +60,7 @@ def grade_all(entries: Sequence[Entry]) -> list[Grade]:
     return list(map(judge, entries, forwards, reversed(backwards)))
 
 
-def judge(entry: Entry, first: Result, second: Result) -> Grade:
+def judge(entry: TrajectoryToGrade, first: Result, second: Result) -> Grade:
     problem = None
     if error := first.error or second.error:
         problem = f"a replay failed: {error.message}"
@@ -71,15 +71,15 @@ def judge(entry: Entry, first: Result, second: Result) -> Grade:
     return Grade(FORMAT_VERSION, protocol_id, entry.task, instance, len(entry.actions), success, state, problem)
 
 
-def _replay_all(entries: Sequence[Entry]) -> list[Result]:
+def _replay_all(entries: Sequence[TrajectoryToGrade]) -> list[Result]:
     return list(in_pool(lambda children: start_replay_process(entries[0].track, children), _replay, entries, 1))
 
 
-def _plan(entry: Entry) -> Plan:
+def _plan(entry: TrajectoryToGrade) -> Plan:
     return resolve(Settings(track=entry.track, tasks=entry.task))
 
 
-def _replay(process: ReplayProcess, entry: Entry) -> Result:
+def _replay(process: ReplayProcess, entry: TrajectoryToGrade) -> Result:
     """Demo videos are drawn by the rasteriser, which needs no GL."""
     plan = _plan(entry)
     if not (entry.video and plan.track.hand_in):

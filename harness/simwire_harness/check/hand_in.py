@@ -17,7 +17,7 @@ from simwire_evidence.video import decode_video
 
 @dataclass(frozen=True)
 class Grade:
-    """If there is a `problem`, there is no grade: `success` is None."""
+    """The verdict on a handed-in trajectory. If there is a `problem`, there is no grade: `success` is None."""
 
     format_version: int
     protocol_id: str

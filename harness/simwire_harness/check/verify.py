@@ -47,7 +47,10 @@ class _Manifests(Mapping[str, Manifest]):
 
 @dataclass
 class Findings:
-    """`problems` fail the check. `notes` are gaps that the run itself admits, in attempts that have no outcome."""
+    """What checking a run found.
+
+    `problems` fail the check. `notes` are gaps that the run itself admits, in attempts that have no outcome.
+    """
 
     episodes: list[EpisodeFindings] = field(default_factory=list)
     summary: Summary | None = None
@@ -89,7 +92,7 @@ def verify(directory: RunDirectory) -> int:
 
 
 def verify_run(directory: RunDirectory, *, decode: bool = True, keep_episodes: bool = True) -> Findings:
-    """Without `keep_episodes`, no manifest stays in memory, and the findings list no episodes."""
+    """Check a whole run. Without `keep_episodes`, no manifest stays in memory, and the findings list no episodes."""
     runs, folders, findings = read_parts(directory), episode_folders(directory), Findings()
     *parts, run = runs.values()
     findings.problems += run_contradictions(run)

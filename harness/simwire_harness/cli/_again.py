@@ -9,7 +9,10 @@ from simwire_harness.run.life_cycle import Caller
 
 
 def command_caller(command: str, options: Mapping[str, object]) -> Caller:
-    """`options` are those that were given, also by a parameter file."""
+    """Describe a command as a `Caller`, which can spell out how to continue it.
+
+    `options` are those that were given, also by a parameter file.
+    """
 
     def again(root: Path, switches: Sequence[str]) -> str:
         if "connect" not in options:

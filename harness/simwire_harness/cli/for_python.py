@@ -45,7 +45,7 @@ class _Notes(io.StringIO):
 
     def write(self, text: str) -> int:
         if text.strip():
-            self._channel.send(calling.Note(text.rstrip()))
+            self._channel.send(calling.ShowMessage(text.rstrip()))
         return len(text)
 
 
@@ -54,7 +54,9 @@ class _OrderServer:
 
     def __init__(self, channel: Channel[calling.Message], warm: WarmNodes) -> None:
         self._channel, self._stopping = channel, stop_flag()
-        self._caller = Caller(call_again, self._stopping, lambda *counts: channel.send(calling.Count(*counts)), warm)
+        self._caller = Caller(
+            call_again, self._stopping, lambda *counts: channel.send(calling.ShowProgress(*counts)), warm
+        )
         self._orders: queue.SimpleQueue[calling.Order] = queue.SimpleQueue()
         self._session = _Session()
 
@@ -73,7 +75,7 @@ class _OrderServer:
             match message:
                 case calling.RunOrder() | calling.CompareOrder():
                     self._orders.put(message)
-                case calling.Played():
+                case calling.PlayEnded():
                     self._session.returncode = int(message.failed)
                 case calling.Debugging():
                     self._session.debugging = True

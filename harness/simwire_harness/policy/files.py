@@ -22,14 +22,17 @@ _BLOCKS, _BLOCK_BYTES = 64, 16 * 1024
 
 @dataclass(frozen=True)
 class PolicyFiles:
-    """`named` has every word of the arguments that could be a path. `program` is an exec: program given by path."""
+    """The files that may belong to a policy.
+
+    `named` has every word of the arguments that could be a path. `program` is an exec: program given by path.
+    """
 
     source: Path | None = None
     named: Mapping[str, Path] = field(default_factory=dict)
     program: str | None = None
 
     def identify(self, identity: PolicyIdentity) -> PolicyIdentity:
-        """`identity` with the digests of what is on disk now."""
+        """Return `identity` with the digests of what is on disk now."""
         digests = {name: digest for name, path in islice(self._files(), MOST_FILES) if (digest := _sampled(path))}
         return replace(identity, source_sha256=_whole(self.source), named_files=tuple(sorted(digests.items())))
 

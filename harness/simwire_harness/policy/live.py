@@ -9,7 +9,10 @@ from simwire_harness.policy.spec import DEFAULT_TIMEOUT, LiveModel, PolicySpec, 
 
 
 def live_policy(name: str, arguments: str | None, model: LiveModel, *, seeded: bool, batch: int | None) -> PolicySpec:
-    """With neither arguments nor a digest of its weights, only a token of this call tells it from another model."""
+    """Make the spec and identity of a live model.
+
+    With neither arguments nor a digest of its weights, only a token of this call tells it from another model.
+    """
     stated = policy_arguments(arguments)
     files, call = PolicyFiles(named=paths_in(stated)), None if stated or model.weights else secrets.token_hex(4)
     identity = PolicyIdentity(name, json.dumps(stated, sort_keys=True), seeded=seeded, call=call, weights=model.weights)

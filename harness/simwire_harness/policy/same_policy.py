@@ -21,7 +21,7 @@ _GLANCE_SECONDS = 2.0
 """How long a server is waited for when the run has no use for it."""
 
 
-class Earlier(NamedTuple):
+class PolicyHistory(NamedTuple):
     """Today's policy, as its attempts will name it, and how it and its servers differ from before."""
 
     policy: PolicySpec
@@ -29,14 +29,16 @@ class Earlier(NamedTuple):
     model_changes: list[str]
 
 
-def compare_with_earlier(policy: PolicySpec, attempts: Sequence[Attempt], plan: Plan, *, finished: bool) -> Earlier:
-    """`finished` says that there is nothing left to play."""
+def compare_with_earlier(
+    policy: PolicySpec, attempts: Sequence[Attempt], plan: Plan, *, finished: bool
+) -> PolicyHistory:
+    """Compare today's policy with that of the earlier attempts. `finished` says that there is nothing left to play."""
     today = policy.identity
     for attempt in attempts:
         if attempt.claim.policy:
             today = _vouched_for(today, attempt.claim.policy)
     models = list(dict.fromkeys(_server_changes(policy, attempts, plan, finished)))
-    return Earlier(replace(policy, identity=today), known_changes(attempts, today), models)
+    return PolicyHistory(replace(policy, identity=today), known_changes(attempts, today), models)
 
 
 def known_changes(attempts: Sequence[Attempt], today: PolicyIdentity) -> list[str]:

@@ -40,7 +40,7 @@ _WHERE_THE_HOST_IS = (
     "import sys; sys.path[:] = filter(None, sys.path); import json, simwire_bus, simwire_client; "
     "print(json.dumps([simwire_bus.__file__, simwire_client.__file__]))"
 )
-_COPIES = "simwire_client._copies:Copies"
+_COPIES = "simwire_client._copies:PolicyCopies"
 
 
 class LiveSession(Protocol):
@@ -65,6 +65,8 @@ class LiveModel:
 
 @dataclass(frozen=True)
 class PolicySpec:
+    """A policy as `--policy` names it: how to start it, and its identity."""
+
     identity: PolicyIdentity
     files: PolicyFiles
     timeout: float

@@ -27,7 +27,10 @@ class Role(IntEnum):
 
 
 class Children:
-    """Each child leads a session of its own: Ctrl-C reaches only the harness, and a child's children end with it."""
+    """The harness's child processes.
+
+    Each child leads a session of its own: Ctrl-C reaches only the harness, and a child's children end with it.
+    """
 
     def __init__(self) -> None:
         self._roles: dict[Process, Role] = {}
@@ -48,7 +51,7 @@ class Children:
         return process
 
     def release(self, process: Process) -> None:
-        """For a child that ends by itself when the harness does."""
+        """Stop watching a child that ends by itself when the harness does."""
         del self._roles[process]
         self._tell_janitor()
 

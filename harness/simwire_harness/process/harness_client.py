@@ -17,7 +17,10 @@ _FIRST_CONTACT_SECONDS = 10.0
 
 
 class HarnessClient(Client):
-    """`watch` is called while a reply is awaited, and may raise to give up."""
+    """A connection to a node with the harness's rights.
+
+    `watch` is called while a reply is awaited, and may raise to give up.
+    """
 
     def __init__(self, endpoint: str, token: str, watch: Callable[[], None] = lambda: None) -> None:
         super().__init__(endpoint, token)

@@ -8,6 +8,8 @@ from simwire_bus.stored.summary.schema import Measure
 
 
 class Axis(NamedTuple):
+    """The range and the ticks of a chart's axis."""
+
     low: float
     high: float
     is_rate: bool

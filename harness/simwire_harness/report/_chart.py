@@ -27,13 +27,15 @@ class ErrorBar(NamedTuple):
     """A row's change from the baseline."""
 
     label: str
-    words: comparison_text.RowInWords
+    words: comparison_text.RowText
     places: list[float]
     """Of the change and the ends of its interval, if it has one."""
     kind: str
 
 
 class Chart(NamedTuple):
+    """The positions of all that a comparison's chart draws."""
+
     curve_title: str
     axis: Axis
     dots: list[Dot]

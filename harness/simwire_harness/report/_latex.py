@@ -92,7 +92,7 @@ def _escaped(text: str) -> str:
 
 @cache
 def _character(character: str) -> str:
-    """Its spelling in LaTeX. What LaTeX's own fonts lack is given by its code point."""
+    """Spell one character in LaTeX. What LaTeX's own fonts lack is given by its code point."""
     latex: str = _OWN.get(character) or unicode_to_latex(character, unknown_char_warning=False)
     if character in _OWN or _SIGNS.fullmatch(character) or _LETTERS.fullmatch(latex):
         return latex

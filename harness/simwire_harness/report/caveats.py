@@ -86,7 +86,7 @@ def bound_condition(summary: Summary) -> str:
 
 
 def failure_reasons(summary: Summary) -> dict[str, str]:
-    """For each task that gave any, its own commonest reasons for the failures that count."""
+    """The commonest reasons for the failures that count, for each task that gave any."""
     failed = split((row for row in summary.counted if row.success is False and row.reason), lambda row: row.task)
     counts = {task: Counter(row.reason for row in rows).most_common(3) for task, rows in failed.items()}
     return {task: "; ".join(f"{reason} ({count})" for reason, count in found) for task, found in counts.items()}

@@ -112,7 +112,7 @@ def _write_mp4(path: Path, video: _videos.Video, hz: float, rate: float) -> None
 
 
 def _write_gif(path: Path, video: _videos.Video, hz: float, rate: float) -> None:
-    """With one palette, so that what stands still neither flickers nor takes room."""
+    """Write a GIF with one palette, so that what stands still neither flickers nor takes room."""
     ticks, every = 100 if rate <= _FASTEST[".gif"] else _FASTEST[".gif"], max(video.frames // _PALETTE_FRAMES, 1)
     samples = [
         frame.to_ndarray(format="rgb24") for frame in itertools.islice(decode_video(video.path, hz), 0, None, every)

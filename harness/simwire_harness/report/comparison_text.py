@@ -12,7 +12,7 @@ from simwire_harness.results.paired import headline_of
 _MOST_NAMED = 8
 
 
-class RowInWords(NamedTuple):
+class RowText(NamedTuple):
     """A row's figures as text. What is unknown is a dash, and a difference is in the measure's `change_unit`."""
 
     mean: str
@@ -22,14 +22,14 @@ class RowInWords(NamedTuple):
     p_value: str
 
 
-def in_words(comparison: Comparison, row: RunGroup) -> RowInWords:
+def in_words(comparison: Comparison, row: RunGroup) -> RowText:
     measure, change = comparison.measure, row.difference
     mean, interval = measure.shown(row.mean), " to ".join(map(measure.shown, row.interval or ()))
     if change is None:
         text = "-" if row is not comparison.baseline else "baseline" if comparison.others else ""
-        return RowInWords(mean, interval, text, "", "")
+        return RowText(mean, interval, text, "", "")
     ends = " to ".join(map(measure.shown_change, change.interval or ()))
-    return RowInWords(mean, interval, measure.shown_change(change.difference), ends, f"{change.p_value:.2g}")
+    return RowText(mean, interval, measure.shown_change(change.difference), ends, f"{change.p_value:.2g}")
 
 
 def names(comparison: Comparison) -> list[str]:

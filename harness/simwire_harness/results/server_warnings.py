@@ -16,7 +16,10 @@ class _BridgeProvider(msgspec.Struct):
 
 
 def server_warnings(rows: Iterable[Row]) -> list[str]:
-    """Each once, in the order of the episodes. Any other policy's provider is free text, and has none."""
+    """List the bridges' warnings, each once, in the order of the episodes.
+
+    Any other policy's provider is free text, and has none.
+    """
     found: dict[str, None] = {}
     for provider in dict.fromkeys(row.provider for row in rows if row.provider):
         with suppress(ValueError, msgspec.DecodeError, RecursionError):

@@ -17,7 +17,10 @@ from simwire_node.attempts.ledger import INTERRUPTED
 
 @dataclass(frozen=True)
 class Admission:
-    """`policy` is today's, if the command plays one. It is `connected` if it plays on a node that is not its own."""
+    """Decides whether a command may play in a run that has earlier attempts.
+
+    `policy` is today's, if the command plays one. It is `connected` if it plays on a node that is not its own.
+    """
 
     profile: str | None
     policy: PolicyIdentity | None
@@ -70,7 +73,10 @@ class Admission:
 
 
 def may_have_earned(attempt: Attempt) -> bool:
-    """Also true where the ledger cannot tell: the attempt is being played, or its node died and left no counters."""
+    """Whether any control of the attempt ran.
+
+    Also true where the ledger cannot tell: the attempt is being played, or its node died and left no counters.
+    """
     return _has_earned(attempt) or attempt.result in (None, INTERRUPTED)
 
 

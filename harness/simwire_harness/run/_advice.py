@@ -18,7 +18,10 @@ _MOST_NAMED = 5
 def advice(
     rows: Sequence[Row], survey: ContinuationPlan, again: Callable[[Sequence[str]], str], *, retries: bool
 ) -> Iterator[str]:
-    """`retries` says whether the track lets an episode that the infrastructure spoiled be played anew."""
+    """Say how to finish an incomplete run, or why it cannot be finished.
+
+    `retries` says whether the track lets an episode that the infrastructure spoiled be played anew.
+    """
     unfinished = [row for row in rows if row.success is None]
     reasons = {row.name: reason for row in unfinished if (reason := _dead_end(row, rows, survey))}
     retried = {row.name for row in unfinished if row.name in reasons and row.end_reason == "infrastructure_error"}

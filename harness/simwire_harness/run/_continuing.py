@@ -22,7 +22,7 @@ from simwire_evidence.record.sealed import key_of
 
 @dataclass
 class ContinuationPlan:
-    """`refused` has the reason why the run cannot go on at a slot, by its name."""
+    """The places at which a run can go on. `refused` has the reason why the run cannot go on at a slot, by its name."""
 
     resumptions: list[Resumption] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)
@@ -34,7 +34,10 @@ class ContinuationPlan:
 
 @dataclass(frozen=True)
 class ContinuationPlanner:
-    """`policy` is today's, if the harness knows it. `model_changes` say how its servers differ from before."""
+    """Makes a run's ContinuationPlan from its attempts.
+
+    `policy` is today's, if the harness knows it. `model_changes` say how its servers differ from before.
+    """
 
     run: Run
     directory: RunDirectory
@@ -44,11 +47,17 @@ class ContinuationPlanner:
 
     @cached_property
     def _key(self) -> bytes | None:
-        """Under `--connect`, the node's command has already sealed what is in play."""
+        """The key to the run's sealed files.
+
+        Under `--connect`, the node's command has already sealed what is in play.
+        """
         return key_of(self.run)
 
     def survey(self, attempts: Sequence[Attempt]) -> ContinuationPlan:
-        """Each group is looked at where its outcomes end. A single episode is a group of one."""
+        """Find where the run can go on.
+
+        Each group is looked at where its outcomes end. A single episode is a group of one.
+        """
         found, latest = ContinuationPlan(), {attempt.claim.slot.name: attempt for attempt in attempts}
         for slots in split(self.run.schedule, lambda slot: slot.group or slot.name).values():
             earlier: list[Attempt] = []

@@ -11,7 +11,7 @@ from simwire_bus.stored.run import Run
 from simwire_bus.stored.summary.schema import Row
 from simwire_bus.stored.trajectory import read_trajectory, write_trajectory
 from simwire_bus.stored.versioned import write_record
-from simwire_harness.check.grade import Entry, form_of, grade_all
+from simwire_harness.check.grade import TrajectoryToGrade, form_of, grade_all
 from simwire_harness.check.hand_in import hand_in_file, hand_in_problem, last_trajectory
 from simwire_harness.console import note
 
@@ -30,12 +30,14 @@ def hand_in(rows: Sequence[Row], directory: RunDirectory, run: Run) -> list[Row]
     return [_with_hand_in(row, directory, run, trouble) if row in outcomes else row for row in rows]
 
 
-def _save(row: Row, directory: RunDirectory, track: str) -> Entry:
+def _save(row: Row, directory: RunDirectory, track: str) -> TrajectoryToGrade:
     """What is graded is read back from the file, as `simwire grade` would read it."""
     path, form = hand_in_file(directory, row.task, "npz"), form_of(track, row.task)
     actions = np.array(last_trajectory(row, directory), np.float64).reshape(-1, len(form.actions.columns))
     write_trajectory(path, actions, form.instances[row.task])
-    return Entry(track, row.task, read_trajectory(path, form).tolist(), str(hand_in_file(directory, row.task, "mp4")))
+    return TrajectoryToGrade(
+        track, row.task, read_trajectory(path, form).tolist(), str(hand_in_file(directory, row.task, "mp4"))
+    )
 
 
 def _with_hand_in(row: Row, directory: RunDirectory, run: Run, trouble: str | None) -> Row:

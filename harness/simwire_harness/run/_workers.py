@@ -23,7 +23,7 @@ Worker = Callable[[threading.Event, Callable[[Status], None]], None]
 def run_workers(
     workers: Sequence[Worker], opened: OpenRun, policy: PolicySpec, caller: Caller, stopping: threading.Event
 ) -> list[BaseException]:
-    """Each in a thread of its own. Returns what they raised."""
+    """Run each worker in a thread of its own. Returns what they raised."""
     watcher = _Watcher(opened, caller)
     with ThreadPoolExecutor(len(workers)) as pool:
         running = [pool.submit(worker, stopping, watcher.on_status) for worker in workers]

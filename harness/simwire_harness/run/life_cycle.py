@@ -20,7 +20,7 @@ from simwire_bus.stored.summary.schema import Row, Summary
 from simwire_evidence.manifest import holds
 from simwire_evidence.record.adopt import adopt
 from simwire_harness.console import note, say, warn
-from simwire_harness.policy.same_policy import Earlier, compare_with_earlier
+from simwire_harness.policy.same_policy import PolicyHistory, compare_with_earlier
 from simwire_harness.policy.spec import PolicySpec
 from simwire_harness.process.node_process import WarmNodes
 from simwire_harness.process.policy_supervisor import PolicyChanged
@@ -67,7 +67,7 @@ class OpenRun:
     attempts_at: Callable[[Sequence[Slot]], list[Attempt]]
     store: Callable[[], None]
     admission: Admission | None = None
-    _today: Earlier | None = None
+    _today: PolicyHistory | None = None
 
     def attempts(self) -> list[Attempt]:
         return self.attempts_at(self.run.schedule)

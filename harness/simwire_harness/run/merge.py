@@ -30,7 +30,7 @@ from simwire_node.spec.shard import Shard
 _MOST_NAMED = 20
 
 
-class _Found(NamedTuple):
+class _ShardAttempt(NamedTuple):
     directory: RunDirectory
     attempt: Attempt
 
@@ -77,7 +77,7 @@ def _whole_plan(runs: dict[RunDirectory, Run]) -> Plan:
     return plan_of(first, shard=None)
 
 
-def _attempts_in(directory: RunDirectory, run: Run) -> Iterator[_Found]:
+def _attempts_in(directory: RunDirectory, run: Run) -> Iterator[_ShardAttempt]:
     """From the evidence, since a scored run's ledger stays on its machine, and from the ledger of any other."""
     if any(map(holds_events, entries(directory.journals))):
         raise UsageError(
@@ -94,11 +94,11 @@ def _attempts_in(directory: RunDirectory, run: Run) -> Iterator[_Found]:
             if claim.slot not in run.schedule or claim.folder != folder.name:
                 raise SimwireError(f"{folder} holds an episode that its run does not schedule")
             attempts.setdefault(claim.folder, Attempt(FORMAT_VERSION, claim, manifest.result or INTERRUPTED))
-    return (_Found(directory, attempt) for attempt in attempts.values())
+    return (_ShardAttempt(directory, attempt) for attempt in attempts.values())
 
 
-def _latest(found: Sequence[_Found]) -> list[_Found]:
-    """Each attempt once, as far as it was continued, in the order of the attempts at a slot."""
+def _latest(found: Sequence[_ShardAttempt]) -> list[_ShardAttempt]:
+    """List each attempt once, as far as it was continued, in the order of the attempts at a slot."""
     latest = []
     for copies in split(found, lambda each: each.attempt.claim.folder).values():
         furthest = max(copies, key=lambda each: len(each.attempt.claim.breaks))
@@ -118,7 +118,7 @@ def _leads_to(earlier: Claim, later: Claim) -> bool:
     return earlier.episode_id in (later.episode_id, *(each.episode_id for each in later.breaks))
 
 
-def _twice(one: _Found, other: _Found) -> UsageError:
+def _twice(one: _ShardAttempt, other: _ShardAttempt) -> UsageError:
     slot = one.attempt.claim.slot
     return UsageError(
         f"{slot.task} episode {slot.episode} was played both in {one.directory.root} and in {other.directory.root}. "
@@ -126,7 +126,7 @@ def _twice(one: _Found, other: _Found) -> UsageError:
     )
 
 
-def _check_one_policy(found: Sequence[_Found]) -> None:
+def _check_one_policy(found: Sequence[_ShardAttempt]) -> None:
     """A server's address differs between hosts, and so do the times by which `files` knew large files.
 
     So those alone refuse nothing, and the summary calls the run mixed.

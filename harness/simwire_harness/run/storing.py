@@ -45,7 +45,7 @@ def withhold(directory: RunDirectory, run: Run, ledger: Ledger, to_play: Collect
 
 
 def store_after_play(directory: RunDirectory, run: Run) -> None:
-    """`store_all`, with a warning in place of an error: the outcomes so far are still to be summed up."""
+    """Call `store_all`, with a warning in place of an error: the outcomes so far are still to be summed up."""
     try:
         store_all(directory, run)
     except (SimwireError, OSError) as error:
@@ -54,7 +54,7 @@ def store_after_play(directory: RunDirectory, run: Run) -> None:
 
 
 def store_all(directory: RunDirectory, run: Run) -> None:
-    """When the run's nodes have stopped: store what no recorder got to, and undo `withhold`."""
+    """Store what no recorder got to, and undo `withhold`. The run's nodes must have stopped."""
     ledger, key = Ledger.of_run(run, directory), key_of(run)
     hosts_at_work([ledger.folder, *entries(directory.journals)], note)  # what a dead host held is then free
     try:
@@ -67,7 +67,7 @@ def store_all(directory: RunDirectory, run: Run) -> None:
 
 
 def store_if_idle(directory: RunDirectory) -> None:
-    """For a directory that is not ours. While a command plays there, only what is ready is stored."""
+    """Store the journals of a directory that is not ours. While a command plays there, only what is ready is stored."""
     if not entries(directory.journals) and not (directory.root / _FORMER_MODE).exists():
         return
     run = read_run(directory)

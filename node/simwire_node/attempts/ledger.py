@@ -29,7 +29,7 @@ _MANY_SLOTS = 100
 
 
 class Ledger:
-    """`output_dir` is given for a scored run alone."""
+    """The attempts of a run, as a folder with a file for each. `output_dir` is given for a scored run alone."""
 
     def __init__(self, folder: Path, output_dir: Path | None = None) -> None:
         self.folder = folder
@@ -154,7 +154,7 @@ class Ledger:
                 remove_lock(lock)
 
     def _change_ended(self, paths: Iterable[Path], change: Callable[[Path], None]) -> None:
-        """Each under its lock, so that no node takes it up meanwhile."""
+        """Apply `change` to each entry that is not in play, under its lock, so that no node takes it up meanwhile."""
         for path in list(paths):
             if lock := try_hold(lock_path := path.with_suffix(".lock")):
                 with lock:

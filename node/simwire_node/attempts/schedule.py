@@ -34,7 +34,7 @@ class Attempts(ABC):
 
     @abstractmethod
     def claim(self, request: Reset, policy: PolicyIdentity | None, pause_s: float = 0.0) -> Claim:
-        """`pause_s` is how long the policy has taken since the end of its last episode."""
+        """Claim the next episode. `pause_s` is how long the policy has taken since the end of its last episode."""
 
     def look_up(self, name: str) -> tuple[str, int]:
         """The task that a reset with this name would play, and how many episodes of it there are to choose from."""
@@ -173,7 +173,10 @@ class FixedSchedule(Attempts):
         return limit - sum(attempt.claim.pause_s + _seconds_charged(attempt.result) for attempt in attempts)
 
     def _attempts_in(self, group: list[Slot]) -> Iterator[Attempt]:
-        """Those that are finished are read only once: the harness asks what remains ten times a second."""
+        """Yield the attempts in a group.
+
+        Those that are finished are read only once: the harness asks what remains ten times a second.
+        """
         for slot in group:
             attempts = self._finished.get(slot.name) or self._ledger.attempts([slot])
             if not attempts:

@@ -41,7 +41,9 @@ class _Unstored:
 
 
 class KeptFrames:
-    """A recorder deletes a segment once it is stored, and its frames are then let go.
+    """The frames that a node holds until the recorder has stored them.
+
+    A recorder deletes a segment once it is stored, and its frames are then let go.
 
     Frames that outgrow their memory, or that no recorder stores in time, are written beside their segment instead.
     """

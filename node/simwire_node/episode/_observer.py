@@ -16,7 +16,7 @@ from simwire_node.spec.graphics import FrameRenderer
 from simwire_node.spec.looks import EpisodeLooks
 from simwire_node.spec.plan import Plan
 from simwire_node.spec.simulator import Round, Simulator
-from simwire_node.spec.wording import EpisodeWords
+from simwire_node.spec.wording import EpisodeWording
 
 
 @dataclass
@@ -31,14 +31,17 @@ class _PendingFrame:
 
 
 class Observer:
-    """A policy needs only a chunk's last frame, so the earlier ones wait as snapshots until `flush`."""
+    """Makes an episode's observations, and draws its frames.
+
+    A policy needs only a chunk's last frame, so the earlier ones wait as snapshots until `flush`.
+    """
 
     def __init__(
         self, plan: Plan, claim: Claim, renderer: FrameRenderer | None, log: EventSink, counters: Counters
     ) -> None:
         task, family, draw = claim.slot.task, plan.family, (plan.conditions.levels, claim.seed, claim.slot)
         self._looks = EpisodeLooks(*draw, family.graphics.surface_names)
-        self._words = EpisodeWords(*draw, plan.track.schedule.tasks[task].instruction, family.paraphrases)
+        self._words = EpisodeWording(*draw, plan.track.schedule.tasks[task].instruction, family.paraphrases)
         self._plan, self._shown, self._cameras = plan, plan.track.observation_of(task), plan.cameras_of(task)
         self._every_control = plan.frame_every_control(task)
         self._asked: tuple[str, Round | None] = (self._words.instruction, None)

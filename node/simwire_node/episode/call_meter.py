@@ -13,7 +13,7 @@ from simwire_bus.wire.messages import Call, Step
 _MAX_NAME_LENGTH = 100
 
 
-class Wait(NamedTuple):
+class PolicyTime(NamedTuple):
     """From a reply to the next call. Unless it is `known`, the call came at some earlier moment."""
 
     seconds: float
@@ -21,7 +21,10 @@ class Wait(NamedTuple):
 
 
 class CallMeter:
-    """Usage and provider stay None unless the policy reports them: unknown is not zero."""
+    """Adds up the latency and usage of an episode's policy calls.
+
+    Usage and provider stay None unless the policy reports them: unknown is not zero.
+    """
 
     def __init__(self) -> None:
         self.usage: dict[str, float] | None = None
@@ -30,7 +33,10 @@ class CallMeter:
         self._all_known = True
 
     def check(self, call: Call, most_seconds: float = math.inf) -> None:
-        """`most_seconds` bounds a latency that would become controls, with no horizon to end them."""
+        """Refuse a call whose reported latency or usage is out of bounds.
+
+        `most_seconds` bounds a latency that would become controls, with no horizon to end them.
+        """
         usage = call.usage or {}
         for amount in (call.latency_s or 0, *usage.values()):
             if not 0 <= amount <= MAX_SAFE_INTEGER:
@@ -47,7 +53,7 @@ class CallMeter:
         if isinstance(call, Step) and not 0 <= call.clipped <= MAX_CHUNK:
             raise Refusal(Code.BAD_REQUEST, f"clipped must be from 0 to {MAX_CHUNK}")
 
-    def add(self, call: Call, wait: Wait, at_least: float = 0.0) -> Wait:
+    def add(self, call: Call, wait: PolicyTime, at_least: float = 0.0) -> PolicyTime:
         """Count a call, and return its latency: the policy's own figure, or else how long the node waited."""
         if call.usage is not None:
             self.usage = self.usage or {}
@@ -56,7 +62,7 @@ class CallMeter:
         if call.provider is not None:
             self.provider = call.provider[:MAX_TEXT_LENGTH]
         seconds, known = wait if call.latency_s is None else (call.latency_s, True)
-        latency = Wait(max(seconds, at_least), known)
+        latency = PolicyTime(max(seconds, at_least), known)
         self._seconds.append(latency.seconds)
         self._all_known &= latency.known
         return latency

@@ -8,7 +8,9 @@ from simwire_bus.stored.records import Break
 
 
 class EpisodeClock:
-    """It stands still until `start`, at the seconds that were spent before the episode's last `broke`, if any.
+    """An episode's wall clock.
+
+    It stands still until `start`, at the seconds that were spent before the episode's last `broke`, if any.
 
     Unless it `charges_simulator`, it also stands still while the node simulates, draws and records.
     """

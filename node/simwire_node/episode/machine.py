@@ -20,7 +20,7 @@ from simwire_bus.wire.actions import check_range, read_chunk
 from simwire_bus.wire.limits import MAX_TEXT_LENGTH
 from simwire_bus.wire.messages import VERB_OF, Abort, Call, Observation, Observe, Restart, Step, Stop
 from simwire_node.episode._observer import Observer
-from simwire_node.episode.call_meter import CallMeter, Wait
+from simwire_node.episode.call_meter import CallMeter, PolicyTime
 from simwire_node.episode.clock import EpisodeClock
 from simwire_node.episode.delay import PendingActions
 from simwire_node.episode.event_log import EventSink
@@ -37,6 +37,8 @@ class ReplayDiffers(SimwireError):
 
 
 class Phase(Enum):
+    """Where an episode stands in its life."""
+
     ACTIVE = auto()
     ENDED = auto()
 
@@ -101,7 +103,7 @@ class Episode:
             self.clock.start()
         return observation
 
-    def play(self, call: Call, wait: Wait) -> Turn:
+    def play(self, call: Call, wait: PolicyTime) -> Turn:
         """Run a policy call that is in sequence."""
         endless = self._plan.measures_delay and not self._budgets.max_steps
         self._meter.check(call, self.clock.limit if endless else math.inf)
@@ -156,7 +158,10 @@ class Episode:
         self._end("policy_error" if failure.source == "policy" else "infrastructure_error", failure)
 
     def _begin_record(self) -> None:
-        """Also of an episode that fails while it waits for its group's earlier ones."""
+        """Begin the episode's record, once.
+
+        An episode that fails while it waits for its group's earlier ones gets one too.
+        """
         if not self._has_record:
             self._has_record = True
             self._log.begin(self.claim)
@@ -200,7 +205,7 @@ class Episode:
         return chunk
 
     def _kept_part(self, chunk: NDArray[np.float64]) -> NDArray[Any]:
-        """Under a delay, the actions past the replan interval may run too."""
+        """The part of a chunk that may run. Under a delay, that includes the actions past the replan interval."""
         return chunk[: None if self._delay_spec else self._budgets.replan_interval].astype(self._track.actions.dtype)
 
     def _in_range(self, chunk: NDArray[np.float64]) -> tuple[NDArray[np.float64], int]:

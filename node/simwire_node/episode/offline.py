@@ -8,7 +8,7 @@ from simwire_bus.errors import Refusal, SimwireError
 from simwire_bus.stored.events import Event
 from simwire_bus.stored.records import Claim, Result, now
 from simwire_bus.wire.messages import Call, Observation
-from simwire_node.episode.call_meter import Wait
+from simwire_node.episode.call_meter import PolicyTime
 from simwire_node.episode.event_log import EventSink
 from simwire_node.episode.machine import Context, Episode, Turn
 from simwire_node.episode.runtime import Runtime
@@ -19,7 +19,9 @@ Listener = Callable[[Event], None]
 
 
 class Player:
-    """There is no wall clock, and the calls' episode IDs and sequence numbers are not looked at.
+    """Drives an episode by plain calls.
+
+    There is no wall clock, and the calls' episode IDs and sequence numbers are not looked at.
 
     Without `pixels`, frames come at the same moments and with the same state, and nothing is drawn.
     """
@@ -49,7 +51,7 @@ class Player:
     def call(self, call: Call) -> Turn:
         if self._episode is None or self._episode.result:
             raise SimwireError("call reset first")
-        return self._episode.play(call, Wait(0.0))
+        return self._episode.play(call, PolicyTime(0.0))
 
     def play(self, claim: Claim | None, calls: Iterable[Call], on_event: Listener) -> Result:
         """A whole episode: make the calls until it ends, and stop it if they run out first."""

@@ -6,23 +6,23 @@ from typing import Any, NamedTuple
 from simwire_bus.stored.events import Decision, Delay, Event, Instruction, NativeEnd, NativeStart
 from simwire_bus.wire.limits import MAX_CHUNK
 from simwire_bus.wire.messages import Call, Observe, Restart, Step, Stop
-from simwire_node.episode.call_meter import Wait
+from simwire_node.episode.call_meter import PolicyTime
 
 MOVING_CALLS = ("reset", "setup", "control")
 
 
-class Move(NamedTuple):
+class RecordedCall(NamedTuple):
     """A native call that moved the simulator and came back."""
 
     start: NativeStart
     end: NativeEnd
 
 
-Happening = Move | Instruction | Delay
+Happening = RecordedCall | Instruction | Delay
 """What a replay has to repeat, in the same order."""
 
 
-def with_moves(events: Iterable[Event]) -> Iterator[Event | Move]:
+def with_moves(events: Iterable[Event]) -> Iterator[Event | RecordedCall]:
     """The events, with a Move for each pair of native events that makes one, and without the other native events."""
     start = None
     for event in events:
@@ -31,10 +31,10 @@ def with_moves(events: Iterable[Event]) -> Iterator[Event | Move]:
         elif not isinstance(event, NativeEnd):
             yield event
         elif start and event.call in MOVING_CALLS and event.error is None:
-            yield Move(start, event)
+            yield RecordedCall(start, event)
 
 
-def recorded_calls(events: Iterable[Event | Move], filler: list[float] | None) -> Iterator[Call]:
+def recorded_calls(events: Iterable[Event | RecordedCall], filler: list[float] | None) -> Iterator[Call]:
     """The policy's calls. With no `filler`, only as much of each as is known to have run.
 
     Actions of a chunk that never ran were not recorded. In a whole record they become `filler`, so that the state
@@ -51,7 +51,7 @@ def recorded_calls(events: Iterable[Event | Move], filler: list[float] | None) -
             yield kind(episode="", seq=decision.seq)
 
 
-def late_calls(events: Iterable[Event | Move]) -> Iterator[Call]:
+def late_calls(events: Iterable[Event | RecordedCall]) -> Iterator[Call]:
     """The policy's calls under a delay. Their chunks were recorded whole, and their latencies may decide the delay."""
     for decision, moves in _turns(events):
         stated: dict[str, Any] = {"episode": "", "seq": decision.seq, "latency_s": decision.latency_s}
@@ -62,14 +62,14 @@ def late_calls(events: Iterable[Event | Move]) -> Iterator[Call]:
 
 
 def calls_to_continue(
-    events: Iterable[Event | Move], hold: list[float], most: int | None
-) -> Iterator[tuple[Call, Wait]]:
+    events: Iterable[Event | RecordedCall], hold: list[float], most: int | None
+) -> Iterator[tuple[Call, PolicyTime]]:
     """The calls of an episode that broke, with what the policy reported of them. The one that broke it is left out.
 
     A chunk is whole even if the episode broke within it. `most` is the replan interval, past which no action runs.
     """
     for decision, moves in _turns(events):
-        wait = Wait(decision.latency_s, decision.latency_known)
+        wait = PolicyTime(decision.latency_s, decision.latency_known)
         stated: dict[str, Any] = {"episode": "", "seq": decision.seq, "usage": decision.usage}
         ran = [move.start.action or [] for move in moves if decision.verb == "step"]
         if actions := decision.actions or ran:
@@ -79,14 +79,14 @@ def calls_to_continue(
             yield kind(**stated), wait
 
 
-def _turns(events: Iterable[Event | Move]) -> Iterator[tuple[Decision, list[Move]]]:
-    decision, moves = None, list[Move]()
+def _turns(events: Iterable[Event | RecordedCall]) -> Iterator[tuple[Decision, list[RecordedCall]]]:
+    decision, moves = None, list[RecordedCall]()
     for event in events:
         if isinstance(event, Decision):
             if decision:
                 yield decision, moves
             decision, moves = event, []
-        elif isinstance(event, Move):
+        elif isinstance(event, RecordedCall):
             moves.append(event)
     if decision:
         yield decision, moves

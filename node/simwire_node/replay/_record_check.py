@@ -8,7 +8,7 @@ import numpy as np
 
 from simwire_bus.stored.events import KIND_OF, Delay, Event, Frame, Instruction, NativeEnd, NativeStart
 from simwire_bus.stored.records import Result
-from simwire_node.replay._calls import MOVING_CALLS, Happening, Move
+from simwire_node.replay._calls import MOVING_CALLS, Happening, RecordedCall
 
 _TOLERANCE = 1e-9
 """For rewards and observed values, which pass through NumPy's own maths. The simulator's state must be exact."""
@@ -16,7 +16,9 @@ _COUNTERS = ("policy_calls", "action_decisions", "controls", "setup_controls", "
 
 
 class RecordCheck:
-    """Feed `on_event` to a Player. `difference` is the first thing that came out otherwise, if any did.
+    """Compares a replay's events with the recorded ones.
+
+    Feed `on_event` to a Player. `difference` is the first thing that came out otherwise, if any did.
 
     Frames are recorded when there is time, so they are compared as a sequence of their own; with no `on_frames`, not at
     all. The record of an attempt with no outcome may stop anywhere, so its replay may go further.
@@ -42,7 +44,7 @@ class RecordCheck:
         if isinstance(event, NativeStart):
             self._start = event
         elif isinstance(event, NativeEnd) and self._start and event.call in MOVING_CALLS and event.error is None:
-            self.difference = self._compare_move(Move(self._start, event))
+            self.difference = self._compare_move(RecordedCall(self._start, event))
         elif isinstance(event, (Instruction, Delay)):
             self.difference = self._compare_move(event)
         elif isinstance(event, Frame) and self._frames:
@@ -66,9 +68,12 @@ class RecordCheck:
         recorded = next(self._moves, None)
         if recorded is None:
             return f"the replay has {_name(replayed)}, and the record does not" if self._outcome else None
-        if not isinstance(recorded, Move) and type(recorded) is type(replayed):
+        if not isinstance(recorded, RecordedCall) and type(recorded) is type(replayed):
             return _first_difference(_name(recorded), vars(recorded), vars(replayed))
-        if not (isinstance(recorded, Move) and isinstance(replayed, Move)) or recorded.start != replayed.start:
+        if (
+            not (isinstance(recorded, RecordedCall) and isinstance(replayed, RecordedCall))
+            or recorded.start != replayed.start
+        ):
             return f"the record has {_name(recorded, True)} where the track runs {_name(replayed, True)}"
         return _first_difference(_name(recorded), vars(recorded.end), vars(replayed.end))
 
@@ -107,7 +112,10 @@ def _first_difference(what: str, recorded: dict[str, Any], replayed: dict[str, A
 
 
 def _same(recorded: Any, replayed: Any) -> bool:
-    """`recorded` went through JSON, where arrays and tuples are lists and a number that is not finite is null."""
+    """Whether a recorded value equals a replayed one.
+
+    `recorded` went through JSON, where arrays and tuples are lists and a number that is not finite is null.
+    """
     if isinstance(replayed, (np.ndarray, np.generic)):
         replayed = replayed.tolist()
     if isinstance(recorded, dict) and isinstance(replayed, dict):
@@ -122,7 +130,7 @@ def _same(recorded: Any, replayed: Any) -> bool:
 
 
 def _name(move: Happening, with_action: bool = False) -> str:
-    if not isinstance(move, Move):
+    if not isinstance(move, RecordedCall):
         return f"the {KIND_OF[type(move)]} after {move.control} controls"
     start = move.start
     name = f"control {start.control}" if start.call == "control" else f"the {start.call} after {start.control} controls"

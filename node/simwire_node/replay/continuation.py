@@ -19,7 +19,7 @@ from simwire_bus.stored.events import Event
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.records import POLICY_DIFFERS, REPLAY_DIFFERS, Attempt, Claim, Failure, Result, Resumption
 from simwire_bus.wire.messages import Call, Observation, Step
-from simwire_node.episode.call_meter import Wait
+from simwire_node.episode.call_meter import PolicyTime
 from simwire_node.episode.event_log import EventSink
 from simwire_node.episode.machine import Context, Episode, Phase, ReplayDiffers, Turn
 from simwire_node.replay._calls import Happening, calls_to_continue, with_moves
@@ -33,7 +33,7 @@ def record_of(folder: Path, key: bytes | None) -> Iterator[Event]:
     return events_in(folder, key)
 
 
-class Rerun:
+class RecordPlayback:
     """One episode, played from its record a call at a time, and held against that record."""
 
     def __init__(self, episode: Episode, context: Context, folder: Path | None, key: bytes | None) -> None:
@@ -45,7 +45,7 @@ class Rerun:
             None, (move for move in with_moves(record()) if isinstance(move, Happening)), (), None
         )
         self._calls = calls_to_continue(with_moves(record()), hold, most)
-        self._next: tuple[Call, Wait] | None = None
+        self._next: tuple[Call, PolicyTime] | None = None
 
     @property
     def has_calls_left(self) -> bool:
@@ -96,7 +96,7 @@ class Continuation:
         self._context, self._directory = context, directory
         self._earlier, self._broken = deque(resumption.earlier), resumption.broken
         self._provider = self._broken.provider if self._broken else None
-        self._rerun: Rerun | None = None
+        self._rerun: RecordPlayback | None = None
 
     @property
     def is_over(self) -> bool:
@@ -143,7 +143,7 @@ class Continuation:
             self.shown = self.episode
             if self._broken and self._broken.record:
                 folder = self._directory.broken_part(self._broken.claim.folder, self._broken.record)
-        self._rerun = Rerun(self.shown, context, folder, self._context.log.key)
+        self._rerun = RecordPlayback(self.shown, context, folder, self._context.log.key)
         return self._rerun.begin()
 
     def _advance(self) -> Turn:

@@ -19,7 +19,10 @@ from simwire_node.spec.resolve import resolve
 
 
 class ReplaySetup(msgspec.Struct, frozen=True):
-    """`frames` are those to draw: none, the recorded ones, or all that the settings or the `camera` call for."""
+    """How a replay process is to play and draw.
+
+    `frames` are those to draw: none, the recorded ones, or all that the settings or the `camera` call for.
+    """
 
     settings: Settings
     frames: Literal["none", "recorded", "all"] = "none"
@@ -45,6 +48,8 @@ class PlayActions(msgspec.Struct, tag=True):
 
 
 class DrawnFrame(msgspec.Struct, tag=True):
+    """A reply with one frame that the replay drew."""
+
     frame: Frame
     recorded: Frame | None = None
 

@@ -14,17 +14,19 @@ from simwire_bus.wire import messages
 from simwire_bus.wire.codec import Part, decode_request, encode
 from simwire_bus.wire.limits import MAX_TEXT_LENGTH, WIRE_VERSION
 from simwire_node.attempts.schedule import Attempts
-from simwire_node.episode.call_meter import Wait
+from simwire_node.episode.call_meter import PolicyTime
 from simwire_node.episode.event_log import EventLog
 from simwire_node.episode.machine import Context, Episode, Phase, Turn
 from simwire_node.replay.continuation import Continuation
-from simwire_node.serve._gate import Admitted, Gate
+from simwire_node.serve._gate import AdmittedRequest, Gate
 from simwire_node.serve._lease import Lease
 
 _LATENCY_RESOLUTION_S = 0.005
 
 
 class Node:
+    """Answers each request, and runs one episode after another."""
+
     def __init__(
         self, context: Context, log: EventLog, schedule: Attempts, gate: Gate, view: messages.HarnessView
     ) -> None:
@@ -82,7 +84,7 @@ class Node:
             self.catch_up_unheard += self._idle_since - began
 
     def heard_silence(self) -> None:
-        """No request is waiting, so the moment of the next is known."""
+        """Note that no request is waiting, so that the moment of the next is known."""
         self.catch_up_unheard = 0.0
 
     def close(self, why: str) -> bool:
@@ -120,7 +122,7 @@ class Node:
     def _position(self) -> tuple[str | None, int]:
         return (self._episode.claim.episode_id, self._episode.next_seq) if self._episode else (None, 0)
 
-    def _dispatch(self, admitted: Admitted) -> Mapping[str, Any]:
+    def _dispatch(self, admitted: AdmittedRequest) -> Mapping[str, Any]:
         match admitted.request:
             case messages.Call() as call:
                 return self._call(self._redacted(call), admitted.has_token)
@@ -261,7 +263,7 @@ class Node:
         if continuing and not isinstance(call, messages.Abort):
             progress = self._progress(episode, continuing.answer(call), has_token)
             return {**progress, "done": True, "diverged": True} if self._awaits_reset else progress
-        wait = Wait(self._asked - self._replied, known=self.catch_up_unheard < _LATENCY_RESOLUTION_S)
+        wait = PolicyTime(self._asked - self._replied, known=self.catch_up_unheard < _LATENCY_RESOLUTION_S)
         return self._progress(episode, episode.play(call, wait), has_token)
 
     def _abort_waiting(self, episode: Episode, call: messages.Call, has_token: bool) -> messages.Progress:

@@ -14,14 +14,19 @@ from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, TOKEN_VARIABLE, WIRE_VER
 from simwire_bus.wire.messages import EVALUATOR_VERBS, VERBS, Call
 
 
-class Admitted(NamedTuple):
+class AdmittedRequest(NamedTuple):
+    """A request that has passed the gate."""
+
     request: object
     has_token: bool
     inline: bool
 
 
 class Gate:
-    """Holds the harness's token and the actor key. Only on a development node may the token act as well."""
+    """Checks each request's key and form.
+
+    Holds the harness's token and the actor key. Only on a development node may the token act as well.
+    """
 
     def __init__(self, token: str, actor_verbs: Sequence[str], *, dev: bool, key_file: Path | None = None) -> None:
         self._token = token.encode()
@@ -45,7 +50,7 @@ class Gate:
     def verbs(self, has_token: bool) -> list[str]:
         return self._token_verbs if has_token else self._actor_verbs
 
-    def admit(self, message: dict[str, Any]) -> Admitted:
+    def admit(self, message: dict[str, Any]) -> AdmittedRequest:
         version, verb, arrays = message.get("v"), message.get("verb"), message.get("arrays")
         if type(version) is not int or version != WIRE_VERSION:
             raise Refusal(Code.UNSUPPORTED_VERSION, f"this node speaks version {WIRE_VERSION}: send that integer as v")
@@ -60,7 +65,7 @@ class Gate:
         if issubclass(VERBS[verb][0], Call) and "episode" not in given:  # as describe gives it while the node is idle
             given = {"episode": "", "seq": 0, **given}
         try:
-            return Admitted(msgspec.convert(given, VERBS[verb][0]), has_token, arrays == "inline")
+            return AdmittedRequest(msgspec.convert(given, VERBS[verb][0]), has_token, arrays == "inline")
         except msgspec.ValidationError as error:
             raise Refusal(Code.BAD_REQUEST, f"a field of {verb} is wrong: {_without_input(str(error))}") from None
 

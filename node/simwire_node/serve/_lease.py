@@ -7,7 +7,10 @@ _LONGEST_LOOK_SECONDS = 0.5
 
 
 class Lease:
-    """Counts only the silence that the node was listening to: time in which it was busy or suspended is left out."""
+    """How long a client may stay silent in an episode.
+
+    Counts only the silence that the node was listening to: time in which it was busy or suspended is left out.
+    """
 
     def __init__(self, seconds: float | None) -> None:
         self._seconds = seconds or math.inf

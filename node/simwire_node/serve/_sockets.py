@@ -24,7 +24,10 @@ _ZAP_ENDPOINT = "inproc://zeromq.zap.01"
 
 
 class Sockets:
-    """Binds loopback TCP, or two sockets in a private folder. Another host comes through SSH forwarding."""
+    """A node's REP and PUB sockets.
+
+    Binds loopback TCP, or two sockets in a private folder. Another host comes through SSH forwarding.
+    """
 
     def __init__(self, cleanup: ExitStack, port: int, ipc: Path | None) -> None:
         self._zap = cleanup.enter_context(new_socket(zmq.REP))

@@ -31,7 +31,10 @@ from simwire_node.spec.resolve import resolve
 
 @dataclass(frozen=True)
 class NodeConfig:
-    """`output_dir` may be None only on a development node, which then records nothing."""
+    """All that a node needs in order to serve one run.
+
+    `output_dir` may be None only on a development node, which then records nothing.
+    """
 
     run: Run
     settings: Settings

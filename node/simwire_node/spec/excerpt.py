@@ -13,7 +13,10 @@ from simwire_node.spec.track import Track
 
 @dataclass(frozen=True)
 class Excerpt:
-    """Instances are a task's groups, counted from 0. None is all of them, or all of their episodes."""
+    """The part of a schedule that the user chose.
+
+    Instances are a task's groups, counted from 0. None is all of them, or all of their episodes.
+    """
 
     instances: tuple[int, ...] | None
     episodes: int | None
@@ -26,7 +29,7 @@ class Excerpt:
 
 
 def groups_of(track: Track) -> list[list[Slot]]:
-    """Those of the track's first task, which every other task has too. Empty if the track has no groups."""
+    """The groups of the track's first task, which every other task has too. Empty if the track has no groups."""
     schedule = track.schedule
     return _groups(schedule.layout([next(iter(schedule.tasks.values()))], schedule.episodes))
 

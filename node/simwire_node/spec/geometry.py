@@ -68,7 +68,7 @@ def _bodies(model: Any, data: Any, ids: list[str], kinds: Iterable[str | None]) 
 
 
 def _bounds(model: Any, data: Any) -> list[list[list[float]] | None]:
-    """For each body, the low and high corners of a box along the world's axes that holds its geoms, planes apart."""
+    """The low and high corners, for each body, of a box along the world's axes that holds its geoms, planes apart."""
     finite = model.geom_type != _PLANE
     rotations, boxes = data.geom_xmat.reshape(-1, 3, 3)[finite], model.geom_aabb[finite]
     centres = data.geom_xpos[finite] + np.einsum("gij,gj->gi", rotations, boxes[:, :3])

@@ -64,7 +64,10 @@ _SENSORS = {1: (4, 1), 2: (10, 2), 3: (22, 5)}
 
 
 class EpisodeLooks:
-    """`lighting` and `sensor` are None, and `coverings` is empty, where that kind is not among the `levels`."""
+    """The visual perturbations that were drawn for one episode.
+
+    `lighting` and `sensor` are None, and `coverings` is empty, where that kind is not among the `levels`.
+    """
 
     def __init__(self, levels: Mapping[str, int], seed: int, slot: Slot, surfaces: Iterable[str]) -> None:
         self.levels = {kind: level for kind, level in levels.items() if kind in LOOKS}
@@ -81,7 +84,7 @@ class EpisodeLooks:
         return Viewpoint(*_rounded([*angles, 1 + zoom]))
 
     def stated(self, cameras: Iterable[str]) -> dict[str, dict[str, Any]]:
-        """For the evidence."""
+        """The drawn values, as the evidence records them."""
         drawn = {
             "camera": {"cameras": {name: view._asdict() for name in cameras if (view := self.viewpoint(name))}},
             "light": self.lighting._asdict() if self.lighting else {},

@@ -9,6 +9,8 @@ from simwire_bus.stored.records import Slot
 
 
 class Shard(NamedTuple):
+    """One of the parts into which `--shard` cuts a schedule."""
+
     number: int
     total: int
 

@@ -11,7 +11,7 @@ from simwire_bus.stored.action_space import ActionSpace
 
 @dataclass(frozen=True)
 class Task:
-    """`varying` names the hidden conditions that change between its episodes."""
+    """One of a family's tasks. `varying` names the hidden conditions that change between its episodes."""
 
     name: str
     bucket: str
@@ -22,7 +22,10 @@ class Task:
 
 @dataclass(frozen=True)
 class Catalog:
-    """`buckets` are in the order of a report. Each of them names a set of tasks, and so does `all`."""
+    """A family's tasks, with their buckets and named sets.
+
+    `buckets` are in the order of a report. Each of them names a set of tasks, and so does `all`.
+    """
 
     tasks: Mapping[str, Task]
     buckets: tuple[str, ...]

@@ -14,7 +14,7 @@ from simwire_node.spec.simulator import Round
 
 @cache
 def read_paraphrases(path: Path | None) -> dict[tuple[str, int], list[str]]:
-    """By task and level. A line that starts with # is a comment."""
+    """Read a file of paraphrases, by task and level. A line that starts with # is a comment."""
     texts = defaultdict(list)
     for line in path.read_text("utf-8-sig").splitlines() if path else ():
         if line.strip() and not line.startswith("#"):
@@ -23,8 +23,11 @@ def read_paraphrases(path: Path | None) -> dict[tuple[str, int], list[str]]:
     return dict(texts)
 
 
-class EpisodeWords:
-    """`instruction` stands for the task's own. What a round adds to that is never reworded."""
+class EpisodeWording:
+    """The wording of one episode's instruction.
+
+    `instruction` stands for the task's own. What a round adds to that is never reworded.
+    """
 
     def __init__(
         self, levels: Mapping[str, int], seed: int, slot: Slot, original: str, paraphrases: Path | None
@@ -37,7 +40,7 @@ class EpisodeWords:
             self.instruction = texts[int(episode_draws("wording", seed, slot).random() * len(texts))]
 
     def told(self, asked: str, parts: Round | None) -> tuple[str, Round | None]:
-        """For what a simulator asks now, as a whole and in its parts."""
+        """The instruction that the policy is given for what a simulator asks now, as a whole and in its parts."""
         if self._silent:
             return "", parts and Round("", "", parts.index)
         if not self._level:
@@ -47,7 +50,7 @@ class EpisodeWords:
         return self._reworded(asked), parts and parts._replace(task=self._reworded(parts.task))
 
     def stated(self) -> dict[str, dict[str, Any]]:
-        """For the evidence."""
+        """The wording, as the evidence records it."""
         if self._level:
             texts = {"original": self._original, "text": self.instruction}
             return {"wording": {"level": self._level, **texts, "written_by": "model"}}

@@ -17,7 +17,7 @@ BENCHMARKS = tuple(_LISTS)
 
 
 def tasks_of(benchmark: str) -> list[str]:
-    """In the package's order, which gives each task its index."""
+    """A benchmark's tasks in the package's order, which gives each task its index."""
     variable, position = _LISTS[benchmark]
     lists = [node for node in ast.walk(_definitions()[variable]) if isinstance(node, ast.List)]
     return list(ast.literal_eval(lists[position]))

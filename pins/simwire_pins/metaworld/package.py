@@ -74,7 +74,7 @@ def _pinned() -> dict[str, _Content]:
 
 
 def _files_under(root: Path) -> dict[str, _Content]:
-    """This runs before each attempt, so it stays with plain strings."""
+    """List the package's files. This runs before each attempt, so it stays with plain strings."""
     found, folders = {}, ["metaworld"]
     while folders:
         folder = folders.pop()

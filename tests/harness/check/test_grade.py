@@ -17,7 +17,7 @@ from simwire_bus.stored.records import Counters, Result
 from simwire_bus.stored.trajectory import read_trajectory
 from simwire_evidence.manifest import read_run
 from simwire_evidence.video import decode_video
-from simwire_harness.check.grade import Entry, form_of, judge
+from simwire_harness.check.grade import TrajectoryToGrade, form_of, judge
 from simwire_harness.results.summary import read_summary
 from simwire_harness.run._hand_in import hand_in
 from simwire_pins.metaworld.frozen import FROZEN
@@ -99,7 +99,7 @@ def test_a_success_that_is_lost_does_not_count(run, tmp_path):
 
 def test_replays_that_disagree_give_no_grade():
     first = Result(True, "stop", Counters(), final_state_sha256="a")
-    grade = judge(Entry("plus-privileged", TASK, []), first, replace(first, final_state_sha256="b"))
+    grade = judge(TrajectoryToGrade("plus-privileged", TASK, []), first, replace(first, final_state_sha256="b"))
     assert grade.success is None
     assert "disagree" in grade.problem
 

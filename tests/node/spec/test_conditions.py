@@ -13,7 +13,7 @@ from simwire_node.spec.family import all_tracks
 from simwire_node.spec.looks import EpisodeLooks
 from simwire_node.spec.resolve import resolve
 from simwire_node.spec.simulator import Round
-from simwire_node.spec.wording import EpisodeWords, read_paraphrases
+from simwire_node.spec.wording import EpisodeWording, read_paraphrases
 
 CLEAN = resolve(Settings())
 SLOT = Slot("reach-v3", 0, "easy")
@@ -91,7 +91,7 @@ def test_a_draw_depends_on_the_seed_the_task_and_the_episode_alone(kind):
 
 def test_wording_keeps_what_a_round_asks_and_no_instruction_leaves_no_word():
     def told(levels):
-        words = EpisodeWords(levels, 1, SLOT, "Reach.", CLEAN.family.paraphrases)
+        words = EpisodeWording(levels, 1, SLOT, "Reach.", CLEAN.family.paraphrases)
         return words.instruction, words.told("Reach. Now red.", Round("Reach.", "Now red.", 1))
 
     text, reworded = told({"wording": 3})

@@ -20,7 +20,7 @@ _BLANK = fields_of(Row(task="", episode=-1, bucket=""))
 
 
 def write_summary(directory: RunDirectory, summary: Summary) -> None:
-    """Each row takes one line."""
+    """Write summary.json, with each row on one line."""
     shorten = sum(row.end_reason == NOT_ATTEMPTED for row in summary.episodes) > MOST_BLANK_ROWS
 
     def line(row: Row) -> bytes:

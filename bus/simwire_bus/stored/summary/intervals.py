@@ -90,7 +90,7 @@ def unbounded_mean(strata: Strata) -> Estimate:
 
 
 def weighted(strata: Strata) -> Weighted:
-    """Each sample with the share of the mean that it makes up."""
+    """Pair each sample with the share of the mean that it makes up."""
     return [(sample, 1 / (len(strata) * len(samples))) for samples in strata for sample in samples]
 
 

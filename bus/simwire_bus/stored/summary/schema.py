@@ -67,7 +67,10 @@ class Row(Measurements, Counters, Slot):
         return {True: "success", False: "failure", None: "error" if self.error else "missing"}[self.success]
 
     def earned(self, scoring: Scoring) -> float:
-        """Its figure in the scoring's measure: 0 or 1, its points, or its return. With no outcome, it is 0."""
+        """The episode's figure in the scoring's measure: 0 or 1, its points, or its return.
+
+        With no outcome, it is 0.
+        """
         if scoring.measure == "success" or self.success is None:
             return float(bool(self.success))
         if scoring.measure == "return":
@@ -206,7 +209,10 @@ class Summary:
 
     @property
     def has_rewards(self) -> bool:
-        """Not if the simulator gives none, or the run is of a format that did not sum them."""
+        """Whether rewards can be shown.
+
+        They cannot if the simulator gives none, or the run's format did not sum them.
+        """
         return self.by_return or any(row.total_reward or row.max_reward for row in self.episodes)
 
     @property

@@ -11,7 +11,7 @@ from simwire_bus.stored.summary.schema import MEASURES, Interval, Rate, Row, Sum
 
 
 class Tallies(TypedDict):
-    """These fields of a `Summary`."""
+    """The counts and rates of a `Summary`, computed from its rows."""
 
     score: float | None
     interval: Interval | None
@@ -50,7 +50,10 @@ def strata(rows: Sequence[Row], headline: str) -> list[list[Row]]:
 
 
 def sample_of(run: Run | Summary, row: Row, value: float) -> Sample:
-    """Its cluster also holds among runs under other seeds, whose episodes may share a goal or a group with this one."""
+    """An episode's value as a sample for an interval.
+
+    Its cluster also holds among runs under other seeds, whose episodes may share a goal or a group with this one.
+    """
     cluster = run.scoring.cluster_of(row, row.goal) or (run.seed, row.name)
     return Sample(value, cluster, run.seed + row.episode if run.shared_seeds else None, row.task)
 

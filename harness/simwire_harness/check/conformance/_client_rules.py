@@ -33,7 +33,10 @@ class _Withheld:
 
 @dataclass
 class Relay:
-    """The first reset's reply is lost, the first call's is late, and the second episode is ended from outside."""
+    """A proxy between a client and a node that injects faults.
+
+    The first reset's reply is lost, the first call's is late, and the second episode is ended from outside.
+    """
 
     client: HarnessClient
     front: Socket = field(default_factory=lambda: new_socket(zmq.ROUTER))

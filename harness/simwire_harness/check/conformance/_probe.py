@@ -11,13 +11,16 @@ from simwire_bus.wire.limits import WIRE_VERSION
 from simwire_bus.wire.messages import VERBS, Description, ErrorBody
 from simwire_bus.wire.sockets import connect, new_socket
 from simwire_client import NoReply
-from simwire_harness.check.conformance._verdicts import Broken, expect
+from simwire_harness.check.conformance._verdicts import RuleBroken, expect
 
 Reply = dict[str, Any]
 
 
 class Probe:
-    """It never resends by itself, since a node under test might run the request twice."""
+    """A bare connection to the node under test.
+
+    It never resends by itself, since a node under test might run the request twice.
+    """
 
     def __init__(self, endpoint: str, key: str, timeout: float) -> None:
         self.parts_received = 0
@@ -81,4 +84,4 @@ def _check_fields(value: object, declared: type) -> None:
     try:
         msgspec.convert(value, declared)
     except msgspec.ValidationError as error:
-        raise Broken(f"a reply does not fit the schema: {error}") from None
+        raise RuleBroken(f"a reply does not fit the schema: {error}") from None

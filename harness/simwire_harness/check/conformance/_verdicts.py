@@ -10,7 +10,7 @@ from simwire_harness.console import say
 _STYLES = {"ok": None, "FAILED": "red", "skipped": "yellow"}
 
 
-class Broken(SimwireError):
+class RuleBroken(SimwireError):
     """A rule does not hold."""
 
 
@@ -22,7 +22,7 @@ class RuleResult(NamedTuple):
 
 def expect(holds: object, otherwise: str) -> None:
     if not holds:
-        raise Broken(otherwise)
+        raise RuleBroken(otherwise)
 
 
 def report(verdicts: Iterable[RuleResult]) -> int:

@@ -21,7 +21,10 @@ DEPTH_TOLERANCE_M = 0.005
 
 @dataclass
 class PixelTally:
-    """`pictures` are RGB images and depth maps. The rest is measured over those that differ, where there is a copy."""
+    """How the redrawn frames compare with the recorded ones.
+
+    `pictures` are RGB images and depth maps. The rest is measured over those that differ, where there is a copy.
+    """
 
     pictures: int = 0
     identical: int = 0
@@ -45,7 +48,10 @@ def add_up(tallies: Sequence[PixelTally]) -> PixelTally:
 
 
 class PixelJudge:
-    """Measures against the stored PNG or, if the run kept none, the video's frame, which is lossy."""
+    """Compares each redrawn frame with its record.
+
+    Measures against the stored PNG or, if the run kept none, the video's frame, which is lossy.
+    """
 
     def __init__(self, directory: RunDirectory, folder: Path, start: EpisodeStart) -> None:
         self.tally = PixelTally()

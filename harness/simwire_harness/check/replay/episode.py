@@ -12,7 +12,7 @@ from simwire_bus.stored.events import EpisodeStart
 from simwire_bus.stored.files import draft_of
 from simwire_bus.stored.layout import RunDirectory
 from simwire_evidence.manifest import read_manifest, read_run
-from simwire_evidence.record.restore import Restoration
+from simwire_evidence.record.restore import PngRestorer
 from simwire_harness.check.replay._pixels import PixelJudge, PixelTally
 from simwire_harness.check.replay.film import Film
 from simwire_harness.process.family_python import ReplayProcess, replay_in
@@ -85,7 +85,7 @@ class EpisodeReplay:
                 film = Film(stills.with_suffix(".mp4"), self.plan, start.claim.slot.task, stills)
                 cleanup.callback(film.close)
             elif order.output:
-                restoration = cleanup.enter_context(closing(Restoration(RunDirectory(Path(order.output)), name)))
+                restoration = cleanup.enter_context(closing(PngRestorer(RunDirectory(Path(order.output)), name)))
             ended = play(on_frame)
             replayed = Replayed(ended.problem, ended.result.counters.controls)
             if judge and not ended.problem:

@@ -28,6 +28,8 @@ from simwire_node.spec.tasks import Catalog
 
 @dataclass(frozen=True)
 class Selection:
+    """Which of a run's episodes to replay."""
+
     tasks: str | None = None
     episode: int | None = None
 
@@ -76,7 +78,7 @@ def replay(order: Order, selection: Selection, workers: int) -> int:
 
 
 def draw_videos(directory: RunDirectory, rows: Sequence[Row], page_in: Path) -> int:
-    """For a report, draw the videos that these rows' episodes did not keep. Returns how many did not replay."""
+    """Draw the videos that these rows' episodes did not keep, for a report. Returns how many did not replay."""
     plan, chosen = plan_of(read_run(directory)), {}
     for row in rows:
         if row.recorded_here and row.frames and not row.video:

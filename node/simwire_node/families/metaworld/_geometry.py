@@ -13,7 +13,7 @@ _OBJECTS = {"object0": slice(4, 7), "object1": slice(11, 14)}
 
 
 def read_geometry(simulator: Any) -> Record:
-    """Every body but the mocap target, which is a command and not a thing."""
+    """Read the geometry of every body but the mocap target, which is a command and not a thing."""
     model, stepped = simulator.model, simulator.env.curr_path_length > 0
     kinds = body_kinds(model, robot=model.body_rootid == model.body(_ROBOT_ROOT).id)
     return geometry_record(

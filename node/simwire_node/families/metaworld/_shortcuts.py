@@ -88,7 +88,7 @@ def _rounds_as_scipy() -> bool:
 
 
 def shortcuts_for(native: Any) -> dict[str, Any]:
-    """For a task's class, by the name of the method that each replaces."""
+    """The faster methods for a task's class, by the name of the method that each replaces."""
     own = native._get_quat_objects
     if own.__globals__.get("Rotation") is not Rotation or not _rounds_as_scipy():
         return _SHORTCUTS

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 
 class Expert:
+    """Meta-World's scripted policies, as one policy for all its tasks."""
+
     def __init__(self) -> None:
         os.environ["MUJOCO_GL"] = "disable"
         from metaworld.policies import ENV_POLICY_MAP

@@ -84,6 +84,6 @@ def _bare_model(env: Any) -> tuple[Any, Any]:
 
 
 def _place_hand(env: Any, steps: int = 50) -> None:
-    """In place of 250 ticks of settling."""
+    """Place the hand by kinematics alone, in place of 250 ticks of settling."""
     mujoco.mj_kinematics(env.model, env.data)
     env.init_tcp = env.tcp_center

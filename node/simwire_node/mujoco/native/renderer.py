@@ -14,7 +14,10 @@ _DEPTH_PASS = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND
 
 
 class NativeRenderer:
-    """Owns a GL context, and makes it current for each call: Gymnasium does not, and other envs may be about."""
+    """MuJoCo's OpenGL renderer.
+
+    Owns a GL context, and makes it current for each call: Gymnasium does not, and other envs may be about.
+    """
 
     def __init__(self, model: Any, backend: Backend, swatches: Any = None) -> None:
         """`swatches` is a model whose materials a scene may use too, numbered after those of `model`."""

@@ -9,7 +9,10 @@ from simwire_node.spec.looks import Lighting
 
 
 class MovedLights:
-    """Each light turns about the point of its beam that is nearest to `centre`, so that shadows still fall there."""
+    """A scene's lights under the `light` perturbation.
+
+    Each light turns about the point of its beam that is nearest to `centre`, so that shadows still fall there.
+    """
 
     def __init__(self, drawn: Lighting, centre: Numbers) -> None:
         self._turn = rotation("zyx", [drawn.turn, drawn.lean, 0]).T

@@ -22,7 +22,10 @@ def surface_materials(model: Any, surfaces: Mapping[str, Sequence[str]]) -> dict
 
 
 class CoveredSurfaces:
-    """A pattern is a material of the swatches, which a renderer numbers after the model's own."""
+    """A scene's surfaces under the `texture` perturbation.
+
+    A pattern is a material of the swatches, which a renderer numbers after the model's own.
+    """
 
     def __init__(self, drawn: Mapping[str, SurfaceTexture], model: Any, materials: Mapping[int, str]) -> None:
         self._coverings = {material: drawn[surface] for material, surface in materials.items()}

@@ -56,7 +56,7 @@ def _axes(eye: Any) -> Numbers:
 
 
 def _outness(points: Numbers, edges: Numbers) -> Numbers:
-    """For each point: 0 at the image's centre, 1 at its edge, and infinite behind the camera."""
+    """How far off centre each point lies: 0 at the image's centre, 1 at its edge, and infinite behind the camera."""
     aside, ahead = np.abs(points[:, :2] / edges).max(axis=1), points[:, 2]
     outness: Numbers = np.divide(aside, ahead, out=np.full(len(points), np.inf), where=ahead > 0)
     return outness

@@ -18,7 +18,7 @@ from simwire_node.render.raster._world import World
 _NO_LOOKUP = np.zeros(12, np.float32)
 
 
-class Shot(NamedTuple):
+class ViewSettings(NamedTuple):
     """How a canvas sees and lights one scene."""
 
     geoms: Geoms
@@ -29,7 +29,7 @@ class Shot(NamedTuple):
     sparse: bool = False  # whether it looks up so few tiles of the shadow map that only those should be drawn
 
 
-class Pane(NamedTuple):
+class TransparentGeom(NamedTuple):
     """A transparent geom. `facing` is -1 for a plane that is seen from behind."""
 
     geom: int
@@ -46,7 +46,7 @@ class _Sunlit(NamedTuple):
     needed: Ints  # empty unless the shot is sparse
 
 
-class Painter:
+class Shader:
     """Colours what was drawn on layers of one size."""
 
     def __init__(self, world: World, width: int, height: int) -> None:
@@ -63,7 +63,7 @@ class Painter:
         self._places, self._triangles, darks, samples, depths = zeros(5, self._most_fragments)
         self._shadow_lists = darks, samples, depths.view(np.float32)
 
-    def draw(self, layer: Layer, shot: Shot, chosen: Indices) -> int:
+    def draw(self, layer: Layer, shot: ViewSettings, chosen: Indices) -> int:
         """Draw geoms, and colour the samples that they win, as if no shadow fell.
 
         Returns the number of fragments, which stay listed until the next call.
@@ -77,7 +77,10 @@ class Painter:
         return count
 
     def cast_still_shadows(self, count: int, layer: Layer, sparse: bool) -> _Sunlit:
-        """On the listed fragments. Returns those that are left for the moving shadows of later frames."""
+        """Cast the still geoms' shadows on the listed fragments.
+
+        Returns those that are left for the moving shadows of later frames.
+        """
         shadow, words = self.world.shadows.map, zeros(count, SUNLIT).ravel()
         self._darken(count, layer, shadow.kept_pages)
         needed = zeros(shadow.rows + 4, shadow.columns + 16).ravel() if sparse else NO_INTS
@@ -87,7 +90,7 @@ class Painter:
         return sunlit
 
     def cast_moving_shadows(self, count: int, layer: Layer, sunlit: _Sunlit) -> None:
-        """On the listed fragments, and on the still ones."""
+        """Cast the moving geoms' shadows on the listed fragments, and on the still ones."""
         self._mark(count, -1, 1 << 16, sunlit.needed)
         self.world.shadows.finish(sunlit.needed)
         self._mark(count, 0xFFFF, 0, sunlit.needed)
@@ -104,7 +107,7 @@ class Painter:
         if len(needed):
             mark_needed(count, *self._shadow_lists[1:], self.world.shadows.map.columns, kept, flag, needed)
 
-    def _prepare(self, layer: Layer, shot: Shot, chosen: Indices) -> int:
+    def _prepare(self, layer: Layer, shot: ViewSettings, chosen: Indices) -> int:
         """List the fragments that geoms win, and light their triangles. Returns the number of fragments."""
         world, shapes = self.world, self.world.triangles
         layer.draw(shapes, shot.geoms, chosen, shot.lens)
@@ -123,20 +126,20 @@ class Painter:
 
 
 class Canvas:
-    def __init__(self, painter: Painter, width: int, height: int, background: int, dense: bool = False) -> None:
+    def __init__(self, painter: Shader, width: int, height: int, background: int, dense: bool = False) -> None:
         self.layer = Layer(width, height, background, dense)
         self._painter = painter
         self._glass: Layer | None = None
         self._sunlit: _Sunlit | None = None
 
-    def draw_still(self, shot: Shot, chosen: Indices) -> None:
+    def draw_still(self, shot: ViewSettings, chosen: Indices) -> None:
         """Start again with these geoms, under the shadows of the still geoms alone."""
         self.layer.clear()
         count = self._painter.draw(self.layer, shot, chosen)
         self._sunlit = self._painter.cast_still_shadows(count, self.layer, shot.sparse) if shot.sun >= 0 else None
         self.layer.keep()
 
-    def draw_moving(self, shot: Shot, chosen: Indices, panes: list[Pane]) -> None:
+    def draw_moving(self, shot: ViewSettings, chosen: Indices, panes: list[TransparentGeom]) -> None:
         """Add the other opaque geoms, the shadows of all that moves, and the panes, which come nearest first."""
         self.layer.rewind()
         count = self._painter.draw(self.layer, shot, chosen)
@@ -145,7 +148,7 @@ class Canvas:
         for pane in panes + panes[::-1]:  # MuJoCo blends each twice
             self._blend(shot, pane)
 
-    def _blend(self, shot: Shot, pane: Pane) -> None:
+    def _blend(self, shot: ViewSettings, pane: TransparentGeom) -> None:
         layer = self.layer
         glass = self._glass = self._glass or Layer(layer.width, layer.height, background=0)
         shot = shot._replace(lens=replace(shot.lens, facing=shot.lens.facing * pane.facing), sun=-1)

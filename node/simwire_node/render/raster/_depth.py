@@ -13,6 +13,8 @@ _NO_OWNERS = NO_INTS, np.zeros(0, np.bool_)  # nor flags for touched tiles
 
 
 class DepthMap(Grid):
+    """A depth buffer, as a shadow map needs."""
+
     def __init__(self, width: int, height: int) -> None:
         super().__init__(width, height, multisampled=False)
         self.page_count = -(-self.rows * self.columns // PAGE)

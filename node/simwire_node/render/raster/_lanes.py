@@ -219,7 +219,7 @@ def _prefetch(_: Any, memory: Any, index: Any) -> Any:
 
 
 def _load_each(builder: Any, start: Any, indices: Any, element: Any) -> Any:
-    """By plain loads: the gather instructions of many processors are slower."""
+    """Load a value for each lane by plain loads: the gather instructions of many processors are slower."""
     result = ir.Constant(ir.VectorType(element, WIDTH), None)
     for lane in map(_I32, range(WIDTH)):
         place = builder.gep(start, [builder.zext(builder.extract_element(indices, lane), ir.IntType(64))])

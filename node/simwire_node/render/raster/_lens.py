@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simwire_node.render.raster._scene import Floats, Sun
+from simwire_node.render.raster._scene import Floats, ShadowLight
 
 Vector = Sequence[float]
 
@@ -19,6 +19,8 @@ _ONE = _NO_CLIP
 
 @dataclass(frozen=True)
 class Lens:
+    """The projection from the world to a picture."""
+
     rows: Floats
     eye: Floats
     facing: int = 1
@@ -26,7 +28,7 @@ class Lens:
 
 
 @dataclass(frozen=True)
-class SunLens:
+class ShadowLens:
     """A shadow map's two projections. A surface is in shadow where the map exceeds its `lookup` depth plus `lift`."""
 
     lens: Lens
@@ -90,7 +92,7 @@ def mirror_lens(lens: Lens, plane: Vector) -> Lens:
     return Lens(_flat([*rows, plane]), _flat([_sum(1, eye, -2 * (dot(eye, plane) + plane[3]), plane)[:3]]), facing=-1)
 
 
-def sun_lens(sun: Sun, half_extent: float, size: int, near: float, far: float) -> SunLens:
+def sun_lens(sun: ShadowLight, half_extent: float, size: int, near: float, far: float) -> ShadowLens:
     """MuJoCo's shadow map of a directional light: drawn one texel inside its border, but read across all of it."""
     _, position, direction = sun
     sideways = _cross(direction, (-1, 0, 0))
@@ -101,4 +103,4 @@ def sun_lens(sun: Sun, half_extent: float, size: int, near: float, far: float) -
     read = [_sum(size / (2 * half_extent), axis, size / 2, _ONE) for axis in (right, up)]
     rows = _flat([*drawn, _ONE, _sum(-1, ahead, far, _ONE), *_between(ahead, near, far), _NO_CLIP])
     lens = Lens(rows, _flat([position]), facing=0, slope_bias=1.5)
-    return SunLens(lens, _flat([*read, _sum(-1, ahead, 0, _ONE)]), far * (1 + 4 / 2**24))
+    return ShadowLens(lens, _flat([*read, _sum(-1, ahead, 0, _ONE)]), far * (1 + 4 / 2**24))

@@ -46,7 +46,7 @@ def clamp(value: Lanes, low: float, high: float) -> Lanes:
 
 @inline
 def _power(base: Lanes, exponent: float) -> Lanes:
-    """For a base from 0 to 1, to within 0.001. Polynomials, because `pow` varies by host."""
+    """Raise a base from 0 to 1 to a power, to within 0.001. It uses polynomials, because `pow` varies by host."""
     pattern = as_int(maximum(base, 1e-9))
     whole = (pattern + (0x3F800000 - 0x3F3504F3)) >> 23  # leaves a mantissa between sqrt(1/2) and sqrt(2)
     u = as_float(pattern - ((whole - 127) << 23)) - 1

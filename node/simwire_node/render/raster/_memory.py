@@ -30,7 +30,7 @@ def trim_heap() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-class Joiner:
+class CachedConcatenation:
     """Joins parts end to end, and takes from its last result the parts that come again: tasks share most of theirs.
 
     A part is a few flat arrays. Each goes into its own result, which must not be written.

@@ -11,7 +11,7 @@ from simwire_node.render.raster._scene import CannotDrawError, read_scene
 from simwire_node.render.raster._shapes import Shapes, check_shapes
 from simwire_node.render.raster._textures import Textures, check_textures
 from simwire_node.render.raster._view import CameraView
-from simwire_node.render.raster._world import Look, World
+from simwire_node.render.raster._world import ModelResources, World
 from simwire_node.spec.camera import Camera, Picture
 
 _LONGEST_SIDE = 4096
@@ -60,7 +60,9 @@ class RasterRenderer:
         _check_samples(model)
         half_extent = model.stat.extent * model.vis.map.shadowclip
         textures = Textures([model, swatches] if swatches else [model])
-        self._look: Look | None = Look(Shapes(model), textures, model.vis.quality.shadowsize, half_extent)
+        self._look: ModelResources | None = ModelResources(
+            Shapes(model), textures, model.vis.quality.shadowsize, half_extent
+        )
         self._world: World | None = None
         self._views: dict[tuple[Camera, int], CameraView] = {}
 

@@ -81,7 +81,7 @@ class Geoms(NamedTuple):
     poses: Floats  # geom to world, as three rows of 4, in metres
 
 
-class Sun(NamedTuple):
+class ShadowLight(NamedTuple):
     """The light that casts shadows."""
 
     light: int
@@ -92,7 +92,7 @@ class Sun(NamedTuple):
 class Snapshot(NamedTuple):
     geoms: Geoms
     lights: Floats  # rows of: unit vector toward the light, ambient, diffuse, specular
-    sun: Sun | None
+    sun: ShadowLight | None
     camera: Floats  # an mjvGLCamera, midway between the eyes
     reflections: bool
     sky: bool
@@ -149,12 +149,16 @@ def _parse_styles(memory: bytes) -> Styles:
 
 
 @functools.lru_cache(maxsize=16)
-def _parse_lights(memory: bytes, shadows: bool) -> tuple[Floats, Sun | None]:
+def _parse_lights(memory: bytes, shadows: bool) -> tuple[Floats, ShadowLight | None]:
     values = np.frombuffer(memory, np.float32).reshape(-1, _LIGHT_WORDS)
     _, directional, casting, _ = values.view(np.uint8)[:, 80:84].T
     if not directional.all():
         raise CannotDrawError("spot lights")
-    suns = [Sun(i, tuple(row[:3]), tuple(row[3:6])) for i, row in enumerate(values.tolist()) if casting[i] and shadows]
+    suns = [
+        ShadowLight(i, tuple(row[:3]), tuple(row[3:6]))
+        for i, row in enumerate(values.tolist())
+        if casting[i] and shadows
+    ]
     if len(suns) > 1:
         raise CannotDrawError("shadows of more than one light")
     return np.hstack([-values[:, 3:6], values[:, 11:20]]), suns[0] if suns else None

@@ -22,7 +22,10 @@ os.register_at_fork(after_in_child=_second_thread.cache_clear)
 
 
 class Shadows:
-    """The moving geoms' shadows cost a third of a frame or more, so they are drawn only as far as cameras ask."""
+    """A scene's shadow map.
+
+    The moving geoms' shadows cost a third of a frame or more, so they are drawn only as far as cameras ask.
+    """
 
     def __init__(self, triangles: Triangles, size: int) -> None:
         self.map = DepthMap(size, size)

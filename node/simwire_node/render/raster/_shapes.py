@@ -10,13 +10,13 @@ import mujoco
 import numpy as np
 from blake3 import blake3
 
-from simwire_node.render.raster._memory import Joiner
+from simwire_node.render.raster._memory import CachedConcatenation
 from simwire_node.render.raster._scene import BOX, PLANE, CannotDrawError, Doubles, Floats, Indices, Ints
 
 _TYPE = mujoco.mjtGeom
 _DRAWN = {"PLANE", "BOX", "SPHERE", "ELLIPSOID", "CYLINDER", "CAPSULE", "MESH"}
 _MOST_PLANE_CELLS = 198
-_JOINER = Joiner(3)
+_JOINER = CachedConcatenation(3)
 
 # Below, a surface is an array of (triangle, corner, 6): position in the geom's frame, then normal.
 

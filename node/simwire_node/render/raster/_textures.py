@@ -8,7 +8,7 @@ import numpy as np
 from blake3 import blake3
 from numpy.typing import NDArray
 
-from simwire_node.render.raster._memory import Joiner
+from simwire_node.render.raster._memory import CachedConcatenation
 from simwire_node.render.raster._sampling import CUBE, FLAT, LEVELS, SHARED_CUBE, TABLE_ROW
 from simwire_node.render.raster._scene import PLANE, CannotDrawError, Floats, Indices, Ints
 
@@ -21,11 +21,14 @@ _MESH, _CAPSULE = int(mujoco.mjtGeom.mjGEOM_MESH), int(mujoco.mjtGeom.mjGEOM_CAP
 # For each face of an OpenGL cube map: the directions of its columns, of its rows, and outward.
 _X, _Y, _Z = np.eye(3, dtype=np.int64)
 _CUBE_AXES = np.array([[-_Z, -_Y, _X], [_Z, -_Y, -_X], [_X, _Z, _Y], [_X, -_Z, -_Y], [_X, -_Y, _Z], [-_X, -_Y, -_Z]])
-_JOINER = Joiner(2)
+_JOINER = CachedConcatenation(2)
 
 
 class Textures:
-    """`texels` and `table` are what `_sampling` reads. `sky` is the background's colour."""
+    """The textures of some models, with their mipmaps.
+
+    `texels` and `table` are what `_sampling` reads. `sky` is the background's colour.
+    """
 
     def __init__(self, models: Sequence[mujoco.MjModel]) -> None:
         """The materials and textures of each model are numbered after those of the one before."""
@@ -132,7 +135,10 @@ def _mipmaps(image: _Image) -> list[_Image]:
 
 
 def _halve(image: _Image, axis: int) -> _Image:
-    """Each new texel is the mean of the two old ones nearest to its centre, rounded up as Mesa rounds it."""
+    """Halve an image along one axis.
+
+    Each new texel is the mean of the two old ones nearest to its centre, rounded up as Mesa rounds it.
+    """
     old = image.shape[axis]
     new = max(old // 2, 1)
     first = ((2 * np.arange(new) + 1) * old - new) // (2 * new)

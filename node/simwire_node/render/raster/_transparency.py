@@ -6,23 +6,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simwire_node.render.raster._canvas import Pane
+from simwire_node.render.raster._canvas import TransparentGeom
 from simwire_node.render.raster._lens import Vector, dot
 from simwire_node.render.raster._scene import BOX, PLANE, Geoms, Indices, Snapshot, Styles
 
 
 class Mirror(NamedTuple):
+    """A reflective plane, or the top of a reflective box."""
+
     geom: int
     plane: Vector  # a row that gives a world point's height above the mirror
     reflectance: float
 
 
 class Transparency(NamedTuple):
-    panes: list[Pane]  # nearest first
+    panes: list[TransparentGeom]  # nearest first
     mirror: Mirror | None
 
 
-class _Suspects(NamedTuple):
+class _Candidates(NamedTuple):
     """The geoms that these rules may concern, and every geom's half sizes."""
 
     planes: list[int]
@@ -45,18 +47,18 @@ def sort_by_transparency(scene: Snapshot) -> Transparency:
     panes = []
     for geom in sorted({*behind, *suspects.translucent}, key=lambda geom: (_distance(geoms, geom, eye), geom)):
         alpha = float(geoms.styles.materials[geom, 3])
-        panes.append(Pane(geom, 0.3 * alpha, -1) if geom in behind else Pane(geom, alpha, 1))
+        panes.append(TransparentGeom(geom, 0.3 * alpha, -1) if geom in behind else TransparentGeom(geom, alpha, 1))
     mirrors = [geom for geom in suspects.reflective if geom not in behind]
     return Transparency(panes, _mirror(geoms, mirrors[0], eye) if mirrors and scene.reflections else None)
 
 
 @functools.lru_cache(maxsize=4)
-def _suspects(styles: Styles) -> _Suspects:
+def _suspects(styles: Styles) -> _Candidates:
     kinds, opaque = styles.forms[:, 0], styles.materials[:, 3] >= 0.995
     reflective = opaque & (styles.materials[:, 7] > 0) & ((kinds == PLANE) | (kinds == BOX))
     planes, translucent, mirrors = (flags.nonzero()[0].tolist() for flags in (kinds == PLANE, ~opaque, reflective))
     placed = np.array([*planes, *translucent, *mirrors[: len(planes) + 1]], np.int64)
-    return _Suspects(planes, translucent, mirrors, placed, styles.forms[:, 4:].view(np.float32).tolist())
+    return _Candidates(planes, translucent, mirrors, placed, styles.forms[:, 4:].view(np.float32).tolist())
 
 
 def _mirror(geoms: Geoms, geom: int, eye: Vector) -> Mirror | None:

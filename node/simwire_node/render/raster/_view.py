@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simwire_node.render.raster._canvas import Canvas, Painter, Pane, Shot
+from simwire_node.render.raster._canvas import Canvas, Shader, TransparentGeom, ViewSettings
 from simwire_node.render.raster._depth import DepthMap
 from simwire_node.render.raster._lens import Lens, camera_lens, clip_range, mirror_lens
 from simwire_node.render.raster._scene import BOX, Floats, Indices, Snapshot, Styles
@@ -29,10 +29,12 @@ class _Plan(NamedTuple):
 
 
 class CameraView:
+    """Draws one camera's frames, and keeps what stays the same between them."""
+
     def __init__(self, world: World, camera: Camera, sky: int) -> None:
         self._world = world
         self._size = width, height = camera.width, camera.height
-        painter = self._painter = Painter(world, width, height)
+        painter = self._painter = Shader(world, width, height)
         self._direct = Canvas(painter, width, height, sky, dense=True)
         self._mirrored = Canvas(painter, width, height, 0)
         self._ranges = DepthMap(width, height) if camera.depth else None
@@ -43,7 +45,7 @@ class CameraView:
         self._kept: object = None
 
     def draw(self, scene: Snapshot, turned: bool, sparse: bool) -> Picture:
-        """`sparse` is that of a `Shot`."""
+        """`sparse` is that of a `ViewSettings`."""
         facts = deciding_facts(scene)
         if self._sorted is None or self._sorted[0] != facts:
             self._sorted = facts, sort_by_transparency(scene)
@@ -55,8 +57,8 @@ class CameraView:
         if self._planned is None or self._planned[0] != key:
             self._planned = key, self._plan(scene, transparency, steady)
         plan, sun = self._planned[1], scene.sun.light if scene.sun and self._world.sun else -1
-        shot = Shot(scene.geoms, scene.geoms.styles.materials, plan.lens, scene.lights, sun, sparse)
-        mirror_shot = Shot(scene.geoms, plan.dimmed, plan.mirror_lens, scene.lights, sun=-1)
+        shot = ViewSettings(scene.geoms, scene.geoms.styles.materials, plan.lens, scene.lights, sun, sparse)
+        mirror_shot = ViewSettings(scene.geoms, plan.dimmed, plan.mirror_lens, scene.lights, sun=-1)
         kept = turned, sun, sparse, (viewpoint, self._world.version, plan.still.tobytes()) if steady else None
         if kept != self._kept:
             self._draw_still(shot, mirror_shot, mirror, plan.still)
@@ -90,7 +92,9 @@ class CameraView:
         start, end = (self._world.triangles.first_blocks[geom:][:2] * 16).tolist()
         return start, start + self._world.look.shapes.box_top_triangles if styles.forms[geom, 0] == BOX else end
 
-    def _draw_still(self, shot: Shot, mirror_shot: Shot, mirror: Mirror | None, chosen: Indices) -> None:
+    def _draw_still(
+        self, shot: ViewSettings, mirror_shot: ViewSettings, mirror: Mirror | None, chosen: Indices
+    ) -> None:
         self._direct.draw_still(shot, chosen)
         if mirror:
             self._mirrored.draw_still(mirror_shot, chosen[chosen != mirror.geom])
@@ -105,7 +109,7 @@ class CameraView:
             direct, reflection = self._direct.layer, (self._mirrored.layer.colour, *plan.mirror_triangles)
             resolve(tiles, direct.columns, direct.colour, direct.owner, *reflection, turned, *self._size, image.ravel())
 
-    def _depth(self, shot: Shot, moving: Indices, panes: list[Pane], far: float) -> Floats | None:
+    def _depth(self, shot: ViewSettings, moving: Indices, panes: list[TransparentGeom], far: float) -> Floats | None:
         """Metres to the nearest surface at each pixel's centre, transparent or not; `far` where there is none."""
         layer, triangles = self._ranges, self._world.triangles
         if layer is None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simwire_node.render.raster._lens import SunLens, clip_range, sun_lens
+from simwire_node.render.raster._lens import ShadowLens, clip_range, sun_lens
 from simwire_node.render.raster._memory import trim_heap
 from simwire_node.render.raster._scene import Flags, Geoms, Snapshot
 from simwire_node.render.raster._shadows import Shadows
@@ -13,7 +13,7 @@ from simwire_node.render.raster._textures import Textures
 
 
 @dataclass(frozen=True)
-class Look:
+class ModelResources:
     """What is kept of a model."""
 
     shapes: Shapes
@@ -23,16 +23,19 @@ class Look:
 
 
 class World:
-    """Serves scenes whose geoms have the same forms. Which geoms count as still affects speed, and never a pixel."""
+    """The triangles and shadows that a scene's cameras share.
 
-    def __init__(self, look: Look, geoms: Geoms) -> None:
+    Serves scenes whose geoms have the same forms. Which geoms count as still affects speed, and never a pixel.
+    """
+
+    def __init__(self, look: ModelResources, geoms: Geoms) -> None:
         self.look = look
         self.forms = geoms.styles.form_bytes
         self.triangles = look.shapes.triangles(geoms.styles.forms)
         self.mappings = look.textures.mappings(geoms.styles.forms)
         trim_heap()
         self.shadows = Shadows(self.triangles, look.shadow_size)
-        self.sun: SunLens | None = None
+        self.sun: ShadowLens | None = None
         self.still: Flags = geoms.styles.fixed_to_world
         self.version = 0  # goes up whenever a picture of the still geoms becomes stale
         self._geoms = geoms
