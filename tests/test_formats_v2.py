@@ -24,7 +24,6 @@ EPISODES = {
     "measured": 1,
     "looks": 1,
     "cameras": 1,
-    "piper-looks": 1,
 }
 BROKEN = {"scored": "--tasks reach-v3 --profile fixture", "plus-broken": "--track plus --tasks window-open-v3"}
 
@@ -45,6 +44,15 @@ def test_a_run_verifies_replays_to_the_pixel_reports_and_loads(stored, name, cou
     assert loaded == [(row["task"], row["controls"], row["success"]) for row in rows]
     invoke("report", run)
     invoke("verify", run)
+
+
+def test_a_run_whose_task_has_changed_verifies_and_reports_and_its_replay_names_the_release(stored):
+    run = stored / "piper-looks"
+    assert "Verified: 1 episode" in invoke("verify", run)
+    said = " ".join(invoke("replay", run, "--workers", 1, status=1).split())
+    assert "conveyor_grasp has changed" in said and "use simwire 9c717e3" in said
+    invoke("report", run)
+    assert [each.controls for each in api.load(run).episodes] == [2]
 
 
 @pytest.mark.parametrize(("first", "second"), [("clean", "cameras"), ("measured", "looks"), ("lerobot", "copy")])

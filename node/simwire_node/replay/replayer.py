@@ -42,7 +42,10 @@ class Replayer(Player):
         filler = list(self._plan.actions_of(start.claim.slot.task).hold) if whole else None
         calls = late_calls(for_calls) if self._plan.conditions.delay else recorded_calls(for_calls, filler)
         replayed = self.play(start.claim, calls, hear)
-        return check.conclude(replayed), replayed
+        problem = check.conclude(replayed)
+        if problem and (notice := self._plan.change_notice(start.claim.slot.task)):
+            problem = f"{problem}. {notice}"
+        return problem, replayed
 
 
 def filmed(plan: Plan, name: str) -> Plan:

@@ -83,6 +83,14 @@ class Plan:
         """Those of all the selected tasks."""
         return tuple(dict.fromkeys(camera for task in self.tasks for camera in self.cameras_of(task)))
 
+    def change_notice(self, task: str) -> str | None:
+        """What to tell the user, if a task is no longer as it was on this version of the track."""
+        if (release := self.track.release) is None:
+            return None
+        if task in release.changed or (task in release.reworded and "wording" in self.conditions.levels):
+            return f"{task} has changed since this version of the {self.track.name} track: use simwire {release.name}"
+        return None
+
     def cameras_of(self, task: str) -> tuple[Camera, ...]:
         return () if self.settings.state_only_smoke else self.track.observation_of(task).cameras
 

@@ -126,6 +126,16 @@ class HandIn(NamedTuple):
     camera: str
 
 
+class Release(NamedTuple):
+    """The last release that had an earlier version of a track whole, and the tasks that this one no longer has so."""
+
+    name: str
+    changed: frozenset[str]
+    """In their scene, their draws or their rules."""
+    reworded: frozenset[str]
+    """Their instructions are kept, but not the paraphrases of those."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Track:
     name: str
@@ -144,6 +154,8 @@ class Track:
     """These two are by task, for the tasks that `observation` or `clock` does not hold for."""
     earlier: tuple["Track", ...] = ()
     """The versions that this one replaces, oldest first. Stored runs replay and continue under theirs, as `name@1`."""
+    release: Release | None = None
+    """On an earlier version that is only partly kept."""
 
     def observation_of(self, task: str) -> ObservationSpec:
         return self.observations.get(task, self.observation)

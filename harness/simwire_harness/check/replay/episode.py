@@ -65,6 +65,8 @@ class EpisodeReplay:
         order, folder = self._order, self._directory.episodes / name
         manifest = read_manifest(self._directory, folder)
         start = cast(EpisodeStart, manifest.start)  # only episodes that have one are chosen
+        if order.mode != "physics" and (notice := self.plan.change_notice(start.claim.slot.task)):
+            return Replayed(f"its frames cannot be drawn again. {notice}", 0)
         play = partial(replay_in, process, ConfirmEpisode(self._setup, folder, start, manifest.result))
         if order.mode == "videos":
             return self._draw_videos(play, start)

@@ -74,6 +74,9 @@ class Handling:
     def release_speed(self) -> float:
         return math.hypot(*self.release_velocity)
 
+    def flags(self) -> dict[str, bool]:
+        return {name: bool(getattr(self, name)) for name in ("held", "lifted", "released", "slipped", "touched_again")}
+
     def update(self, task: PiperTask) -> None:
         touch = task.touch(self._thing.name, "robot")
         if self.released or self.slipped:

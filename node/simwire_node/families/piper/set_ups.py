@@ -40,6 +40,17 @@ class Gains(NamedTuple):
     turning_stiffness: float | None = None
 
 
+class Head(NamedTuple):
+    """The head camera: where it is from the point midway between the bases, and its angles in degrees."""
+
+    pos: tuple[float, float, float]
+    pitch: float
+    """How far it looks down."""
+    fovy: float = 80.0
+    yaw: float = 0.0
+    """How far it looks to the left of +x."""
+
+
 @dataclass(frozen=True)
 class SetUp:
     """Lengths are in metres. The robot faces +x, and stands over the origin."""
@@ -48,10 +59,7 @@ class SetUp:
     arms: tuple[str, ...]
     height: float
     """Of the arms' bases above the floor."""
-    head: tuple[float, float, float]
-    """Where the head camera is, from the point midway between the bases."""
-    head_pitch: float
-    """How far it looks down, in degrees."""
+    head: Head
 
     @property
     def cameras(self) -> tuple[Camera, ...]:
@@ -80,7 +88,7 @@ class SetUp:
         return names if len(self.arms) == 1 else tuple(f"{arm}.{name}" for arm in self.arms for name in names)
 
 
-SINGLE = SetUp("single", ("right",), 0.80, (-0.12, -0.20, 0.80), 60.0)
-DUAL = SetUp("dual", ("right", "left"), 0.65, (-0.15, 0.0, 0.60), 30.0)
-MOBILE = SetUp("mobile", DUAL.arms, DUAL.height, DUAL.head, DUAL.head_pitch)
+SINGLE = SetUp("single", ("right",), 0.80, Head((-0.12, -0.20, 0.80), 60.0))
+DUAL = SetUp("dual", ("right", "left"), 0.65, Head((-0.15, 0.0, 0.80), 46.0, fovy=60.0))
+MOBILE = SetUp("mobile", DUAL.arms, DUAL.height, DUAL.head)
 SET_UPS = {set_up.name: set_up for set_up in (SINGLE, DUAL, MOBILE)}

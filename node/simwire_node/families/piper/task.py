@@ -44,6 +44,8 @@ class PiperTask(Simulator):
     """
 
     INSTRUCTION: ClassVar[str]
+    RULES: ClassVar[int] = 1
+    """The version of its grader. No digest sees code, so raise this with any change to what an episode earns."""
     SET_UP: ClassVar[SetUp] = SINGLE
     HZ: ClassVar[int] = 20
     SECONDS: ClassVar[float]
@@ -57,7 +59,7 @@ class PiperTask(Simulator):
     IN_TURN: ClassVar[Mapping[str, Sequence[float]]] = {}
     """Values that are not drawn: the first instance has the first of each, and so on."""
     HIDDEN: ClassVar[Mapping[str, adaptation.Domain]] = {}
-    """Conditions that change between episodes, in strata. A policy is told their names."""
+    """Conditions that change between episodes, each in strata of its own order. A policy is told their names."""
     ROOM: ClassVar[Room] = Room()
     SETTLING_SECONDS: ClassVar[float] = 0.0
     """How long things are left to settle, with the robot still, before the episode starts."""
@@ -99,6 +101,20 @@ class PiperTask(Simulator):
     def landmarks(self) -> Mapping[str, Point]:
         """Places that geometry truth should name, such as a `goal`."""
         return {}
+
+    def task_state(self) -> dict[str, Any]:
+        """What the grader and the draws know, as JSON can hold it. It is for geometry truth, and never for a policy."""
+        return {}
+
+    @property
+    def raw_score(self) -> float:
+        """The running sum of what has been earned and lost. A task whose points are that sum, clamped, overrides it."""
+        return self.points
+
+    @property
+    def feedback(self) -> dict[str, float]:
+        """What a policy may be told now, and so nothing hidden. `score` is the points if the episode ended here."""
+        return {"score": self.points, "raw_score": float(self.raw_score)}
 
     def __init__(self, spec: EpisodeSpec, drawn: Drawn) -> None:
         super().__init__(spec)
@@ -144,7 +160,7 @@ class PiperTask(Simulator):
 
     def ask(self, text: str, index: int) -> None:
         """Begin a round. The instruction is then the task's own, followed by this text."""
-        self.round = Round(self.INSTRUCTION, text, index)
+        self.round = Round(self._instruction, text, index)
 
     def win(self, reason: str, points: float = 100.0) -> None:
         self.points, self.success, self.reason = float(points), True, reason
@@ -164,7 +180,7 @@ class PiperTask(Simulator):
         return {"goal": [value for value in self.drawn.values() if isinstance(value, float)], "drawn": self.drawn}
 
     def step(self, action: ArrayLike) -> Transition:
-        before = self.points
+        before = self.raw_score
         self.drive()
         self.engine.run(np.array(action, np.float64))
         self.controls += 1
@@ -173,7 +189,7 @@ class PiperTask(Simulator):
         if not ended and self.controls >= round(self.SECONDS * self.HZ):
             self.end(OUT_OF_TIME)
         self.points, self.success = float(self.points), bool(self.success)
-        return Transition((self.points - before) / 100, self.success, self.engine.ticks, terminated=ended)
+        return Transition((self.raw_score - before) / 100, self.success, self.engine.ticks, terminated=ended)
 
     def measure(self, name: str) -> Vector:
         """One of `MEASUREMENTS`, for all the arms. Poses are in the mount's frame, which hides where a vehicle is."""
@@ -187,13 +203,14 @@ class PiperTask(Simulator):
     def geometry(self) -> dict[str, Any]:
         robot = np.isin(np.arange(self.model.nbody), self.engine.bodies("robot"))
         grips = {"tcp" if arm is self.right else f"tcp_{arm.name}": arm.pos for arm in self.arms}
+        hidden = {name: self.drawn[name] for name in self.HIDDEN}
         return geometry_record(
             self.model,
             self.data,
             kinds=body_kinds(self.model, robot),
             points={name: [float(part) for part in point] for name, point in {**grips, **self.landmarks()}.items()},
             pads=[arm.fingers for arm in self.arms],
-            task_state={"task": self.task, "success": self.success},
+            task_state={"task": self.task, "success": self.success, **self.feedback, **hidden, **self.task_state()},
         )
 
     def save(self) -> Moment:

@@ -6,6 +6,7 @@ from operator import methodcaller
 
 from simwire_bus.stored.records import Slot
 from simwire_node.families.piper.bank.record import bank_sha256, shipped_bank
+from simwire_node.families.piper.bank.released import earlier_versions
 from simwire_node.families.piper.set_ups import MEASUREMENTS, SET_UPS, SINGLE, SetUp
 from simwire_node.spec import adaptation
 from simwire_node.spec.tasks import Task
@@ -30,7 +31,7 @@ def _sight(set_up: SetUp) -> ObservationSpec:
 _SIGHTS = {name: _sight(set_up) for name, set_up in SET_UPS.items()}
 _CLOCK = Clock(horizon=None, episode_seconds=adaptation.EPISODE_SECONDS, task_seconds=adaptation.TASK_SECONDS)
 
-PIPER = Track(
+_PRESENT = Track(
     name="piper",
     protocol_ids={"native": f"piper-x-mujoco-3.3.0/rgb640x480-head-wrist-state/bank-{bank_sha256()[:12]}-v1"},
     builder="simwire_node.families.piper.bank.builder:from_bank",
@@ -52,3 +53,4 @@ PIPER = Track(
         adaptation.SCORING, label=f"PiPER-X {adaptation.SCORING.label}", grading="final_state", measure="points"
     ),
 )
+PIPER = replace(_PRESENT, earlier=earlier_versions(_PRESENT))

@@ -39,4 +39,5 @@ def declaration_of(kind: type[PiperTask]) -> Declared:
         horizon=round(kind.SECONDS * kind.HZ),
         task_seconds=float(kind.TASK_SECONDS),
         hidden=dict(kind.HIDDEN),
+        rules=kind.RULES,
     )

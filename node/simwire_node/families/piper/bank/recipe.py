@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.files import write_whole
@@ -23,6 +24,7 @@ _FORMAT_VERSION = 1
 class EpisodeDraw(NamedTuple):
     instance: Drawn
     stratum: int | None
+    """Of the first hidden value. Each of the others has a shuffle of its own."""
     episode: Drawn
 
 
@@ -32,10 +34,12 @@ def draw_conditions(name: str, number: int) -> EpisodeDraw:
     seed = f"simwire piper {name} {index}"
     instance = {"looks": Draws(f"{seed} looks").integer(0, 2**31), **kind.draw_instance(Draws(seed))}
     instance |= {key: values[index] for key, values in kind.IN_TURN.items()}
-    stratum = draw_strata(Draws(f"{seed} strata").source)[position]
-    hidden = draw_hidden(kind.HIDDEN, stratum, Draws(f"{seed} hidden {position}").source)
+    shuffles, within = Draws(f"{seed} strata").source, Draws(f"{seed} hidden {position}").source
+    strata = {key: draw_strata(shuffles)[position] for key in kind.HIDDEN}
+    hidden = {key: draw_hidden({key: kind.HIDDEN[key]}, stratum, within)[key] for key, stratum in strata.items()}
     episode = hidden | kind.draw_episode(Draws(f"{seed} episode {position}"), instance | hidden)
-    return EpisodeDraw(json.loads(json.dumps(instance)), stratum if hidden else None, json.loads(json.dumps(episode)))
+    first = next(iter(strata.values()), None)
+    return EpisodeDraw(json.loads(json.dumps(instance)), first, json.loads(json.dumps(episode)))
 
 
 def build_unchecked(name: str, number: int, drawn: Drawn) -> PiperTask:
@@ -51,6 +55,7 @@ def draw_task(name: str) -> SavedTask:
         if not number or conditions[number] != conditions[number - 1]:
             built = build_unchecked(name, number, instance | drawn)
             model, state = built.model_sha256(), built.initial_state_sha256
+            _check_restore(built)
         episodes.append(SavedEpisode(model_sha256=model, initial_state_sha256=state, stratum=stratum, drawn=drawn))
     return SavedTask(
         format_version=_FORMAT_VERSION,
@@ -58,6 +63,21 @@ def draw_task(name: str) -> SavedTask:
         instances=tuple(first.instance for first in conditions[::GROUP]),
         episodes=tuple(episodes),
     )
+
+
+def _check_restore(task: PiperTask) -> None:
+    """Raise unless a zero action runs, is undone to the last bit, and then gives the same state again."""
+    task.reset()
+    start, zero, states = task.save(), np.zeros(len(task.spec.task.actions.columns)), []
+    for _ in range(2):
+        before = task.state_sha256()
+        task.step(zero)
+        states.append((before, task.state_sha256()))
+        if task.reason is not None:
+            raise SimwireError(f"{task.spec.slot.name} is over after one zero action: {task.reason}")
+        task.restore(start)
+    if states[0] != states[1]:
+        raise SimwireError(f"the state of {task.spec.slot.name} is not restored exactly")
 
 
 def rebuild(tasks: Iterable[str], on_task: Callable[[str], None], output: Path | None) -> str:
@@ -71,5 +91,5 @@ def rebuild(tasks: Iterable[str], on_task: Callable[[str], None], output: Path |
         write_whole(output, msgspec.json.encode(built) + b"\n")
     if different := [name for name, task in built.items() if task != shipped_bank()[name]]:
         raise SimwireError(f"this installation does not reproduce the bank. These differ: {', '.join(different)}")
-    saved = f". Saved {output}" * bool(output)
+    saved = f". Saved {output}" if output else ""
     return f"Rebuilt {len(built) * EPISODES} episodes, and they match the bank {bank_sha256()}{saved}"

@@ -25,6 +25,7 @@ class Declared(_Record, frozen=True, kw_only=True):
     horizon: int
     task_seconds: float
     hidden: dict[str, Domain]
+    rules: int = 1
 
     def as_task(self, name: str) -> Task:
         return Task(name, self.set_up, self.instruction, SET_UPS[self.set_up].actions(self.hz), tuple(self.hidden))
@@ -34,6 +35,7 @@ class SavedEpisode(_Record, frozen=True, kw_only=True):
     model_sha256: str
     initial_state_sha256: str
     stratum: int | None = None
+    """Of the task's first hidden value."""
     drawn: Drawn = {}
 
 
@@ -47,6 +49,11 @@ class SavedTask(_Record, frozen=True, kw_only=True):
     def drawn(self, number: int) -> Drawn:
         """All the values of an episode, with those of its instance."""
         return self.instances[number // GROUP] | self.episodes[number].drawn
+
+    def wordless_sha256(self) -> str:
+        """Of all but its instruction."""
+        wordless = msgspec.structs.replace(self, declared=msgspec.structs.replace(self.declared, instruction=""))
+        return json_sha256(msgspec.to_builtins(wordless))
 
     def to_json(self) -> bytes:
         """A line for each instance and episode."""

@@ -35,7 +35,7 @@ class BoxInsertionWitness(Witness[BoxInsertion]):
                 break
             speed = min(speed + 4 * _ACCELERATION * step, _SPEED, _LAST_SPEED + math.sqrt(2 * _ACCELERATION * left))
             yaw = math.atan2(block.mat[1, 0], block.mat[0, 0])
-            velocity = np.array([speed, -5 * speed * block.pos[1], 0])
+            velocity = np.array([speed, -5 * speed * (block.pos[1] - self.task.aside), 0])
             facing = pointing(_pitch(hand.pos[0]), np.clip(-3 * yaw, -0.3, 0.3))
             hand.aim(hand.pos + step * velocity, facing, velocity)
             yield

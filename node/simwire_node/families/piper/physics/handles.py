@@ -4,7 +4,7 @@ An array that is an attribute is a view, which follows the simulator. Copy it to
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -14,6 +14,14 @@ from simwire_node.families.piper.physics.engine import Engine, Names
 
 Vector = NDArray[np.float64]
 _BODY, _SITE = int(mujoco.mjtObj.mjOBJ_BODY), int(mujoco.mjtObj.mjOBJ_SITE)
+
+
+class Contact(NamedTuple):
+    """A contact of a thing with the body `other`. Its place, and the way that it pushes, are in the thing's frame."""
+
+    other: str
+    pos: Vector
+    push: Vector
 
 
 class Handle:
@@ -82,6 +90,15 @@ class Thing(_Moving):
         body = engine.data.body(name)
         self.pos, self.mat, self._object = body.xpos, body.xmat.reshape(3, 3), (_BODY, body.id)
         self.quat = body.xquat
+
+    def contacts(self) -> list[Contact]:
+        """Those of the present state."""
+        model, contact, found = self._engine.model, self._engine.data.contact, []
+        bodies = model.geom_bodyid[contact.geom]
+        for index, side in np.argwhere(bodies == self._object[1]).tolist():
+            push = (contact.frame[index, :3, None] * self.mat).sum(axis=0) * (1 if side else -1)
+            found.append(Contact(model.body(bodies[index, 1 - side]).name, self.to_local(contact.pos[index]), push))
+        return found
 
     def place(self, pos: ArrayLike, quat: ArrayLike = (1, 0, 0, 0), velocity: ArrayLike = (0, 0, 0)) -> None:
         """Write the state of a free or a mocap body: at the start, for what a task defines as driven, and in tests."""

@@ -9,10 +9,10 @@ from typing import Any
 
 from simwire_node.families.piper.robot.arm import add_arm
 from simwire_node.families.piper.scene.parts import CHARCOAL, STEEL
-from simwire_node.families.piper.scene.stage import Stage
+from simwire_node.families.piper.scene.stage import Point, Stage
 from simwire_node.families.piper.set_ups import MOBILE, SetUp
 
-_APART, _HEAD_FOVY = 0.6, 80
+_APART = 0.6
 
 
 def add_robot(stage: Stage, set_up: SetUp, finger_force: float) -> None:
@@ -42,12 +42,19 @@ def _add_chassis(stage: Stage, stand: Any) -> None:
 
 
 def _add_head(stage: Stage, stand: Any, set_up: SetUp) -> None:
-    x, y, z = set_up.head[0], set_up.head[1], set_up.height + set_up.head[2]
-    pitch = math.radians(set_up.head_pitch)
-    ahead, down = math.cos(pitch), math.sin(pitch)
-    stage.camera(stand, "head", (x, y, z), (x + ahead, y, z - down), _HEAD_FOVY, up=(down, 0, ahead))
-    housing, foot = (x - 0.02 * ahead, y, z + 0.02 * down), (x - 0.2, y, set_up.height - 0.05)
-    stage.box(stand, (0.015, 0.045, 0.015), housing, CHARCOAL, euler=(0, pitch, 0), solid=False)
-    corner = (foot[0], y, housing[2] + 0.015)
-    for start, end in (((0, 0, foot[2]), foot), (foot, corner), (corner, (housing[0] - 0.02, y, corner[2]))):
+    head = set_up.head
+    x, y, z = head.pos[0], head.pos[1], set_up.height + head.pos[2]
+    pitch, yaw = math.radians(head.pitch), math.radians(head.yaw)
+    level, down = math.cos(pitch), math.sin(pitch)
+
+    def ahead(length: float, height: float) -> Point:
+        return x + length * math.cos(yaw), y + length * math.sin(yaw), height
+
+    up = down * math.cos(yaw), down * math.sin(yaw), level
+    stage.camera(stand, "head", (x, y, z), ahead(level, z - down), head.fovy, up=up)
+    housing, foot = ahead(-0.02 * level, z + 0.02 * down), ahead(-0.2, set_up.height - 0.05)
+    axes = level * math.cos(yaw), level * math.sin(yaw), -down, -math.sin(yaw), math.cos(yaw), 0
+    stage.box(stand, (0.015, 0.045, 0.015), housing, CHARCOAL, xyaxes=axes, solid=False)
+    corner, arm = ahead(-0.2, housing[2] + 0.015), ahead(-0.02 * level - 0.02, housing[2] + 0.015)
+    for start, end in (((0, 0, foot[2]), foot), (foot, corner), (corner, arm)):
         stage.capsule(stand, 0.01, start, end, STEEL, solid=False)

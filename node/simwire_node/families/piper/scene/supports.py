@@ -132,11 +132,12 @@ def _pyramid(make: _Maker, colour: Colour) -> None:
 
 
 class Support(NamedTuple):
-    """`masses` in kg and `frictions` are the ranges that an instance draws from."""
+    """`masses` in kg and `frictions` are the ranges that an instance draws from. `shrink` scales what `make` makes."""
 
     masses: tuple[float, float]
     frictions: tuple[float, float]
     make: Callable[[_Maker, Colour], None]
+    shrink: float = 1.0
 
 
 _SLICK, _GRIPPY = (0.1, 0.2), (0.8, 0.8)
@@ -148,16 +149,18 @@ LARGE = {
     "vase": Support((0.25, 0.4), _SLICK, _vase),
 }
 SMALL = {
-    "can": Support((0.015, 0.06), _SLICK, _can),
-    "cone": Support((0.015, 0.05), _GRIPPY, _cone),
-    "cup": Support((0.04, 0.1), _SLICK, _cup),
-    "dumbbell": Support((0.1, 0.2), _SLICK, _dumbbell),
-    "pyramid": Support((0.03, 0.08), _SLICK, _pyramid),
+    "can": Support((0.015, 0.04), _SLICK, _can, 0.44),
+    "cone": Support((0.015, 0.03), _GRIPPY, _cone, 0.39),
+    "cup": Support((0.015, 0.03), _SLICK, _cup, 0.44),
+    "dumbbell": Support((0.02, 0.04), _SLICK, _dumbbell, 0.30),
+    "pyramid": Support((0.02, 0.05), _SLICK, _pyramid, 0.45),
 }
+"""At the usual size, each is 36 to 40 mm at its largest."""
 SUPPORTS = LARGE | SMALL
 
 
 def add_support(stage: Stage, kind: str, on: Point, yaw: float, *, scale: float, mass: float, friction: float) -> None:
     """A free body that is named as its kind is."""
     body = stage.body(kind, (on[0], on[1], on[2] + _CLEARANCE), free=True, euler=(0, 0, yaw))
-    SUPPORTS[kind].make(_Maker(stage, body, scale / 1000, mass, friction), stage.tint(0.7, 0.75))
+    support = SUPPORTS[kind]
+    support.make(_Maker(stage, body, scale * support.shrink / 1000, mass, friction), stage.tint(0.7, 0.75))

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -23,19 +23,25 @@ SLOT_DEPTH, CLEARANCE, WALL_HEIGHT, WALL = 0.30, 0.05, 0.05, 0.03
 BACK = START + TRAVEL + DEPTH / 2
 MOUTH = BACK - SLOT_DEPTH
 SLACK, AT_REST = 0.0005, (0.025, 0.08)  # m; m/s and rad/s
+FRICTIONS = 0.01, 0.6
+MOST_ASIDE = 0.15
+"""Of the block and its slot, together. The open fingers span most centres of friction, so on a known line one push
+would do for every episode."""
 QUICK, SLOW = 10.0, 40.0
 """The seconds up to which a success earns the whole bonus, and from which it earns none."""
 
 
 class BoxInsertion(PiperTask):
     INSTRUCTION = (
-        "Push the wide block into the slot, until it rests squarely against the back wall. Its two parts differ in "
-        "weight and friction, and it jams if it turns. Finish within 10 seconds for full points."
+        "Push the wide block into the slot, until it rests squarely within 5 mm of the back wall. Its two parts differ "
+        "in weight and friction, and it jams if it turns. Finish within 10 seconds for full points. Do not push it off "
+        "the table."
     )
     SECONDS = 60
     GAINS = Gains(move=0.05, turn=0.3, stiffness=200, damping_ratio=1)
     HIDDEN: ClassVar[Mapping[str, Domain]] = {
-        "friction": Domain(low=0.6, high=1.4, unit="ratio"),
+        "right_friction": Domain(low=0.6, high=1.4, unit="ratio"),
+        "left_friction": Domain(low=0.6, high=1.4, unit="ratio"),
         "mass": Domain(low=0.7, high=1.3, unit="ratio"),
     }
     ROOM = Room(lit=(0.45, 0, 0.75), shadow_reach=1.1, outside_from=(1.45, -1.0, 1.6), outside_at=(0.42, 0, 0.8))
@@ -47,15 +53,24 @@ class BoxInsertion(PiperTask):
         return {
             "width": draw.uniform(0.6, 1.0),
             "split": draw.uniform(0.2, 0.8),
-            "frictions": [_exponential(draw, 0.01, 0.6, scale=0.1) for _ in range(2)],
+            "frictions": [_exponential(draw, *FRICTIONS, scale=0.1) for _ in range(2)],
             "densities": draw.shuffled([draw.uniform(350, 550), draw.uniform(850, 1150)]),
             "wall_friction": draw.uniform(3.5, 5.0),
         }
 
+    @staticmethod
+    def draw_episode(draw: Draws, drawn: Drawn) -> Drawn:
+        return {"aside": draw.uniform(-MOST_ASIDE, MOST_ASIDE)}
+
+    @property
+    def aside(self) -> float:
+        """The y of the slot's middle, where the block starts too."""
+        return float(self.drawn["aside"])
+
     def build(self, stage: Stage) -> None:
-        add_table(stage, (0.48, 0, TABLE), (0.36, 0.66))
+        add_table(stage, (0.48, 0, TABLE), (0.36, 0.72))
         self._add_slot(stage)
-        drawn, block = self.drawn, stage.body("block", (START, 0, TABLE + HEIGHT / 2), free=True)
+        drawn, block = self.drawn, stage.body("block", (START, self.aside, TABLE + HEIGHT / 2), free=True)
         edges = [drawn["width"] * (share - 0.5) for share in (0, drawn["split"], 1)]
         for part, hues in enumerate(((0.52, 0.62), (0.95, 1.03))):
             stage.box(
@@ -64,7 +79,7 @@ class BoxInsertion(PiperTask):
                 (0, (edges[part + 1] + edges[part]) / 2, 0),
                 stage.material(f"part{part}", stage.tint(0.6, 0.85, hues), "plaster"),
                 density=drawn["densities"][part] * drawn["mass"],
-                friction=drawn["frictions"][part] * drawn["friction"],
+                friction=self.frictions()[part],
                 priority=1,  # or the table's greater friction would count
             )
 
@@ -75,15 +90,31 @@ class BoxInsertion(PiperTask):
 
     def grade(self) -> None:
         x, y, z = self.block.pos.tolist()
-        entered = MOUTH < x < BACK and abs(y) < self._half_slot and z < TABLE + WALL_HEIGHT
+        entered = MOUTH < x < BACK and abs(y - self.aside) < self._half_slot and z < TABLE + WALL_HEIGHT
         self.points = 50 * min((x - MOUTH) / (START + LEAST_TRAVEL - MOUTH), 1) if entered else 0
         if z < TABLE - DEPTH:
             self.lose("the block fell off the table")
         elif self.rests.update(x - START >= LEAST_TRAVEL and self._inside() and self.block.slower_than(*AT_REST)):
             self.win("the block is in the slot", 50 + float(np.interp(self.seconds, (QUICK, SLOW), (50, 0))))
 
+    def task_state(self) -> dict[str, Any]:
+        corners, x = self.block.to_world(self.corners), float(self.block.pos[0])
+        return {
+            "frictions": self.frictions(),
+            "clearance": self._half_slot - float(np.abs(corners[:, 1] - self.aside).max()),
+            "contact_force": float(self.touch("block", "slot").force),
+            "depth": x - MOUTH,
+            "travel": x - START,
+            "inserted": self._inside(),
+        }
+
     def landmarks(self) -> Mapping[str, Point]:
-        return {"goal": (START + TRAVEL, 0, TABLE + HEIGHT / 2)}
+        return {"goal": (START + TRAVEL, self.aside, TABLE + HEIGHT / 2)}
+
+    def frictions(self) -> list[float]:
+        """Of the right and the left part, in this episode."""
+        factors = self.drawn["right_friction"], self.drawn["left_friction"]
+        return [float(np.clip(own, *FRICTIONS)) for own in np.multiply(self.drawn["frictions"], factors)]
 
     @property
     def _half_slot(self) -> float:
@@ -91,11 +122,11 @@ class BoxInsertion(PiperTask):
 
     def _inside(self) -> bool:
         low, high = (MOUTH, -self._half_slot, TABLE), (BACK, self._half_slot, TABLE + WALL_HEIGHT)
-        corners = self.block.to_world(self.corners)
+        corners = self.block.to_world(self.corners) - (0, self.aside, 0)
         return bool((corners + SLACK >= low).all() and (corners - SLACK <= high).all())
 
     def _add_slot(self, stage: Stage) -> None:
-        slot, half, up = stage.body("slot", (MOUTH, 0, TABLE)), self._half_slot, WALL_HEIGHT / 2
+        slot, half, up = stage.body("slot", (MOUTH, self.aside, TABLE)), self._half_slot, WALL_HEIGHT / 2
         rubber = stage.material("rubber", (0.24, 0.25, 0.27), "speckle", 0.2)
         stage.box(slot, (WALL / 2, half + WALL, up), (SLOT_DEPTH + WALL / 2, 0, up), rubber)
         for side in (1, -1):

@@ -31,11 +31,12 @@ MARKS = {"digit": "123456", "letter": string.ascii_uppercase[:6], "colour": tupl
 
 class ButtonIndicatorMatching(PiperTask):
     INSTRUCTION = (
-        "Each button lights one lamp while it is pressed, and the marks do not tell you which. In each of five rounds "
-        "you have 24 seconds to light the lamp that is named, with a new press that you hold for half a second. "
-        "That earns 20 points. Pressing another button, or running out of time, costs 20 and also ends the round."
+        "Each button lights one lamp while it is pressed by over 3 mm, and the marks do not tell you which. In each of "
+        "five rounds you have 24 seconds to light the lamp that is named, with a new press that you hold for half a "
+        "second. That earns 20 points. Pressing another button, or running out of time, costs 20 and also ends the "
+        "round."
     )
-    SET_UP, SECONDS = DUAL, ROUNDS * ROUND_SECONDS
+    RULES, SET_UP, SECONDS = 2, DUAL, ROUNDS * ROUND_SECONDS
     GAINS = Gains(move=0.08, turn=0.4, stiffness=300, damping_ratio=1)
     ROOM = Room(shadow_reach=1.0, outside_from=(-0.35, -1.15, 1.5), outside_at=(0.42, 0, 0.8))
 
@@ -96,10 +97,23 @@ class ButtonIndicatorMatching(PiperTask):
         elif self.controls >= self.last_control:
             self._end_round(False)
 
+    def task_state(self) -> dict[str, Any]:
+        lamp = self.drawn["asked"][len(self.results)] if len(self.results) < ROUNDS else None
+        return {
+            "wiring": list(self.drawn["wiring"]),
+            "target_lamp": lamp,
+            "target_button": None if lamp is None else self.drawn["wiring"].index(lamp),
+            "results": list(self.results),
+        }
+
     def landmarks(self) -> Mapping[str, Point]:
         """The goal is the lamp: its button is for the policy to find."""
         lamp = self.drawn["asked"][min(len(self.results), ROUNDS - 1)]
         return {"goal": self.thing(f"lamp{lamp}").pos.tolist()}
+
+    @property
+    def raw_score(self) -> float:
+        return sum(WORTH if right else -WORTH for right in self.results)
 
     def _begin_round(self) -> None:
         index = len(self.results)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from typing import ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar
 
 from simwire_node.families.piper.draws import Drawn, Draws
 from simwire_node.families.piper.scene.car import add_barrier, add_car, add_finish_line, add_slider
 from simwire_node.families.piper.scene.room import Room
 from simwire_node.families.piper.scene.stage import Point, Stage
-from simwire_node.families.piper.set_ups import DUAL
+from simwire_node.families.piper.set_ups import DUAL, Head
 from simwire_node.families.piper.task import PiperTask
 from simwire_node.spec.adaptation import Domain
 
@@ -16,6 +17,8 @@ START, FINISH, END = 1.5, 16.8, 18.5
 BARRIERS, BARRIER_THICKNESS = (4.5, 10.0, 15.0), 0.2
 """Along y. The first and the last come from the wall on the left, at -x."""
 CLEARANCE = 0.95
+MOST_ASKEW = math.pi / 4
+"""Of the car at the start. From one heading, a single list of actions would finish at every gain."""
 TRAVEL, DEAD_BAND, STIFFNESS = 0.18, 0.1, 3.0
 
 
@@ -23,9 +26,11 @@ class CarDrive2(PiperTask):
     INSTRUCTION = (
         "Drive the car that you are riding past the three barriers and over the chequered finish line. Work it with "
         "the two sliders, which spring back to the middle: push both forward to go ahead, pull both back to reverse, "
-        "and set them apart to turn away from the one that is further forward. The car stops short of any obstacle."
+        "and set them apart to turn away from the one that is further forward. The car stops with its centre 0.95 m "
+        "short of any obstacle."
     )
-    SET_UP, SECONDS = DUAL, 180
+    SET_UP = replace(DUAL, head=Head((-0.15, 0.0, 0.60), 30.0))  # a driver has to see far ahead
+    SECONDS = 180
     HIDDEN: ClassVar[Mapping[str, Domain]] = {"speed_gain": Domain(low=0.9, high=1.15, unit="m/s")}
 
     @staticmethod
@@ -36,6 +41,10 @@ class CarDrive2(PiperTask):
             "damping": draw.uniform(6, 10),
             "beyond_centre": [draw.uniform(0.25, 0.40) for _ in BARRIERS],
         }
+
+    @staticmethod
+    def draw_episode(draw: Draws, drawn: Drawn) -> Drawn:
+        return {"askew": draw.uniform(-MOST_ASKEW, MOST_ASKEW)}
 
     def room(self) -> Room:
         half_width = self.drawn["half_width"]
@@ -51,7 +60,7 @@ class CarDrive2(PiperTask):
         add_finish_line(stage, FINISH, self.drawn["half_width"])
 
     def arrange(self) -> None:
-        self.park(0.0, START, math.pi / 2)
+        self.park(0.0, START, math.pi / 2 + self.drawn["askew"])
 
     def start(self) -> None:
         self.sliders = self.joint("slider_right"), self.joint("slider_left")
@@ -68,6 +77,11 @@ class CarDrive2(PiperTask):
     def grade(self) -> None:
         if self.car[1] >= FINISH:
             self.win("the car is over the finish line")
+
+    def task_state(self) -> dict[str, Any]:
+        x, y, heading = self.car
+        demands = [demand(slider.value) for slider in self.sliders]
+        return {"car": [x, y], "heading": heading, "clearance": self.gap(x, y), "demands": demands}
 
     def landmarks(self) -> Mapping[str, Point]:
         return {"goal": (0, FINISH, 0)}

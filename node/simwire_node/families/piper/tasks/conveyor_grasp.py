@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 from simwire_node.families.piper.draws import Drawn, Draws
 from simwire_node.families.piper.physics.handles import Thing
@@ -18,6 +19,8 @@ from simwire_node.spec.adaptation import Domain
 
 KINDS = ("ball", "book", "bottle", "brick", "car", "gift")
 SIZES = Domain(low=0.8, high=1.15, unit="times the usual size")
+EXAMPLE_SIZE = 1.8
+"""Times an object's, so that the head camera shows an example about as large as it does an object on the belt."""
 AT_FIRST, APART = 6, 0.25
 ENTRY, EXIT = 0.875, -0.875
 """The y at which an object is put on the belt, and taken off it. Both are under a hood."""
@@ -60,12 +63,14 @@ class ConveyorGrasp(PiperTask):
         for index, one in enumerate(self.drawn["objects"]):
             self._add(stage, f"object{index}", one, (BELT_X + one["aside"], ENTRY, BELT_TOP))
         for index, (one, y) in enumerate(zip(examples, bin_places(len(examples)), strict=True)):
-            self._add(stage, f"example{index}", one, (BIN_X + 0.17, y + one["aside"], BIN_FLOOR))
+            seen = BIN_X + 0.13, 1.08 * y, BIN_FLOOR  # further out, or an outer bin's wall would hide it from the head
+            self._add(stage, f"example{index}", one, seen, EXAMPLE_SIZE)
 
-    def _add(self, stage: Stage, name: str, one: Drawn, on: Point) -> None:
+    def _add(self, stage: Stage, name: str, one: Drawn, on: Point, enlarged: float = 1.0) -> None:
         """Its size lies its own share of the range beyond `object_sizes`, wrapping round, so each has every stratum."""
         share = (self.drawn["object_sizes"] - SIZES.low) / (SIZES.high - SIZES.low) + one["size_shift"]
-        body = add_everyday(stage, name, one["kind"], one["colour"], on, yaw=one["yaw"], size=SIZES.at(share % 1))
+        size = enlarged * SIZES.at(share % 1)
+        body = add_everyday(stage, name, one["kind"], one["colour"], on, yaw=one["yaw"], size=size)
         body.geoms[0].mass *= self.drawn["mass_factor"]
         body.geoms[0].friction[0] = 0.3  # a contact has the greater of its two, and so the belt's
 
@@ -117,6 +122,16 @@ class ConveyorGrasp(PiperTask):
         self.points = 100 * counted / count
         if self.finished.update(counted == count and bins == self.homes):
             self.win("every object is in its bin")
+
+    def task_state(self) -> dict[str, Any]:
+        things, drawn = self.objects + self.examples, self.drawn["objects"] + self.drawn["examples"]
+        return {
+            "objects": {
+                thing.name: {"category": one["kind"], "bin": home, "in_bin": found}
+                for thing, one, home, found in zip(things, drawn, self.homes, self._bins(), strict=True)
+            },
+            "counted": [thing.name for thing, rest in zip(self.objects, self.resting, strict=True) if rest.met],
+        }
 
     def landmarks(self) -> Mapping[str, Point]:
         places = zip(self.drawn["examples"], bin_places(len(self.examples)), strict=True)

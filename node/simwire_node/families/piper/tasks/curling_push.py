@@ -27,9 +27,9 @@ _WHITE, _RED, _BLUE = (0.9, 0.94, 0.97), (0.85, 0.12, 0.12), (0.1, 0.3, 0.8)
 
 class CurlingPush(PiperTask):
     INSTRUCTION = (
-        "Push the stone once, so that it glides down the ice and comes to rest wholly within the blue circle. The "
-        "push may last 1.5 seconds, and must end before the stone's centre crosses the black line. Do not lift the "
-        "stone, or touch it again."
+        "Push the stone once, so that it glides down the ice and comes to rest wholly within the blue circle. The push "
+        "may last 1.5 seconds, and must end before the stone's centre crosses the black line. Do not lift the stone by "
+        "6 cm, send it off the ice, or touch it again after a gap of 0.06 seconds."
     )
     HZ, SECONDS = 50, 60
     GAINS = Gains(move=0.15, turn=0.25, stiffness=300, damping_ratio=1)
@@ -68,6 +68,15 @@ class CurlingPush(PiperTask):
                 self.win("the stone is in the circle")
             else:
                 self.lose("the stone stopped, and is not wholly in the circle")
+
+    def task_state(self) -> dict[str, Any]:
+        x, y, _ = self.stone.pos.tolist()
+        return {
+            "mass": self.drawn["mass"],
+            "attempted": self.push is not None,
+            "push_seconds": float(self.push[1] - self.push[0]) if self.push else 0.0,
+            "distance": math.hypot(x - self.drawn["target"], y),
+        }
 
     def landmarks(self) -> Mapping[str, Point]:
         return {"goal": (self.drawn["target"], 0, SHEET[2])}

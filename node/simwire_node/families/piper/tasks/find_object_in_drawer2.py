@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from itertools import product
+from typing import Any
 
 import numpy as np
 
 from simwire_node.families.piper.draws import Drawn, Draws
-from simwire_node.families.piper.physics.handles import Thing
 from simwire_node.families.piper.robot.arm import START
 from simwire_node.families.piper.rules import Lasting
 from simwire_node.families.piper.scene.drawer import WALL, add_drawer
@@ -29,10 +29,11 @@ AT_REST = 0.02, 0.3  # m/s and rad/s
 
 class FindObjectInDrawer(PiperTask):
     INSTRUCTION = (
-        "The six drawers hold six objects each. Five of the objects are named, one after another. Find the one that "
-        "is named, put it on the floor of the white box, and let go. Each earns 20 points. The episode ends if "
-        "the named object falls to the ground."
+        "The six drawers hold six objects each. Five of the objects are named, one after another. Find the one that is "
+        "named, put it on the floor of the white box, and let go. Each earns 20 points. The episode ends if the named "
+        "object falls to the ground, or if one of the five is put in the box before it is named."
     )
+    RULES = 2
     SET_UP, SECONDS, TASK_SECONDS, SETTLING_SECONDS = DUAL, 600, 14400, 0.2
     GAINS = Gains(move=0.1, turn=0.5, stiffness=300, damping_ratio=1)
     ROOM = Room(shadow_reach=1.2, outside_from=(-0.3, -1.15, 1.55), outside_at=(0.45, 0, 0.65))
@@ -67,13 +68,16 @@ class FindObjectInDrawer(PiperTask):
 
     def start(self) -> None:
         self.found = 0
+        self.boxed = {number: Lasting(self, 0.5) for number in self.drawn["asked"]}
         self._begin_round()
 
     def grade(self) -> None:
-        sought = self.sought
-        if self.touch(sought.name, "floor").ever:
+        placed = [n for n in self.drawn["asked"][self.found :] if self.boxed[n].update(self._lies_in_box(n))]
+        if self.touch(self.sought.name, "floor").ever:
             self.end("the object that was named fell on the floor")
-        elif self.boxed.update(self._lies_in_box(sought) and not self.touch(sought.name, "robot").ever):
+        elif any(number != self.number for number in placed):
+            self.end("an object was put in the box before it was named")
+        elif placed:
             self.found += 1
             self.points = WORTH * self.found
             if self.found == ROUNDS:
@@ -81,19 +85,38 @@ class FindObjectInDrawer(PiperTask):
             else:
                 self._begin_round()
 
+    def task_state(self) -> dict[str, Any]:
+        """An object's `drawer` is the one that it started in."""
+        return {
+            "objects": {
+                f"object{index}": {
+                    "kind": one["kind"],
+                    "colour": one["colour"],
+                    "drawer": f"drawer{index // len(PLACES)}",
+                }
+                for index, one in enumerate(self.drawn["objects"])
+            },
+            "order": [f"object{number}" for number in self.drawn["asked"]],
+            "found": self.found,
+        }
+
     def landmarks(self) -> Mapping[str, Point]:
         return {"goal": BOX, "sought": self.sought.pos.tolist()}
 
     def _begin_round(self) -> None:
         self.number: int = self.drawn["asked"][self.found]
-        self.sought, self.boxed = self.thing(f"object{self.number}"), Lasting(self, 0.5)
+        self.sought = self.thing(f"object{self.number}")
         name = "{colour} {kind}".format(**self.drawn["objects"][self.number])
         self.ask(f"Object {self.found + 1} of {ROUNDS}: the {name}.", self.found)
 
-    def _lies_in_box(self, thing: Thing) -> bool:
-        if not (self.touch(thing.name, "box").now and thing.slower_than(*AT_REST)):
+    def _lies_in_box(self, number: int) -> bool:
+        """Wholly, on its floor, let go and at rest."""
+        name = f"object{number}"
+        if not self.touch(name, "box").now or self.touch(name, "robot").ever:
             return False
-        half, room = half_extents(self.drawn["objects"][self.number]["kind"], thing.mat), np.divide(BOX_INSIDE, 2)
+        if not (thing := self.thing(name)).slower_than(*AT_REST):
+            return False
+        half, room = half_extents(self.drawn["objects"][number]["kind"], thing.mat), np.divide(BOX_INSIDE, 2)
         within = np.abs(thing.pos - BOX - (0, 0, room[2])) + half <= room + SLACK
         return bool(within.all() and thing.pos[2] - half[2] <= BOX[2] + SLACK)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from itertools import product
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,8 +25,8 @@ _CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 
 class LaptopIntoDrawer(PiperTask):
     INSTRUCTION = (
-        "Open the drawer under the desk top, put the laptop in it, shut the drawer, and let go. The drawer does not "
-        "come out all the way. Do not drop the laptop on the floor."
+        "Open the drawer under the desk top, put the laptop in it, shut the drawer to within 5 mm, and let go. The "
+        "drawer does not come out all the way. Do not drop the laptop on the floor."
     )
     SET_UP, SECONDS = MOBILE, 120
     GAINS = Gains(move=0.08, turn=0.4, stiffness=300, damping_ratio=1)
@@ -80,6 +80,9 @@ class LaptopIntoDrawer(PiperTask):
             self.lose("the laptop fell on the floor")
         elif self.put_away.update(self.slide.value < SHUT_WITHIN and self.inside() and self._left_at_rest()):
             self.win("the laptop is in the shut drawer")
+
+    def task_state(self) -> dict[str, Any]:
+        return {"opening": self.slide.value, "travel": self.travel, "inside": self.inside()}
 
     def landmarks(self) -> Mapping[str, Point]:
         inside = self.drawn["drawer"]

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from typing import ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar
 
 from simwire_node.families.piper.draws import Drawn, Draws
 from simwire_node.families.piper.rules import Lasting, Steady
 from simwire_node.families.piper.scene.parts import CHARCOAL, STEEL, add_table
 from simwire_node.families.piper.scene.room import Room
 from simwire_node.families.piper.scene.stage import Point, Stage
-from simwire_node.families.piper.set_ups import DUAL, Gains
+from simwire_node.families.piper.set_ups import DUAL, Gains, Head
 from simwire_node.families.piper.task import PiperTask
 from simwire_node.spec.adaptation import DECIMALS, Domain
 
@@ -21,6 +22,8 @@ SHIMS = tuple(f"shim{index}" for index in range(6))
 SLOTS = tuple((x, y) for x in (0.225, 0.4) for y in (-0.23, -0.41, -0.59))
 LEAST_SIDE, MOST_SIDE, THIN_SIDES = 0.06, 0.14, (0.03, 0.04, 0.05)
 LEVEL = 0.5  # degrees
+_FROM_BELOW = 0.5
+"""A shim bears the board if this share of its push is up through it: within 60 degrees."""
 _COLOURS = (0.85, 0.2, 0.18), (0.95, 0.7, 0.1), (0.2, 0.65, 0.3), (0.2, 0.45, 0.85), (0.6, 0.3, 0.75), (0.15, 0.7, 0.75)
 
 
@@ -29,7 +32,8 @@ class LevelingBoard(PiperTask):
         "Prop up the hinged board with the coloured shims so that it lies level, within 0.5 degrees. Then let go, and "
         "leave it steady for 5 seconds. The sizes and places of the shims change between episodes."
     )
-    SET_UP, SECONDS = DUAL, 180
+    SET_UP = replace(DUAL, head=Head((-0.15, 0.0, 0.80), 60.0, fovy=66.0))  # the table is low and wide
+    RULES, SECONDS = 2, 180
     GAINS = Gains(move=0.08, turn=0.4, stiffness=200, damping_ratio=1)
     HIDDEN: ClassVar[Mapping[str, Domain]] = {"shim_sides": Domain(low=LEAST_SIDE, high=MOST_SIDE, unit="m")}
     ROOM = Room(lit=(0.4, 0.05, 0.55), shadow_reach=1.2, outside_from=(1.6, -0.85, 1.25), outside_at=(0.35, 0.02, 0.6))
@@ -89,18 +93,33 @@ class LevelingBoard(PiperTask):
         if self.level.update(propped and abs(degrees) <= LEVEL) and steady:
             self.win("the board is level")
 
+    def task_state(self) -> dict[str, Any]:
+        sides = {name: self.sides(index) for index, name in enumerate(SHIMS)}
+        return {"sides": sides, "propped": self._propped(), "steady": self.board_rests.met and self.shims_rest.met}
+
     def landmarks(self) -> Mapping[str, Point]:
         """`goal` is where the underside of the board's free end should be."""
         return {"hinge": HINGE, "goal": (HINGE[0], HINGE[1] - LENGTH, HINGE[2])}
 
+    @property
+    def feedback(self) -> dict[str, float]:
+        return super().feedback | {"degrees_too_low": math.degrees(self.board.value)}
+
     def _propped(self) -> bool:
-        """The board is off the table and on a shim, and the robot touches neither it nor the pile under it."""
+        """The board is off the table, on shims that stand on it, and the robot touches neither it nor their pile."""
         if self.touch("board", "table").ever or not self.touch("board", SHIMS).ever:
             return False
-        pile = ["board"]
+        contacts = self.thing("board").contacts()
+        bearing = [other for other, _, push in contacts if other in SHIMS and push[2] > _FROM_BELOW]
+        stands = any(self.touch(name, "table").ever for name in self._pile(bearing))
+        return stands and not any(self.touch(name, "robot").ever for name in self._pile(["board"]))
+
+    def _pile(self, names: list[str]) -> list[str]:
+        """These, and the shims that touch them, directly or through other shims."""
+        pile = list(dict.fromkeys(names))
         for name in pile:
             pile += [other for other in self.touchers(name) if other in SHIMS and other not in pile]
-        return not any(self.touch(name, "robot").ever for name in pile)
+        return pile
 
     def _tell_angle(self) -> None:
         degrees = math.degrees(self.board.value)

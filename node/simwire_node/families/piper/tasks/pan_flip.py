@@ -28,9 +28,9 @@ _TABLE = (0.72, 0.0, 0.62)
 
 class PanFlip(PiperTask):
     INSTRUCTION = (
-        "Turn the pie over in the frying pan, which is fixed in the gripper. It must come to rest on the bottom of "
-        "the pan with its pale side down, and the pan level. The pie may touch nothing but the pan, and neither the "
-        "arm nor the pan may hit anything."
+        "Turn the pie over in the frying pan, which is fixed in the gripper. It must come to rest on the bottom of the "
+        "pan with its pale side down, and the pan within 20 degrees of level. The pie may touch nothing but the pan, "
+        "and neither the arm nor the pan may hit anything."
     )
     HZ, SECONDS = 50, 10
     GAINS = Gains(move=0.15, turn=1.0, stiffness=350, damping_ratio=1)
@@ -77,6 +77,13 @@ class PanFlip(PiperTask):
             self.lose("the arm or the pan hit something")
         elif self.rests.update(self._turned_over() and self._on_the_bottom() and self._still_in_the_pan()):
             self.win("the pie is turned over")
+
+    def task_state(self) -> dict[str, Any]:
+        return {
+            "turned_over": self._turned_over(),
+            "on_the_bottom": self._on_the_bottom(),
+            "still": self._still_in_the_pan(),
+        }
 
     def landmarks(self) -> Mapping[str, Point]:
         return {"goal": self.pan.pos.tolist()}

@@ -1,16 +1,14 @@
 """Phone leaning: stand a phone on its end against one of four objects, some of which are too light or too slick."""
 
 import math
-
-import numpy as np
+from typing import Any
 
 from simwire_node.families.piper.draws import Drawn, Draws
 from simwire_node.families.piper.robot.arm import START
 from simwire_node.families.piper.rules import Steady
-from simwire_node.families.piper.scene.everyday import COLOURS
 from simwire_node.families.piper.scene.parts import add_table
 from simwire_node.families.piper.scene.room import Room
-from simwire_node.families.piper.scene.stage import ORIGIN, Colour, Stage
+from simwire_node.families.piper.scene.stage import ORIGIN, Stage
 from simwire_node.families.piper.scene.supports import LARGE, SMALL, SUPPORTS, add_support
 from simwire_node.families.piper.set_ups import DUAL, Gains
 from simwire_node.families.piper.task import PiperTask
@@ -29,8 +27,8 @@ class PhoneLean(PiperTask):
     INSTRUCTION = (
         "Lean the phone against any one of the objects on the table, which you may move. The end with the home button "
         "must be on the table and the back against the object, at 45 to 75 degrees from the table, with nothing "
-        "pressing on the screen. Then let go of everything. The phone must stay still for 10 seconds. Do not drop it "
-        "on the floor."
+        "pressing on the screen. Then let go of everything. The phone must stay still, within 5 mm, for 10 seconds. Do "
+        "not drop it on the floor."
     )
     SET_UP, SECONDS = DUAL, 180
     GAINS = Gains(move=0.05, turn=0.5, stiffness=180, damping_ratio=1, turning_stiffness=60)
@@ -39,7 +37,7 @@ class PhoneLean(PiperTask):
     @staticmethod
     def draw_instance(draw: Draws) -> Drawn:
         def one(kind: str) -> Drawn:
-            masses, frictions, _ = SUPPORTS[kind]
+            masses, frictions, *_ = SUPPORTS[kind]
             scale = draw.uniform(0.85, 1.15)
             return {"scale": scale, "mass": draw.uniform(*masses), "friction": draw.uniform(*frictions)}
 
@@ -80,39 +78,36 @@ class PhoneLean(PiperTask):
         elif self.steady.update(self.leans() and self.phone.slower_than(*AT_REST), self.phone.pos):
             self.win("the phone leans by itself")
 
+    def task_state(self) -> dict[str, Any]:
+        supports = {kind: dict(own) for kind, own in self.drawn["supports"].items()}
+        return {
+            "supports": supports,
+            "gravity": self.drawn["gravity"],
+            "degrees": self.degrees(),
+            "leans": self.leans(),
+        }
+
+    def degrees(self) -> float:
+        """From lying face up."""
+        return math.degrees(math.acos(min(max(self.phone.mat[2, 2], -1), 1)))
+
     def leans(self) -> bool:
-        angle = math.degrees(math.acos(min(max(self.phone.mat[2, 2], -1), 1)))
-        if not LEAN[0] <= angle <= LEAN[1] or self.touch("robot", ("phone", *self.supports)).ever:
+        if not LEAN[0] <= self.degrees() <= LEAN[1] or self.touch("robot", ("phone", *self.supports)).ever:
             return False
-        contacts = self._contacts()
+        contacts = [(other, pos[0], push[2]) for other, pos, push in self.phone.contacts()]
         feet = [along for other, along, _ in contacts if other == "table"]
         on_its_end = bool(feet) and max(feet) < -0.9 * PHONE[0]
         on_its_back = any(other in self.supports and push > _SQUARE_ON for other, _, push in contacts)
         return on_its_end and on_its_back and all(push > -_SQUARE_ON for _, _, push in contacts)
 
-    def _contacts(self) -> list[tuple[str, float, float]]:
-        """For each of the phone's: the other body, how far along the phone, and the share of its push along z."""
-        contact, phone, found = self.data.contact, self.phone, []
-        bodies = self.model.geom_bodyid[contact.geom]
-        for index, side in np.argwhere(bodies == self.engine.bodies("phone")[0]).tolist():
-            push = (contact.frame[index, :3] * phone.mat[:, 2]).sum() * (1 if side else -1)
-            found.append((self.model.body(bodies[index, 1 - side]).name, phone.to_local(contact.pos[index])[0], push))
-        return found
-
 
 def _add_phone(stage: Stage, x: float, y: float, yaw: float) -> None:
-    (length, width, thickness), black = PHONE, (0.05, 0.05, 0.06)
+    (_, width, thickness), black = PHONE, (0.02, 0.02, 0.03)
     phone = stage.body("phone", (x, y, TABLE_TOP + thickness), free=True, euler=(0, 0, yaw))
-    stage.box(phone, PHONE, ORIGIN, (0.8, 0.81, 0.84), mass=PHONE_MASS, friction=0.8)
-
-    def inlay(half: tuple[float, float], at: tuple[float, float], layer: int, colour: Colour) -> None:
-        stage.box(phone, (*half, 0.0002), (*at, thickness + 0.0002 * (layer - 1)), colour, solid=False)
-
-    inlay((length - 0.001, width - 0.001), (0, 0), 1, black)
-    inlay((0.063, width - 0.004), (0.006, 0), 2, (0.2, 0.45, 0.85))
-    for index, colour in enumerate(COLOURS.values()):
-        inlay((0.007, 0.007), (0.052 - 0.022 * (index // 3), 0.021 * (index % 3 - 1)), 3, colour)
-    stage.cylinder(phone, 0.007, (-0.068, 0, 0), (-0.068, 0, thickness + 0.0005), (0.95, 0.95, 0.95), solid=False)
+    stage.box(phone, PHONE, ORIGIN, (0.55, 0.78, 0.95), mass=PHONE_MASS, friction=0.8)
+    stage.box(phone, (0.066, width - 0.003, 0.0002), (0.01, 0, thickness), black, solid=False)
+    for radius, height, colour in ((0.009, 0.0003, black), (0.007, 0.0006, (0.95, 0.95, 0.95))):
+        stage.cylinder(phone, radius, (-0.068, 0, 0), (-0.068, 0, thickness + height), colour, solid=False)
     stage.cylinder(phone, 0.007, (0.064, 0.022, 0), (0.064, 0.022, -thickness - 0.0003), black, solid=False)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 from simwire_node.families.piper.draws import Drawn, Draws
 from simwire_node.families.piper.rules import Handling, Lasting
@@ -18,8 +19,9 @@ LEAST_THROW, AT_REST = 0.2, 0.08  # m/s
 
 class PitchPot(PiperTask):
     INSTRUCTION = (
-        "Pick up the ball from the tray and throw it into the pot on the floor. Lift it clear, and open the gripper "
-        "while it is moving. You have one throw, and the ball must come to rest in the pot."
+        "Pick up the ball from the tray and throw it into the pot on the floor. Hold it for 0.1 seconds, lift it by 6 "
+        "cm, and open the gripper while it is moving at 0.2 m/s or more. You have one throw, and the ball must come to "
+        "rest in the pot, without touching the floor or falling back on the tray."
     )
     HZ, SECONDS = 50, 60
     GAINS = Gains(move=1.0, turn=0.2, stiffness=300, damping_ratio=1)
@@ -58,6 +60,9 @@ class PitchPot(PiperTask):
             self._grade_throw()
         elif self.touch("ball", "pot").ever and self._inside():
             self.lose("the ball was not thrown")
+
+    def task_state(self) -> dict[str, Any]:
+        return {**self.handling.flags(), "release_speed": self.handling.release_speed, "inside": self._inside()}
 
     def landmarks(self) -> Mapping[str, Point]:
         return {"goal": (self.drawn["distance"], 0, POT_MOUTH)}

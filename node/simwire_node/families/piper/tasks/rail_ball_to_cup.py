@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -45,9 +46,9 @@ _SECTIONS = {
 
 class RailBallToCup(PiperTask):
     INSTRUCTION = (
-        "Pick up the ball from the tray, set it gently on the green part of the rails, and let go. It must roll "
-        "through the dip, jump from the end of the rails, and come to rest in the cup. You have one try, and may not "
-        "touch the ball again."
+        "Pick up the ball from the tray, hold it for 0.1 seconds, and lift it by 6 cm. Let go of it within 3.5 cm of "
+        "the green part of the rails, at no more than 0.45 m/s. It must roll through the dip, jump from the end of the "
+        "rails, and come to rest in the cup. You have one try, and may not touch the ball again."
     )
     HZ, SECONDS = 50, 60
     GAINS = Gains(move=0.2, turn=0.2, stiffness=300, damping_ratio=1)
@@ -89,6 +90,10 @@ class RailBallToCup(PiperTask):
             self._grade_roll()
         elif self.handling.released:
             self._grade_release()
+
+    def task_state(self) -> dict[str, Any]:
+        passed = {"passed_dip": self.passed_dip, "passed_lip": self.passed_lip}
+        return {**self.handling.flags(), "release_speed": self.handling.release_speed, **passed}
 
     def landmarks(self) -> Mapping[str, Point]:
         places = {"green_top": GREEN[0], "green_bottom": GREEN[1], "dip": DIP[0], "lip": LIP[0]}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 from simwire_node.families.piper.draws import Drawn, Draws
 from simwire_node.families.piper.rules import Lasting
@@ -23,8 +24,9 @@ _LINKS = 16
 
 class RingToss(PiperTask):
     INSTRUCTION = (
-        "Pick up the ring, lift it well clear of the table, and toss it so that it comes to rest round a peg. A green "
-        "peg is worth 60 points, a blue one 80 and a red one 100. Only the first peg that you ring counts."
+        "Pick up the ring, lift its centre 11 cm above the table, and toss it so that it flies for at least 0.1 "
+        "seconds and comes to rest round a peg. A green peg is worth 60 points, a blue one 80 and a red one 100. Only "
+        "the first peg that you ring counts."
     )
     SECONDS = 180
     GAINS = Gains(move=1.0, turn=1.0, stiffness=300, damping_ratio=1)
@@ -67,6 +69,9 @@ class RingToss(PiperTask):
         worth = self._ringed() if self.flown and self.ring.slower_than(*AT_REST) else 0
         if self.rests.update(worth > 0):
             self.points, self.success = worth, True
+
+    def task_state(self) -> dict[str, Any]:
+        return {"lifted": bool(self.lifted), "attempted": self.flown, "hit": self._ringed()}
 
     def landmarks(self) -> Mapping[str, Point]:
         return {f"peg_{worth}_{side}": (x, y, TABLE + PEG_HEIGHT) for (worth, side), (x, y) in self.pegs().items()}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import mujoco
@@ -12,7 +13,7 @@ from simwire_node.families.piper.rules import Steady
 from simwire_node.families.piper.scene.parts import STEEL, add_post
 from simwire_node.families.piper.scene.room import Room
 from simwire_node.families.piper.scene.stage import ORIGIN, Point, Stage
-from simwire_node.families.piper.set_ups import Gains
+from simwire_node.families.piper.set_ups import SINGLE, Gains, Head
 from simwire_node.families.piper.task import PiperTask
 
 BAR, BAR_RADIUS, BAR_LENGTH = (0.72, 0.0, 1.0), 0.02, 0.6
@@ -29,9 +30,11 @@ _MIDDLE, _WHITE = LINKS // 2, (0.95, 0.92, 0.82)
 class RopeHang(PiperTask):
     INSTRUCTION = (
         "The rope is heavier at one end, and is sliding off the slippery bar. Catch it, pull it until it balances, "
-        "then open the gripper and draw it well back. The rope must hang still on the bar alone for 5 seconds, with "
-        "an end on each side. It must not touch the floor."
+        "then open the gripper to 8 cm and draw it back 12 cm from the rope. The rope must hang still on the bar alone "
+        "for 5 seconds, with an end on each side and at least 6 cm below it. It must not touch the floor."
     )
+    SET_UP = replace(SINGLE, head=Head((0.25, -0.75, 0.3), 20.0, fovy=55.0, yaw=64.0))
+    """From the usual place, one strand hides the other."""
     HZ, SECONDS = 50, 180
     GAINS = Gains(move=0.1, turn=0.2, stiffness=300, damping_ratio=1)
     ROOM = Room(
@@ -67,6 +70,14 @@ class RopeHang(PiperTask):
         still = abs(self.on_top - before) * self.HZ <= MOST_CREEP
         if self.hangs.update(still and self._hangs_alone(knots) and self._hand_is_clear(knots), self.on_top):
             self.win("the rope hangs in balance")
+
+    def task_state(self) -> dict[str, Any]:
+        knots = self.knots()
+        return {
+            "length_to_top": self.on_top,
+            "hangs_alone": self._hangs_alone(knots),
+            "hand_is_clear": self._hand_is_clear(knots),
+        }
 
     def landmarks(self) -> Mapping[str, Point]:
         knots = self.knots()

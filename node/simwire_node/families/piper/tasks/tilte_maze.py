@@ -106,6 +106,10 @@ class TiltMaze(PiperTask):
         elif cell == ROUTE[-1]:
             self.win("the ball reached the goal", self.points)
 
+    def task_state(self) -> dict[str, Any]:
+        hidden = {name: self.drawn[name] for name in ("gain", "floor_friction", "wall_friction", "bounce")}
+        return {**hidden, "route_share": self.furthest / (len(ROUTE) - 1), "zone_entries": self.entries}
+
     def landmarks(self) -> Mapping[str, Point]:
         places = {"goal": ROUTE[-1], **{f"yellow_zone{index}": zone for index, zone in enumerate(ZONES)}}
         return {name: self.maze.to_world((*centre(cell), 0)).tolist() for name, cell in places.items()}

@@ -26,9 +26,9 @@ STARTED, STOPPED, STOP_SECONDS = math.radians(5), 0.005, 0.25
 
 class TurntableGamble(PiperTask):
     INSTRUCTION = (
-        "Spin the wheel by pushing its green handle, in either direction, and let go. You earn the number that is "
-        "at the red pointer when the wheel first stops, so aim for 100. The wheel must coast untouched for at least "
-        "60 degrees and 1 second before it stops, or you earn nothing."
+        "Spin the wheel by pushing its green handle, in either direction, and let go. You earn the number that is at "
+        "the red pointer when the wheel first stops, so aim for 100. Your last touch must be on the handle alone, and "
+        "the wheel must then coast for at least 60 degrees and 1 second before it stops, or you earn nothing."
     )
     SECONDS = 200
     GAINS = Gains(move=0.06, turn=0.08, stiffness=150, damping_ratio=1)
@@ -80,14 +80,26 @@ class TurntableGamble(PiperTask):
         if self.stopped.update(self.started and abs(self.wheel.rate) < STOPPED):
             self._grade_stop(abs(angle - self.let_go_at[0]), self.seconds - STOP_SECONDS - self.let_go_at[1])
 
+    def task_state(self) -> dict[str, Any]:
+        return {
+            "attempted": self.started,
+            "by_handle": self.by_handle,
+            "coasted": abs(self.wheel.value - self.let_go_at[0]),
+            "at_pointer": self._worth(),
+        }
+
     def landmarks(self) -> Mapping[str, Point]:
         """`goal` is the middle of the best sector's rim, which should stop at `pointer`."""
         radius, best = self.drawn["radius"], self._bearing(WORTH.index(100) + 0.5)
         goal = self.thing("wheel").to_world(_at(radius, best))
         return {"goal": goal.tolist(), "pointer": (AXLE[0], AXLE[1] - radius, AXLE[2])}
 
+    def _worth(self) -> int:
+        """Of the sector that is at the pointer."""
+        return WORTH[math.floor(float(self.drawn["start"]) + self.wheel.value / SECTOR) % len(WORTH)]
+
     def _grade_stop(self, coast: float, seconds: float) -> None:
-        worth = WORTH[math.floor(self.drawn["start"] + self.wheel.value / SECTOR) % len(WORTH)]
+        worth = self._worth()
         if coast < LEAST_COAST or seconds < LEAST_COAST_SECONDS:
             self.lose("the wheel did not coast far enough after the last touch")
         elif not self.by_handle:

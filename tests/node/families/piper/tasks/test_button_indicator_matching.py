@@ -64,6 +64,16 @@ def test_the_sum_is_clamped_only_at_the_end(wrong, points):
     assert verdict(task) == (points, not wrong, f"{5 - wrong} of the 5 rounds were right")
 
 
+def test_the_rewards_are_signed_and_their_sum_is_not_clamped():
+    task, rewards, sums = panel(), [], []
+    for button in (WRONG, WRONG, RIGHT):
+        hold(task, 0, button)
+        rewards += [task.step([0] * 12 + [-1, -1]).reward for _ in range(10)]
+        sums.append(hold(task, 0.05).feedback)
+    assert [reward for reward in rewards if reward] == [-0.2, -0.2, 0.2]
+    assert sums == [{"score": 0, "raw_score": raw} for raw in (-20, -40, -20)]
+
+
 def test_stopping_early_avoids_no_lapse():
     task = panel()
     for _ in range(4):
@@ -74,5 +84,6 @@ def test_stopping_early_avoids_no_lapse():
 def test_each_round_names_its_lamp_and_nothing_shows_the_wiring():
     task, rewired = panel((1, 2, 0, 0, 0)), panel((1, 2, 0, 0, 0), wiring=[0, 1, 2])
     assert task.instruction == f"{task.INSTRUCTION} Round 1 of 5: light the lamp that is marked red."
-    assert (task.model_sha256(), task.geometry()) == (rewired.model_sha256(), rewired.geometry())
+    assert (task.model_sha256(), task.feedback) == (rewired.model_sha256(), rewired.feedback)
+    assert task.geometry()["task_state"].items() >= {"wiring": WIRING, "target_lamp": 1, "target_button": 0}.items()
     assert hold(task, 0.05, RIGHT).round[1:] == ("Round 2 of 5: light the lamp that is marked 3.", 1)

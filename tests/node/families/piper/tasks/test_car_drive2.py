@@ -12,7 +12,14 @@ from simwire_node.families.piper.workbench.play import begin
 from tests.node.families.piper.support import idle, verdict
 
 NORTH = math.pi / 2
-DRAWN = {"speed_gain": 1.1, "turn_gain": 0.08, "half_width": 4.0, "beyond_centre": [0.3, 0.3, 0.3], "damping": 8.0}
+DRAWN = {
+    "askew": 0.0,
+    "speed_gain": 1.1,
+    "turn_gain": 0.08,
+    "half_width": 4.0,
+    "beyond_centre": [0.3, 0.3, 0.3],
+    "damping": 8.0,
+}
 
 
 @pytest.fixture(scope="module")

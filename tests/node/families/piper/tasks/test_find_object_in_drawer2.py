@@ -38,6 +38,12 @@ def put(thing, x=0.0, y=0.0, z=HALF, **more):
     thing.place(np.add(BOX, (x, y, z)), **more)
 
 
+def bystander(task):
+    """The one gift that is never named."""
+    gifts = {index for index, one in enumerate(task.drawn["objects"]) if one["kind"] == "gift"}
+    return task.thing(f"object{(gifts - set(task.drawn['asked'])).pop()}")
+
+
 def test_every_object_has_a_name_of_its_own_and_only_their_order_changes_between_episodes():
     one, other = (begin("find_object_in_drawer2", number).drawn for number in (0, 1))
     assert len({(each["colour"], each["kind"]) for each in one["objects"]}) == 36
@@ -55,14 +61,21 @@ def test_each_round_earns_twenty_after_half_a_second_and_five_are_a_success(task
     assert verdict(task) == (100, True, "all five objects were put in the box")
 
 
-def test_an_object_that_is_named_later_earns_nothing_yet(task):
-    put(task.thing(f"object{task.drawn['asked'][1]}"))
-    assert idle(task, 0.7).points == 0
+def test_the_placements_are_ordered_and_the_points_stand_when_one_is_early(task):
+    put(task.sought)
+    put(idle(task, 0.6).thing(f"object{task.drawn['asked'][2]}"), y=0.06)
+    assert verdict(idle(task, 0.45)) == (20, False, None)
+    assert verdict(idle(task, 0.05)) == (20, False, "an object was put in the box before it was named")
+
+
+def test_an_object_that_is_never_named_neither_earns_nor_costs(task):
+    put(bystander(task))
+    assert verdict(idle(task, 0.7)) == (0, False, None)
 
 
 def test_it_must_lie_on_the_floor_of_the_box_and_not_on_another_object(task):
     wall = BOX_INSIDE[0] / 2 - KINDS["gift"].half[0] + 0.0001
-    put(task.thing(f"object{task.drawn['asked'][1]}"), wall - 0.001)
+    put(bystander(task), wall - 0.001)
     put(task.sought, wall, z=3 * HALF)
     assert idle(task, 0.8).points == 0 and task.sought.slower_than(0.02, 0.3)
 

@@ -8,7 +8,7 @@ import pytest
 from simwire_node.families.piper.bank.recipe import draw_conditions
 from simwire_node.families.piper.experts.skills.script import witness_of
 from simwire_node.families.piper.robot.kinematics import pointing
-from simwire_node.families.piper.tasks.leveling_board1 import GAP, HINGE, TABLE, THIN_SIDES
+from simwire_node.families.piper.tasks.leveling_board1 import GAP, HINGE, TABLE, THICKNESS, THIN_SIDES, WIDTH
 from simwire_node.families.piper.workbench.play import begin
 from tests.node.families.piper.support import idle, verdict
 
@@ -37,7 +37,7 @@ def graded(task, seconds):
 @pytest.fixture(scope="module")
 def nearly():
     """It has lain 0.45 degrees from level for just under five seconds."""
-    witness = witness_of(idle(propped(0.45), 4.95))
+    witness = witness_of(idle(propped(-0.45), 4.95))
     assert verdict(witness.task) == (60, False, None)
     return witness
 
@@ -79,7 +79,7 @@ def test_no_shim_may_be_moving(task, speed, success):
     ("degrees", "rate", "success"), [(0.09, 0.009, True), (0.11, 0, False), (0, 0.011, False), (0, -0.011, False)]
 )
 def test_the_board_may_neither_creep_nor_turn(task, degrees, rate, success):
-    task.board.place(task.board.value - math.radians(degrees), rate)
+    task.board.place(task.board.value + math.radians(degrees), rate)
     assert graded(task, 0.2).success == success
 
 
@@ -97,6 +97,21 @@ def test_a_board_that_is_on_no_shim_earns_nothing():
     task = begin("leveling_board1")
     task.board.place(0)
     assert verdict(idle(task, 0.05)) == (0, False, None) and abs(task.board.value) < 0.03
+
+
+@pytest.mark.parametrize("where", ["on top", "falling beneath", "standing beside"])
+def test_a_shim_that_only_touches_a_falling_board_does_not_prop_it(where):
+    task = begin("leveling_board1", shim_sides=0.06, offsets=[[0.04, 0.04, 0.04]] * 6)
+    task.board.place(0)
+    if where == "standing beside":
+        aside = HINGE[0] - (WIDTH + SIDE) / 2 + 0.0002
+        task.shims[4].place((aside, UNDER[1], TABLE + SIDE / 2))
+        task.shims[5].place((aside, UNDER[1], TABLE + 1.5 * SIDE))
+    else:
+        height = THICKNESS + SIDE / 2 - 0.0002 if where == "on top" else 0.0002 - SIDE / 2
+        task.shims[5].place((*UNDER, HINGE[2] + height))
+    assert verdict(idle(task, 0.05)) == (0, False, None)
+    assert task.touch("board", "shim5").ever and abs(task.board.value) < 0.03
 
 
 def test_holding_the_board_level_earns_nothing():

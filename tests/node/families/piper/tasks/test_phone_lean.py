@@ -7,7 +7,7 @@ import pytest
 
 from simwire_node.families.piper.experts.skills.script import witness_of
 from simwire_node.families.piper.robot.kinematics import pointing, turned
-from simwire_node.families.piper.scene.supports import LARGE, SUPPORTS
+from simwire_node.families.piper.scene.supports import LARGE, SMALL, SUPPORTS
 from simwire_node.families.piper.tasks.phone_lean import PHONE, TABLE_TOP
 from simwire_node.families.piper.workbench.play import begin, play
 from tests.node.families.piper.support import idle, verdict
@@ -121,6 +121,21 @@ def test_a_light_and_slick_support_slides_away():
     task = with_clock(mass=0.03, friction=0.2)
     lean(task, 65)
     assert not idle(task, 1).leans() and task.thing("clock").pos[0] > X + 0.02
+
+
+@pytest.mark.parametrize("scale", [0.85, 1.15])
+def test_a_small_support_is_30_to_46_mm_at_its_largest(scale):
+    supports = {kind: {"scale": scale, "mass": 0.02, "friction": 0.2} for kind in SMALL}
+    places = {kind: [0.7, 0.1 * index, 0] for index, kind in enumerate([*SMALL, "phone"])}
+    task = begin("phone_lean", supports=supports, places=places)
+    for kind in SMALL:
+        corners = []
+        for geom in np.flatnonzero(task.model.geom_bodyid == task.model.body(kind).id):
+            own = np.array([task.model.geom_size[geom], -task.model.geom_size[geom]])
+            if (mesh := task.model.geom_dataid[geom]) >= 0:
+                own = task.model.mesh_vert[task.model.mesh_vertadr[mesh] :][: task.model.mesh_vertnum[mesh]]
+            corners += list(task.data.geom_xpos[geom] + own @ task.data.geom_xmat[geom].reshape(3, 3).T)
+        assert 0.030 <= np.ptp(corners, axis=0).max() <= 0.046, kind
 
 
 def test_a_phone_on_the_floor_is_lost(task):
