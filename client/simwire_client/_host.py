@@ -254,7 +254,8 @@ def main() -> int:
     status = EXIT_CANNOT_LOAD
     try:
         with ExitStack() as stack:
-            clients = [stack.enter_context(Client(*node)) for node in order.batch] or [stack.enter_context(Client())]
+            clients = [stack.enter_context(Client(*node)) for node in order.batch]
+            clients = clients or [stack.enter_context(Client(order.endpoint))]
             policy = load_policy(order.factory, json.loads(order.arguments), batched=batched, seeded=order.seeded)
             host = Host(clients, policy, show, batched=batched, seeded=order.seeded)
             status = 1

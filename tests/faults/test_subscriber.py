@@ -161,21 +161,16 @@ WAITING = """
 
 
 def test_each_workers_recorder_listens_to_every_node_of_its_batch(tmp_path):
-    def peers(process, status):
-        links = (each for each in process.net_connections() if each.status == status)
-        return {(each.raddr or each.laddr).port for each in links}
-
     def nodes_heard():
-        nodes = [peers(each, "LISTEN") for each in descendants(process, "simwire_node")]
-        recorders = [peers(each, "ESTABLISHED") for each in descendants(process, "simwire_evidence")]
-        return [sum(bool(ports & node) for node in nodes) for ports in recorders]
+        """A recorder has two connections to each: one for events, and one for frames."""
+        return [len(each.net_connections("unix")) / 2 for each in descendants(process, "simwire_evidence")]
 
     options = ["--track", "toy", "--tasks", "nudge,cross", "--renderer", "raster", "--workers", 2, "--batch", 2]
     variables = {"SIMWIRE_FAMILIES": "tests.node.families.toy", "PYTHONPATH": REPOSITORY}
     policy = write_policy(tmp_path, WAITING)
     process = start("eval", "--policy", policy, *options, "--output-dir", "run", cwd=tmp_path, env=variables)
     try:
-        wait_until(lambda: process.poll() is not None or nodes_heard() == [2, 2], 300)
+        wait_until(lambda: process.poll() is not None or nodes_heard() == [2, 2])
     finally:
         (tmp_path / "go").touch()
     assert "Drawing again" not in finish(process)

@@ -7,8 +7,8 @@ import struct
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -39,10 +39,19 @@ class Channel(Generic[Incoming]):
         cls, main: str, python: str, incoming: Any, start: Callable[..., subprocess.Popen[bytes]]
     ) -> tuple["Channel[Incoming]", subprocess.Popen[bytes]]:
         """Start `main`, a `module:function` that calls `to_parent`. `start` is called as Popen is."""
-        ours, theirs = socket.socketpair()
-        with theirs:
-            process = start(python_command(main, str(theirs.fileno()), python=python), pass_fds=[theirs.fileno()])
-        return cls(ours, incoming), process
+        (channel,), process = cls.several_to_child(main, python, incoming, start, 1)
+        return channel, process
+
+    @classmethod
+    def several_to_child(
+        cls, main: str, python: str, incoming: Any, start: Callable[..., subprocess.Popen[bytes]], count: int
+    ) -> tuple[list["Channel[Incoming]"], subprocess.Popen[bytes]]:
+        """The child has an argument for each, and gets them in this order from as many calls of `to_parent`."""
+        pairs = [socket.socketpair() for _ in range(count)]
+        with ExitStack() as given:
+            theirs = [given.enter_context(end).fileno() for _, end in reversed(pairs)]
+            process = start(python_command(main, *map(str, theirs), python=python), pass_fds=theirs)
+        return [cls(ours, incoming) for ours, _ in pairs], process
 
     @classmethod
     def to_parent(cls, incoming: Any) -> "Channel[Incoming]":
@@ -97,13 +106,20 @@ class JobEnded(msgspec.Struct, tag=True):
 
     error: str | None = None
     bad_usage: bool = False
+    exit_status: int | None = None
+    """Of a forked child that has exited, as the one that forked it tells."""
 
 
 def answer_jobs(kind: Any, work: Callable[[Job, Callable[[Any], None]], None]) -> int:
     """The loop of a child that does jobs, each with a function for its replies. All it prints goes to stderr."""
     channel = Channel[Job].to_parent(kind)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    for job in channel:
+    return do_jobs(channel, channel, work)
+
+
+def do_jobs(jobs: Iterable[Job], channel: Channel[Job], work: Callable[[Job, Callable[[Any], None]], None]) -> int:
+    """Returns the exit status."""
+    for job in jobs:
         try:
             work(job, channel.send)
         except (SimwireError, OSError) as error:

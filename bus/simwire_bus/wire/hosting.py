@@ -21,6 +21,8 @@ class HostOrder(msgspec.Struct, frozen=True):
     """How long the harness waits for a decision."""
     batch: list[tuple[str, str]] = []
     """With --batch, each env's endpoint and actor key. The usual two variables then name the first env."""
+    endpoint: str | None = None
+    """Without --batch, a quicker way to the node that the variable names."""
 
 
 def start_host(order: HostOrder, python: str, start: Callable[..., subprocess.Popen[bytes]]) -> subprocess.Popen[bytes]:

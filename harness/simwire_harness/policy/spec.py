@@ -103,7 +103,8 @@ class PolicySpec:
 
     def host_order(self, worker: int, nodes: list[tuple[str, str]]) -> HostOrder:
         factory, arguments = self.calls[worker % len(self.calls)]
-        return HostOrder(factory, arguments, self.identity.seeded, self.pdb, self.timeout, nodes if self.batch else [])
+        batch = nodes if self.batch else []
+        return HostOrder(factory, arguments, self.identity.seeded, self.pdb, self.timeout, batch, nodes[0][0])
 
 
 def needs_oracle(spec: str) -> bool:

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from enum import IntEnum
@@ -35,7 +34,6 @@ class Children:
     def __init__(self) -> None:
         self._roles: dict[Process, Role] = {}
         self._folders: list[str] = []
-        self._adopting = threading.Lock()
         script = [sys.executable, "-I", "-S", _janitor.__file__]
         self._janitor = subprocess.Popen(script, stdin=subprocess.PIPE, start_new_session=True, bufsize=0)
 
@@ -45,9 +43,8 @@ class Children:
         return self.adopt(role, process)
 
     def adopt(self, role: Role, process: Process) -> Process:
-        with self._adopting:  # the nodes of a batch are started from several threads
-            self._roles[process] = role
-            self._tell_janitor()
+        self._roles[process] = role
+        self._tell_janitor()
         return process
 
     def release(self, process: Process) -> None:

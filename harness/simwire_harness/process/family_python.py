@@ -48,7 +48,7 @@ def do_upkeep(job: setup_jobs.Job) -> Iterator[setup_jobs.Line]:
 def _upkeep_in(python: str, job: setup_jobs.Job) -> Iterator[setup_jobs.Line]:
     with Children() as children:
         title, main = "the simulator's process", f"{setup_jobs.__name__}:main"
-        yield from JobProcess[setup_jobs.Line](children, title, python, main, setup_jobs.Line).do(job)
+        yield from JobProcess[setup_jobs.Line].start(children, title, python, main, setup_jobs.Line)[0].do(job)
 
 
 ReplayProcess = JobProcess[replay_jobs.Reply]
@@ -56,7 +56,7 @@ ReplayProcess = JobProcess[replay_jobs.Reply]
 
 def start_replay_process(track: str, children: Children) -> ReplayProcess:
     main = f"{replay_jobs.__name__}:main"
-    return ReplayProcess(children, "a replay process", family_python(track), main, replay_jobs.Reply)
+    return ReplayProcess.start(children, "a replay process", family_python(track), main, replay_jobs.Reply)[0]
 
 
 def replay_in(

@@ -4,13 +4,14 @@ import os
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
 from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.wire.channel import Channel, JobEnded
-from simwire_harness.process.children import Children, Role, how_it_ended
+from simwire_harness.process.children import Children, Process, Role, how_it_ended
 
 Reply = TypeVar("Reply")
 Item = TypeVar("Item")
@@ -23,16 +24,37 @@ def family_variables(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 class JobProcess(Generic[Reply]):
-    """A child whose `main` calls `answer_jobs`. `reply` is the type of its replies, and errors call it `title`."""
+    """A child that does jobs, which errors call `title`. It is `process`, or one of those that `process` forked."""
 
-    def __init__(
-        self, children: Children, title: str, python: str, main: str, reply: Any, variables: Mapping[str, str] = {}
-    ) -> None:
+    def __init__(self, channel: Channel[Reply | JobEnded], process: Process, python: str, title: str) -> None:
+        self.channel, self.process, self.python = channel, process, python
+        self._title, self._busy = title, False
+        weakref.finalize(self, channel.close)
+
+    @classmethod
+    def start(
+        cls,
+        children: Children,
+        title: str,
+        python: str,
+        main: str,
+        reply: Any,
+        variables: Mapping[str, str] = {},
+        count: int = 1,
+    ) -> "list[JobProcess[Reply]]":
+        """`main` calls `answer_jobs`, or forks `count` that do its like. `reply` is the type of the replies."""
         environment = family_variables({"OPENBLAS_NUM_THREADS": "1", **os.environ, **variables})
         start = partial(children.start, Role.NODE, environment=environment)
-        self.channel, self.process = Channel[Reply | JobEnded].to_child(main, python, reply | JobEnded, start)
-        self.python, self._title, self._busy = python, title, False
-        weakref.finalize(self, self.channel.close)
+        channels, process = Channel[Reply | JobEnded].several_to_child(main, python, reply | JobEnded, start, count)
+        return [cls(channel, process, python, title) for channel in channels]
+
+    def is_ready(self) -> bool:
+        """Wait for the end of the job in hand, and say whether it can take another."""
+        if self.process.poll() is None:
+            with suppress(SimwireError):
+                list(self.replies())
+                return not self.channel.ready(0)
+        return False
 
     def begin(self, job: object) -> None:
         """Replies to the last job that nobody has read are dropped."""
@@ -49,6 +71,8 @@ class JobProcess(Generic[Reply]):
                 raise SimwireError(f"{self._title} {how_it_ended(self.process.wait())}")
             if isinstance(message, JobEnded):
                 self._busy = False
+                if message.exit_status is not None:
+                    raise SimwireError(f"{self._title} {how_it_ended(message.exit_status)}")
                 if message.error is not None:
                     raise (UsageError if message.bad_usage else SimwireError)(message.error)
             else:

@@ -1,30 +1,28 @@
-"""A node and its recorder, started and kept running."""
+"""A worker's nodes and their recorder, started and kept running."""
 
 import os
 import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
-from contextlib import closing, suppress
-from functools import partial
+from contextlib import suppress
+from dataclasses import replace
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.processes import python_command
-from simwire_bus.wire.channel import Channel
 from simwire_bus.wire.limits import TOKEN_VARIABLE, WARM_VARIABLE
 from simwire_bus.wire.sockets import Sources
-from simwire_harness.console import note, warn
-from simwire_harness.process.children import Children, Process, Role, end, how_it_ended
+from simwire_harness.console import note
+from simwire_harness.process._recorder_process import RecorderProcess
+from simwire_harness.process._stop_notices import StopNotices
+from simwire_harness.process.children import Children, Role, end, how_it_ended
 from simwire_harness.process.family_python import family_python
 from simwire_harness.process.jobs import JobProcess
 from simwire_node.serve.launch import Announcement, NodeConfig
+from simwire_node.spec.family import find_track
 
 _NODE = "simwire_node.serve.launch:main"
-_RECORDER = "simwire_evidence.record.recorder:main"
 _LAUNCH_SECONDS = 900.0
-_RECORDER_PAUSE_SECONDS = 1.0
-_RECORDER_FAILURES = 5
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(48 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20)}
 """Frames, models and journal segments are freed and made again all the time, and fresh pages are slow to touch."""
 
@@ -34,28 +32,36 @@ class Interrupted(SimwireError):
         super().__init__("interrupted")
 
 
+Nodes = list[JobProcess[Announcement]]
+"""Those of one process: itself, or the ones that it forked."""
+
+
 class WarmNodes:
     """The processes of nodes that were closed, each waiting to be another run's. They end when the harness does."""
 
     def __init__(self) -> None:
-        self._idle: deque[JobProcess[Announcement]] = deque()
+        self._idle: deque[Nodes] = deque()
 
-    def keep(self, child: JobProcess[Announcement]) -> None:
-        self._idle.append(child)
+    def keep(self, nodes: Nodes) -> None:
+        self._idle.append(nodes)
 
-    def take(self, python: str) -> JobProcess[Announcement] | None:
+    def take(self, python: str, envs: int) -> Nodes | None:
+        """At least `envs` of them."""
         with suppress(IndexError):
-            while (child := self._idle.popleft()).process.poll() is not None or child.python != python:
-                end(child.process)
-            return child
+            while nodes := self._idle.popleft():
+                if nodes[0].python == python and len(nodes) >= envs and all(node.is_ready() for node in nodes):
+                    return nodes
+                end(nodes[0].process)
         return None
 
     def close(self) -> None:
         while self._idle:
-            end(self._idle.pop().process)
+            end(self._idle.pop()[0].process)
 
 
 class NodeProcess:
+    """One node or, forked from one process, those of a batch's `envs`. They share a token and a recorder."""
+
     def __init__(
         self,
         children: Children,
@@ -63,75 +69,64 @@ class NodeProcess:
         token: str,
         stopping: threading.Event,
         *,
+        envs: int = 1,
         record: bool = True,
         warm: WarmNodes | None = None,
     ) -> None:
-        self._children = children
-        self._stopping = stopping
-        self._output_dir, self._keeps_pixels = config.output_dir, config.settings.evidence != "actions"
+        self._children, self._stopping, self._stops = children, stopping, StopNotices()
         self._environment = {"OPENBLAS_NUM_THREADS": "1", **_KEEP_MEMORY, **os.environ, TOKEN_VARIABLE: token}
         python = family_python(config.settings.track)
-        if spare := warm and warm.take(python):
-            children.adopt(Role.NODE, spare.process)
+        if spare := warm and warm.take(python, envs):
+            children.adopt(Role.NODE, spare[0].process)
         variables = {**self._environment, WARM_VARIABLE: "1" if warm else ""}
-        self.child = spare or JobProcess(children, "the node", python, _NODE, Announcement, variables)
-        self.process = self.child.process
-        self.announcement = self._launch(config, token, last=warm is None)
+        self.nodes = spare or JobProcess.start(children, "the node", python, _NODE, Announcement, variables, envs)
+        self.process = self.nodes[0].process
+        self._recorder = RecorderProcess(children, self._environment) if record and config.output_dir else None
+        # On macOS, a process that has used the system's graphics libraries cannot be forked.
+        fork_safe = find_track(config.settings.track)[0].fork_safe and sys.platform == "linux"
+        config = replace(config, load_before_fork=fork_safe)
+        for env, node in enumerate(self.nodes[:envs]):
+            node.begin((replace(config, worker=config.worker * envs + env), token))
+            if warm is None:
+                node.channel.say_no_more()
+        self.announcements = [self._await_launch(node) for node in self.nodes[:envs]]
+        self.announcement = self.announcements[0]
         if config.worker == 0 and not spare and (gl := (self.announcement.renderer or {}).get("gl")) and gl["software"]:
             note(
                 f"Rendering in software ({gl['renderer']}), where drawing takes nearly all of a run's time. "
                 "--renderer raster is over 10 times as fast, under a protocol ID of its own."
             )
-        self._recorder_failures = 0
-        self._recorder: Process | None = None
-        if record:
-            self.record([self])
+        if self._recorder and config.output_dir:
+            endpoints = [each.local_events_endpoint for each in self.announcements]
+            self._recorder.listen(config.output_dir, Sources(endpoints, token, config.settings.evidence != "actions"))
 
-    def record(self, nodes: Sequence["NodeProcess"]) -> None:
-        """Start the recorder of these nodes, which share this one's token. This one watches it."""
-        if self._output_dir:
-            endpoints = [node.announcement.events_endpoint for node in nodes]
-            self._sources = Sources(endpoints, self._environment[TOKEN_VARIABLE], self._keeps_pixels)
-            self._recorder = self._start_recorder()
-
-    def watch(self) -> None:
-        """Raise if the run cannot go on. A recorder that died is started again, and asks for what it missed."""
+    def watch(self, env: int | None = None) -> None:
+        """Raise if the run cannot go on with this env's node or, by default, with all of them."""
         if self._stopping.is_set():
             raise Interrupted
-        if self.process.poll() is not None:
-            if self.child.channel.ready(0):
-                list(self.child.replies())  # which raises its error, if it had time to name one
+        ended = self.process.poll() is not None
+        for index in range(len(self.announcements)) if env is None else [env]:
+            if (ended or len(self.nodes) > 1) and self.nodes[index].channel.ready(0):
+                list(self.nodes[index].replies())  # which raises its error, if it had time to name one
+                if not ended:
+                    raise SimwireError("the node was closed")
+            self._stops.look_at("the node", self.announcements[index].pid)
+        if ended:
             raise SimwireError(f"the node {how_it_ended(self.process.returncode)}")
-        recorder = self._recorder
-        if recorder and recorder.poll() is not None and time.monotonic() > self._recorder_may_restart:
-            self._recorder_failures += recorder.returncode > 0
-            if self._recorder_failures == _RECORDER_FAILURES:
-                raise SimwireError("the recorder keeps failing, as it says above; its journal is kept")
-            warn(f"the recorder {how_it_ended(recorder.returncode)}; starting another")
-            self._children.stop(recorder)
-            self._recorder = self._start_recorder()
+        if self._recorder:
+            self._recorder.watch()
 
     def open_viewer(self) -> None:
-        """A window on the events socket. Nothing waits for it, and it may be closed at any time."""
+        """A window on the first events socket. Nothing waits for it, and it may be closed at any time."""
         command = python_command("simwire_harness.windows.viewer:main", self.announcement.events_endpoint)
         self._children.start(Role.VIEWER, command, self._environment)
 
-    def _launch(self, config: NodeConfig, token: str, *, last: bool) -> Announcement:
-        self.child.begin((config, token))
-        if last:
-            self.child.channel.say_no_more()
+    def _await_launch(self, node: JobProcess[Announcement]) -> Announcement:
         deadline = time.monotonic() + _LAUNCH_SECONDS
-        while not self.child.channel.ready(0.1):
+        while not node.channel.ready(0.1):
             if self._stopping.is_set():
                 raise Interrupted
             if time.monotonic() > deadline:
                 raise SimwireError(f"the node did not start in {_LAUNCH_SECONDS:g} s")
-        return next(self.child.replies())
-
-    def _start_recorder(self) -> Process:
-        self._recorder_may_restart = time.monotonic() + _RECORDER_PAUSE_SECONDS
-        start = partial(self._children.start, Role.RECORDER, environment=self._environment)
-        channel, recorder = Channel[None].to_child(_RECORDER, sys.executable, None, start)
-        with closing(channel):
-            channel.send((self._output_dir, self._sources))
-        return recorder
+            self._stops.look_at("the node", self.process.pid)
+        return next(node.replies())

@@ -15,6 +15,7 @@ from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, EXIT_
 from simwire_bus.wire.messages import Status
 from simwire_harness.console import warn
 from simwire_harness.policy.spec import DEFAULT_TIMEOUT, LiveSession, PolicySpec, needs_oracle, policy_environment
+from simwire_harness.process._stop_notices import StopNotices
 from simwire_harness.process.children import Children, Process, Role, how_it_ended
 from simwire_harness.process.family_python import family_python
 from simwire_harness.process.harness_client import HarnessClient
@@ -40,6 +41,7 @@ class PolicySupervisor:
     """Each env has a client. `watch` raises when the run cannot go on, and `on_status` hears how it goes.
 
     `lease_s` is for a node that would outlive us: after that long without a word, it ends the episode itself.
+    `local_endpoints` are for our own host. The variables name the clients' endpoints, which any program can reach.
     """
 
     children: Children
@@ -49,6 +51,7 @@ class PolicySupervisor:
     watch: Callable[[], None]
     on_status: Callable[[Status], None]
     lease_s: float | None = None
+    local_endpoints: Sequence[str] = ()
 
     def play_schedule(self) -> None:
         """Start fresh policy processes until nothing is left: after a crash, and for each group of episodes."""
@@ -100,10 +103,11 @@ class PolicySupervisor:
             session = (policy.identity, ERRORS_IN_A_ROW, self.lease_s)
             return client.open(*session, credentials=policy.credentials, ask_again=policy.can_be_asked_again)
 
-        nodes = [(each.endpoint, open_session(each)) for each in self.clients]
+        endpoints = [client.endpoint for client in self.clients]
+        nodes = list(zip(self.local_endpoints or endpoints, map(open_session, self.clients), strict=True))
         if policy.live:
             return policy.live.play(nodes, grouped)
-        environment = policy_environment() | {ENDPOINT_VARIABLE: nodes[0][0], ACTOR_KEY_VARIABLE: nodes[0][1]}
+        environment = policy_environment() | {ENDPOINT_VARIABLE: endpoints[0], ACTOR_KEY_VARIABLE: nodes[0][1]}
         stdin = None if policy.pdb else subprocess.DEVNULL
         if not policy.calls:
             return self.children.start(Role.POLICY, policy.command, environment, stdin=stdin)
@@ -122,7 +126,7 @@ class PolicySupervisor:
 
     def _await_end(self, process: Session) -> str:
         """The policy is late only while all its nodes wait: until then, one env may be waiting for another's step."""
-        waited, last_look = 0.0, time.monotonic()
+        waited, last_look, stops = 0.0, time.monotonic(), StopNotices()
         while True:
             ended = process.poll() is not None
             debugging = self.policy.pdb or (not isinstance(process, subprocess.Popen) and process.debugging)
@@ -132,6 +136,8 @@ class PolicySupervisor:
             waited = min(idle, waited + min(time.monotonic() - last_look, _LONGEST_POLL_SECONDS))
             last_look = time.monotonic()
             self.watch()
+            if isinstance(process, subprocess.Popen):
+                stops.look_at("the policy", process.pid)
             self.on_status(shown := next((status for status in statuses if status["playing"]), statuses[0]))
             started = any(status["started"] for status in statuses)
             needless = started and not shown["playing"] and not shown["remaining"]

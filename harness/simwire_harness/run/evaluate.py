@@ -5,7 +5,6 @@ import math
 import secrets
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -53,37 +52,22 @@ def work(
 ) -> None:
     token = secrets.token_urlsafe(32)
     with Children() as children, ExitStack() as stack:
-        nodes = _start_nodes(children, job, token, stopping, warm)
+        nodes = NodeProcess(children, job.config, token, stopping, envs=job.envs, warm=warm)
         if job.view:
-            nodes[0].open_viewer()
-
-        def watch() -> None:
-            for node in nodes:
-                node.watch()
-
-        clients = [stack.enter_context(HarnessClient(node.announcement.endpoint, token, node.watch)) for node in nodes]
-        PolicySupervisor(children, clients, job.policy, job.config.worker, watch, on_status).play_schedule()
-        for node, client in zip(nodes, clients, strict=True):
-            if not client.close_node():
-                warn("the node's close was not clean: see cleanup_error in summary.json")
-            elif warm:
-                children.release(node.process)
-                warm.keep(node.child)
-
-
-def _start_nodes(
-    children: Children, job: Job, token: str, stopping: threading.Event, warm: WarmNodes | None
-) -> list[NodeProcess]:
-    """All at once. One recorder listens to them all."""
-
-    def start(env: int) -> NodeProcess:
-        config = replace(job.config, worker=job.config.worker * job.envs + env)
-        return NodeProcess(children, config, token, stopping, record=False, warm=warm)
-
-    with ThreadPoolExecutor(job.envs) as pool:
-        nodes = list(pool.map(start, range(job.envs)))
-    nodes[0].record(nodes)
-    return nodes
+            nodes.open_viewer()
+        clients = [
+            stack.enter_context(HarnessClient(announcement.endpoint, token, partial(nodes.watch, env)))
+            for env, announcement in enumerate(nodes.announcements)
+        ]
+        local = [announcement.local_endpoint for announcement in nodes.announcements]
+        PolicySupervisor(
+            children, clients, job.policy, job.config.worker, nodes.watch, on_status, local_endpoints=local
+        ).play_schedule()
+        if False in [client.close_node() for client in clients]:
+            warn("the node's close was not clean: see cleanup_error in summary.json")
+        elif warm:
+            children.release(nodes.process)
+            warm.keep(nodes.nodes)
 
 
 @dataclass(frozen=True)

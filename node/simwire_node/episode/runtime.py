@@ -40,6 +40,17 @@ class Runtime:
             self._renderer.prepare()
         return self._renderer
 
+    def rehearse(self) -> None:
+        """Fill the caches that the first episode would, for nodes that are forked afterwards. No GL is loaded."""
+        plan = self._plan
+        if plan.settings.construction == "literal":
+            return
+        with closing(plan.build(plan.slots[0], plan.seed)) as simulator:
+            if plan.settings.renderer == "raster" and (cameras := plan.cameras_of(simulator.task)):
+                simulator.reset()
+                self._renderer.begin(simulator, cameras)
+                self._renderer.render(self._renderer.capture(simulator))
+
     def provenance(self) -> Provenance:
         provenance: Provenance = {
             "source": self._pin,

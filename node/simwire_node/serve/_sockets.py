@@ -1,10 +1,12 @@
 """The node's sockets and its loop."""
 
 import os
+import secrets
 import stat
+import sys
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import zmq
@@ -27,6 +29,7 @@ class Sockets:
     """A node's REP and PUB sockets.
 
     Binds loopback TCP, or two sockets in a private folder. Another host comes through SSH forwarding.
+    The `local_` endpoints lead to the same sockets by a quicker way, for simwire's own processes on this machine.
     """
 
     def __init__(self, cleanup: ExitStack, port: int, ipc: Path | None) -> None:
@@ -42,6 +45,8 @@ class Sockets:
         addresses = _ipc_addresses(cleanup, ipc) if ipc else [f"tcp://127.0.0.1:{port or '*'}", "tcp://127.0.0.1:*"]
         self.endpoint = _bind(self._requests, addresses[0])
         self.events_endpoint = _bind(events, addresses[1])
+        self.local_endpoint = self.endpoint if ipc else _bind_local(self._requests)
+        self.local_events_endpoint = self.events_endpoint if ipc else _bind_local(events)
 
     def run(self, node: Node, gate: Gate, log: EventLog, stopping: threading.Event) -> None:
         """While requests keep coming, it waits for the next alone, and looks at the other sockets now and then."""
@@ -81,6 +86,14 @@ def _bind(socket: Socket, address: str) -> str:
     except zmq.ZMQError as error:
         advice = ": choose another --port, or 0 for any free one" if error.errno == zmq.EADDRINUSE else ""
         raise SimwireError(f"cannot listen on {address} ({error.strerror}){advice}") from None
+    return socket.getsockopt_string(zmq.LAST_ENDPOINT)
+
+
+def _bind_local(socket: Socket) -> str:
+    """Bind an abstract Unix socket too, where there are such. It is as open as loopback TCP, and leaves no file."""
+    if sys.platform == "linux":
+        with suppress(zmq.ZMQError):
+            socket.bind(f"ipc://@simwire-{secrets.token_hex(12)}")
     return socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
 

@@ -1,9 +1,15 @@
-"""The node's process. For each NodeConfig and token that it is sent, it replies an Announcement and serves a run."""
+"""The node's process. For each NodeConfig and token that it is sent, it replies an Announcement and serves a run.
 
+With several channels, as for a batch, it forks a node for each.
+"""
+
+import itertools
+import os
+import signal
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +22,8 @@ from simwire_bus.stored.contracts import RendererReceipt
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.records import Resumption
 from simwire_bus.stored.run import Run, Settings
-from simwire_bus.wire.channel import answer_jobs
+from simwire_bus.wire.channel import Channel, do_jobs
+from simwire_bus.wire.limits import WARM_VARIABLE
 from simwire_bus.wire.messages import HarnessView
 from simwire_node.attempts.ledger import Ledger
 from simwire_node.attempts.schedule import Attempts, FixedSchedule, FreePlay
@@ -24,6 +31,7 @@ from simwire_node.episode.event_log import EventLog
 from simwire_node.episode.machine import Context
 from simwire_node.episode.runtime import Runtime
 from simwire_node.serve._dispatch import Node
+from simwire_node.serve._forking import fork_for_each
 from simwire_node.serve._gate import Gate
 from simwire_node.serve._sockets import Sockets
 from simwire_node.spec.resolve import resolve
@@ -34,6 +42,7 @@ class NodeConfig:
     """All that a node needs in order to serve one run.
 
     `output_dir` may be None only on a development node, which then records nothing.
+    `load_before_fork` is the family's `fork_safe`, told so that no other family is even looked up before a fork.
     """
 
     run: Run
@@ -44,6 +53,7 @@ class NodeConfig:
     ipc: Path | None = None
     key_file: Path | None = None
     resumptions: tuple[Resumption, ...] = ()
+    load_before_fork: bool = False
 
 
 class Announcement(msgspec.Struct, tag=True):
@@ -51,17 +61,31 @@ class Announcement(msgspec.Struct, tag=True):
 
     endpoint: str
     events_endpoint: str
+    local_endpoint: str
+    local_events_endpoint: str
     renderer: RendererReceipt | None
+    pid: int
 
 
+Job = tuple[NodeConfig, str]
 Announce = Callable[[Announcement], object]
 
 
 def main() -> int:
-    return answer_jobs(tuple[NodeConfig, str], _launch)
+    channels = [Channel[Job].to_parent(Job) for _ in sys.argv[1:]]
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    if not (first := channels[0].receive()):
+        return 0
+    env = 0
+    if len(channels) > 1:
+        if first[0].load_before_fork:
+            with suppress(Exception):  # each node will meet it again, and report it where it belongs
+                _runtime_for(first[0]).rehearse()
+        env = fork_for_each(channels)
+    return do_jobs(channels[env] if env else itertools.chain([first], channels[0]), channels[env], _launch)
 
 
-def _launch(job: tuple[NodeConfig, str], announce: Announce) -> None:
+def _launch(job: Job, announce: Announce) -> None:
     """Serve until the node is closed or stopped. Only a clean close leaves the process waiting for another run."""
     stopping = stop_flag()
     try:
@@ -71,13 +95,15 @@ def _launch(job: tuple[NodeConfig, str], announce: Announce) -> None:
         zmq.Context.instance().term()  # waits, within the sockets' linger, for the last reply to leave
     if stopping.is_set() or not clean:
         sys.exit(0 if clean else 1)
+    if os.environ.get(WARM_VARIABLE):
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # between runs there is nothing to finish
 
 
 def _serve(config: NodeConfig, token: str, stopping: threading.Event, announce: Announce, cleanup: ExitStack) -> bool:
     plan = resolve(config.settings)
     directory = RunDirectory(config.output_dir) if config.output_dir else None
     sockets = Sockets(cleanup, config.port, config.ipc)
-    runtime = _runtime(config.settings, config.worker)
+    runtime = _runtime_for(config)
     eager = any(plan.track.observation_of(task).frames != "on_request" for task in plan.tasks)
     renderer = runtime.open_renderer(eager=eager)
     key = Ledger.of(plan, directory).make_key() if directory else None
@@ -91,12 +117,18 @@ def _serve(config: NodeConfig, token: str, stopping: threading.Event, announce: 
     folder = str(config.output_dir) if config.output_dir else None
     view = HarnessView(events_endpoint=sockets.events_endpoint, output_dir=folder, run=config.run)
     node = Node(Context(plan, config.run, runtime, renderer, log), log, schedule, gate, view)
-    announce(Announcement(sockets.endpoint, sockets.events_endpoint, runtime.drawing))
+    endpoints = (sockets.endpoint, sockets.events_endpoint, sockets.local_endpoint, sockets.local_events_endpoint)
+    announce(Announcement(*endpoints, runtime.drawing, os.getpid()))
     try:
         sockets.run(node, gate, log, stopping)
     finally:
         clean = node.close("the node was stopped in mid-episode")
     return clean
+
+
+def _runtime_for(config: NodeConfig) -> Runtime:
+    """A worker's number only chooses its GPU, so nodes that rasterise share the runtime that they were forked with."""
+    return _runtime(config.settings, 0 if config.settings.renderer == "raster" else config.worker)
 
 
 @lru_cache(maxsize=1)

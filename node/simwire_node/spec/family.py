@@ -77,6 +77,9 @@ class Family:
     pythons: Sequence[str] = ()
     """The versions that its simulator runs in, such as "3.11", the best first. Empty for any."""
     assets: Assets | None = None
+    fork_safe: bool = False
+    """Whether a process may be forked after it has built and closed a simulator, which leaves no thread, GL context
+    or connection behind. A batch's nodes then share what was loaded. Otherwise each loads its own."""
 
     def require_expert(self) -> str:
         if self.expert is None:

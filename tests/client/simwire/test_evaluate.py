@@ -81,8 +81,9 @@ def test_warm_nodes_play_the_same_episodes_for_a_function_a_batch_and_a_spec(eva
     def states(result):
         return [row["final_state_sha256"] for row in summary_of(result.path)["episodes"]]
 
-    first, warm = states(evaluator.run(lambda observation: [0.0, 1.0, -0.5, 0.0])), nodes()
-    assert states(evaluator.run(Model(), batch=np.int64(2))) == first
+    first, warm = states(evaluator.run(Model(), batch=np.int64(2))), nodes()
+    assert states(evaluator.run(lambda observation: [0.0, 1.0, -0.5, 0.0])) == first
+    assert states(evaluator.run(Model(), batch=2)) == first
     spec = support.write_policy(tmp_path, "class Policy:\n def act(self): return [0.0, 1.0, -0.5, 0.0]")
     assert states(evaluator.run(spec)) == first
     assert warm and warm <= nodes()

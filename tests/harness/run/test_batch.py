@@ -1,5 +1,6 @@
 """`simwire eval --batch`: one policy process for several envs."""
 
+import json
 import re
 import signal
 import subprocess
@@ -11,7 +12,8 @@ import pytest
 
 from simwire_bus.wire.hosting import HostOrder, start_host
 from tests.commands import invoke
-from tests.support import serve, simwire, summary_of, write_policy
+from tests.node.families.plotter.test_plotter import PLOTTER
+from tests.support import descendants, events_of, finish, serve, simwire, start, summary_of, wait_until, write_policy
 
 SMOKE = ["--track", "starvla", "--tasks", "reach-v3", "--state-only-smoke"]
 
@@ -21,13 +23,71 @@ def play(folder, *options, status=0):
     return summary_of(folder / "run")["episodes"], said
 
 
-def test_a_deterministic_policy_gets_the_same_episodes_in_a_batch(tmp_path):
-    def endings(*options):
-        rows, _ = play(tmp_path, "--policy", "random", "--episodes", 5, "--max-steps", 20, *options)
-        return [row["final_state_sha256"] for row in rows]
+@pytest.mark.parametrize("renderer", ["raster", pytest.param("native", marks=pytest.mark.sweep)])
+def test_a_deterministic_policy_gets_the_same_episodes_and_pixels_in_a_batch(tmp_path, renderer):
+    def endings(folder, *options):
+        schedule = ["--track", "starvla", "--tasks", "reach-v3", "--episodes", 3, "--max-steps", 4]
+        simwire("eval", *schedule, "--policy", "random", "--renderer", renderer, *options, "--output-dir", folder)
+        pictures = [
+            e["images"]["corner2"]["pixels"] for n in range(3) for e in events_of(folder, f"reach-v3-{n}", "frame")
+        ]
+        return [row["final_state_sha256"] for row in summary_of(folder)["episodes"]], pictures
 
-    alone = endings()
-    assert len(set(alone)) == 5 and endings("--batch", 2) == alone
+    states, pictures = alone = endings(tmp_path / "alone")
+    assert (len(set(states)), len(set(pictures))) == (3, 15)
+    assert endings(tmp_path / "batch", "--batch", 2) == alone
+
+
+THREADED_FAMILY = """
+    from concurrent.futures import ThreadPoolExecutor
+    from dataclasses import replace
+
+    from tests.node.families import plotter
+    from tests.node.families.plotter.simulator import Plotter
+
+    ENGINE = ThreadPoolExecutor(1)
+    ENGINE.submit(int).result()  # a process that is forked after this has no such thread
+    FAMILY = replace(plotter.FAMILY, tracks=(replace(plotter.PLOTTER, builder="threaded:build"),))
+
+    def build(spec):
+        return ENGINE.submit(Plotter, spec).result(30)
+    """
+
+
+def test_a_family_that_cannot_be_forked_is_loaded_by_each_env(tmp_path):
+    write_policy(tmp_path, THREADED_FAMILY, "threaded")
+    variables = {"SIMWIRE_FAMILIES": "threaded", "PYTHONPATH": f"{tmp_path}:{PLOTTER['PYTHONPATH']}"}
+    simwire(
+        "eval", "--track", "plotter", "--policy", "zero", "--batch", 2, "--output-dir", tmp_path / "run", env=variables
+    )
+    assert [row["end_reason"] for row in summary_of(tmp_path / "run")["episodes"]] == ["horizon"] * 2
+
+
+WAITING = """
+    import json, os, pathlib, time
+
+    class Policy:
+        def act_batch(self, observations, infos):
+            if len(infos) == 2:
+                pathlib.Path("playing").write_text(json.dumps([os.getpid(), os.environ["SIMWIRE_ENDPOINT"]]))
+                time.sleep(600)
+            time.sleep(0.5)
+            return [[0, 0]]
+    """
+
+
+def test_a_stopped_node_is_reported_and_a_dead_one_ends_its_batch(tmp_path):
+    options = ["--track", "plotter", "--policy", write_policy(tmp_path, WAITING), "--batch", 2, "--output-dir", "run"]
+    process, note = start("eval", *options, cwd=tmp_path, env=PLOTTER), tmp_path / "playing"
+    host, endpoint = json.loads(wait_until(lambda: note.exists() and note.read_text()))
+    assert endpoint.startswith("tcp://") and not psutil.Process(host).net_connections("tcp"), "the host uses ipc"
+    first, _ = (each for each in descendants(process, "serve.launch") if each.ppid() != process.pid)
+    first.suspend()
+    notice = next(line for line in process.stderr if "is stopped" in line)
+    first.kill()
+    assert "the node is stopped" in notice and notice.strip().endswith(f"kill -CONT {first.pid}")
+    assert "the node was ended by a signal (Killed)" in finish(process, status=1)
+    assert [row["end_reason"] for row in summary_of(tmp_path / "run")["episodes"]] == ["infrastructure_error"] * 2
 
 
 TROUBLED = """
@@ -86,8 +146,8 @@ def test_an_env_that_is_resetting_holds_up_no_other(tmp_path):
         order = HostOrder(write_policy(tmp_path, source), batch=[(node.endpoint, node.key) for node in (quick, slow)])
         [node] = [child for child in psutil.Process(slow.process.pid).children() if "launch" in child.cmdline()[-2]]
         node.send_signal(signal.SIGSTOP)
-        start = partial(subprocess.Popen, cwd=tmp_path, stdout=subprocess.PIPE, text=True)
-        with start_host(order, sys.executable, start) as host:
+        popen = partial(subprocess.Popen, cwd=tmp_path, stdout=subprocess.PIPE, text=True)
+        with start_host(order, sys.executable, popen) as host:
             first = host.stdout.readline()
             node.send_signal(signal.SIGCONT)
             assert (first, host.stdout.read(), host.wait()) == ("0\n", "1\n", 0)

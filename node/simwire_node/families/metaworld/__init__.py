@@ -57,4 +57,5 @@ FAMILY = Family(
     paraphrases=PARAPHRASES,
     requirements=(*(f"{name}=={version}" for name, version in VERSIONS.items()), NUMBA_REQUIREMENT),
     pythons=("3.11", "3.10"),
+    fork_safe=True,
 )

@@ -45,4 +45,5 @@ FAMILY = Family(
     paraphrases=PARAPHRASES,
     requirements=(*(f"{name}=={version}" for name, version in VERSIONS.items()), NUMBA_REQUIREMENT),
     pythons=("3.11", "3.10"),
+    fork_safe=True,
 )

@@ -18,7 +18,12 @@ def _second_thread() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, thread_name_prefix="shadows")
 
 
-os.register_at_fork(after_in_child=_second_thread.cache_clear)
+def _end_second_thread() -> None:
+    _second_thread().shutdown()
+    _second_thread.cache_clear()
+
+
+os.register_at_fork(before=_end_second_thread)
 
 
 class Shadows:
