@@ -10,10 +10,16 @@ BALL_RADIUS, BALL_MASS = 0.025, 0.1
 
 
 def add_table(
-    stage: Stage, top: Point, half: tuple[float, float], name: str = "table", thickness: float = 0.04, **more: Any
+    stage: Stage,
+    top: Point,
+    half: tuple[float, float],
+    name: str = "table",
+    thickness: float = 0.04,
+    parent: Any = None,
+    **more: Any,
 ) -> Any:
     """A wooden table. The body's origin is `top`, the middle of its surface."""
-    table = stage.body(name, top)
+    table = stage.body(name, top, parent=parent)
     wood = stage.material(name, stage.tint(stage.looks.uniform(0.25, 0.45), 0.82, (0.06, 0.11)), "wood", 0.6)
     stage.box(table, (*half, thickness / 2), (0, 0, -thickness / 2), wood, **more)
     for x, y in ((1, 1), (1, -1), (-1, 1), (-1, -1)):

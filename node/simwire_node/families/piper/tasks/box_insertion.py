@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from simwire_node.families.piper.draws import Drawn, Draws
+from simwire_node.families.piper.physics.handles import Vector
 from simwire_node.families.piper.rules import Lasting
 from simwire_node.families.piper.scene.parts import add_table
 from simwire_node.families.piper.scene.room import Room
@@ -18,15 +19,17 @@ from simwire_node.spec.adaptation import DECIMALS, Domain
 
 TABLE, DEPTH, HEIGHT = 0.72, 0.132, 0.044
 START, TRAVEL, LEAST_TRAVEL = 0.31, 0.36, 0.355
-"""The x of the block's centre, how far it can go before it meets the back of the slot, and how far it must."""
+"""The x of the block's centre, how far it can go before it meets the back of the slot, and how far it must.
+
+Places are in the frame of the lane: the world's, turned about the arm's base by the episode's bearing.
+"""
 SLOT_DEPTH, CLEARANCE, WALL_HEIGHT, WALL = 0.30, 0.05, 0.05, 0.03
 BACK = START + TRAVEL + DEPTH / 2
 MOUTH = BACK - SLOT_DEPTH
 SLACK, AT_REST = 0.0005, (0.025, 0.08)  # m; m/s and rad/s
 FRICTIONS = 0.01, 0.6
-MOST_ASIDE = 0.15
-"""Of the block and its slot, together. The open fingers span most centres of friction, so on a known line one push
-would do for every episode."""
+MOST_BEARING = math.radians(25)
+"""Of the lane, from +x. Along a known line, pushes to the left and the right by turns would win every episode."""
 QUICK, SLOW = 10.0, 40.0
 """The seconds up to which a success earns the whole bonus, and from which it earns none."""
 
@@ -60,17 +63,15 @@ class BoxInsertion(PiperTask):
 
     @staticmethod
     def draw_episode(draw: Draws, drawn: Drawn) -> Drawn:
-        return {"aside": draw.uniform(-MOST_ASIDE, MOST_ASIDE)}
-
-    @property
-    def aside(self) -> float:
-        """The y of the slot's middle, where the block starts too."""
-        return float(self.drawn["aside"])
+        return {"bearing": draw.uniform(-MOST_BEARING, MOST_BEARING)}
 
     def build(self, stage: Stage) -> None:
-        add_table(stage, (0.48, 0, TABLE), (0.36, 0.72))
-        self._add_slot(stage)
-        drawn, block = self.drawn, stage.body("block", (START, self.aside, TABLE + HEIGHT / 2), free=True)
+        drawn, turn = self.drawn, (0, 0, self.drawn["bearing"])
+        lane = stage.body("lane", euler=turn)
+        add_table(stage, (0.48, 0, TABLE), (0.36, 0.66), parent=lane)
+        self._add_slot(stage, lane)
+        start = START * math.cos(turn[2]), START * math.sin(turn[2]), TABLE + HEIGHT / 2
+        block = stage.body("block", start, free=True, euler=turn)
         edges = [drawn["width"] * (share - 0.5) for share in (0, drawn["split"], 1)]
         for part, hues in enumerate(((0.52, 0.62), (0.95, 1.03))):
             stage.box(
@@ -84,13 +85,13 @@ class BoxInsertion(PiperTask):
             )
 
     def start(self) -> None:
-        self.block, self.rests = self.thing("block"), Lasting(self, 0.5)
+        self.lane, self.block, self.rests = self.thing("lane"), self.thing("block"), Lasting(self, 0.5)
         half = np.array([DEPTH, self.drawn["width"], HEIGHT]) / 2
         self.corners = half * list(itertools.product((1, -1), repeat=3))
 
     def grade(self) -> None:
-        x, y, z = self.block.pos.tolist()
-        entered = MOUTH < x < BACK and abs(y - self.aside) < self._half_slot and z < TABLE + WALL_HEIGHT
+        x, y, z = self.lane.to_local(self.block.pos).tolist()
+        entered = MOUTH < x < BACK and abs(y) < self._half_slot and z < TABLE + WALL_HEIGHT
         self.points = 50 * min((x - MOUTH) / (START + LEAST_TRAVEL - MOUTH), 1) if entered else 0
         if z < TABLE - DEPTH:
             self.lose("the block fell off the table")
@@ -98,10 +99,10 @@ class BoxInsertion(PiperTask):
             self.win("the block is in the slot", 50 + float(np.interp(self.seconds, (QUICK, SLOW), (50, 0))))
 
     def task_state(self) -> dict[str, Any]:
-        corners, x = self.block.to_world(self.corners), float(self.block.pos[0])
+        corners, x = self._corners_in_lane(), float(self.lane.to_local(self.block.pos)[0])
         return {
             "frictions": self.frictions(),
-            "clearance": self._half_slot - float(np.abs(corners[:, 1] - self.aside).max()),
+            "clearance": self._half_slot - float(np.abs(corners[:, 1]).max()),
             "contact_force": float(self.touch("block", "slot").force),
             "depth": x - MOUTH,
             "travel": x - START,
@@ -109,7 +110,7 @@ class BoxInsertion(PiperTask):
         }
 
     def landmarks(self) -> Mapping[str, Point]:
-        return {"goal": (START + TRAVEL, self.aside, TABLE + HEIGHT / 2)}
+        return {"goal": self.lane.to_world((START + TRAVEL, 0, TABLE + HEIGHT / 2)).tolist()}
 
     def frictions(self) -> list[float]:
         """Of the right and the left part, in this episode."""
@@ -122,11 +123,14 @@ class BoxInsertion(PiperTask):
 
     def _inside(self) -> bool:
         low, high = (MOUTH, -self._half_slot, TABLE), (BACK, self._half_slot, TABLE + WALL_HEIGHT)
-        corners = self.block.to_world(self.corners) - (0, self.aside, 0)
+        corners = self._corners_in_lane()
         return bool((corners + SLACK >= low).all() and (corners - SLACK <= high).all())
 
-    def _add_slot(self, stage: Stage) -> None:
-        slot, half, up = stage.body("slot", (MOUTH, self.aside, TABLE)), self._half_slot, WALL_HEIGHT / 2
+    def _corners_in_lane(self) -> Vector:
+        return self.lane.to_local(self.block.to_world(self.corners))
+
+    def _add_slot(self, stage: Stage, lane: Any) -> None:
+        slot, half, up = stage.body("slot", (MOUTH, 0, TABLE), parent=lane), self._half_slot, WALL_HEIGHT / 2
         rubber = stage.material("rubber", (0.24, 0.25, 0.27), "speckle", 0.2)
         stage.box(slot, (WALL / 2, half + WALL, up), (SLOT_DEPTH + WALL / 2, 0, up), rubber)
         for side in (1, -1):

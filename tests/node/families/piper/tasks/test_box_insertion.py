@@ -1,10 +1,11 @@
 """Box insertion's grader: a near miss for each rule, and the short cut of pushing at the middle."""
 
+import numpy as np
 import pytest
 
 from simwire_node.families.piper.experts.skills.script import witness_of
 from simwire_node.families.piper.robot.kinematics import pointing
-from simwire_node.families.piper.tasks.box_insertion import BACK, HEIGHT, MOUTH, START, TABLE, WALL_HEIGHT
+from simwire_node.families.piper.tasks.box_insertion import BACK, HEIGHT, MOST_BEARING, MOUTH, START, TABLE, WALL_HEIGHT
 from simwire_node.families.piper.workbench.play import begin
 from tests.node.families.piper.support import idle, verdict
 
@@ -13,7 +14,7 @@ LYING, WON = TABLE + HEIGHT / 2, "the block is in the slot"
 
 @pytest.fixture
 def task():
-    return begin("box_insertion", frictions=[0.01, 0.01], aside=0)
+    return begin("box_insertion", frictions=[0.01, 0.01], bearing=0)
 
 
 def test_the_block_must_rest_in_the_slot_for_half_a_second(task):
@@ -62,11 +63,13 @@ def test_the_bonus_falls_with_time(task, seconds, points):
     assert verdict(idle(task, 1)) == (points, True, WON)
 
 
-@pytest.mark.parametrize("aside", [-0.15, 0.15])
-def test_the_slot_is_wherever_the_block_starts(aside):
-    task = begin("box_insertion", aside=aside)
-    task.block.place((START + 0.358, task.block.pos[1], LYING))
-    assert verdict(idle(task, 0.6)) == (100, True, WON) and task.block.pos[1] == pytest.approx(aside, abs=1e-3)
+@pytest.mark.parametrize("bearing", [-MOST_BEARING, MOST_BEARING])
+def test_the_block_and_its_slot_turn_together_about_the_arm(bearing):
+    task, direction = begin("box_insertion", bearing=bearing), np.array([np.cos(bearing), np.sin(bearing)])
+    assert task.block.pos[:2] == pytest.approx(START * direction, abs=1e-4)
+    task.block.place((*(START + 0.358) * direction, LYING), task.lane.quat)
+    assert verdict(idle(task, 0.6)) == (100, True, WON)
+    assert task.task_state()["clearance"] == pytest.approx(0.025, abs=1e-3)
 
 
 def test_a_block_that_falls_off_the_table_is_lost(task):
@@ -75,7 +78,7 @@ def test_a_block_that_falls_off_the_table_is_lost(task):
 
 
 def test_a_straight_push_at_the_middle_turns_the_block_and_jams_it():
-    witness = witness_of(task := begin("box_insertion", aside=0))
+    witness = witness_of(task := begin("box_insertion", bearing=0))
     witness.run(witness.get_behind(0))
     witness.run(witness.right.move_to((0.6, 0, LYING), pointing(0.85), speed=0.12))
     assert task.touch("block", "slot").now and task.points < 25 and abs(task.block.mat[1, 0]) > 0.2
@@ -84,5 +87,5 @@ def test_a_straight_push_at_the_middle_turns_the_block_and_jams_it():
 def test_the_two_frictions_vary_apart_and_stay_in_their_range():
     task = begin("box_insertion", frictions=[0.011, 0.5], right_friction=0.6, left_friction=1.4)
     assert task.model.geom_friction[task.model.geom_bodyid == task.model.body("block").id, 0].tolist() == [0.01, 0.6]
-    centres = [witness_of(begin("box_insertion", number, aside=0)).centre_of_friction() for number in range(10, 15)]
+    centres = [witness_of(begin("box_insertion", number, bearing=0)).centre_of_friction() for number in range(10, 15)]
     assert max(centres) - min(centres) > 0.02
