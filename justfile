@@ -44,8 +44,8 @@ fidelity:
 chaos:
     pytest -m 'sweep or not sweep' -n 2 tests/faults
 
-# Play piper's 720 episodes and replay them; try blind policies, the hidden conditions, the example and delays
-piper *parts="protocol blind hidden learning delay":
+# Play piper's 720 episodes and replay them; try blind policies, fixed lists of actions, the example and delays
+piper *parts="protocol blind no_feedback hidden learning delay":
     python -m benchmarks.piper {{ parts }}
 
 # Compare piper's controller with robosuite's, which it installs into .tools

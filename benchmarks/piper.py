@@ -21,15 +21,13 @@ from statistics import fmean, median
 import click
 import numpy as np
 
+from benchmarks._open_loop import best_list, points_of
 from benchmarks._scenes import capture, moments, native, psnr, worst_geom_error
 from benchmarks.fidelity import GEOM_ERROR, MEDIAN_PSNR, WORST_PSNR
 from benchmarks.reporting import SIGNIFICANCE, Scorecard, duration, sign_test
 from simwire_node.families.piper.bank.recipe import draw_conditions
 from simwire_node.families.piper.bank.record import shipped_bank
-from simwire_node.families.piper.experts.skills.script import witness_of
-from simwire_node.families.piper.robot.kinematics import pointing
 from simwire_node.families.piper.set_ups import HEIGHT, WIDTH
-from simwire_node.families.piper.tasks import box_insertion
 from simwire_node.families.piper.workbench.play import begin, control_seconds, play
 from simwire_node.render.raster import RasterRenderer
 from simwire_node.spec.adaptation import EPISODES, GROUP, PRACTICES
@@ -145,65 +143,20 @@ def blind(card):
             card.row(f"{policy} on {name}", f"{points:.1f} points", "at most 10", points <= 10)
 
 
-def _most_typical(name, numbers):
-    """The episode whose drawn numbers are nearest to those of the others, each in units of its own spread."""
-
-    def flat(value):
-        if isinstance(value, dict):
-            return flat(list(value.values()))
-        return [part for item in value for part in flat(item)] if isinstance(value, list) else [value]
-
-    draws = np.array([flat(draw_conditions(name, number).episode) for number in numbers], float)
-    scaled = draws / np.maximum(draws.std(axis=0), 1e-9)
-    return numbers[np.abs(scaled[:, None] - scaled).sum(axis=(1, 2)).argmin()]
-
-
-def _straight_push(number, y):
-    witness = witness_of(task := begin("box_insertion", number))
-    end = box_insertion.START + box_insertion.TRAVEL - box_insertion.DEPTH / 2
-
-    def script():
-        yield from witness.get_behind(y)
-        yield from witness.right.move_to((end, y, witness.right.pos[2]), pointing(0.85), speed=0.12)
-        yield from witness.wait(1)
-
-    return list(witness.actions(script())), task.points
-
-
-def _replayed(name, number, actions):
-    """The last action is kept up for a while, in case this episode needs longer than the recorded one did."""
-    task = begin(name, number)
-    for action in actions + actions[-1:] * (len(actions) // 5):
-        if task.reason is None:
-            task.step(action)
-    return task.points
-
-
-def _best_list(name, practices):
-    """A list of actions for an instance, and the points that it earned where it was recorded."""
-    task = begin(name, typical := _most_typical(name, practices))
-    lists = [(list(play(task)), task.points)]
-    if name == "box_insertion":
-        middle = witness_of(begin(name, typical)).centre_of_friction()
-        lists += [_straight_push(typical, middle + aside) for aside in (-0.04, 0, 0.04)]
-        return max(lists, key=lambda each: sum(_replayed(name, number, each[0]) for number in practices))
-    return lists[0]
-
-
 def no_feedback(card, names=BANK):
-    """One list of actions for each instance, made in its practices and sent unchanged in its exams."""
+    """One list of actions for each instance, chosen in its practices and sent unchanged in its exams."""
+    firsts = range(0, EPISODES, GROUP)
     for name in names:
-        points, alike = [], not any(episode.drawn for episode in BANK[name].episodes)
-        for first in range(0, EPISODES, GROUP):
-            actions, recorded = _best_list(name, range(first, first + PRACTICES))
-            exams = range(first + PRACTICES, first + GROUP)
-            points.append([recorded if alike else _replayed(name, number, actions) for number in exams])
-        mean = np.mean(points)
-        figures = f"{mean:.1f} points, by instance {np.mean(points, axis=1).round(1).tolist()}"
-        if alike:
+        if any(episode.drawn for episode in BANK[name].episodes):
+            lists = [best_list(name, range(first, first + PRACTICES)) for first in firsts]
+            points = np.reshape([points_of(name, number, lists[number // GROUP]) for number in EXAMS], (len(lists), -1))
+            figures = f"{points.mean():.1f} points, by instance {points.mean(axis=1).round(1).tolist()}"
+            card.row(name, figures, f"at most {MOST_WITHOUT_FEEDBACK}", points.mean() <= MOST_WITHOUT_FEEDBACK)
+        else:  # one exam stands for all five
+            lists = [list(play(begin(name, first))) for first in firsts]
+            points = np.array([[points_of(name, first + PRACTICES, each) for first in firsts] for each in lists])
+            figures = f"{points.diagonal().mean():.1f} points, or {points.mean(axis=1).max():.1f} with one list for all"
             card.note(f"{name}, whose episodes start alike", figures)
-        else:
-            card.row(name, figures, f"at most {MOST_WITHOUT_FEEDBACK}", mean <= MOST_WITHOUT_FEEDBACK)
 
 
 def _closed_and_open(name, number):
