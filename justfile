@@ -61,7 +61,7 @@ check-firefox firefox="/usr/bin/firefox-esr" folder=".tools/playwright":
 # Evaluate real torch modules, with options from OmegaConf, both of which it installs into .tools
 check-torch folder=".tools/torch-check":
     [ -d "{{ folder }}/torch" ] || uv pip install --quiet --python .venv/bin/python --target "{{ folder }}" torch omegaconf
-    PYTHONPATH="{{ folder }}" {{ sweep }} tests/client/simwire/test_torch.py
+    PYTHONPATH="{{ folder }}" {{ sweep }} tests/client/simwire/test_torch.py tests/client/test_aliases.py
 
 # Draw the manual's pictures of the tasks and the conditions
 pictures:

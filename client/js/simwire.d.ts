@@ -11,6 +11,8 @@ export interface Observation {
   instruction: string;
   /** The instruction in its parts, on a task with rounds. */
   round?: { task: string; text: string; index: number };
+  /** How the episode stands, such as its score, on a track that tells. */
+  feedback?: Record<string, number>;
   /** RGB, of shape [height, width, 3]. */
   images: Record<string, NdArray<Uint8Array>>;
   /** Metres along the optical axis. */
@@ -24,6 +26,9 @@ export interface ObservationContract {
   cameras: Record<string, { width: number; height: number; depth: boolean; orientation: "native" | "rot180" | "vflip" | "hflip" }>;
   images: "always" | "on_request";
   state: Record<string, number[]>;
+  aliases?: Record<string, string>;
+  feedback?: string[];
+  structured_prompt?: boolean;
 }
 
 export interface ActionContract {
@@ -76,6 +81,7 @@ export interface TaskSpec {
   action: ActionContract;
   varying: string[];
   limits?: Limits;
+  full_action?: { move_m: number; turn_rad: number };
 }
 
 export interface Started {

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from simwire_bus.errors import SimwireError
-from simwire_bus.stored.contracts import ActionContract
+from simwire_bus.stored.contracts import ActionContract, RoundParts
 from simwire_bus.wire.actions import count_outside, read_rows, unbatched
 from simwire_bus.wire.limits import MAX_TEXT_LENGTH
 from simwire_bus.wire.messages import Call, Observe, Progress, Restart, Started, Step, Stop
+from simwire_client._aliases import add_aliases
 from simwire_client._hooks import Hooks
 from simwire_client._seeding import seed_generators
 from simwire_client.client import Client
@@ -60,6 +61,13 @@ def _outline(item: Any) -> object:
     return tuple(getattr(item, "shape", ())) if item is not None and not isinstance(item, dict) else None
 
 
+def _structured(instruction: str, parts: RoundParts | None) -> dict[str, Any]:
+    """The instruction in its parts, under ReAct-Manip's keys."""
+    if parts is None:
+        return {"task_instruction": instruction, "round_instruction": "", "round_index": None}
+    return {"task_instruction": parts["task"], "round_instruction": parts["text"], "round_index": parts["index"]}
+
+
 class EnvRunner:
     """Plays the episodes of one node, yielding whenever it waits for the node or the policy.
 
@@ -100,7 +108,7 @@ class EnvRunner:
         self._provider, earlier, self._contract = None, self._contract, started["task_spec"]["action"]
         if self._contract["size"] != earlier["size"]:
             self._hooks.call("set_action_dim", n=self._contract["size"], **self._which)
-        size = self._contract["size"]
+        size, self._shown = self._contract["size"], started["task_spec"]["observation"]
         self._bounds = [np.broadcast_to(end, size).tolist() for end in (self._contract["low"], self._contract["high"])]
         known = {"seed": started["seed"], "task_spec": started["task_spec"], **self._which}
         if self._seeded:
@@ -113,8 +121,14 @@ class EnvRunner:
         return progress
 
     def _turn(self, reply: Started | Progress) -> Waits[Progress]:
-        seen = dict(reply["observation"])
+        seen: dict[str, Any] = dict(reply["observation"])
         info = {"language_prompt": seen.pop("instruction"), "step": reply.get("step", 0), **self._which}
+        if self._shown.get("structured_prompt"):
+            info["language_prompt_structured"] = _structured(info["language_prompt"], seen.get("round"))
+        if "aliases" in self._shown:
+            add_aliases(seen, self._shown["aliases"])
+        if "feedback" in seen:
+            info["feedback"] = seen.pop("feedback")
         if "delay" in reply:
             info["delay"] = reply["delay"]
         choice = yield PolicyWait(seen, info)

@@ -33,8 +33,13 @@ class VideoWriter:
         self._reformatter = av.video.reformatter.VideoReformatter()
         self._count, self._tick = 0, 1 / exact_rate(fps)
 
-    def add(self, image: NDArray[np.uint8]) -> None:
+    def add(self, image: NDArray[np.uint8]) -> av.VideoFrame:
+        """Encode an RGB image, and return it as the yuv420p frame that it became."""
         frame = self._reformatter.reformat(av.VideoFrame.from_numpy_buffer(image, format="rgb24"), format="yuv420p")
+        self.add_frame(frame)
+        return frame
+
+    def add_frame(self, frame: av.VideoFrame) -> None:
         frame.pts, frame.time_base = self._count, self._tick
         self._container.mux(self._stream.encode(frame))
         self._count += 1

@@ -10,12 +10,22 @@ class CameraContract(TypedDict):
     orientation: Literal["native", "rot180", "vflip", "hflip"]
 
 
-class ObservationContract(TypedDict):
-    """`state` gives each field's shape, with -1 for a length that varies."""
-
+class _ObservationContract(TypedDict):
     cameras: dict[str, CameraContract]
     images: Literal["always", "on_request"]
     state: dict[str, list[int]]
+
+
+class ObservationContract(_ObservationContract, total=False):
+    """What a policy is shown. `state` gives each field's shape, with -1 for a length that varies.
+
+    `aliases` gives the camera that each other name stands for, and `feedback` lists the keys of each observation's.
+    `structured_prompt` has a policy's host give the instruction in its parts, also outside a round.
+    """
+
+    aliases: dict[str, str]
+    feedback: list[str]
+    structured_prompt: bool
 
 
 class GripperContract(TypedDict):
@@ -69,6 +79,13 @@ class Limits(TypedDict):
     episode_seconds: float | None
 
 
+class FullAction(TypedDict):
+    """How far a value of 1 asks the hand to move along an axis, in metres, and to turn about one, in radians."""
+
+    move_m: float
+    turn_rad: float
+
+
 class _TaskSpec(TypedDict):
     instruction: str
     observation: ObservationContract
@@ -83,6 +100,7 @@ class TaskSpec(_TaskSpec, total=False):
     """
 
     limits: Limits
+    full_action: FullAction
 
 
 class RoundParts(TypedDict):

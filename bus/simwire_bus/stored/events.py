@@ -31,6 +31,8 @@ class EpisodeStart:
     """Those of the command that played it. An episode of format 1 has neither these nor the scoring."""
     overrides: list[str] = field(default_factory=list)
     """The settings in which that command, taking a run up again, departed from run.json."""
+    composite_video: bool = False
+    """Whether all the cameras are also recorded side by side, in one video."""
 
     @property
     def evidence(self) -> Literal["frames", "video", "actions"]:
@@ -105,6 +107,7 @@ class Frame:
     depth: dict[str, Any]
     state: dict[str, Any]
     calibration: dict[str, Any]
+    feedback: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass

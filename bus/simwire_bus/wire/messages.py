@@ -129,6 +129,7 @@ class Observation(_Observation, total=False):
     state: dict[str, Array]
     oracle: dict[str, Any]
     round: RoundParts
+    feedback: dict[str, float]
 
 
 class HarnessView(TypedDict):

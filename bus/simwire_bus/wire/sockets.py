@@ -45,7 +45,7 @@ class Publisher:
 
     def __init__(self, socket: Socket) -> None:
         self.socket = socket
-        self._prefixes: set[bytes] = set()
+        self.subscriptions: set[bytes] = set()
         self._wanted: dict[bytes, bool] = {}
 
     def hear_subscribers(self) -> list[Gap]:
@@ -54,7 +54,7 @@ class Publisher:
         while self.socket.poll(0):
             message = self.socket.recv()
             if message[:1] in (b"\0", b"\1"):
-                (self._prefixes.add if message[0] else self._prefixes.discard)(message[1:])
+                (self.subscriptions.add if message[0] else self.subscriptions.discard)(message[1:])
                 self._wanted.clear()
             else:
                 with suppress(msgspec.DecodeError, UnicodeDecodeError):
@@ -63,7 +63,7 @@ class Publisher:
 
     def is_wanted(self, topic: bytes) -> bool:
         if topic not in self._wanted:
-            self._wanted[topic] = any(map(topic.startswith, self._prefixes))
+            self._wanted[topic] = any(map(topic.startswith, self.subscriptions))
         return self._wanted[topic]
 
     def publish(self, topic: bytes, parts: Sequence[Part]) -> None:

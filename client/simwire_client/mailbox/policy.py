@@ -61,7 +61,13 @@ class Mailbox:
         self._episodes += 1
         self._episode: dict[str, Any] = {"episode": self._episodes, "phase": phase, **self._previous}
         self._limits = task_spec.get("limits", self._limits)
-        self._rules = {"action": task_spec["action"], "limits": self._limits, "varying": task_spec["varying"]}
+        self._rules: dict[str, Any] = {
+            "action": task_spec["action"],
+            "limits": self._limits,
+            "varying": task_spec["varying"],
+        }
+        if "full_action" in task_spec:
+            self._rules["full_action"] = task_spec["full_action"]
         self._previous = {}
 
     def end_episode(self, **feedback: Any) -> None:
@@ -76,7 +82,7 @@ class Mailbox:
             "id": name,
             "deadline": (datetime.now(timezone.utc) + timedelta(seconds=seconds)).isoformat(timespec="seconds"),
             **self._episode,
-            **{key: info[key] for key in ("step", "delay") if key in info},
+            **{key: info[key] for key in ("step", "delay", "feedback") if key in info},
             "instruction": info["language_prompt"],
             **self._write_frames(name, observation),
             **{key: observation[key] for key in ("round", "calibration", "state") if key in observation},

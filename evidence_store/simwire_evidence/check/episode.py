@@ -21,6 +21,7 @@ from simwire_evidence.check.agreement import (
     unkept_conditions,
     unkept_settings,
 )
+from simwire_evidence.composite import COMPOSITE, compose
 from simwire_evidence.images import ImageHashes, load_image
 from simwire_evidence.manifest import Manifest, file_hash, inside, read_manifest
 from simwire_evidence.trace import read_trace
@@ -124,19 +125,27 @@ def _check_frames(directory: RunDirectory, manifest: Manifest, found: EpisodeFin
     videos = {name: decode_video(found.folder / name, manifest.start.hz) for name in manifest.videos}
     counts, strayed = Counter[str](), set[str]()
     thumbnails: dict[ImageHashes, Any] = {}
+
+    def next_picture(camera: str, wanted: Any, frame: Frame) -> Any:
+        """The next of a video, which is held against the thumbnail that it should show, if there is one."""
+        if (name := f"{camera}.mp4") not in videos:
+            raise Unreadable(f"a camera of frame {frame.index} has no video: {name}")
+        picture = next(videos[name], None)
+        counts[name] += picture is not None
+        if picture and wanted is not None and name not in strayed and not shows(picture, wanted):
+            strayed.add(name)
+            found.problems.append(f"{name} does not show frame {frame.index}")
+        return picture
+
     for frame in stored_frames(found.folder):
         for hashes in {*frame.images.values(), *frame.depth.values()}:
             if hashes not in thumbnails and (hashes.png or manifest.start.keep_images):
                 image = load_image(directory, hashes)
                 thumbnails[hashes] = thumbnail(image) if image.ndim == 3 else None
-        for camera, hashes in frame.images.items():
-            if (name := f"{camera}.mp4") not in videos:
-                raise Unreadable(f"a camera of frame {frame.index} has no video")
-            picture, wanted = next(videos[name], None), thumbnails.get(hashes)
-            counts[name] += picture is not None
-            if picture and wanted is not None and name not in strayed and not shows(picture, wanted):
-                strayed.add(name)
-                found.problems.append(f"{name} does not show frame {frame.index}")
+        pictures = [next_picture(camera, thumbnails.get(hashes), frame) for camera, hashes in frame.images.items()]
+        if manifest.start.composite_video:
+            greys = [picture.to_ndarray(format="gray") for picture in pictures if picture]
+            next_picture(COMPOSITE, thumbnail(compose(greys)) if greys else None, frame)
     found.images = len(thumbnails)
     for name, rest in videos.items():
         count, stated = counts[name] + sum(1 for _ in rest), manifest.counters.frames

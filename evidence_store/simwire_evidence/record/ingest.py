@@ -23,6 +23,7 @@ from simwire_bus.stored.presence import other_hosts, try_hold
 from simwire_bus.stored.sealing import sealed
 from simwire_bus.wire.sockets import Gap
 from simwire_evidence.audit import lost_frames
+from simwire_evidence.composite import COMPOSITE, compose_frames
 from simwire_evidence.images import ImageHashes, store_image
 from simwire_evidence.record._gathering import GatheredSegment, Message, as_line, gather
 from simwire_evidence.record._pieces import ANY_RATE, DAMAGE, assemble, piece, pieces_in, pieces_of, start_of
@@ -135,6 +136,7 @@ class _SegmentStore:
         self._segment = segment
         self._files = files
         self._evidence, self._fps = (start.evidence, start.hz) if start else ("frames", ANY_RATE)
+        self._has_composite = bool(start and start.composite_video)
         self._videos: dict[str, VideoWriter] = {}
         self.pngs: set[Path] = set()
         self.lost: list[int] = []
@@ -152,8 +154,10 @@ class _SegmentStore:
     def _store_frame(self, event: Message, pictures: Sequence[Picture], found: Container[str]) -> None:
         digests = iter([picture.digest for picture in pictures])
         if self._evidence != "actions":
-            for camera, image in event["images"].items():
-                self._video(camera, image.shape).add(image)
+            frames = [self._video(camera, image.shape).add(image) for camera, image in event["images"].items()]
+            if self._has_composite:
+                composite = compose_frames(frames)
+                self._video(COMPOSITE, (composite.height, composite.width)).add_frame(composite)
             if not all(picture.digest in found for picture in pictures):
                 self.lost.append(event["index"])
         for kind in ("images", "depth"):

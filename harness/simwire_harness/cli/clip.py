@@ -25,7 +25,11 @@ Examples:
     metavar="X",
     help="1 is the task's own time.  [default: at most 20 controls a second, which is 0.25 on Meta-World]",
 )
-@click.option("--camera", metavar="NAME", help="Whose video.  [default: the first on the episode's page]")
+@click.option(
+    "--camera",
+    metavar="NAME",
+    help="Whose video, or `composite` for all side by side.  [default: the first on the episode's page]",
+)
 def clip_command(directory: Path, episode: str, file: Path, speed: float | None, camera: str | None) -> None:
     """Save an episode as a slowed MP4 or a GIF, for a slide. Its last frame stays for a second."""
     from simwire_harness.console import say

@@ -24,7 +24,7 @@ Examples:
 def view_command(connect: str) -> None:
     """Watch a node live: the policy's images, the instruction and the counters.
 
-    The node never waits for a viewer. Esc closes the window.
+    Space pauses, Tab shows a view from outside, Esc twice aborts the episode, and Q closes the window.
     """
     require_extra("view", "pygame")
     from simwire_harness.process.harness_client import look_at

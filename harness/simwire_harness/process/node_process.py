@@ -117,8 +117,9 @@ class NodeProcess:
             self._recorder.watch()
 
     def open_viewer(self) -> None:
-        """A window on the first events socket. Nothing waits for it, and it may be closed at any time."""
-        command = python_command("simwire_harness.windows.viewer:main", self.announcement.events_endpoint)
+        """Open a window on the first node. It cannot pause a batch, whose other envs' clocks would run on."""
+        words = [self.announcement.events_endpoint, "pause" if len(self.nodes) == 1 else "no-pause"]
+        command = python_command("simwire_harness.windows.viewer:main", *words)
         self._children.start(Role.VIEWER, command, self._environment)
 
     def _await_launch(self, node: JobProcess[Announcement]) -> Announcement:

@@ -9,6 +9,7 @@ from blake3 import blake3
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.summary.schema import Row
 from simwire_bus.stored.versioned import Unreadable
+from simwire_evidence.composite import COMPOSITE
 from simwire_evidence.manifest import Manifest, inside, read_manifest
 from simwire_evidence.video import count_frames
 from simwire_harness.report.replay_videos import replay_video_path
@@ -37,8 +38,10 @@ def evidence_of(row: Row, summary_in: Path) -> tuple[RunDirectory, Path, Manifes
 
 
 def recorded(directory: RunDirectory, folder: Path, manifest: Manifest) -> Iterator[Video]:
+    """The videos of the cameras. A composite only repeats them."""
+    has_composite = manifest.start and manifest.start.composite_video
     for name in dict.fromkeys([*(f"{camera}.mp4" for camera in _cameras(manifest)), *manifest.videos]):
-        if name in manifest.videos:
+        if name in manifest.videos and not (name == f"{COMPOSITE}.mp4" and has_composite):
             data = inside(directory, folder / name).read_bytes()
             if blake3(data).hexdigest() != manifest.files.get(name):
                 raise Unreadable(f"{name} is not the video that was recorded")

@@ -6,15 +6,17 @@ import re
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.files import draft_of
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.summary.schema import Row
+from simwire_evidence.composite import COMPOSITE, compose
 from simwire_evidence.manifest import read_run
 from simwire_evidence.video import VideoWriter, decode_video
 from simwire_harness.console import some_of
@@ -37,6 +39,19 @@ class Clip(NamedTuple):
     seconds: float
     speed: float | None
     """None if the episode has no frame for each control, so that its video keeps no time."""
+
+
+class _Footage(NamedTuple):
+    """One video, or several of one length that are shown side by side."""
+
+    name: str
+    frames: int
+    paths: list[Path]
+
+    def pictures(self, hz: float, every: int = 1) -> Iterator[NDArray[Any]]:
+        decoded = zip(*(decode_video(path, hz) for path in self.paths), strict=False)
+        for frames in itertools.islice(decoded, 0, None, every):
+            yield compose([np.asarray(frame.to_ndarray(format="rgb24"), np.uint8) for frame in frames])
 
 
 def write_clip(root: Path, episode: str, file: Path, camera: str | None, speed: float | None) -> Clip:
@@ -71,7 +86,7 @@ def _row_named(root: Path, episode: str) -> Row:
     )
 
 
-def _video_of(row: Row, root: Path, camera: str | None) -> tuple[_videos.Video, float]:
+def _video_of(row: Row, root: Path, camera: str | None) -> tuple[_Footage, float]:
     if row.evidence is None:
         raise UsageError(f"{row.name} was not played, so it has no video")
     directory, folder, manifest = _videos.evidence_of(row, root)
@@ -85,21 +100,25 @@ def _video_of(row: Row, root: Path, camera: str | None) -> tuple[_videos.Video, 
         raise UsageError(
             f"{row.name} has no video.{advice * bool(manifest.start and manifest.start.evidence == 'actions')}"
         )
-    for video in found:
-        if camera is None or video.name.casefold() == camera.strip().casefold():
-            return video, read_run(directory).actions_of(row.task).hz
-    raise UsageError(f"{row.name} has no video of {camera!r:.80}: choose from {', '.join(each.name for each in found)}")
+    offered = [_Footage(video.name, video.frames, [video.path]) for video in found]
+    if len(cameras := [video for video in found if video.name != _videos.DEMO]) > 1:
+        offered.append(_Footage(COMPOSITE, min(video.frames for video in cameras), [video.path for video in cameras]))
+    for footage in offered:
+        if camera is None or footage.name.casefold() == camera.strip().casefold():
+            return footage, read_run(directory).actions_of(row.task).hz
+    names = ", ".join(each.name for each in offered)
+    raise UsageError(f"{row.name} has no video of {camera!r:.80}: choose from {names}")
 
 
-def _timed(video: _videos.Video, hz: float, rate: float, ticks: int) -> Iterator[tuple[Image.Image, int]]:
+def _timed(video: _Footage, hz: float, rate: float, ticks: int) -> Iterator[tuple[Image.Image, int]]:
     """The frames that begin at a tick, of `ticks` a second, and for how many each is shown. The last always is."""
-    for index, frame in enumerate(decode_video(video.path, hz)):
+    for index, picture in enumerate(video.pictures(hz)):
         lasts = round((index + 1) * ticks / rate) - round(index * ticks / rate)
         if lasts := lasts + ticks * _LAST_FRAME_SECONDS * (index == video.frames - 1):
-            yield Image.fromarray(frame.to_ndarray(format="rgb24")), lasts
+            yield Image.fromarray(picture), lasts
 
 
-def _write_mp4(path: Path, video: _videos.Video, hz: float, rate: float) -> None:
+def _write_mp4(path: Path, video: _Footage, hz: float, rate: float) -> None:
     """At a whole multiple of `rate` where there is one, so that every frame lasts as long."""
     fps = min(round(rate * math.ceil(_SLOWEST_MP4 / rate)), _FASTEST[".mp4"])
     frames = _timed(video, hz, rate, fps)
@@ -111,12 +130,10 @@ def _write_mp4(path: Path, video: _videos.Video, hz: float, rate: float) -> None
                 writer.add(pixels)
 
 
-def _write_gif(path: Path, video: _videos.Video, hz: float, rate: float) -> None:
+def _write_gif(path: Path, video: _Footage, hz: float, rate: float) -> None:
     """Write a GIF with one palette, so that what stands still neither flickers nor takes room."""
     ticks, every = 100 if rate <= _FASTEST[".gif"] else _FASTEST[".gif"], max(video.frames // _PALETTE_FRAMES, 1)
-    samples = [
-        frame.to_ndarray(format="rgb24") for frame in itertools.islice(decode_video(video.path, hz), 0, None, every)
-    ]
+    samples = list(video.pictures(hz, every))
     palette = Image.fromarray(np.concatenate(samples)).quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=1)
     frames = [
         (image.quantize(palette=palette, dither=Image.Dither.NONE), 1000 * lasts // ticks)

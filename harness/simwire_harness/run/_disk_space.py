@@ -39,13 +39,19 @@ def _episode_bytes(plan: Plan, evidence: str) -> float:
 def _frame_bytes(plan: Plan, task: str, evidence: str) -> float:
     keeps_images = evidence == "frames"
     sizes = _BYTES_A_NOISY_PIXEL if "noise" in plan.conditions.levels else _BYTES_A_PIXEL
-    return _EVENT_BYTES_A_CONTROL + sum(
-        camera.width * camera.height * sizes[kind]
-        for camera in plan.cameras_of(task) * (plan.track.observation_of(task).frames != "on_request")
-        for kind, kept in (
-            ("video", evidence != "actions"),
-            ("png", keeps_images),
-            ("depth", keeps_images and camera.depth),
+    first = plan.cameras_of(task)[0] if plan.has_composite_video(task) else None
+    composite = 1.5 * first.width * first.height * sizes["video"] if first else 0
+    return (
+        _EVENT_BYTES_A_CONTROL
+        + composite
+        + sum(
+            camera.width * camera.height * sizes[kind]
+            for camera in plan.cameras_of(task) * (plan.track.observation_of(task).frames != "on_request")
+            for kind, kept in (
+                ("video", evidence != "actions"),
+                ("png", keeps_images),
+                ("depth", keeps_images and camera.depth),
+            )
+            if kept
         )
-        if kept
     )

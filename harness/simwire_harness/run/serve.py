@@ -3,12 +3,13 @@
 import secrets
 import shlex
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from simwire_bus.errors import SimwireError, UsageError
-from simwire_bus.options import ServeOptions
+from simwire_bus.options import RunOptions, ServeOptions
 from simwire_bus.processes import stop_flag
 from simwire_bus.stored.files import write_whole
 from simwire_bus.stored.layout import RunDirectory
@@ -20,6 +21,7 @@ from simwire_harness.process.node_process import Interrupted, NodeProcess
 from simwire_harness.run.life_cycle import Caller, open_run
 from simwire_harness.run.storing import withhold
 from simwire_node.serve.launch import NodeConfig
+from simwire_node.spec.plan import Plan
 from simwire_node.spec.resolve import resolve
 
 
@@ -48,6 +50,22 @@ def serve(options: ServeOptions, caller: Caller) -> int:
         to_play = [slot for slot in opened.run.schedule if slot.name not in decided]
         withhold(RunDirectory(opened.recorded_in), opened.run, ledger, to_play)
         return len(opened.conduct(partial(_run_node, config, not options.no_recorder), caller)[1])
+
+
+def drive(plan: Plan, options: RunOptions, caller: Caller, driver: Callable[[NodeProcess, str], None]) -> int:
+    """Run a development node and its recorder for as long as `driver` plays on it. That gets the token."""
+
+    def play(stopping: threading.Event) -> list[SimwireError]:
+        config, token = NodeConfig(opened.run, opened.plan.settings, opened.recorded_in), secrets.token_urlsafe(32)
+        with Children() as children, suppress(Interrupted):
+            driver(NodeProcess(children, config, token, stopping), token)
+        return []
+
+    how = {"overwrite": options.overwrite, "continue_": options.continue_}
+    with open_run(plan, options.output_dir, None, caller, **how) as (opened, _):
+        opened.conduct(play, caller)
+    say(f"Results: {opened.recorded_in}")
+    return 0
 
 
 def _run_node(config: NodeConfig, record: bool, stopping: threading.Event) -> list[SimwireError]:

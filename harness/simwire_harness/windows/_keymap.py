@@ -14,8 +14,8 @@ _CONTROLS_ACROSS_RANGE = 50
 """At full speed, an absolute command takes this many controls from one bound to the other."""
 _SIDES = ("right", "left")
 _PAIRS = {
-    "y": (("left", "right"), ("down", "up"), ("s", "w"), ("i", "k"), ("u", "o"), ("l", "j")),
-    "x": (("down", "up"), ("right", "left"), ("s", "w"), ("u", "o"), ("k", "i"), ("l", "j")),
+    "y": (("left", "right"), ("down", "up"), ("s", "w"), ("t", "g"), ("q", "e"), ("l", "j")),
+    "x": (("down", "up"), ("right", "left"), ("s", "w"), ("q", "e"), ("g", "t"), ("l", "j")),
 }
 """For a robot that faces along this axis: the keys that lower and raise each of an arm's numbers, in order."""
 MOVING_KEYS = frozenset(key for pair in _PAIRS["x"] for key in pair)

@@ -14,7 +14,18 @@ from simwire_bus.stored.contracts import TaskSpec
 from simwire_client.client import Client
 from simwire_client.policy import OBSERVE
 from simwire_harness.windows._keymap import MOVING_KEYS, Arm, Axis, Commands, arms_of
-from simwire_harness.windows.window import GOOD, INK, QUIET, Colour, Scene, Window, asks_to_close, grade_in_words
+from simwire_harness.windows.window import (
+    BAD,
+    GOOD,
+    INK,
+    QUIET,
+    Colour,
+    Scene,
+    Window,
+    feedback_in_words,
+    grade_in_words,
+    pressed_key,
+)
 from simwire_node.spec.family import find_track
 
 # isort: split
@@ -29,17 +40,25 @@ _MOST_HALVINGS = 6
 _MOST_CONTROLS_A_SECOND = 30
 _REPEAT_AFTER_SECONDS = 0.2
 _STEPPING = MOVING_KEYS | {"d"}
-_ENDING = ("return", "enter")
-_ACTING = {*_STEPPING, *_ENDING, "space"}
+_ENDING = frozenset(("return", "enter", "n"))
+CHOOSING = frozenset(("p", "i", "o", "backspace", "page up", "page down"))
+"""The keys that choose another episode than the next."""
+_ACTING = {*_STEPPING, *_ENDING, *CHOOSING, "space"}
 _GAP = "      "
 
 
 class Keyboard:
-    """Keys are read in the order in which they were pressed, so a quick tap is always one control."""
+    """The policy of `simwire teleop`. Keys are read in the order of their presses, so a tap is always one control."""
 
-    def __init__(self) -> None:
-        with Client() as client:
-            self._facing = find_track(client.describe()["track"])[0].facing
+    _ending_keys = _ENDING
+    last_key: str | None = None
+    """The key that `act` last answered to."""
+
+    def __init__(self, facing: str | None = None) -> None:
+        if facing is None:
+            with Client() as client:
+                facing = find_track(client.describe()["track"])[0].facing
+        self._facing = facing
         self._harness = os.getppid()
         self._window = Window(CAPTION)
         self._clock = pygame.time.Clock()
@@ -55,9 +74,10 @@ class Keyboard:
         self._closed = {arm.gripper: False for arm in self._arms if arm.gripper is not None}
         self._chosen = self._gripping = 0
         self._episodes += 1
+        self._name, self.last_key = f"episode {self._episodes}", None
         self._held -= _STEPPING  # a key that is still down from the last episode must not start this one
         for happening in self._window.happenings():
-            if happening.type != pygame.KEYDOWN or asks_to_close(happening):
+            if happening.type != pygame.KEYDOWN or pressed_key(happening) == "escape":
                 self._note(happening)
 
     def act(self, observation: dict[str, Any], info: dict[str, Any]) -> NDArray[Any] | str | None:
@@ -70,7 +90,8 @@ class Keyboard:
             if at_rest and pressed in _STEPPING:
                 self._repeat_from = time.monotonic() + _REPEAT_AFTER_SECONDS
             repeating = self._held & _STEPPING and time.monotonic() >= self._repeat_from
-            if pressed in _ENDING:
+            self.last_key = pressed or self.last_key
+            if pressed in self._ending_keys:
                 return None
             if pressed == "space" and (gripper := self._arm.gripper) is not None:
                 self._closed[gripper], self._gripping = not self._closed[gripper], GRIP_CONTROLS
@@ -98,14 +119,14 @@ class Keyboard:
 
     def _next_press(self) -> str | None:
         """Take in what happened, up to the first key that makes a control or ends the episode."""
-        while (happening := pygame.event.poll()).type != pygame.NOEVENT:
+        for happening in self._window.happenings():
             self._note(happening)
-            if happening.type == pygame.KEYDOWN and (key := pygame.key.name(happening.key)) in _ACTING:
+            if (key := pressed_key(happening)) in _ACTING:
                 return key
         return None
 
     def _note(self, happening: pygame.event.Event) -> None:
-        if asks_to_close(happening):
+        if happening.type == pygame.QUIT or pressed_key(happening) == "escape":
             self._quit()
         elif happening.type == pygame.KEYDOWN:
             self._held.add(key := pygame.key.name(happening.key))
@@ -123,23 +144,29 @@ class Keyboard:
         raise SystemExit(1)
 
     def _show(self, images: dict[str, Any], info: dict[str, Any]) -> None:
-        title = f"Episode {self._episodes}, unscored{self._last_result}"
-        lines = [self._state(info["step"]), *((_GAP.join(line), QUIET) for line in self._help() if line)]
+        lines = [self._state(info), *((_GAP.join(line), QUIET) for line in self._help() if line), self._episode_keys()]
+        title = f"{self._name}, unscored{self._last_result}"
         self._window.draw(Scene(title, info["language_prompt"], images, lines))
-        self._window.set_caption(f"{CAPTION} - episode {self._episodes}, control {info['step']}")
+        self._window.set_caption(f"{CAPTION} - {self._name}, control {info['step']}")
 
-    def _state(self, step: int) -> tuple[str, Colour]:
+    def _state(self, info: dict[str, Any]) -> tuple[str, Colour]:
         arm, (speed, size) = self._arm, self._speed
         closed = arm.gripper is not None and self._closed[arm.gripper]
-        parts = [f"control {step:,}", *[f"{arm.name.upper()} arm"] * bool(arm.name)]
+        parts = [f"control {info['step']:,}", *[f"{arm.name.upper()} arm"] * bool(arm.name)]
         parts += [f"gripper {'closed' if closed else 'open'}"] * (arm.gripper is not None)
-        return _GAP.join([*parts, f"speed {speed} ({size:.2g})"]), GOOD if closed else INK
+        parts += [f"speed {speed} ({size:.2g})", *feedback_in_words(info.get("feedback", {}))]
+        return _GAP.join(parts), GOOD if closed else INK
+
+    def _episode_keys(self) -> tuple[str, Colour]:
+        if self.last_key in CHOOSING:
+            return "This run follows its schedule. To choose episodes and to reset, start teleop with --dev.", BAD
+        return _GAP.join(["Enter or N: the next episode", "Esc: quit"]), QUIET
 
     def _help(self) -> Iterator[list[str]]:
         arm = self._arm
         yield [*map(_legend, arm.axes[:3]), *["Space: gripper"] * (arm.gripper is not None), "D: wait"]
         yield [*map(_legend, arm.axes[3:]), *["Tab: the other arm"] * (len(self._arms) > 1)]
-        yield ["hold Shift: fast", "hold F: fine", "Z, X: slower, faster", "Enter: end the episode", "Esc: quit"]
+        yield ["hold Shift: fast", "hold F: fine", "Z, X: slower, faster", "1-9: one camera"]
 
 
 def _legend(axis: Axis) -> str:

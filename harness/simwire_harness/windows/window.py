@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +25,9 @@ _STAGE_SIZE = (644, 484)
 _WIDE_STAGE_SIZE = (966, 484)
 """One 640x480 camera pixel for pixel, and two more beside it at half that size."""
 _MARGIN, _GAP, _HEAD, _LINE = 16, 4, 36, 22
+_MOST_INSTRUCTION_LINES = 7
+_DIGITS = {getattr(pygame, f"KSCAN_{pad}{digit}"): digit for digit in range(10) for pad in ("", "KP_")}
+"""By their places on the keyboard, since some layouts have them under Shift."""
 _MOST_CHARACTERS, _SHORT_INSTRUCTION, _LONGEST_INSTRUCTION = 200, 140, 2000
 
 
@@ -46,8 +49,13 @@ def require_display() -> None:
         raise SimwireError("there is no display to open a window on: set DISPLAY, or forward one with ssh -X")
 
 
-def asks_to_close(happening: pygame.event.Event) -> bool:
-    return happening.type == pygame.QUIT or (happening.type == pygame.KEYDOWN and happening.key == pygame.K_ESCAPE)
+def pressed_key(happening: pygame.event.Event) -> str | None:
+    """The name of the key that went down, if one did."""
+    return pygame.key.name(happening.key) if happening.type == pygame.KEYDOWN else None
+
+
+def feedback_in_words(feedback: Mapping[str, float]) -> list[str]:
+    return [f"{name.replace('_', ' ')} {value:.4g}" for name, value in feedback.items()]
 
 
 def grade_in_words(known: Mapping[str, Any]) -> str:
@@ -58,7 +66,10 @@ def grade_in_words(known: Mapping[str, Any]) -> str:
 
 
 class Window:
-    """It grows to fit what it is given, until its user has changed its size."""
+    """A window that grows to fit what it is given, until its user has changed its size.
+
+    A digit shows that camera alone, and 0 or the same digit all of them. The wheel scrolls a long instruction.
+    """
 
     def __init__(self, caption: str) -> None:
         os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")  # software GL would take a core from the node
@@ -68,28 +79,41 @@ class Window:
         self._size = (_STAGE_SIZE[0] + 2 * _MARGIN, _STAGE_SIZE[1] + 2 * _HEAD + _LINE)
         self._screen = pygame.display.set_mode(self._size, pygame.RESIZABLE)
         self._large, self._small = pygame.font.Font(None, 27), pygame.font.Font(None, 21)
+        self._camera = self._scrolled = 0
+        """The camera that is shown alone, from 1, and the lines of the instruction that are out of sight above."""
 
     def draw(self, scene: Scene) -> None:
         foot = len(scene.lines) * _LINE + _MARGIN + _GAP
         least = _WIDE_STAGE_SIZE if _has_wide_row(scene.images) else _STAGE_SIZE
         self._grow(least[0] + 2 * _MARGIN, 0)
         instruction = self._wrapped(scene.instruction)
-        head = _HEAD + max(instruction.get_height(), _LINE) + 2 * _GAP
-        self._grow(0, head + least[1] + foot)
+        line = self._small.get_linesize()
+        tallest = min(max(instruction.get_height(), _LINE), _MOST_INSTRUCTION_LINES * line)
+        self._grow(0, _HEAD + tallest + 2 * _GAP + least[1] + foot)
         width, height = self._screen.get_size()
+        words = pygame.Rect(_MARGIN, _HEAD, width - 2 * _MARGIN, min(tallest, max(height // 4 // line, 2) * line))
+        head = words.bottom + 2 * _GAP
         stage = pygame.Rect(_MARGIN, head, max(width - 2 * _MARGIN, 1), max(height - head - foot, 1))
         self._screen.fill(_PAGE)
         self._write(scene.title, self._small, QUIET, _MARGIN, 14)
-        self._screen.blit(instruction, (_MARGIN, _HEAD))
+        self._draw_instruction(instruction, words, line)
         self._screen.fill(_STAGE, stage)
         self._draw_cameras(scene.images, stage)
         for index, (text, colour) in enumerate(scene.lines):
             self._write(text, self._small, colour, _MARGIN, stage.bottom + 12 + index * _LINE)
         pygame.display.flip()
 
-    def happenings(self) -> list[pygame.event.Event]:
-        """What the user and the desktop did since the last call."""
-        return pygame.event.get()
+    def happenings(self) -> Iterator[pygame.event.Event]:
+        """What the user and the desktop did, in order. What is not asked for is left for the next call."""
+        while (happening := pygame.event.poll()).type != pygame.NOEVENT:
+            if happening.type == pygame.MOUSEWHEEL:
+                self.scroll(-happening.y)
+            elif happening.type == pygame.KEYDOWN and (digit := _DIGITS.get(happening.scancode)) is not None:
+                self._camera = 0 if digit == self._camera else digit
+            yield happening
+
+    def scroll(self, lines: int) -> None:
+        self._scrolled = max(self._scrolled + lines, 0)
 
     def set_caption(self, caption: str) -> None:
         if printable(caption) != pygame.display.get_caption()[0]:
@@ -108,11 +132,23 @@ class Window:
         room = max(self._screen.get_width() - 2 * _MARGIN, _STAGE_SIZE[0] // 4)
         return font.render(printable(text[:_LONGEST_INSTRUCTION]), True, INK, wraplength=room)
 
+    def _draw_instruction(self, instruction: pygame.Surface, place: pygame.Rect, line: int) -> None:
+        """Draw as much as fits, with a scroll bar if there is more."""
+        whole = instruction.get_height()
+        self._scrolled = min(self._scrolled, max(math.ceil((whole - place.height) / line), 0))
+        top = self._scrolled * line
+        self._screen.blit(instruction, place, (0, top, place.width, place.height))
+        if whole > place.height:
+            bar = (place.right + _GAP, place.top + top * place.height // whole, _GAP, place.height**2 // whole)
+            self._screen.fill(QUIET, bar)
+
     def _draw_cameras(self, images: Mapping[str, NDArray[np.uint8]], stage: pygame.Rect) -> None:
         if not images:
             self._write("no images", self._small, QUIET, stage.centerx - 34, stage.centery)
             return
-        for (name, image), cell in zip(images.items(), _cells(len(images), stage), strict=False):
+        shown = list(images.items())
+        shown = shown[self._camera - 1 : self._camera] if 0 < self._camera <= len(shown) else shown
+        for (name, image), cell in zip(shown, _cells(len(shown), stage), strict=False):
             picture = pygame.image.frombuffer(image.data, (image.shape[1], image.shape[0]), "RGB")
             place = picture.get_rect().fit(cell)
             if not 0 <= place.height - picture.get_height() <= _GAP:

@@ -27,6 +27,7 @@ class _PendingFrame:
     instruction: str
     counters: Counters
     state: dict[str, Array]
+    feedback: dict[str, float]
     content: Any
 
 
@@ -91,6 +92,8 @@ class Observer:
             observation["depth"], observation["calibration"] = view.depth, view.calibration
         if self._shown.state:
             observation["state"] = self._pending[-1].state if self._pending else self._state(simulator)
+        if self._shown.running_feedback:
+            observation["feedback"] = self._feedback(simulator)
         if self._plan.settings.oracle:
             truth = {"task": simulator.task, "native": simulator.observation.copy(), "success": simulator.success}
             observation["oracle"] = {**truth, "geometry": self._geometry} if self._geometry else truth
@@ -103,7 +106,7 @@ class Observer:
             frame = self._pending[0]
             view = self._render(frame)
             self._pending.popleft()
-            index, seen = self._counters.frames, {"state": frame.state, **view._asdict()}
+            index, seen = self._counters.frames, {"state": frame.state, "feedback": frame.feedback, **view._asdict()}
             try:
                 self._log.emit(
                     Frame(index, frame.counters.controls, frame.instruction, frame.task, frame.counters, **seen)
@@ -115,8 +118,8 @@ class Observer:
 
     def _capture(self, simulator: Simulator) -> None:
         content = self._renderer.capture(simulator) if self._renderer else Pictures({}, {}, {})
-        counters, state = replace(self._counters), self._state(simulator)
-        self._pending.append(_PendingFrame(simulator.task, self._asked[0], counters, state, content))
+        counters, state, feedback = replace(self._counters), self._state(simulator), self._feedback(simulator)
+        self._pending.append(_PendingFrame(simulator.task, self._asked[0], counters, state, feedback, content))
 
     def _render(self, frame: _PendingFrame) -> Pictures:
         if not isinstance(frame.content, Pictures):
@@ -130,6 +133,9 @@ class Observer:
                 raise
         pictures: Pictures = frame.content
         return pictures
+
+    def _feedback(self, simulator: Simulator) -> dict[str, float]:
+        return {name: float(simulator.feedback[name]) for name in self._shown.running_feedback}
 
     def _state(self, simulator: Simulator) -> dict[str, Array]:
         return {name: np.array(field.read(simulator), np.float64) for name, field in self._shown.state.items()}

@@ -74,5 +74,10 @@ class EpisodeClock:
         finally:
             self._working += self._elapsed() - before
 
+    def leave_out(self, seconds: float) -> None:
+        """Count the last seconds for nothing, as if the clock had stood still."""
+        self._started = None if self._started is None else self._started + seconds
+        self._asked = None if self._asked is None else self._asked + seconds
+
     def _elapsed(self) -> float:
         return 0.0 if self._started is None else time.monotonic() - self._started

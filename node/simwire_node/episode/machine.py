@@ -355,7 +355,8 @@ class Episode:
             provenance["perturbations"] = drawn
         stated = (self.claim, plan.protocol_id, self.task_spec, provenance)
         kept = (plan.frame_every_control(self.claim.slot.task), settings.evidence == "frames")
-        return EpisodeStart(*stated, *kept, run.scoring, settings, settings.overrides(run.settings))
+        composite = plan.has_composite_video(self.claim.slot.task)
+        return EpisodeStart(*stated, *kept, run.scoring, settings, settings.overrides(run.settings), composite)
 
 
 def _problem_in(work: Callable[[], object]) -> str | None:

@@ -80,7 +80,7 @@ class RecordCheck:
     def _compare_frame(self, recorded: Frame | None, replayed: Frame) -> str | None:
         if recorded is None:
             return f"the replay has frame {replayed.index}, and the record does not" if self._outcome else None
-        names = ["control", "task", "instruction", "state"] + ["calibration"] * bool(replayed.images)
+        names = ["control", "task", "instruction", "state", "feedback"] + ["calibration"] * bool(replayed.images)
         seen = {name: getattr(recorded, name) for name in names}
         if difference := _first_difference(f"frame {recorded.index}", seen, vars(replayed)):
             return difference

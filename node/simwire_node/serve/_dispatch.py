@@ -20,6 +20,7 @@ from simwire_node.episode.machine import Context, Episode, Phase, Turn
 from simwire_node.replay.continuation import Continuation
 from simwire_node.serve._gate import AdmittedRequest, Gate
 from simwire_node.serve._lease import Lease
+from simwire_node.serve._viewers import Viewers
 
 _LATENCY_RESOLUTION_S = 0.005
 
@@ -28,13 +29,19 @@ class Node:
     """Answers each request, and runs one episode after another."""
 
     def __init__(
-        self, context: Context, log: EventLog, schedule: Attempts, gate: Gate, view: messages.HarnessView
+        self,
+        context: Context,
+        log: EventLog,
+        schedule: Attempts,
+        gate: Gate,
+        view: messages.HarnessView,
+        viewers: Viewers,
     ) -> None:
         self.closed = False
         self._context, self._plan, self._log = context, context.plan, log
         self._schedule = schedule
         self._gate = gate
-        self._view = view
+        self._view, self._viewers = view, viewers
         self._episode: Episode | None = None
         """The one that the policy was last shown."""
         self._continuation: Continuation | None = None
@@ -79,7 +86,7 @@ class Node:
         if self._lease.has_lapsed() and (episode := self._unfinished):
             episode.fail(Failure("infrastructure", "interrupted", "the harness went silent"))
         began = time.monotonic()
-        if self._episode and self._episode.catch_up():
+        if self._episode and any([self._episode.catch_up(), self._viewers.tend(self._episode)]):
             self._idle_since = time.monotonic()
             self.catch_up_unheard += self._idle_since - began
 
@@ -250,6 +257,8 @@ class Node:
             return self._abort_waiting(continuing.episode, call, has_token)
         if episode is None or call.episode != episode.claim.episode_id:
             raise Refusal(Code.OUT_OF_SEQUENCE, "episode must name the node's latest episode, as reset gave it")
+        if call.seq == episode.next_seq and not isinstance(call, messages.Abort):
+            self._viewers.hold(episode)
         if episode.phase is Phase.ENDED:
             raise Refusal(Code.EPISODE_OVER, "the episode has ended: reset starts the next")
         if call.seq != episode.next_seq:

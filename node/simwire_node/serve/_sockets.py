@@ -6,6 +6,7 @@ import stat
 import sys
 import threading
 import time
+from collections.abc import Container
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -56,11 +57,7 @@ class Sockets:
         while not (node.closed or stopping.is_set()):
             if not (busy := time.monotonic() < look_at):
                 ready = dict(poller.poll(_PUBLISH_MS if log.has_unpublished else _POLL_MS))
-                if self._zap in ready:
-                    self._admit_subscriber(gate)
-                if self.publisher.socket in ready:
-                    for gap in self.publisher.hear_subscribers():
-                        log.send_again(gap.episode, gap.numbers)
+                self._hear_subscribers(ready, gate, log)
                 if list(ready) == [self._requests]:
                     look_at = time.monotonic() + PUBLISH_SECONDS
             if parts := receive(self._requests, MAX_REQUEST_PARTS + 1, wait=busy):
@@ -72,6 +69,20 @@ class Sockets:
             log.tend()
             if node.catch_up_unheard and not self._requests.poll(0):
                 node.heard_silence()
+
+    def tend_events(self, gate: Gate, log: EventLog, stopping: threading.Event) -> bool:
+        """Serve subscribers for a moment, while a request is held. False if the node is stopping."""
+        log.tend()
+        ready, _, _ = zmq.select([self._zap, self.publisher.socket], [], [], _POLL_MS / 1000)
+        self._hear_subscribers(ready, gate, log)
+        return not stopping.is_set()
+
+    def _hear_subscribers(self, ready: Container[object], gate: Gate, log: EventLog) -> None:
+        if self._zap in ready:
+            self._admit_subscriber(gate)
+        if self.publisher.socket in ready:
+            for gap in self.publisher.hear_subscribers():
+                log.send_again(gap.episode, gap.numbers)
 
     def _admit_subscriber(self, gate: Gate) -> None:
         """Events carry reward and success, so subscribing takes the token as a PLAIN password (ZeroMQ RFC 27)."""

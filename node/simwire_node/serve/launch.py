@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import msgspec
@@ -34,6 +34,7 @@ from simwire_node.serve._dispatch import Node
 from simwire_node.serve._forking import fork_for_each
 from simwire_node.serve._gate import Gate
 from simwire_node.serve._sockets import Sockets
+from simwire_node.serve._viewers import Viewers
 from simwire_node.spec.resolve import resolve
 
 
@@ -116,7 +117,9 @@ def _serve(config: NodeConfig, token: str, stopping: threading.Event, announce: 
     gate = Gate(token, plan.track.actions.verbs, dev=plan.settings.dev, key_file=config.key_file)
     folder = str(config.output_dir) if config.output_dir else None
     view = HarnessView(events_endpoint=sockets.events_endpoint, output_dir=folder, run=config.run)
-    node = Node(Context(plan, config.run, runtime, renderer, log), log, schedule, gate, view)
+    viewers = Viewers(plan, config.worker, sockets.publisher, partial(sockets.tend_events, gate, log, stopping))
+    cleanup.callback(viewers.close)
+    node = Node(Context(plan, config.run, runtime, renderer, log), log, schedule, gate, view, viewers)
     endpoints = (sockets.endpoint, sockets.events_endpoint, sockets.local_endpoint, sockets.local_events_endpoint)
     announce(Announcement(*endpoints, runtime.drawing, os.getpid()))
     try:

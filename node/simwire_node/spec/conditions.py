@@ -30,9 +30,14 @@ def _chosen_cameras(choices: Sequence[CameraChoice], family: Family, track: Trac
     """One that the track has is as the track has it, in all that was not chosen. Any other is upright."""
     offered = {camera.name.lower(): replace(camera, turn=turn) for camera, turn in family.views.items()}
     offered |= {camera.name.lower(): camera for camera in _own_cameras(track)}
+    aliases = {
+        a.lower(): name.lower()
+        for t in track.schedule.tasks
+        for a, name in track.observation_of(t).camera_aliases.items()
+    }
     chosen: dict[str, Camera] = {}
     for choice in choices:
-        if (camera := offered.get(choice.name.lower())) is None:
+        if (camera := offered.get(aliases.get(choice.name.lower(), choice.name.lower()))) is None:
             names = ", ".join(each.name for each in offered.values()) or "none"
             raise UsageError(f"the {track.name} track has no camera {choice.name[:80]!r}; it offers {names}")
         if camera.name in chosen:

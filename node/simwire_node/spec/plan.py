@@ -1,4 +1,4 @@
-"""The checked conditions of a run. Nothing here loads the simulator, until `build`."""
+"""The checked conditions of a run. Nothing here loads the simulator, until `task_spec` or `build`."""
 
 import pkgutil
 import secrets
@@ -99,6 +99,10 @@ class Plan:
         wanted = self.track.observation_of(task).frames == "every_control" and self.settings.evidence != "actions"
         return wanted and bool(self.cameras_of(task))
 
+    def has_composite_video(self, task: str) -> bool:
+        wanted = self.track.observation_of(task).composite_video and self.settings.evidence != "actions"
+        return wanted and len(self.cameras_of(task)) > 1
+
     def budgets_of(self, task: str) -> Budgets:
         """`--max-steps` lowers the horizons that are above it, and a wall clock that is given holds for every task."""
         given, own = self.budgets, self.track.clock_of(task)
@@ -125,7 +129,7 @@ class Plan:
 
     def observation_of(self, task: str) -> ObservationContract:
         shown = self.track.observation_of(task)
-        return {
+        contract: ObservationContract = {
             "cameras": {
                 c.name: {
                     "width": c.width,
@@ -138,6 +142,13 @@ class Plan:
             "images": "on_request" if shown.frames == "on_request" else "always",
             "state": {name: list(field.shape) for name, field in shown.state.items()},
         }
+        if aliases := {alias: name for alias, name in shown.camera_aliases.items() if name in contract["cameras"]}:
+            contract["aliases"] = aliases
+        if shown.running_feedback:
+            contract["feedback"] = list(shown.running_feedback)
+        if shown.structured_prompt:
+            contract["structured_prompt"] = True
+        return contract
 
     def actions_of(self, task: str) -> ActionSpace:
         return self.track.schedule.tasks[task].actions
@@ -169,6 +180,8 @@ class Plan:
         }
         if self.track.clocks:
             spec["limits"] = self.limits_of(name)
+        if self.track.full_action:
+            spec["full_action"] = pkgutil.resolve_name(self.track.full_action)(name)
         return spec
 
     def new_run(self) -> Run:

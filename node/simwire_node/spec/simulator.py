@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,6 +70,11 @@ class Simulator(ABC):
     @instruction.setter
     def instruction(self, text: str) -> None:
         self._instruction = text
+
+    @property
+    def feedback(self) -> Mapping[str, float]:
+        """How the episode stands, such as its score. A track may tell a policy, so it holds nothing hidden."""
+        return {}
 
     @abstractmethod
     def reset(self) -> dict[str, Any]:

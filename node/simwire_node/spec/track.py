@@ -90,6 +90,15 @@ class ObservationSpec:
     privileged: bool = False
     """Whether `state` holds what no robot could measure."""
     feedback: tuple[Literal["success", "controls", "points", "reason"], ...] = ()
+    """What it is told when an episode ends in an outcome."""
+    running_feedback: tuple[str, ...] = ()
+    """The keys of the simulator's `feedback` that come with every observation."""
+    camera_aliases: Mapping[str, str] = field(default_factory=dict)
+    """Other names that a policy or `--cameras` may use, each with the camera's own."""
+    structured_prompt: bool = False
+    """Whether `info` also has `language_prompt_structured`, as ReAct-Manip's policies expect."""
+    composite_video: bool = False
+    """Whether the evidence also has one video of all the cameras. It takes the recorder longer."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,6 +158,8 @@ class Track:
     clock: Clock
     scoring: Scoring
     hand_in: HandIn | None = None
+    full_action: str | None = None
+    """`module:function` that gives a task's FullAction by its name. Only a node calls it."""
     observations: Mapping[str, ObservationSpec] = field(default_factory=dict)
     clocks: Mapping[str, Clock] = field(default_factory=dict)
     """These two are by task, for the tasks that `observation` or `clock` does not hold for."""

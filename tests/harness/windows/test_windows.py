@@ -4,11 +4,14 @@ import os
 import re
 import signal
 import subprocess
+from contextlib import closing
 
 import numpy as np
+import pygame
 import pytest
 from PIL import ImageGrab
 
+from simwire_harness.windows.window import Scene, Window
 from tests.node.families.toy.test_toy import TOYS
 from tests.support import (
     TOKEN,
@@ -90,7 +93,7 @@ def test_viewer_shows_the_policys_image_and_no_node_waits_for_it(display, tmp_pa
                 return any(display.shows(latest) for _ in range(20))
 
             wait_until(caught_up)
-            display.xdotool("key", "Escape")
+            display.xdotool("key", "q")
             finish(viewer)
         finally:
             viewer.kill()
@@ -126,12 +129,88 @@ def test_eval_opens_a_viewer_and_outlives_it(display, tmp_path):
     run = start("eval", "--policy", write_policy(tmp_path, WAITING), *REACH, *options, cwd=tmp_path, env=display.env)
     try:
         display.wait_for("simwire view")
-        display.xdotool("key", "Escape")
-        wait_until(lambda: not descendants(run, "._viewer:main"))
+        assert descendants(run, "viewer:main")
+        display.xdotool("key", "Escape", "q")
+        wait_until(lambda: not descendants(run, "viewer:main"))
     finally:
         gate.touch()
     finish(run)
     assert summary_of(tmp_path / "run")["episodes"][0]["controls"] == 5
+
+
+def test_space_pauses_a_run_and_escape_twice_ends_it_with_no_outcome(display, tmp_path):
+    policy = write_policy(tmp_path, WAITING.replace("[0, 0, 0, 0]", "[0, 0]"))
+    options = ["--track", "toy", "--tasks", "nudge", "--renderer", "raster", "--view", "--output-dir", "run"]
+    run = start("eval", "--policy", policy, *options, cwd=tmp_path, env=display.env | TOYS)
+    try:
+        display.wait_for("simwire view")
+        display.xdotool("key", "space", "Tab")
+        display.wait_for("outside")
+        (tmp_path / "go").touch()
+        display.wait_for("paused")
+        display.xdotool("key", "Escape", "Escape")
+        assert "--continue" in finish(run, status=1)
+    finally:
+        run.terminate()
+    row = summary_of(tmp_path / "run")["episodes"][0]
+    assert (row["end_reason"], row["controls"]) == ("infrastructure_error", 0)
+
+
+def test_with_dev_keys_choose_the_episode_the_instance_and_the_task_and_reset(display, tmp_path):
+    options = ["--track", "games", "--dev", "--renderer", "raster", "--output-dir", tmp_path]
+    teleop = start("teleop", *options, env=display.env | TOYS)
+    try:
+        display.wait_for("nudge, instance 0, episode 0, control 0")
+        for key, place in (
+            ("n", "nudge, instance 0, episode 1, control 0"),
+            ("o", "nudge, instance 1, episode 1, control 0"),
+            ("Right", "nudge, instance 1, episode 1, control 1"),
+            ("BackSpace", "nudge, instance 1, episode 1, control 0"),
+            ("p", "nudge, instance 1, episode 0, control 0"),
+            ("Next", "tour, instance 1, episode 0, control 0"),
+            ("i", "tour, instance 0, episode 0, control 0"),
+        ):
+            display.xdotool("key", key)
+            display.wait_for(place)
+        display.xdotool("key", "Escape")
+        finish(teleop)
+    finally:
+        teleop.terminate()
+    assert "Verified: 7 episodes" in simwire("verify", tmp_path, env=TOYS)
+    (action,) = filter(None, (event["action"] for event in events_of(tmp_path, "nudge-3", "native_start")))
+    assert np.allclose(action, [0.8, 0])
+
+
+def test_a_digit_shows_one_camera_and_a_long_instruction_scrolls(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    images = {name: np.full((48, 64, 3), level, np.uint8) for name, level in (("head", 100), ("wrist", 200))}
+    scene = Scene("title", " ".join(map(str, range(500))), images)
+
+    def screen(*scancodes):
+        for scancode in scancodes:
+            pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=0, scancode=scancode))
+        list(window.happenings())
+        window.draw(scene)
+        return pygame.surfarray.array3d(pygame.display.get_surface())
+
+    def shown(pixels):
+        return [
+            name for name, image in images.items() if (abs(pixels - image[0, 0].astype(int)) < 4).all(2).sum() > 5000
+        ]
+
+    with closing(Window("test")) as window:
+        assert [shown(screen(*keys)) for keys in ([], [pygame.KSCAN_2], [pygame.KSCAN_KP_1], [pygame.KSCAN_0])] == [
+            ["head", "wrist"],
+            ["wrist"],
+            ["head"],
+            ["head", "wrist"],
+        ]
+        views = [screen()]
+        for lines in (100, 1, -100):
+            window.scroll(lines)
+            views.append(screen())
+    top, end, past_the_end, back = views
+    assert (top != end).any() and (end == past_the_end).all() and (top == back).all()
 
 
 def test_teleop_is_never_scored_and_needs_a_display(tmp_path):
@@ -145,7 +224,7 @@ def test_two_arms_turn_take_turns_and_keep_their_grips(display, tmp_path):
     teleop = start("teleop", *options, env=display.env | TOYS)
     try:
         display.wait_for("episode 1, control 0")
-        display.xdotool("key", "j", "shift+o", "Tab", "z", "w", "space")
+        display.xdotool("key", "j", "shift+e", "Tab", "z", "w", "space")
         display.wait_for("episode 2, control 0")
         display.xdotool("key", "Escape")
         finish(teleop, status=1)

@@ -26,6 +26,7 @@ from simwire_node.episode.runtime import Runtime
 from simwire_node.families.metaworld.instances import from_goal_pool
 from simwire_node.serve._dispatch import Node
 from simwire_node.serve._gate import Gate
+from simwire_node.serve._viewers import Viewers
 from simwire_node.spec.camera import Picture
 from simwire_node.spec.resolve import resolve
 from tests.support import events_of
@@ -43,9 +44,8 @@ class Rig:
         if builder:
             plan = replace(plan, track=replace(plan.track, builder=f"{__name__}:{builder.__name__}"))
         self.directory, run = RunDirectory(folder), plan.new_run()
-        log = self.log = EventLog(
-            Publisher(cleanup.enter_context(new_socket(zmq.XPUB))), self.directory.journals, threading.Event()
-        )
+        publisher = Publisher(cleanup.enter_context(new_socket(zmq.XPUB)))
+        log = self.log = EventLog(publisher, self.directory.journals, threading.Event())
         runtime = Runtime(plan)
         scenes = runtime.open_renderer(eager=False)
         scenes._new_renderer = lambda _: renderer
@@ -53,7 +53,7 @@ class Rig:
         self.schedule = FixedSchedule(run, plan, self.directory, ())
         gate = Gate("token", plan.track.actions.verbs, dev=False)
         self.key = gate.new_actor_key()
-        self.node = Node(context, log, self.schedule, gate, {})
+        self.node = Node(context, log, self.schedule, gate, {}, Viewers(plan, 0, publisher, bool))
         cleanup.callback(self.node.close, "the test is over")
 
     def ask(self, verb, **fields):

@@ -134,6 +134,7 @@ def shows_what_it_declares_and_no_more(probe: Probe) -> None:
     sizes = {name: (camera["height"], camera["width"]) for name, camera in cameras.items()}
     deep = {name: size for name, size in sizes.items() if cameras[name]["depth"]}
     extras = {"depth": deep, "calibration": deep, "state": contract["state"], "oracle": node["oracle"]}
+    extras["feedback"] = told = contract.get("feedback", [])
     declared = {"instruction", "images", *(name for name, present in extras.items() if present)}
     expect(set(seen) - {"round"} == declared, f"the observation has {sorted(seen)}, and should have {sorted(declared)}")
     for name, wanted, dtype in (
@@ -144,6 +145,7 @@ def shows_what_it_declares_and_no_more(probe: Probe) -> None:
         expect({n: a.shape for n, a in arrays.items()} == wanted, f"the shapes of {name} differ from the contract")
         expect(all(array.dtype == dtype for array in arrays.values()), f"{name} must be {dtype}")
     expect(set(seen.get("state", ())) == set(contract["state"]), "the state's fields differ from the contract")
+    expect(set(seen.get("feedback", ())) == set(told), "the observation's feedback differs from the contract")
     expect(set(reply["feedback"]) <= set(node["feedback"]), "the actor gets feedback that is not declared")
 
 

@@ -5,7 +5,7 @@ from simwire_bus.stored.contracts import PinReceipt
 from simwire_node.families.metaworld.catalog import CATALOG, HAND_NAMES
 from simwire_node.families.metaworld.tracks import adapt, direct, multi_task, plus
 from simwire_node.mujoco.graphics import MujocoGraphics
-from simwire_node.spec.camera import Camera
+from simwire_node.spec.camera import Camera, Orbit
 from simwire_node.spec.family import NUMBA_REQUIREMENT, DatasetNames, Family
 from simwire_pins.metaworld.catalog import PARAPHRASES
 from simwire_pins.metaworld.package import INVENTORY_SHA256, VERSIONS, verify_pins
@@ -42,6 +42,7 @@ FAMILY = Family(
     expert=f"{__name__}.expert:Expert",
     dataset=DatasetNames("sawyer", _LEROBOT_ACTIONS, HAND_NAMES),
     views={Camera(n, 480, 480, orbit=o): "rot180" if n in _UPSIDE_DOWN else "native" for n, o in _ORBITS.items()},
+    outside=Camera("outside", 640, 480, orbit=Orbit((0.0, 0.5, 0.15), 1.7, 305.0, -25.0)),
     bridge_presets={
         "settings": {"starvla": {"crop": [80, 400, 80, 400]}},  # as in StarVLA's Meta-World evaluator
         "warm_up_instruction": CATALOG.tasks["reach-v3"].instruction,

@@ -35,6 +35,7 @@ FAMILY = Family(
     dataset=DatasetNames("piper_x", own_state=SINGLE.names("joint_pos")),
     facing="x",
     views=dict.fromkeys((*DUAL.cameras, OUTSIDE), "native"),
+    outside=OUTSIDE,
     samples={"demo": ",".join(name for name in _DEMO if name in TASKS)},
     graphics=MujocoGraphics(
         robot_bodies=("mount",),

@@ -13,6 +13,11 @@ from simwire_node.spec.tasks import Task
 from simwire_node.spec.track import Clock, ObservationSpec, Schedule, StateField, Track
 
 TASKS = {name: saved.declared.as_task(name) for name, saved in shipped_bank().items()}
+_REACT_MANIP_CAMERAS = {
+    "robot0_head_camera": "head",
+    "robot0_wrist_right": "wrist_right",
+    "robot0_wrist_left": "wrist_left",
+}
 
 
 def _groups(tasks: Sequence[Task], _episodes: int) -> list[Slot]:
@@ -25,7 +30,15 @@ def _groups(tasks: Sequence[Task], _episodes: int) -> list[Slot]:
 def _sight(set_up: SetUp) -> ObservationSpec:
     names = {measurement: set_up.names(measurement) for measurement in MEASUREMENTS}
     state = {key: StateField((len(names[key]),), methodcaller("measure", key), names[key]) for key in names}
-    return ObservationSpec(cameras=set_up.cameras, state=state, feedback=("success", "controls", "points", "reason"))
+    return ObservationSpec(
+        cameras=set_up.cameras,
+        state=state,
+        feedback=("success", "controls", "points", "reason"),
+        running_feedback=("score", "raw_score"),
+        camera_aliases=_REACT_MANIP_CAMERAS,
+        structured_prompt=True,
+        composite_video=True,
+    )
 
 
 _SIGHTS = {name: _sight(set_up) for name, set_up in SET_UPS.items()}
@@ -35,6 +48,7 @@ _PRESENT = Track(
     name="piper",
     protocol_ids={"native": f"piper-x-mujoco-3.3.0/rgb640x480-head-wrist-state/bank-{bank_sha256()[:12]}-v1"},
     builder="simwire_node.families.piper.bank.builder:from_bank",
+    full_action="simwire_node.families.piper.bank.builder:full_action",
     schedule=Schedule(
         tasks=TASKS,
         layout=_groups,

@@ -65,6 +65,7 @@ GAMES = Track(
             cameras=(ABOVE, *(Camera(f"from{turn}", 96, 64, orbit=Orbit((0, 0, 0), 2, turn, -40)) for turn in (0, 90))),
             state={"puck": StateField((3,), lambda puck: puck.data.qpos)},
             feedback=_TOLD,
+            composite_video=True,
         )
     },
     clock=Clock(horizon=4, episode_seconds=600.0, task_seconds=1200.0),
@@ -101,6 +102,7 @@ FAMILY = Family(
     expert=f"{__name__}.simulator:Homing",
     dataset=DatasetNames("puck", own_state=("x", "y", "z")),
     views={ABOVE: "native", Camera("aside", 64, 64, orbit=Orbit((0, 0, 0), 2, 45, -30)): "native"},
+    outside=Camera("outside", 80, 48, orbit=Orbit((0, 0, 0), 1.5, 135, -30)),
     graphics=MujocoGraphics(surfaces={"floor": ("paint",)}),
     paraphrases=Path(__file__).with_name("paraphrases.tsv"),
 )

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import closing
 from dataclasses import replace
 
 import av
@@ -14,10 +15,12 @@ from simwire_bus.errors import UsageError
 from simwire_bus.stored.event_lines import events_in
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.run import Settings
-from simwire_evidence.manifest import read_manifest, read_run
+from simwire_evidence.manifest import file_hash, read_manifest, read_run
+from simwire_evidence.video import VideoWriter
 from simwire_harness.check.conformance.checks import node_at
 from simwire_harness.check.verify import verify_run
 from simwire_harness.export import Export
+from simwire_harness.report.clip import write_clip
 from simwire_harness.report.compare_page import write_comparison
 from simwire_harness.report.terminal import score_lines
 from simwire_harness.results.compared_runs import ComparedRun
@@ -52,11 +55,36 @@ def test_each_task_has_its_own_clock_cameras_and_rate(run):
     limits = [(own.max_steps, own.task_seconds) for own in map(stated.budgets_of, ("nudge", "tour"))]
     assert limits == [(4, 1200), (6, 2400)]
     assert [row.controls for row in summary.episodes] == [4] * 4 + [6] * 4
-    for episode, cameras, hz in (("nudge-0", 1, 20), ("tour-0", 3, 50)):
+    for episode, count, hz in (("nudge-0", 1, 20), ("tour-0", 4, 50)):
         videos = list((run / "episodes" / episode).glob("*.mp4"))
         with av.open(str(videos[-1])) as video:
-            assert (len(videos), video.streams.video[0].average_rate) == (cameras, hz)
+            assert (len(videos), video.streams.video[0].average_rate) == (count, hz)
     assert not verify_run(RunDirectory(run)).problems
+
+
+def _last_frame(path):
+    with av.open(str(path)) as video:
+        return [frame.to_ndarray(format="rgb24").astype(float) for frame in video.decode(video=0)][-1]
+
+
+def test_the_composite_has_the_first_camera_on_the_left_and_the_others_on_the_right(run, tmp_path):
+    folder = run / "episodes/tour-0"
+    first, *others = (_last_frame(folder / f"{name}.mp4") for name in ("above", "from0", "from90"))
+    wanted = np.hstack([first, np.vstack([image.reshape(32, 2, 48, 2, 3).mean((1, 3)) for image in others])])
+    assert write_clip(run, "tour-0", tmp_path / "clip.mp4", "Composite", None).camera == "composite"
+    for path in (folder / "composite.mp4", tmp_path / "clip.mp4"):
+        assert np.abs(_last_frame(path) - wanted).mean() < 3 < np.abs(_last_frame(path) - wanted[::-1]).mean()
+
+
+def test_verify_notices_a_composite_that_shows_something_else(run, tmp_path):
+    folder = shutil.copytree(run, tmp_path / "copy") / "episodes/tour-0"
+    with closing(VideoWriter(folder / "composite.mp4", 144, 64, 50)) as writer:
+        for _ in range(7):
+            writer.add(np.full((64, 144, 3), 255, np.uint8))
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest["files"]["composite.mp4"] = file_hash(folder / "composite.mp4")
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    assert "composite.mp4 does not show frame 0" in str(verify_run(RunDirectory(tmp_path / "copy")).problems)
 
 
 def test_options_lower_or_replace_the_limits_of_each_task():

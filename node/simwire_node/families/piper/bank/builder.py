@@ -3,6 +3,7 @@
 import importlib
 
 from simwire_bus.errors import SimwireError
+from simwire_bus.stored.contracts import FullAction
 from simwire_node.families.piper.bank.record import Declared, shipped_bank
 from simwire_node.families.piper.task import PiperTask
 from simwire_node.spec.simulator import EpisodeSpec
@@ -29,6 +30,11 @@ def from_bank(spec: EpisodeSpec) -> PiperTask:
 def task_class(name: str) -> type[PiperTask]:
     kind: type[PiperTask] = importlib.import_module(f"simwire_node.families.piper.tasks.{name}").TASK
     return kind
+
+
+def full_action(name: str) -> FullAction:
+    gains = task_class(name).GAINS
+    return {"move_m": float(gains.move), "turn_rad": float(gains.turn)}
 
 
 def declaration_of(kind: type[PiperTask]) -> Declared:
