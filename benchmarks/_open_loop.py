@@ -61,7 +61,7 @@ def _pushes(number, middle, offset, count):
     """Push the block home in `count` strokes, by turns to the right and the left of `middle`, which keeps it square."""
     witness = _ungraded_witness("box_insertion", number, bearing=0)
     hand, home = witness.right, box_insertion.START + box_insertion.TRAVEL - box_insertion.DEPTH / 2
-    hand.learning = False
+    hand.integrating = False
 
     def script():
         yield from witness.get_behind(middle - offset)

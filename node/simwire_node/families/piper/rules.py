@@ -5,13 +5,13 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simwire_node.families.piper.physics.handles import Thing, Vector
+from simwire_node.families.piper.physics.handles import Body, Vector
 from simwire_node.families.piper.task import PiperTask
 
 _WIDER = 0.001
 
 
-class Lasting:
+class DwellTimer:
     """Whether something has been true without a break for some seconds, as in "at rest for 0.5 s"."""
 
     def __init__(self, task: PiperTask, seconds: float) -> None:
@@ -26,15 +26,15 @@ class Lasting:
         return self._count >= self._needed
 
 
-class Steady:
-    """As `Lasting`, while a value also stays put. The count starts again when it strays.
+class SteadyTimer:
+    """As `DwellTimer`, while a value also stays put. The count starts again when it strays.
 
     It may go `drift` from where it was when the count began, and its least and greatest may be `band` apart. The value
     is a number, a position, or a row for each of several positions.
     """
 
     def __init__(self, task: PiperTask, seconds: float, *, drift: float = math.inf, band: float = math.inf) -> None:
-        self._lasting, self._drift, self._band = Lasting(task, seconds), drift, band
+        self._lasting, self._drift, self._band = DwellTimer(task, seconds), drift, band
         self._seen: tuple[Vector, Vector, Vector] | None = None
 
     def update(self, true_now: bool, value: ArrayLike) -> bool:
@@ -54,7 +54,7 @@ class Steady:
         return self._lasting.met
 
 
-class Handling:
+class GraspTracker:
     """A thing is held, lifted, and let go. Each flag stays set once it is.
 
     It is `held` after `hold` seconds between both fingers of a hand, and `lifted` once that grip has raised it by
@@ -62,12 +62,12 @@ class Handling:
     had been told to open, and otherwise it `slipped`. One that is put down before it was lifted may be taken again.
     """
 
-    def __init__(self, task: PiperTask, thing: Thing, *, hold: float = 0.1, lift: float = 0.06) -> None:
+    def __init__(self, task: PiperTask, thing: Body, *, hold: float = 0.1, lift: float = 0.06) -> None:
         self.held = self.lifted = self.released = self.slipped = self.touched_again = False
         self.release_pos, self.release_velocity = np.zeros(3), np.zeros(3)
         """Of the thing as it left the robot."""
         self._thing, self._height = thing, float(thing.pos[2]) + lift
-        self._grips = [Lasting(task, hold) for _ in task.arms]
+        self._grips = [DwellTimer(task, hold) for _ in task.arms]
         self._holder, self._width, self._opened = 0, 0.0, False
 
     @property

@@ -40,7 +40,7 @@ class Gains(NamedTuple):
     turning_stiffness: float | None = None
 
 
-class Head(NamedTuple):
+class HeadCamera(NamedTuple):
     """The head camera: where it is from the point midway between the bases, and its angles in degrees."""
 
     pos: tuple[float, float, float]
@@ -59,7 +59,7 @@ class SetUp:
     arms: tuple[str, ...]
     height: float
     """Of the arms' bases above the floor."""
-    head: Head
+    head: HeadCamera
 
     @property
     def cameras(self) -> tuple[Camera, ...]:
@@ -88,7 +88,7 @@ class SetUp:
         return names if len(self.arms) == 1 else tuple(f"{arm}.{name}" for arm in self.arms for name in names)
 
 
-SINGLE = SetUp("single", ("right",), 0.80, Head((-0.12, -0.20, 0.80), 60.0))
-DUAL = SetUp("dual", ("right", "left"), 0.65, Head((-0.15, 0.0, 0.80), 46.0, fovy=60.0))
+SINGLE = SetUp("single", ("right",), 0.80, HeadCamera((-0.12, -0.20, 0.80), 60.0))
+DUAL = SetUp("dual", ("right", "left"), 0.65, HeadCamera((-0.15, 0.0, 0.80), 46.0, fovy=60.0))
 MOBILE = SetUp("mobile", DUAL.arms, DUAL.height, DUAL.head)
 SET_UPS = {set_up.name: set_up for set_up in (SINGLE, DUAL, MOBILE)}

@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from simwire_node.families.piper.draws import Drawn, Draws
 from simwire_node.families.piper.physics.engine import Engine
-from simwire_node.families.piper.physics.handles import Handle, Joint, PiperArm, Thing, Vector
+from simwire_node.families.piper.physics.handles import Body, Handle, Joint, PiperArm, Vector
 from simwire_node.families.piper.robot.arm import FINGER_FORCE, JOINT_SPEED, START, STROKE
 from simwire_node.families.piper.robot.mounts import add_robot
+from simwire_node.families.piper.scene.builder import Point, SceneBuilder
 from simwire_node.families.piper.scene.room import Room, add_room
-from simwire_node.families.piper.scene.stage import Point, Stage
 from simwire_node.families.piper.set_ups import SINGLE, Gains, SetUp
 from simwire_node.spec import adaptation
 from simwire_node.spec.digests import MODEL_GRID, STATE_GRID, digest, model_numbers
@@ -29,8 +29,8 @@ _LOOKS = ("geom_rgba", "mat_rgba", "mat_texrepeat", "light_dir", "light_diffuse"
 _MORE_PHYSICS = ("qpos_spring", "exclude_signature", "pair_signature", "pair_friction", "pair_solref")
 
 
-class Moment(NamedTuple):
-    """A state to go back to."""
+class SavedState(NamedTuple):
+    """The physics and the grader of a task, to go back to."""
 
     physics: list[NDArray[Any]]
     grader: dict[str, Any]
@@ -56,7 +56,7 @@ class PiperTask(Simulator):
     FINGER_FORCE: ClassVar[float] = FINGER_FORCE
     JOINT_SPEED: ClassVar[float] = JOINT_SPEED
     """These two, in N and rad/s, are as published. A task changes one only if it cannot be done otherwise."""
-    IN_TURN: ClassVar[Mapping[str, Sequence[float]]] = {}
+    PER_INSTANCE: ClassVar[Mapping[str, Sequence[float]]] = {}
     """Values that are not drawn: the first instance has the first of each, and so on."""
     HIDDEN: ClassVar[Mapping[str, adaptation.Domain]] = {}
     """Conditions that change between episodes, each in strata of its own order. A policy is told their names."""
@@ -81,8 +81,8 @@ class PiperTask(Simulator):
         return self.ROOM
 
     @abstractmethod
-    def build(self, stage: Stage) -> None:
-        """Add the task's own things to a stage that has the room and the robot."""
+    def build(self, scene: SceneBuilder) -> None:
+        """Add the task's own things to a scene that has the room and the robot."""
 
     def arrange(self) -> None:
         """Write whatever of the initial state the model does not give, such as another pose of an arm."""
@@ -131,14 +131,14 @@ class PiperTask(Simulator):
         }
         self._constant.remove("_instruction")
         self.points, self.controls = 0.0, 0
-        stage = Stage(Draws(f"looks {drawn['looks']}"))
-        add_room(stage, self.room())
-        add_robot(stage, self.SET_UP, self.FINGER_FORCE)
-        self.build(stage)
-        self.engine = Engine(stage.compile(), self.SET_UP.arms, self.GAINS, self.HZ, self.JOINT_SPEED, stage.follows)
+        scene = SceneBuilder(Draws(f"looks {drawn['looks']}"))
+        add_room(scene, self.room())
+        add_robot(scene, self.SET_UP, self.FINGER_FORCE)
+        self.build(scene)
+        self.engine = Engine(scene.compile(), self.SET_UP.arms, self.GAINS, self.HZ, self.JOINT_SPEED, scene.follows)
         self.model, self.data = self.engine.model, self.engine.data
         self.touch, self.touchers = self.engine.touch, self.engine.touchers
-        self.arms, self.mount = tuple(PiperArm(self.engine, name) for name in self.SET_UP.arms), self.thing("mount")
+        self.arms, self.mount = tuple(PiperArm(self.engine, name) for name in self.SET_UP.arms), self.body("mount")
         self.right, self.left = self.arms[0], self.arms[-1]
         for arm in self.arms:
             arm.place(START)
@@ -147,8 +147,8 @@ class PiperTask(Simulator):
         # Before any physics has run, which could make a difference in the last bit as large as the grid.
         self.initial_state_sha256 = digest([self.data.qpos, self.data.qvel, self.data.mocap_pos], STATE_GRID)
 
-    def thing(self, body: str) -> Thing:
-        return Thing(self.engine, body)
+    def body(self, name: str) -> Body:
+        return Body(self.engine, name)
 
     def joint(self, joint: str) -> Joint:
         return Joint(self.engine, joint)
@@ -213,10 +213,10 @@ class PiperTask(Simulator):
             task_state={"task": self.task, "success": self.success, **self.feedback, **hidden, **self.task_state()},
         )
 
-    def save(self) -> Moment:
-        return Moment(self.engine.state(), copy.deepcopy(self._grader()))
+    def save(self) -> SavedState:
+        return SavedState(self.engine.state(), copy.deepcopy(self._grader()))
 
-    def restore(self, moment: Moment) -> None:
+    def restore(self, moment: SavedState) -> None:
         for name in self._grader():
             delattr(self, name)
         vars(self).update(copy.deepcopy(moment.grader))
@@ -224,7 +224,7 @@ class PiperTask(Simulator):
 
     def state_sha256(self) -> str:
         physics = (array.tobytes() for array in self.engine.state())
-        return hashlib.sha256(b"".join([*physics, " ".join(_words(self._grader())).encode()])).hexdigest()
+        return hashlib.sha256(b"".join([*physics, " ".join(_state_tokens(self._grader())).encode()])).hexdigest()
 
     def model_sha256(self) -> str:
         """Of the model's physics and looks, and of the controller's settings."""
@@ -247,7 +247,7 @@ class PiperTask(Simulator):
         return {"joint_pos": arm.joint_pos, "joint_vel": arm.joint_vel}[name]
 
 
-def _words(value: Any) -> Iterator[str]:
+def _state_tokens(value: Any) -> Iterator[str]:
     """A grader's state as text that is the same in every process."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
@@ -256,14 +256,14 @@ def _words(value: Any) -> Iterator[str]:
     elif isinstance(value, Handle | Enum):
         yield value.name
     elif isinstance(value, set | frozenset):
-        yield from _words(sorted(value))
+        yield from _state_tokens(sorted(value))
     elif isinstance(value, Mapping):
-        yield from _words(sorted(value.items(), key=lambda item: repr(item[0])))
+        yield from _state_tokens(sorted(value.items(), key=lambda item: repr(item[0])))
     elif isinstance(value, Sequence):
         yield f"[{len(value)}]"
         for item in value:
-            yield from _words(item)
+            yield from _state_tokens(item)
     elif hasattr(value, "__dict__") and not callable(value):
-        yield from _words(vars(value))
+        yield from _state_tokens(vars(value))
     else:
         raise TypeError(f"a task's attributes must be plain data or handles, and not {type(value).__name__}")

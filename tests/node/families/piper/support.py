@@ -30,10 +30,10 @@ def verdict(task):
     return task.points, task.success, task.reason
 
 
-def sandbox(build=lambda stage: None, **members):
+def sandbox(build=lambda scene: None, **members):
     """A started task with no grader. `members` are its constants and methods."""
     usual = {"INSTRUCTION": "Play", "SECONDS": 600, "start": lambda self: None, "grade": lambda self: None}
-    kind = type("Sandbox", (PiperTask,), {**usual, "build": lambda self, stage: build(stage), **members})
+    kind = type("Sandbox", (PiperTask,), {**usual, "build": lambda self, scene: build(scene), **members})
     declared = declaration_of(kind).as_task("sandbox")
     task = kind(EpisodeSpec(declared, Slot("sandbox", 0, declared.bucket), 0, "float32", False), {"looks": 0})
     task.reset()

@@ -14,9 +14,9 @@ TOP = 0.66
 
 
 def puppet_with(kind):
-    def build(stage):
-        add_table(stage, (0.6, 0, TOP), (0.5, 0.7))
-        add_everyday(stage, "thing", kind, "red", (0.35, -0.2, TOP), yaw=1.0)
+    def build(scene):
+        add_table(scene, (0.6, 0, TOP), (0.5, 0.7))
+        add_everyday(scene, "thing", kind, "red", (0.35, -0.2, TOP), yaw=1.0)
 
     return Puppet(sandbox(build, SET_UP=DUAL, GAINS=Gains(0.1, 0.5, 300, 1)))
 
@@ -37,7 +37,7 @@ def test_the_joints_for_a_place_reach_it_within_their_limits_and_point_down_wher
 )
 def test_an_everyday_object_is_picked_and_placed(kind):
     puppet = puppet_with(kind)
-    thing, goal = puppet.task.thing("thing"), (0.25, -0.55, TOP + KINDS[kind].half[2])
+    thing, goal = puppet.task.body("thing"), (0.25, -0.55, TOP + KINDS[kind].half[2])
     puppet.run(pick(puppet.right, thing))
     assert thing.pos[2] > TOP + 0.08
     puppet.run(place(puppet.right, thing, goal))

@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 from simwire_bus.errors import SimwireError
 from simwire_node.families.piper.robot.arm import START
 from simwire_node.families.piper.robot.kinematics import hand_pose, joints_for, pointing, turn_between
+from simwire_node.families.piper.scene.builder import ORIGIN
 from simwire_node.families.piper.scene.parts import add_ball, add_ring, add_table
-from simwire_node.families.piper.scene.stage import ORIGIN
 from simwire_node.families.piper.set_ups import DUAL, MOBILE, SINGLE, Gains
 from tests.node.families.piper.support import Puppet, idle, sandbox
 
@@ -21,7 +21,7 @@ RED = (1, 0, 0)
 
 def test_the_arm_has_the_published_poses_and_mass():
     task = sandbox()
-    arm, flange = task.right, task.thing("right_link6")
+    arm, flange = task.right, task.body("right_link6")
     assert task.model.body("right").subtreemass[0] == pytest.approx(4.807)
     assert flange.pos - arm.base == pytest.approx([0.2451, 0, 0.3160], abs=1e-4)
     assert arm.pos - arm.base == pytest.approx([0.2926, 0, 0.1888], abs=1e-4)
@@ -130,8 +130,8 @@ def test_wild_actions_keep_the_joints_within_their_limits():
 
 
 def test_a_driven_robot_acts_and_measures_in_its_own_frame():
-    def on_wheels(stage):
-        stage.spec.body("mount").mocap = True
+    def on_wheels(scene):
+        scene.spec.body("mount").mocap = True
 
     def drive(self):
         self.mount.place((self.seconds, 2, 0), (np.cos(self.seconds), 0, 0, np.sin(self.seconds)))
@@ -152,29 +152,29 @@ def test_joint_angles_are_found_for_a_pose_within_reach_and_for_no_other():
     assert joints_for((0.9, 0, 0), quat) is None
 
 
-def _thing(stage, height):
-    return stage.body("thing", (0.4, 0, 0.7 + height), free=True)
+def _thing(scene, height):
+    return scene.body("thing", (0.4, 0, 0.7 + height), free=True)
 
 
-def _ring(stage):
-    body = stage.body("thing", (0.4, 0.085, 0.708), free=True)
-    add_ring(stage, body, 0.085, 0.008, RED, mass=0.03 / 16)
+def _ring(scene):
+    body = scene.body("thing", (0.4, 0.085, 0.708), free=True)
+    add_ring(scene, body, 0.085, 0.008, RED, mass=0.03 / 16)
 
 
 GRASPED = {
-    "ball": (lambda stage: setattr(add_ball(stage, (0.4, 0, 0.725)), "name", "thing"), 0.712),
-    "plate": (lambda stage: stage.box(_thing(stage, 0.03), (0.05, 0.002, 0.03), ORIGIN, RED, mass=0.05), 0.73),
+    "ball": (lambda scene: setattr(add_ball(scene, (0.4, 0, 0.725)), "name", "thing"), 0.712),
+    "plate": (lambda scene: scene.box(_thing(scene, 0.03), (0.05, 0.002, 0.03), ORIGIN, RED, mass=0.05), 0.73),
     "ring": (_ring, 0.7015),
-    "rod": (lambda stage: stage.cylinder(_thing(stage, 0.012), 0.012, (-0.08, 0, 0), (0.08, 0, 0), RED), 0.702),
-    "brick": (lambda stage: stage.box(_thing(stage, 0.04), (0.06, 0.016, 0.04), ORIGIN, RED, mass=0.65), 0.745),
+    "rod": (lambda scene: scene.cylinder(_thing(scene, 0.012), 0.012, (-0.08, 0, 0), (0.08, 0, 0), RED), 0.702),
+    "brick": (lambda scene: scene.box(_thing(scene, 0.04), (0.06, 0.016, 0.04), ORIGIN, RED, mass=0.65), 0.745),
 }
 
 
 @pytest.mark.parametrize("name", GRASPED)
 def test_friction_alone_holds_a_thing_through_a_swing_and_lets_it_fall_when_opened(name):
     add, height = GRASPED[name]
-    task = sandbox(lambda stage: (add_table(stage, (0.55, 0, 0.7), (0.3, 0.3)), add(stage)), GAINS=FIRM)
-    puppet, thing = Puppet(task), task.thing("thing")
+    task = sandbox(lambda scene: (add_table(scene, (0.55, 0, 0.7), (0.3, 0.3)), add(scene)), GAINS=FIRM)
+    puppet, thing = Puppet(task), task.body("thing")
     hand = puppet.right
     for script in (
         hand.move_to((0.4, 0, 0.82), pointing()),
@@ -195,12 +195,12 @@ def test_friction_alone_holds_a_thing_through_a_swing_and_lets_it_fall_when_open
 
 
 def test_the_log_has_a_contact_that_was_over_before_the_control_ended():
-    def build(stage):
-        add_ball(stage, (1, 0, 0.04), solref=(-1e5, -10), priority=1)
-        stage.box(stage.body("crate", (1, 1, 0.1), free=True), (0.1, 0.1, 0.1), ORIGIN, RED, mass=2)
+    def build(scene):
+        add_ball(scene, (1, 0, 0.04), solref=(-1e5, -10), priority=1)
+        scene.box(scene.body("crate", (1, 1, 0.1), free=True), (0.1, 0.1, 0.1), ORIGIN, RED, mass=2)
 
     task = sandbox(build)
-    task.thing("ball").place((1, 0, 0.04), velocity=(0, 0, -1))
+    task.body("ball").place((1, 0, 0.04), velocity=(0, 0, -1))
     bounce = idle(task, 0.05).touch("ball", "floor")
     assert (bounce.ever, bounce.now, bounce.throughout) == (True, False, False) and 5 < bounce.ticks_since < 20
     assert 0 < bounce.ticks_before < task.engine.ticks - bounce.ticks_since
@@ -210,13 +210,13 @@ def test_the_log_has_a_contact_that_was_over_before_the_control_ended():
 
 
 def test_an_actuator_follows_a_joint():
-    def build(stage):
+    def build(scene):
         for name, y in (("stick", 0), ("board", 1)):
-            body = stage.body(name, (2, y, 1))
-            stage.sphere(body, 0.05, ORIGIN, RED)
-            stage.hinge(body, (0, 0, 1), damping=0.2)
-        stage.servo("board", 10)
-        stage.follow("board", "stick", 0.25)
+            body = scene.body(name, (2, y, 1))
+            scene.sphere(body, 0.05, ORIGIN, RED)
+            scene.hinge(body, (0, 0, 1), damping=0.2)
+        scene.servo("board", 10)
+        scene.follow("board", "stick", 0.25)
 
     task = sandbox(build)
     task.joint("stick").place(0.4)
@@ -225,7 +225,7 @@ def test_an_actuator_follows_a_joint():
 
 def test_physics_that_blows_up_is_an_error_and_no_outcome(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # MuJoCo leaves a log
-    task = sandbox(lambda stage: add_ball(stage, (1, 0, 1)))
+    task = sandbox(lambda scene: add_ball(scene, (1, 0, 1)))
     task.data.xfrc_applied[task.model.body("ball").id] = 1e30
     with pytest.raises(SimwireError, match="BADQACC"):
         idle(task, 0.05)

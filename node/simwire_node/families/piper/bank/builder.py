@@ -4,7 +4,7 @@ import importlib
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.contracts import FullAction
-from simwire_node.families.piper.bank.record import Declared, shipped_bank
+from simwire_node.families.piper.bank.record import TaskDeclaration, shipped_bank
 from simwire_node.families.piper.task import PiperTask
 from simwire_node.spec.simulator import EpisodeSpec
 
@@ -37,8 +37,8 @@ def full_action(name: str) -> FullAction:
     return {"move_m": float(gains.move), "turn_rad": float(gains.turn)}
 
 
-def declaration_of(kind: type[PiperTask]) -> Declared:
-    return Declared(
+def declaration_of(kind: type[PiperTask]) -> TaskDeclaration:
+    return TaskDeclaration(
         set_up=kind.SET_UP.name,
         instruction=kind.INSTRUCTION,
         hz=kind.HZ,

@@ -33,7 +33,7 @@ def draw_conditions(name: str, number: int) -> EpisodeDraw:
     kind, (index, position) = task_class(name), divmod(number, GROUP)
     seed = f"simwire piper {name} {index}"
     instance = {"looks": Draws(f"{seed} looks").integer(0, 2**31), **kind.draw_instance(Draws(seed))}
-    instance |= {key: values[index] for key, values in kind.IN_TURN.items()}
+    instance |= {key: values[index] for key, values in kind.PER_INSTANCE.items()}
     shuffles, within = Draws(f"{seed} strata").source, Draws(f"{seed} hidden {position}").source
     strata = {key: draw_strata(shuffles)[position] for key in kind.HIDDEN}
     hidden = {key: draw_hidden({key: kind.HIDDEN[key]}, stratum, within)[key] for key, stratum in strata.items()}

@@ -18,7 +18,7 @@ class _Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, for
     pass
 
 
-class Declared(_Record, frozen=True, kw_only=True):
+class TaskDeclaration(_Record, frozen=True, kw_only=True):
     set_up: str
     instruction: str
     hz: int
@@ -41,7 +41,7 @@ class SavedEpisode(_Record, frozen=True, kw_only=True):
 
 class SavedTask(_Record, frozen=True, kw_only=True):
     format_version: int
-    declared: Declared
+    declared: TaskDeclaration
     instances: tuple[Drawn, ...]
     episodes: tuple[SavedEpisode, ...]
     """In the order of play: all of the first instance, and so on."""
@@ -50,7 +50,7 @@ class SavedTask(_Record, frozen=True, kw_only=True):
         """All the values of an episode, with those of its instance."""
         return self.instances[number // GROUP] | self.episodes[number].drawn
 
-    def wordless_sha256(self) -> str:
+    def sha256_without_instruction(self) -> str:
         """Of all but its instruction."""
         wordless = msgspec.structs.replace(self, declared=msgspec.structs.replace(self.declared, instruction=""))
         return json_sha256(msgspec.to_builtins(wordless))

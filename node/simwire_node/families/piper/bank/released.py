@@ -12,7 +12,7 @@ from simwire_pins.piper import RELEASED_FOLDER
 
 
 class ReleasedTask(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    wordless_sha256: str
+    sha256_without_instruction: str
     instruction: str
 
 
@@ -36,7 +36,11 @@ def earlier_versions(track: Track) -> tuple[Track, ...]:
 
 def _as_released(track: Track, bank: ReleasedBank) -> Track:
     now, then = track.schedule.tasks, bank.tasks
-    changed = frozenset(name for name in then if then[name].wordless_sha256 != shipped_bank()[name].wordless_sha256())
+    changed = frozenset(
+        name
+        for name in then
+        if then[name].sha256_without_instruction != shipped_bank()[name].sha256_without_instruction()
+    )
     reworded = frozenset(name for name in then if then[name].instruction != now[name].instruction)
     tasks = {name: replace(now[name], instruction=then[name].instruction) for name in then}
     return replace(

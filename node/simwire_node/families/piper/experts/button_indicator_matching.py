@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simwire_node.families.piper.experts.skills.hand import Hand, Script
+from simwire_node.families.piper.experts.skills.hand import HandController, Script
 from simwire_node.families.piper.experts.skills.script import Witness, together
 from simwire_node.families.piper.robot.kinematics import pointing
 from simwire_node.families.piper.set_ups import SHUT
@@ -21,7 +21,7 @@ class ButtonWitness(Witness[ButtonIndicatorMatching]):
         super().__init__(task)
         self._homes = [hand.pos for hand in self.hands]
         for hand in self.hands:
-            hand.gripper, hand.learning = SHUT, False
+            hand.gripper, hand.integrating = SHUT, False
 
     def script(self) -> Script:
         for lamp in self.task.drawn["asked"]:
@@ -30,12 +30,12 @@ class ButtonWitness(Witness[ButtonIndicatorMatching]):
             yield from self.wait(HOLD_SECONDS)
             yield from self.hand_for(button).move_by((0, 0, _ABOVE + TRAVEL))
 
-    def hand_for(self, button: int) -> Hand:
-        return self.left if self.task.thing(f"button{button}").pos[1] > 0 else self.right
+    def hand_for(self, button: int) -> HandController:
+        return self.left if self.task.body(f"button{button}").pos[1] > 0 else self.right
 
     def press(self, button: int) -> Script:
         """The other hand goes back to where it began."""
-        hand, (x, y, _) = self.hand_for(button), self.task.thing(f"button{button}").pos
+        hand, (x, y, _) = self.hand_for(button), self.task.body(f"button{button}").pos
         facing = pointing(_PITCH, np.arctan2(y - hand.arm.base[1], x))
         away = [
             other.move_to(home, speed=0.5)

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from simwire_node.families.piper.experts.skills.hand import Hand, Script
+from simwire_node.families.piper.experts.skills.hand import HandController, Script
 from simwire_node.families.piper.experts.skills.script import Witness, together
 from simwire_node.families.piper.physics.handles import Joint
 from simwire_node.families.piper.scene.car import KNOB_HEIGHT
@@ -34,13 +34,13 @@ class CarDrive2Witness(Witness[CarDrive2]):
         for hand, slider, demand in zip(self.hands, self.task.sliders, (right, left), strict=True):
             self._slide(hand, slider, math.copysign(TRAVEL * (DEAD_BAND + (1 - DEAD_BAND) * abs(demand)), demand))
 
-    def _take(self, hand: Hand) -> Script:
-        hand.learning = False
-        knob = self.task.mount.to_local(self.task.thing(f"slider_{hand.arm.name}").to_world((0, 0, KNOB_HEIGHT)))
+    def _take(self, hand: HandController) -> Script:
+        hand.integrating = False
+        knob = self.task.mount.to_local(self.task.body(f"slider_{hand.arm.name}").to_world((0, 0, KNOB_HEIGHT)))
         yield from hand.move_to(np.add(knob, (0.003, 0, -0.009)))
         yield from hand.grip()
 
-    def _slide(self, hand: Hand, slider: Joint, position: float) -> None:
+    def _slide(self, hand: HandController, slider: Joint, position: float) -> None:
         most = self.task.GAINS.move
         hand.aim((hand.pose[0][0] + min(max(position - slider.value, -most), most), *hand.pos[1:]))
 

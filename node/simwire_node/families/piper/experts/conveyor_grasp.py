@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simwire_node.families.piper.experts.skills.carry import heading_of, joints_above
-from simwire_node.families.piper.experts.skills.hand import Hand, Script
+from simwire_node.families.piper.experts.skills.hand import HandController, Script
 from simwire_node.families.piper.experts.skills.script import Witness, together
-from simwire_node.families.piper.physics.handles import Thing, Vector
+from simwire_node.families.piper.physics.handles import Body, Vector
 from simwire_node.families.piper.scene.conveyor import BELT_HALF_WIDTH, BELT_TOP, BELT_X, bin_places
 from simwire_node.families.piper.tasks.conveyor_grasp import ConveyorGrasp
 
@@ -37,10 +37,10 @@ class ConveyorGraspWitness(Witness[ConveyorGrasp]):
         yield from together(*(self._serve(hand, bins[hand]) for hand in self.hands))
         yield from self.wait(5)
 
-    def _serve(self, hand: Hand, drops: Mapping[int, Iterator[tuple[float, float]]]) -> Script:
+    def _serve(self, hand: HandController, drops: Mapping[int, Iterator[tuple[float, float]]]) -> Script:
         task, base = self.task, float(hand.arm.base[1])
         own = {thing: home for thing, home in zip(task.objects, task.homes, strict=False) if home in drops}
-        hand.learning = False
+        hand.integrating = False
         while any(_on_belt(thing) or thing in task.waiting for thing in own):
             coming = [
                 thing for thing in own if _on_belt(thing) and _y_after(thing, _SECONDS_TO_GRIP) > base + _DOWNSTREAM
@@ -57,7 +57,7 @@ class ConveyorGraspWitness(Witness[ConveyorGrasp]):
                 yield from self._drop(hand, (x, y, _CARRY))
         hand.aim(*hand.pose_at(joints_above(hand, (BELT_X, base, _CARRY + 0.05))))
 
-    def catch(self, hand: Hand, thing: Thing) -> Script:
+    def catch(self, hand: HandController, thing: Body) -> Script:
         """Wait for it, move along above it, come down round it, and lift it."""
         first = float(hand.arm.base[1]) + _UPSTREAM
         meeting = thing.pos[0], min(_y_after(thing, 0.7), first - 0.05), _GRIP
@@ -73,7 +73,9 @@ class ConveyorGraspWitness(Witness[ConveyorGrasp]):
         hand.aim((*hand.arm.pos[:2], _CARRY + 0.02))
         yield from self.until(lambda: hand.arm.pos[2] > _HOVER - 0.02, 1)
 
-    def _follow(self, hand: Hand, thing: Thing, quat: Vector, height: float, done: Callable[[], bool]) -> Script:
+    def _follow(
+        self, hand: HandController, thing: Body, quat: Vector, height: float, done: Callable[[], bool]
+    ) -> Script:
         velocity = np.array([0, thing.velocity[1], 0])
         for _ in self.wait(1.2):
             hand.aim((*thing.pos[:2], height), quat, velocity)
@@ -81,22 +83,22 @@ class ConveyorGraspWitness(Witness[ConveyorGrasp]):
                 return
             yield
 
-    def _drop(self, hand: Hand, pos: ArrayLike) -> Script:
+    def _drop(self, hand: HandController, pos: ArrayLike) -> Script:
         hand.aim(*hand.pose_at(joints_above(hand, pos)))
         yield from self.until(lambda: _near(hand, 0.02), 1.5)
         yield from hand.release(seconds=0.15)
 
 
-def _on_belt(thing: Thing) -> bool:
+def _on_belt(thing: Body) -> bool:
     x, _, z = thing.pos.tolist()
     return bool(abs(x - BELT_X) < BELT_HALF_WIDTH and 0 < z - BELT_TOP < 0.05)
 
 
-def _y_after(thing: Thing, seconds: float) -> float:
+def _y_after(thing: Body, seconds: float) -> float:
     return float(thing.pos[1] + seconds * thing.velocity[1])
 
 
-def _near(hand: Hand, metres: float) -> bool:
+def _near(hand: HandController, metres: float) -> bool:
     return math.dist(hand.arm.pos, hand.pos) < metres
 
 

@@ -38,7 +38,7 @@ class CurlingPushWitness(Witness[CurlingPush]):
             way = speed * (early**2 / (2 * seconds) + late - late**2 / (2 * _BRAKING_SECONDS))
             return start + np.array([way, 0, 0]), facing
 
-        self.right.learning = False
+        self.right.integrating = False
         yield from self.right.follow(stroke, seconds + _BRAKING_SECONDS)
 
     def _find_speed(self) -> float:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from simwire_node.families.piper.experts.skills.carry import heading_of, pick, place, swing_to
-from simwire_node.families.piper.experts.skills.hand import Hand, Script
+from simwire_node.families.piper.experts.skills.hand import HandController, Script
 from simwire_node.families.piper.experts.skills.knob import slide_drawer
 from simwire_node.families.piper.experts.skills.script import Witness
 from simwire_node.families.piper.robot.kinematics import pointing
@@ -41,8 +41,8 @@ class DrawerSearchWitness(Witness[FindObjectInDrawer]):
                 return
             yield from self.slide(hand, drawer, 0)
 
-    def slide(self, hand: Hand, drawer: int, opening: float) -> Script:
-        joint, knob = self.task.joint(f"drawer{drawer}"), self.task.thing(f"drawer{drawer}").to_world(knob_of(INSIDE))
+    def slide(self, hand: HandController, drawer: int, opening: float) -> Script:
+        joint, knob = self.task.joint(f"drawer{drawer}"), self.task.body(f"drawer{drawer}").to_world(knob_of(INSIDE))
         if abs(joint.value - opening) > 0.02:
             yield from swing_to(hand, (0.27, hand.arm.base[1], _ABOVE_ALL), speed=2.5)
             pitches = _PITCHES if opening else _PITCHES[::-1]
@@ -50,7 +50,7 @@ class DrawerSearchWitness(Witness[FindObjectInDrawer]):
             yield from slide_drawer(hand, joint, knob, opening, pitches=pitches)
             yield from hand.move_by((0, 0, _ABOVE_ALL - hand.pos[2]), speed=0.6)
 
-    def _fetch(self, hand: Hand, spot: tuple[float, float]) -> Script:
+    def _fetch(self, hand: HandController, spot: tuple[float, float]) -> Script:
         thing, kind = self.task.sought, self.task.drawn["objects"][self.task.number]["kind"]
         _, half_width, half_height = KINDS[kind].half
         opening = 2 * half_width + _SPARE

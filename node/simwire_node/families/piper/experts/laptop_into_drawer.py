@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from simwire_node.families.piper.experts.skills.carry import heading_of, joints_above, reach_to, rotated
-from simwire_node.families.piper.experts.skills.hand import Hand, Pose, Script, smoothly
+from simwire_node.families.piper.experts.skills.hand import HandController, Pose, Script, smoothly
 from simwire_node.families.piper.experts.skills.knob import slide_drawer
 from simwire_node.families.piper.experts.skills.script import Witness, together
 from simwire_node.families.piper.physics.handles import Vector
@@ -34,26 +34,26 @@ class LaptopWitness(Witness[LaptopIntoDrawer]):
         near, far = (self.left, self.right) if task.laptop.pos[1] > 0 else (self.right, self.left)
         yield from together(self._fetch(near), self.slide_drawer(far, _GAP * self._depth))
         for hand in self.hands:
-            hand.gripper, hand.learning, hand.load = SHUT, False, np.zeros(6)
+            hand.gripper, hand.integrating, hand.load = SHUT, False, np.zeros(6)
         yield from self._square_up()
         yield from self._bridge()
         yield from self._tip_in()
         yield from self._push_home()
-        self.right.learning = True
+        self.right.integrating = True
         yield from self.slide_drawer(self.right, 0)
         yield from self.wait(1)
 
-    def slide_drawer(self, hand: Hand, opening: float) -> Script:
+    def slide_drawer(self, hand: HandController, opening: float) -> Script:
         knob = np.array(self.task.landmarks()["knob"])
         yield from hand.move_to((knob[0] - 0.04, hand.pos[1] / 3, DESK_TOP + 0.01), speed=0.6)
         yield from slide_drawer(hand, self.task.slide, knob, opening)
         yield from hand.move_by((0, 0, self._lid + 0.05 - hand.pos[2]))
 
-    def _fetch(self, hand: Hand) -> Script:
+    def _fetch(self, hand: HandController) -> Script:
         """Pulled along a line through its middle, it does not turn."""
         middle, goal = self.task.laptop.pos[:2], np.array([self.task.edge + 0.12, 0])
         point = middle + (self._depth / 2 - 0.03) * (goal - middle) / math.dist(goal, middle)
-        hand.gripper, hand.learning = SHUT, False
+        hand.gripper, hand.integrating = SHUT, False
         yield from self._drag(hand, point, goal, 0.0)
 
     def _square_up(self) -> Script:
@@ -77,7 +77,7 @@ class LaptopWitness(Witness[LaptopIntoDrawer]):
         task = self.task
         behind = task.laptop.pos[0] + self._depth / 2 + 0.04
 
-        def push(hand: Hand, y: float, home: Pose) -> Script:
+        def push(hand: HandController, y: float, home: Pose) -> Script:
             yield from reach_to(hand, (behind, y, self._lid + _HOVER))
             yield from reach_to(hand, (behind, y, DESK_TOP + 0.012))
             yield from reach_to(hand, (task.edge, y, DESK_TOP + 0.012), speed=0.15)
@@ -101,14 +101,14 @@ class LaptopWitness(Witness[LaptopIntoDrawer]):
         yield from together(*(self._hover(hand, point) for hand, point in zip(self.hands, points, strict=True)))
         yield from together(*(self._stroke(h, point, goal, turn) for h, point in zip(self.hands, points, strict=True)))
 
-    def _drag(self, hand: Hand, point: Vector, goal: Vector, turn: float) -> Script:
+    def _drag(self, hand: HandController, point: Vector, goal: Vector, turn: float) -> Script:
         yield from self._hover(hand, point)
         yield from self._stroke(hand, point, goal, turn)
 
-    def _hover(self, hand: Hand, point: Vector) -> Script:
+    def _hover(self, hand: HandController, point: Vector) -> Script:
         yield from reach_to(hand, (*point, self._lid + _HOVER), speed=0.6)
 
-    def _stroke(self, hand: Hand, point: Vector, goal: Vector, turn: float) -> Script:
+    def _stroke(self, hand: HandController, point: Vector, goal: Vector, turn: float) -> Script:
         """Press on this point of the lid, and move as it would if the laptop's middle went to `goal` and it turned."""
         middle = self.task.laptop.pos[:2].copy()
         radius, bearing = math.dist(point, middle), math.atan2(*(point - middle)[::-1])

@@ -25,7 +25,7 @@ class PanFlipWitness(Witness[PanFlip]):
             late = time - _FLICK_SECONDS
             return hand.pose_at(release + speeds * (late - late * abs(late) / (2 * _FLICK_SECONDS)))
 
-        hand.learning = False
+        hand.integrating = False
         yield from hand.move_joints(release - speeds * _FLICK_SECONDS / 2, speed=1.2)
         yield from hand.follow(flick, 2 * _FLICK_SECONDS)
         yield from hand.move_joints(READY, speed=1.7)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from simwire_node.families.piper.experts.skills.carry import heading_of, joints_above, rotated, swing_to
-from simwire_node.families.piper.experts.skills.hand import Hand, Script
+from simwire_node.families.piper.experts.skills.hand import HandController, Script
 from simwire_node.families.piper.experts.skills.script import Witness
-from simwire_node.families.piper.physics.handles import Thing, Vector
+from simwire_node.families.piper.physics.handles import Body, Vector
 from simwire_node.families.piper.robot.kinematics import pointing, turn_between, turned
 from simwire_node.families.piper.scene.supports import LARGE
 from simwire_node.families.piper.tasks.phone_lean import PHONE, TABLE_TOP, PhoneLean
@@ -20,8 +20,8 @@ _FLAT_SIDED = {"book": math.pi, "clock": math.pi / 2}
 
 
 class Lean(NamedTuple):
-    support: Thing
-    hand: Hand
+    support: Body
+    hand: HandController
     heading: float
     """From the phone to the support, in radians from +x."""
     angle: float
@@ -41,7 +41,7 @@ class PhoneLeanWitness(Witness[PhoneLean]):
         kinds = sorted(LARGE.keys() & drawn, key=lambda kind: -drawn[kind]["mass"] * max(drawn[kind]["friction"], 0.2))
         for degrees in (72, 62, 52):
             for kind in kinds:
-                support = self.task.thing(kind)
+                support = self.task.body(kind)
                 hand = self.left if support.pos[1] > 0 else self.right
                 x, y, _ = support.pos - hand.arm.base
                 heading = math.atan2(y, x)
@@ -54,7 +54,7 @@ class PhoneLeanWitness(Witness[PhoneLean]):
         yield from self.set_down(lean)
         yield from self.let_go(lean.hand)
 
-    def pick_up(self, hand: Hand) -> Script:
+    def pick_up(self, hand: HandController) -> Script:
         """With the wrist camera towards the phone's top, so that tipping the phone up leaves the hand level."""
         phone = self.task.phone
         grip, top = phone.pos - (PHONE[2] - 0.001) * _UP, heading_of(phone, 0)
@@ -87,11 +87,11 @@ class PhoneLeanWitness(Witness[PhoneLean]):
             yield
         hand.aim(hand.pose[0])
 
-    def let_go(self, hand: Hand) -> Script:
+    def let_go(self, hand: HandController) -> Script:
         yield from hand.release()
         yield from hand.move_by(-0.05 * hand.arm.mat[:, 2])
 
-    def _holding(self, hand: Hand, pos: Vector, quat: Vector) -> tuple[Vector, Vector]:
+    def _holding(self, hand: HandController, pos: Vector, quat: Vector) -> tuple[Vector, Vector]:
         """The hand's pose that gives the phone this one."""
         phone = self.task.phone
         facing = turned(hand.arm.quat, turn_between(phone.quat, quat))

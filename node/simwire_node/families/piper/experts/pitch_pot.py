@@ -44,7 +44,7 @@ class PitchPotWitness(Witness[PitchPot]):
 
         yield from hand.move_joints(_RELEASE - speeds * _SWING_SECONDS / 2)
         yield from hand.arrive()
-        hand.learning = False
+        hand.integrating = False
         for control, _ in enumerate(hand.follow(swing, 2 * _SWING_SECONDS), 1):
             if control == round(_SWING_SECONDS * self.task.HZ):
                 hand.gripper = OPEN

@@ -43,7 +43,7 @@ class RingTossWitness(Witness[RingToss]):
 
     def pick_up(self) -> Script:
         yield from self.grasp()
-        self.right.learning = False  # or the lag of a fast move would be taken for a load
+        self.right.integrating = False  # or the lag of a fast move would be taken for a load
         yield from self.right.move_by((0, 0, 0.15))
 
     def toss(self, throw: Throw) -> Script:

@@ -23,7 +23,7 @@ class RopeHangWitness(Witness[RopeHang]):
 
     def catch(self) -> Script:
         hand = self.right
-        hand.learning = False
+        hand.integrating = False
         yield from hand.release(0.04, seconds=0)
         hand.aim(_CATCH, pointing(0))
         yield from self.until(lambda: hand.arm.pos[0] > _CATCH[0] - 0.025, 1)

@@ -32,7 +32,7 @@ class TiltMazeWitness(Witness[TiltMaze]):
 
     def roll_to(self, target: Vector) -> Script:
         task, hand = self.task, self.right
-        hand.learning = False
+        hand.integrating = False
         for _ in self.wait(20):
             way = target - task.maze.to_local(task.ball.pos)[:2]
             if (distance := math.hypot(*way)) < _NEAR:

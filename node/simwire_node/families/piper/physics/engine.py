@@ -26,7 +26,7 @@ _MUTABLE = ("geom_rgba", "geom_contype", "geom_conaffinity", "body_contype", "bo
 """What a task may change in its model during an episode."""
 
 
-class Touch(NamedTuple):
+class ContactSummary(NamedTuple):
     """The contacts between two sets of bodies during the last control."""
 
     ever: bool
@@ -78,7 +78,7 @@ class Engine:
         self._warnings, self._size = data.warning.number, 7 * len(arms)
         self._spins, self._fast_spin = _tumbling_dofs(model), _FAST_TURN / model.opt.timestep
         self._sets: dict[tuple[Names, Names], NDArray[np.int64]] = {}
-        self._untouched = Touch(False, False, False, 0.0, self.ticks, self.ticks)
+        self._untouched = ContactSummary(False, False, False, 0.0, self.ticks, self.ticks)
 
     def run(self, action: NDArray[np.float64]) -> None:
         if action.shape != (self._size,):
@@ -101,13 +101,15 @@ class Engine:
         """Bring poses, velocities and contacts up to date, after the state was written to."""
         mujoco.mj_step1(self.model, self.data)
 
-    def touch(self, first: Names, second: Names = "world", but: Names = ()) -> Touch:
+    def touch(self, first: Names, second: Names = "world", but: Names = ()) -> ContactSummary:
         """`second` is everything by default, `first` included. `but` takes bodies out of it."""
         when, force = _kernels.contact_between(self._steps, self._forces, self.bodies(first), self.bodies(second, but))
         if not when:
             return self._untouched
         since = self.ticks - when.bit_length()
-        return Touch(True, not since, when.bit_count() == self.ticks, force, since, (when & -when).bit_length() - 1)
+        return ContactSummary(
+            True, not since, when.bit_count() == self.ticks, force, since, (when & -when).bit_length() - 1
+        )
 
     def touchers(self, names: Names) -> list[str]:
         """The bodies that touched these at any physics step of the last control."""

@@ -82,7 +82,7 @@ class _Moving(Handle):
         return motion
 
 
-class Thing(_Moving):
+class Body(_Moving):
     """A body. Its velocity is that of its centre of mass."""
 
     def __init__(self, engine: Engine, name: str) -> None:

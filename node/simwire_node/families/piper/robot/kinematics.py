@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from simwire_node.families.piper.draws import Draws
 from simwire_node.families.piper.robot.arm import START, add_arm
-from simwire_node.families.piper.scene.stage import ORIGIN, Stage
+from simwire_node.families.piper.scene.builder import ORIGIN, SceneBuilder
 
 _Vector = NDArray[np.float64]
 
@@ -67,7 +67,7 @@ def turned(quat: ArrayLike, turn: ArrayLike) -> _Vector:
 
 @cache
 def _lone_arm() -> tuple[Any, Any]:
-    stage = Stage(Draws(""))
-    add_arm(stage, None, "arm", ORIGIN)
-    model = stage.compile()
+    scene = SceneBuilder(Draws(""))
+    add_arm(scene, None, "arm", ORIGIN)
+    model = scene.compile()
     return model, mujoco.MjData(model)

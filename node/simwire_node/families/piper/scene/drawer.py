@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from simwire_node.families.piper.scene.builder import Appearance, Point, SceneBuilder
 from simwire_node.families.piper.scene.parts import STEEL
-from simwire_node.families.piper.scene.stage import Finish, Point, Stage
 
 WALL, FACE = 0.01, 0.016
 """The thickness of a drawer's floor and sides, and of its front."""
@@ -13,14 +13,14 @@ _RUNNERS = {"frictionloss": 3.0, "damping": 4.0, "solimp_friction": (0.99, 0.999
 
 
 def add_drawer(
-    stage: Stage,
+    scene: SceneBuilder,
     name: str,
     case: Any,
     pos: Point,
     inside: Point,
     travel: float,
-    face: Finish,
-    lining: Finish,
+    face: Appearance,
+    lining: Appearance,
     **more: Any,
 ) -> Any:
     """A body and a joint, whose value is how far it is open. It takes 3 N to move, and never touches its `case`.
@@ -28,20 +28,20 @@ def add_drawer(
     `inside` is its depth, width and height. Its origin, at `pos` in the case, is the middle of its inner floor's front
     edge. `more` goes to each of its boards.
     """
-    drawer, (x, y, z) = stage.body(name, pos, parent=case), (length / 2 for length in inside)
-    stage.slide(drawer, (-1, 0, 0), range=(0, travel), **_STOPS, **_RUNNERS)
-    stage.spec.add_exclude(bodyname1=case.name, bodyname2=name)
+    drawer, (x, y, z) = scene.body(name, pos, parent=case), (length / 2 for length in inside)
+    scene.slide(drawer, (-1, 0, 0), range=(0, travel), **_STOPS, **_RUNNERS)
+    scene.spec.add_exclude(bodyname1=case.name, bodyname2=name)
     board = {"density": 400, **more}
-    stage.box(drawer, (x + WALL / 2, y + WALL, WALL / 2), (x + WALL / 2, 0, -WALL / 2), lining, **board)
-    stage.box(drawer, (WALL / 2, y + WALL, z), (2 * x + WALL / 2, 0, z), lining, **board)
+    scene.box(drawer, (x + WALL / 2, y + WALL, WALL / 2), (x + WALL / 2, 0, -WALL / 2), lining, **board)
+    scene.box(drawer, (WALL / 2, y + WALL, z), (2 * x + WALL / 2, 0, z), lining, **board)
     for side in (1, -1):
-        stage.box(drawer, (x, WALL / 2, z), (x, side * (y + WALL / 2), z), lining, **board)
+        scene.box(drawer, (x, WALL / 2, z), (x, side * (y + WALL / 2), z), lining, **board)
     standing = (0, 1, 0, 0, 0, 1)  # so that a pattern lies on its face
     front = y + 2 * WALL, z + WALL / 2, FACE / 2
-    stage.box(drawer, front, (-FACE / 2, 0, z - WALL / 2), face, xyaxes=standing, **board)
+    scene.box(drawer, front, (-FACE / 2, 0, z - WALL / 2), face, xyaxes=standing, **board)
     knob = knob_of(inside)
-    stage.capsule(drawer, 0.005, (-FACE + 0.005, 0, knob[2]), knob, STEEL, **board)
-    stage.sphere(drawer, _KNOB_RADIUS, knob, STEEL, **board)
+    scene.capsule(drawer, 0.005, (-FACE + 0.005, 0, knob[2]), knob, STEEL, **board)
+    scene.sphere(drawer, _KNOB_RADIUS, knob, STEEL, **board)
     return drawer
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simwire_node.families.piper.scene.stage import Colour, Point, Stage
+from simwire_node.families.piper.scene.builder import Colour, Point, SceneBuilder
 
 FLAT, UPRIGHT = (0, -1, 0, 1, 0, 0), (0, -1, 0, 0, 0, 1)
 """A plate's directions to the right and to its top, for a reader who looks along +x: lying, and standing."""
@@ -31,7 +31,7 @@ _THICKNESS = 0.001
 
 
 def add_label(
-    stage: Stage,
+    scene: SceneBuilder,
     body: Any,
     text: str,
     pos: Point,
@@ -47,10 +47,10 @@ def add_label(
     """
     image = label_image(text, ink, paper)
     name = f"label {text} {tuple(ink)} {tuple(paper)}"
-    if stage.spec.material(name) is None:
-        stage.picture(name, image)
+    if scene.spec.material(name) is None:
+        scene.picture(name, image)
     half = height / 2 * image.shape[1] / _ROWS, height / 2, _THICKNESS / 2
-    return stage.box(body, half, pos, name, solid=False, xyaxes=axes)
+    return scene.box(body, half, pos, name, solid=False, xyaxes=axes)
 
 
 def label_image(text: str, ink: Colour = BLACK, paper: Colour = WHITE) -> NDArray[np.uint8]:

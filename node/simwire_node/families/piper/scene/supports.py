@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simwire_node.families.piper.scene.builder import Colour, Point, SceneBuilder, around
 from simwire_node.families.piper.scene.parts import CHARCOAL, STEEL
-from simwire_node.families.piper.scene.stage import Colour, Point, Stage, around
 
 _WHITE = (0.96, 0.96, 0.93)
 _BEAD, _CLEARANCE = 0.002, 0.0004
 _Profile = list[tuple[float, float]]
 
 
-class _Maker(NamedTuple):
+class _PartBuilder(NamedTuple):
     """Its lengths are in millimetres, at the usual size. A part with no `share` of the mass is only seen."""
 
-    stage: Stage
+    scene: SceneBuilder
     body: Any
     millimetre: float
     mass: float
@@ -26,10 +26,10 @@ class _Maker(NamedTuple):
 
     def box(self, half: Point, pos: Point, colour: Colour | None, share: float = 0) -> None:
         half, pos = ([length * self.millimetre for length in lengths] for lengths in (half, pos))
-        self.stage.box(self.body, half, pos, colour, **self._physics(share))
+        self.scene.box(self.body, half, pos, colour, **self._physics(share))
 
     def hull(self, corners: ArrayLike, colour: Colour, share: float = 0) -> None:
-        self.stage.hull(self.body, np.multiply(corners, self.millimetre), colour, **self._physics(share))
+        self.scene.hull(self.body, np.multiply(corners, self.millimetre), colour, **self._physics(share))
 
     def lathe(self, profile: _Profile, colour: Colour, share: float = 0, sides: int = 20) -> None:
         """An upright convex solid with a radius at each of some heights."""
@@ -53,13 +53,13 @@ class _Maker(NamedTuple):
         """Beads that hold a hull just off the table. On its own face it would tremble, as its contacts come and go."""
         for x, y, _ in places:
             pos = x * self.millimetre, y * self.millimetre, _BEAD - _CLEARANCE
-            self.stage.sphere(self.body, _BEAD, pos, None, mass=0, friction=self.friction)
+            self.scene.sphere(self.body, _BEAD, pos, None, mass=0, friction=self.friction)
 
     def _physics(self, share: float) -> dict[str, Any]:
         return {"mass": share * self.mass, "friction": self.friction} if share else {"solid": False}
 
 
-def _book(make: _Maker, colour: Colour) -> None:
+def _book(make: _PartBuilder, colour: Colour) -> None:
     make.box((65, 25, 90), (0, 0, 90), None, 1)
     make.box((61, 22, 88), (0, 0, 89), _WHITE)
     make.box((2, 22, 90), (-63, 0, 90), colour)
@@ -68,18 +68,18 @@ def _book(make: _Maker, colour: Colour) -> None:
         make.box((65, 1.5, 90), (0, y, 90), colour)
 
 
-def _bottle(make: _Maker, colour: Colour) -> None:
+def _bottle(make: _PartBuilder, colour: Colour) -> None:
     make.lathe([(35, 0), (35, 140), (13, 180)], colour, 0.95)
     make.feet(around(6, 33))
     make.lathe([(13, 180), (13, 210)], _WHITE, 0.05)
     make.lathe([(35.3, 50), (35.3, 105)], _WHITE)
 
 
-def _bowl(make: _Maker, colour: Colour) -> None:
+def _bowl(make: _PartBuilder, colour: Colour) -> None:
     make.vessel(52, 85, 80, colour)
 
 
-def _clock(make: _Maker, colour: Colour) -> None:
+def _clock(make: _PartBuilder, colour: Colour) -> None:
     """It has a face on each side."""
     make.box((32, 60, 62), (0, 0, 62), colour, 1)
     make.drum(50, (-32.4, 32.4), 64, _WHITE)
@@ -89,7 +89,7 @@ def _clock(make: _Maker, colour: Colour) -> None:
         make.box((32.8, 1.5, 1.5), (0, y, 64 + z), CHARCOAL)
 
 
-def _vase(make: _Maker, colour: Colour) -> None:
+def _vase(make: _PartBuilder, colour: Colour) -> None:
     make.lathe([(44, 0), (58, 45), (56, 85), (28, 135)], colour, 0.9)
     make.feet(around(6, 42))
     make.lathe([(27, 135), (38, 175)], colour, 0.1)
@@ -97,7 +97,7 @@ def _vase(make: _Maker, colour: Colour) -> None:
     make.lathe([(57.9, 55), (56.9, 75)], _WHITE)
 
 
-def _can(make: _Maker, colour: Colour) -> None:
+def _can(make: _PartBuilder, colour: Colour) -> None:
     make.lathe([(29, 0), (29, 88)], colour, 1)
     make.feet(around(6, 27))
     make.lathe([(27, 87), (27, 88.5)], STEEL)
@@ -105,20 +105,20 @@ def _can(make: _Maker, colour: Colour) -> None:
     make.box((8, 4, 0.5), (9, 0, 88.5), CHARCOAL)
 
 
-def _cone(make: _Maker, colour: Colour) -> None:
+def _cone(make: _PartBuilder, colour: Colour) -> None:
     make.lathe([(38, 0), (3, 100)], colour, 1)
     make.feet(around(6, 36))
     make.lathe([(24.3, 40), (17.3, 60)], _WHITE)
 
 
-def _cup(make: _Maker, colour: Colour) -> None:
+def _cup(make: _PartBuilder, colour: Colour) -> None:
     make.vessel(27, 35, 72, colour, staves=12)
     make.box((3, 5, 20), (50, 0, 40), colour)
     for z, x in ((57, 39.5), (23, 38)):
         make.box((47 - x, 5, 3), (x, 0, z), colour)
 
 
-def _dumbbell(make: _Maker, colour: Colour) -> None:
+def _dumbbell(make: _PartBuilder, colour: Colour) -> None:
     axle = 26 * math.sin(math.pi / 3)
     make.drum(8, (-35, 35), axle, STEEL, 0.1)
     make.feet([(x, y, 0) for x in (60, -60) for y in (12, -12)])
@@ -126,7 +126,7 @@ def _dumbbell(make: _Maker, colour: Colour) -> None:
         make.drum(26, (side * 35, side * 62), axle, colour, 0.45, sides=6)
 
 
-def _pyramid(make: _Maker, colour: Colour) -> None:
+def _pyramid(make: _PartBuilder, colour: Colour) -> None:
     make.hull([(0, 0, 78), *((x, y, 0) for x in (40, -40) for y in (40, -40))], colour, 1)
     make.feet([(x, y, 0) for x in (38, -38) for y in (38, -38)])
 
@@ -136,7 +136,7 @@ class Support(NamedTuple):
 
     masses: tuple[float, float]
     frictions: tuple[float, float]
-    make: Callable[[_Maker, Colour], None]
+    make: Callable[[_PartBuilder, Colour], None]
     shrink: float = 1.0
 
 
@@ -159,8 +159,10 @@ SMALL = {
 SUPPORTS = LARGE | SMALL
 
 
-def add_support(stage: Stage, kind: str, on: Point, yaw: float, *, scale: float, mass: float, friction: float) -> None:
+def add_support(
+    scene: SceneBuilder, kind: str, on: Point, yaw: float, *, scale: float, mass: float, friction: float
+) -> None:
     """A free body that is named as its kind is."""
-    body = stage.body(kind, (on[0], on[1], on[2] + _CLEARANCE), free=True, euler=(0, 0, yaw))
+    body = scene.body(kind, (on[0], on[1], on[2] + _CLEARANCE), free=True, euler=(0, 0, yaw))
     support = SUPPORTS[kind]
-    support.make(_Maker(stage, body, scale * support.shrink / 1000, mass, friction), stage.tint(0.7, 0.75))
+    support.make(_PartBuilder(scene, body, scale * support.shrink / 1000, mass, friction), scene.tint(0.7, 0.75))

@@ -9,10 +9,10 @@ import numpy as np
 
 from simwire_node.families.piper.draws import Drawn, Draws
 from simwire_node.families.piper.physics.handles import Vector
-from simwire_node.families.piper.rules import Lasting
+from simwire_node.families.piper.rules import DwellTimer
+from simwire_node.families.piper.scene.builder import Point, SceneBuilder
 from simwire_node.families.piper.scene.parts import add_table
 from simwire_node.families.piper.scene.room import Room
-from simwire_node.families.piper.scene.stage import Point, Stage
 from simwire_node.families.piper.set_ups import Gains
 from simwire_node.families.piper.task import PiperTask
 from simwire_node.spec.adaptation import DECIMALS, Domain
@@ -65,27 +65,27 @@ class BoxInsertion(PiperTask):
     def draw_episode(draw: Draws, drawn: Drawn) -> Drawn:
         return {"bearing": draw.uniform(-MOST_BEARING, MOST_BEARING)}
 
-    def build(self, stage: Stage) -> None:
+    def build(self, scene: SceneBuilder) -> None:
         drawn, turn = self.drawn, (0, 0, self.drawn["bearing"])
-        lane = stage.body("lane", euler=turn)
-        add_table(stage, (0.48, 0, TABLE), (0.36, 0.66), parent=lane)
-        self._add_slot(stage, lane)
+        lane = scene.body("lane", euler=turn)
+        add_table(scene, (0.48, 0, TABLE), (0.36, 0.66), parent=lane)
+        self._add_slot(scene, lane)
         start = START * math.cos(turn[2]), START * math.sin(turn[2]), TABLE + HEIGHT / 2
-        block = stage.body("block", start, free=True, euler=turn)
+        block = scene.body("block", start, free=True, euler=turn)
         edges = [drawn["width"] * (share - 0.5) for share in (0, drawn["split"], 1)]
         for part, hues in enumerate(((0.52, 0.62), (0.95, 1.03))):
-            stage.box(
+            scene.box(
                 block,
                 (DEPTH / 2, (edges[part + 1] - edges[part]) / 2, HEIGHT / 2),
                 (0, (edges[part + 1] + edges[part]) / 2, 0),
-                stage.material(f"part{part}", stage.tint(0.6, 0.85, hues), "plaster"),
+                scene.material(f"part{part}", scene.tint(0.6, 0.85, hues), "plaster"),
                 density=drawn["densities"][part] * drawn["mass"],
                 friction=self.frictions()[part],
                 priority=1,  # or the table's greater friction would count
             )
 
     def start(self) -> None:
-        self.lane, self.block, self.rests = self.thing("lane"), self.thing("block"), Lasting(self, 0.5)
+        self.lane, self.block, self.rests = self.body("lane"), self.body("block"), DwellTimer(self, 0.5)
         half = np.array([DEPTH, self.drawn["width"], HEIGHT]) / 2
         self.corners = half * list(itertools.product((1, -1), repeat=3))
 
@@ -129,16 +129,16 @@ class BoxInsertion(PiperTask):
     def _corners_in_lane(self) -> Vector:
         return self.lane.to_local(self.block.to_world(self.corners))
 
-    def _add_slot(self, stage: Stage, lane: Any) -> None:
-        slot, half, up = stage.body("slot", (MOUTH, 0, TABLE), parent=lane), self._half_slot, WALL_HEIGHT / 2
-        rubber = stage.material("rubber", (0.24, 0.25, 0.27), "speckle", 0.2)
-        stage.box(slot, (WALL / 2, half + WALL, up), (SLOT_DEPTH + WALL / 2, 0, up), rubber)
+    def _add_slot(self, scene: SceneBuilder, lane: Any) -> None:
+        slot, half, up = scene.body("slot", (MOUTH, 0, TABLE), parent=lane), self._half_slot, WALL_HEIGHT / 2
+        rubber = scene.material("rubber", (0.24, 0.25, 0.27), "speckle", 0.2)
+        scene.box(slot, (WALL / 2, half + WALL, up), (SLOT_DEPTH + WALL / 2, 0, up), rubber)
         for side in (1, -1):
             place = SLOT_DEPTH / 2, side * (half + WALL / 2), up
-            stage.box(
+            scene.box(
                 slot, (SLOT_DEPTH / 2, WALL / 2, up), place, rubber, friction=self.drawn["wall_friction"], priority=2
             )
-        stage.box(slot, (DEPTH / 2, half, 0.0004), (SLOT_DEPTH - DEPTH / 2, 0, 0), (0.45, 0.75, 0.45), solid=False)
+        scene.box(slot, (DEPTH / 2, half, 0.0004), (SLOT_DEPTH - DEPTH / 2, 0, 0), (0.45, 0.75, 0.45), solid=False)
 
 
 def _exponential(draw: Draws, low: float, high: float, scale: float) -> float:

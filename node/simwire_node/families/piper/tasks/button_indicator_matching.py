@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from simwire_node.families.piper.draws import Drawn, Draws
-from simwire_node.families.piper.rules import Lasting
+from simwire_node.families.piper.rules import DwellTimer
+from simwire_node.families.piper.scene.builder import ORIGIN, Point, SceneBuilder
 from simwire_node.families.piper.scene.labels import FLAT, UPRIGHT, WHITE, add_label
 from simwire_node.families.piper.scene.parts import CHARCOAL, STEEL, add_table
 from simwire_node.families.piper.scene.room import Room
-from simwire_node.families.piper.scene.stage import ORIGIN, Point, Stage
 from simwire_node.families.piper.set_ups import DUAL, Gains
 from simwire_node.families.piper.task import PiperTask
 
@@ -57,22 +57,22 @@ class ButtonIndicatorMatching(PiperTask):
     def draw_episode(draw: Draws, drawn: Drawn) -> Drawn:
         return {"asked": [draw.integer(0, len(drawn["wiring"]) - 1) for _ in range(ROUNDS)]}
 
-    def build(self, stage: Stage) -> None:
-        add_table(stage, (0.55, 0, TABLE), (0.35, 0.55))
-        count, paint = len(self.drawn["wiring"]), stage.material("console", stage.tint(0.2, 0.5))
-        console, half_width = stage.body("console"), count * SPACING / 2 + 0.02
-        stage.box(console, (0.14, half_width, 0.008), (self.drawn["distance"], 0, TABLE + 0.008), paint)
+    def build(self, scene: SceneBuilder) -> None:
+        add_table(scene, (0.55, 0, TABLE), (0.35, 0.55))
+        count, paint = len(self.drawn["wiring"]), scene.material("console", scene.tint(0.2, 0.5))
+        console, half_width = scene.body("console"), count * SPACING / 2 + 0.02
+        scene.box(console, (0.14, half_width, 0.008), (self.drawn["distance"], 0, TABLE + 0.008), paint)
         height = (LAMPS[2] + 0.06 - TABLE) / 2
-        stage.box(console, (0.015, half_width, height), (LAMPS[0] + 0.015, 0, TABLE + height), paint)
-        stage.material("bulb", WHITE, emission=0.6)
+        scene.box(console, (0.015, half_width, height), (LAMPS[0] + 0.015, 0, TABLE + height), paint)
+        scene.material("bulb", WHITE, emission=0.6)
         for index in range(count):
             y = ((count - 1) / 2 - index) * SPACING
             further = {"row": 0.0, "arc": 0.04 - 1.5 * y * y, "zigzag": 0.045 * (-1) ** index}[self.drawn["layout"]]
-            self._add_button(stage, console, index, (self.drawn["distance"] + further, y, BUTTON_TOP))
-            lamp = stage.body(f"lamp{index}", (LAMPS[0], y, LAMPS[2]))
-            stage.cylinder(lamp, 0.036, (-0.004, 0, 0), ORIGIN, STEEL, solid=False)
-            stage.sphere(lamp, 0.03, (0.002, 0, 0), "bulb", name=lamp.name, rgba=DARK)
-            _add_mark(stage, lamp, self.drawn["lamp_marks"][index], (0, 0, -0.085), 0.075, UPRIGHT)
+            self._add_button(scene, console, index, (self.drawn["distance"] + further, y, BUTTON_TOP))
+            lamp = scene.body(f"lamp{index}", (LAMPS[0], y, LAMPS[2]))
+            scene.cylinder(lamp, 0.036, (-0.004, 0, 0), ORIGIN, STEEL, solid=False)
+            scene.sphere(lamp, 0.03, (0.002, 0, 0), "bulb", name=lamp.name, rgba=DARK)
+            _add_mark(scene, lamp, self.drawn["lamp_marks"][index], (0, 0, -0.085), 0.075, UPRIGHT)
 
     def start(self) -> None:
         self.buttons = [self.joint(f"button{index}") for index in range(len(self.drawn["wiring"]))]
@@ -109,7 +109,7 @@ class ButtonIndicatorMatching(PiperTask):
     def landmarks(self) -> Mapping[str, Point]:
         """The goal is the lamp: its button is for the policy to find."""
         lamp = self.drawn["asked"][min(len(self.results), ROUNDS - 1)]
-        return {"goal": self.thing(f"lamp{lamp}").pos.tolist()}
+        return {"goal": self.body(f"lamp{lamp}").pos.tolist()}
 
     @property
     def raw_score(self) -> float:
@@ -119,7 +119,7 @@ class ButtonIndicatorMatching(PiperTask):
         index = len(self.results)
         mark = self.drawn["lamp_marks"][self.drawn["asked"][index]]
         self.ask(f"Round {index + 1} of {ROUNDS}: light the lamp that is marked {mark}.", index)
-        self.pressed_anew, self.held = False, Lasting(self, HOLD_SECONDS)
+        self.pressed_anew, self.held = False, DwellTimer(self, HOLD_SECONDS)
         self.last_control = self.controls + ROUND_SECONDS * self.HZ
 
     def _end_round(self, right: bool) -> None:
@@ -132,27 +132,27 @@ class ButtonIndicatorMatching(PiperTask):
         else:
             self.end(f"{won} of the {ROUNDS} rounds were right")
 
-    def _add_button(self, stage: Stage, console: Any, index: int, top: Point) -> None:
+    def _add_button(self, scene: SceneBuilder, console: Any, index: int, top: Point) -> None:
         """A spring holds it up with 1 N, and a press takes 2.5 N."""
-        button, mark = stage.body(f"button{index}", top), self.drawn["button_marks"][index]
+        button, mark = scene.body(f"button{index}", top), self.drawn["button_marks"][index]
         stops = {"range": (0, TRAVEL), "solref_limit": (0.004, 1), "solimp_limit": (0.99, 0.999, 0.001, 0.5, 2)}
-        stage.slide(button, (0, 0, -1), stiffness=500, springref=-0.0024, damping=15, armature=0.2, **stops)
-        stage.spec.add_exclude(bodyname1=console.name, bodyname2=button.name)
+        scene.slide(button, (0, 0, -1), stiffness=500, springref=-0.0024, damping=15, armature=0.2, **stops)
+        scene.spec.add_exclude(bodyname1=console.name, bodyname2=button.name)
         colour, rim = COLOURS.get(mark, WHITE), BUTTON_RADIUS + 0.007
         x, y, z = top
         if self.drawn["shape"] == "round":
-            stage.cylinder(button, BUTTON_RADIUS, (0, 0, -0.014), ORIGIN, colour, mass=0.02)
-            stage.cylinder(console, rim, (x, y, z - 0.016), (x, y, z - 0.012), CHARCOAL, solid=False)
+            scene.cylinder(button, BUTTON_RADIUS, (0, 0, -0.014), ORIGIN, colour, mass=0.02)
+            scene.cylinder(console, rim, (x, y, z - 0.016), (x, y, z - 0.012), CHARCOAL, solid=False)
         else:
-            stage.box(button, (BUTTON_RADIUS, BUTTON_RADIUS, 0.007), (0, 0, -0.007), colour, mass=0.02)
-            stage.box(console, (rim, rim, 0.002), (x, y, z - 0.014), CHARCOAL, solid=False)
+            scene.box(button, (BUTTON_RADIUS, BUTTON_RADIUS, 0.007), (0, 0, -0.007), colour, mass=0.02)
+            scene.box(console, (rim, rim, 0.002), (x, y, z - 0.014), CHARCOAL, solid=False)
         if mark not in COLOURS:
-            _add_mark(stage, button, mark, ORIGIN, 0.038, FLAT)
-            _add_mark(stage, console, mark, (x - 0.062, y, z - 0.016), 0.05, FLAT)
+            _add_mark(scene, button, mark, ORIGIN, 0.038, FLAT)
+            _add_mark(scene, console, mark, (x - 0.062, y, z - 0.016), 0.05, FLAT)
 
 
-def _add_mark(stage: Stage, body: Any, mark: str, pos: Point, height: float, axes: Point) -> None:
-    add_label(stage, body, " " if mark in COLOURS else mark, pos, height, axes, paper=COLOURS.get(mark, WHITE))
+def _add_mark(scene: SceneBuilder, body: Any, mark: str, pos: Point, height: float, axes: Point) -> None:
+    add_label(scene, body, " " if mark in COLOURS else mark, pos, height, axes, paper=COLOURS.get(mark, WHITE))
 
 
 TASK = ButtonIndicatorMatching

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from simwire_node.families.piper.draws import Drawn, Draws
+from simwire_node.families.piper.scene.builder import Point, SceneBuilder
 from simwire_node.families.piper.scene.car import add_barrier, add_car, add_finish_line, add_slider
 from simwire_node.families.piper.scene.room import Room
-from simwire_node.families.piper.scene.stage import Point, Stage
-from simwire_node.families.piper.set_ups import DUAL, Head
+from simwire_node.families.piper.set_ups import DUAL, HeadCamera
 from simwire_node.families.piper.task import PiperTask
 from simwire_node.spec.adaptation import Domain
 
@@ -29,7 +29,7 @@ class CarDrive2(PiperTask):
         "and set them apart to turn away from the one that is further forward. The car stops with its centre 0.95 m "
         "short of any obstacle."
     )
-    SET_UP = replace(DUAL, head=Head((-0.15, 0.0, 0.60), 30.0))  # a driver has to see far ahead
+    SET_UP = replace(DUAL, head=HeadCamera((-0.15, 0.0, 0.60), 30.0))  # a driver has to see far ahead
     SECONDS = 180
     HIDDEN: ClassVar[Mapping[str, Domain]] = {"speed_gain": Domain(low=0.9, high=1.15, unit="m/s")}
 
@@ -50,14 +50,14 @@ class CarDrive2(PiperTask):
         half_width = self.drawn["half_width"]
         return Room(x=(-half_width, half_width), y=(0, END))
 
-    def build(self, stage: Stage) -> None:
-        stage.spec.lights[0].castshadow = False  # over so long a course, shadows would be jagged
-        car = add_car(stage)
+    def build(self, scene: SceneBuilder) -> None:
+        scene.spec.lights[0].castshadow = False  # over so long a course, shadows would be jagged
+        car = add_car(scene)
         for side, y in (("right", -0.3), ("left", 0.3)):
-            add_slider(stage, car, f"slider_{side}", y, TRAVEL, stiffness=STIFFNESS, damping=self.drawn["damping"])
+            add_slider(scene, car, f"slider_{side}", y, TRAVEL, stiffness=STIFFNESS, damping=self.drawn["damping"])
         for number, (west, east, y) in enumerate(self.barriers(), 1):
-            add_barrier(stage, f"barrier{number}", west, east, y, BARRIER_THICKNESS)
-        add_finish_line(stage, FINISH, self.drawn["half_width"])
+            add_barrier(scene, f"barrier{number}", west, east, y, BARRIER_THICKNESS)
+        add_finish_line(scene, FINISH, self.drawn["half_width"])
 
     def arrange(self) -> None:
         self.park(0.0, START, math.pi / 2 + self.drawn["askew"])

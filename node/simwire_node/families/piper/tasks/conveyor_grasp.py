@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from simwire_node.families.piper.draws import Drawn, Draws
-from simwire_node.families.piper.physics.handles import Thing
+from simwire_node.families.piper.physics.handles import Body
 from simwire_node.families.piper.robot.arm import START
-from simwire_node.families.piper.rules import Lasting
+from simwire_node.families.piper.rules import DwellTimer
 from simwire_node.families.piper.scene import conveyor
+from simwire_node.families.piper.scene.builder import Point, SceneBuilder
 from simwire_node.families.piper.scene.conveyor import BELT_TOP, BELT_X, BIN_FLOOR, BIN_INSIDE, BIN_X, bin_places
 from simwire_node.families.piper.scene.everyday import COLOURS, add_everyday
 from simwire_node.families.piper.scene.room import Room
-from simwire_node.families.piper.scene.stage import Point, Stage
 from simwire_node.families.piper.set_ups import DUAL, Gains
 from simwire_node.families.piper.task import PiperTask
 from simwire_node.spec.adaptation import Domain
@@ -55,22 +55,22 @@ class ConveyorGrasp(PiperTask):
             "examples": [one(kind) for kind in kinds],
         }
 
-    def build(self, stage: Stage) -> None:
-        stage.spec.option.timestep = 0.005  # 2 ms would make 30 loose objects too dear
+    def build(self, scene: SceneBuilder) -> None:
+        scene.spec.option.timestep = 0.005  # 2 ms would make 30 loose objects too dear
         examples = self.drawn["examples"]
-        conveyor.add_conveyor(stage, self.drawn["belt_friction"])
-        conveyor.add_bins(stage, len(examples))
+        conveyor.add_conveyor(scene, self.drawn["belt_friction"])
+        conveyor.add_bins(scene, len(examples))
         for index, one in enumerate(self.drawn["objects"]):
-            self._add(stage, f"object{index}", one, (BELT_X + one["aside"], ENTRY, BELT_TOP))
+            self._add(scene, f"object{index}", one, (BELT_X + one["aside"], ENTRY, BELT_TOP))
         for index, (one, y) in enumerate(zip(examples, bin_places(len(examples)), strict=True)):
             seen = BIN_X + 0.13, 1.08 * y, BIN_FLOOR  # further out, or an outer bin's wall would hide it from the head
-            self._add(stage, f"example{index}", one, seen, EXAMPLE_SIZE)
+            self._add(scene, f"example{index}", one, seen, EXAMPLE_SIZE)
 
-    def _add(self, stage: Stage, name: str, one: Drawn, on: Point, enlarged: float = 1.0) -> None:
+    def _add(self, scene: SceneBuilder, name: str, one: Drawn, on: Point, enlarged: float = 1.0) -> None:
         """Its size lies its own share of the range beyond `object_sizes`, wrapping round, so each has every stratum."""
         share = (self.drawn["object_sizes"] - SIZES.low) / (SIZES.high - SIZES.low) + one["size_shift"]
         size = enlarged * SIZES.at(share % 1)
-        body = add_everyday(stage, name, one["kind"], one["colour"], on, yaw=one["yaw"], size=size)
+        body = add_everyday(scene, name, one["kind"], one["colour"], on, yaw=one["yaw"], size=size)
         body.geoms[0].mass *= self.drawn["mass_factor"]
         body.geoms[0].friction[0] = 0.3  # a contact has the greater of its two, and so the belt's
 
@@ -78,8 +78,8 @@ class ConveyorGrasp(PiperTask):
         for arm, outwards in ((self.right, -0.7), (self.left, 0.7)):  # or they would hide the outer bins
             arm.place((outwards, *START[1:]))
         objects, examples, speed = self.drawn["objects"], self.drawn["examples"], self.drawn["belt_speed"]
-        self.objects = [self.thing(f"object{index}") for index in range(len(objects))]
-        self.examples = [self.thing(f"example{index}") for index in range(len(examples))]
+        self.objects = [self.body(f"object{index}") for index in range(len(objects))]
+        self.examples = [self.body(f"example{index}") for index in range(len(examples))]
         self.homes = [[one["kind"] for one in examples].index(one["kind"]) for one in objects + examples]
         """The bin in which each object belongs, and then each example."""
         self.belt, self.next_feed = self.joint("belt"), 0.0
@@ -93,7 +93,7 @@ class ConveyorGrasp(PiperTask):
 
     def start(self) -> None:
         self.touched: set[str] = set()
-        self.resting, self.finished = [Lasting(self, 0.5) for _ in self.objects], Lasting(self, 1.0)
+        self.resting, self.finished = [DwellTimer(self, 0.5) for _ in self.objects], DwellTimer(self, 1.0)
 
     def drive(self) -> None:
         """Loop the belt, take off what has reached its end, and put on the next object when there is room."""
@@ -154,13 +154,13 @@ class ConveyorGrasp(PiperTask):
         entry = BELT_X, ENTRY, BELT_TOP
         return all(math.dist(near.pos, entry) > 0.15 for near in (*self.objects, *self.examples, *self.arms))
 
-    def _put_on_belt(self, thing: Thing, y: float) -> None:
+    def _put_on_belt(self, thing: Body, y: float) -> None:
         body = self.model.body(thing.name)
         self.model.body_contype[body.id] = self.model.body_conaffinity[body.id] = 1
         self.data.joint(thing.name).qfrc_applied[2] = 0
         thing.place((body.pos[0], y, body.pos[2]), body.quat, (0, -self.drawn["belt_speed"], 0))
 
-    def _store(self, thing: Thing) -> None:
+    def _store(self, thing: Body) -> None:
         """Out of sight, where it touches nothing and has no weight."""
         body = self.model.body(thing.name)
         self.model.body_contype[body.id] = self.model.body_conaffinity[body.id] = 0
@@ -168,7 +168,7 @@ class ConveyorGrasp(PiperTask):
         thing.place(conveyor.STORE)
 
 
-def _under_hood(thing: Thing) -> bool:
+def _under_hood(thing: Body) -> bool:
     x, y, z = thing.pos.tolist()
     return bool(abs(x - BELT_X) < conveyor.BELT_HALF_WIDTH and abs(y) < conveyor.HOOD_END and 0 < z - BELT_TOP < 0.14)
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from simwire_node.families.piper.draws import Drawn, Draws
-from simwire_node.families.piper.rules import Lasting
+from simwire_node.families.piper.rules import DwellTimer
+from simwire_node.families.piper.scene.builder import Point, SceneBuilder, around
 from simwire_node.families.piper.scene.parts import CHARCOAL, STEEL
 from simwire_node.families.piper.scene.room import Room
-from simwire_node.families.piper.scene.stage import Point, Stage, around
 from simwire_node.families.piper.set_ups import Gains
 from simwire_node.families.piper.task import PiperTask
 
@@ -42,15 +42,15 @@ class CurlingPush(PiperTask):
     def draw_instance(draw: Draws) -> Drawn:
         return {"mass": draw.uniform(1, 10), "target": draw.uniform(1, 5)}
 
-    def build(self, stage: Stage) -> None:
-        _add_sheet(stage, self.drawn["target"] - SHEET[0])
-        _add_stone(stage, self.drawn["mass"])
+    def build(self, scene: SceneBuilder) -> None:
+        _add_sheet(scene, self.drawn["target"] - SHEET[0])
+        _add_stone(scene, self.drawn["mass"])
 
     def arrange(self) -> None:
         self.right.place(WATCHING)
 
     def start(self) -> None:
-        self.stone, self.rests = self.thing("stone"), Lasting(self, 0.6)
+        self.stone, self.rests = self.body("stone"), DwellTimer(self, 0.6)
         self.push: tuple[float, float] | None = None
         """The seconds at which the robot first touched the stone, and last did."""
 
@@ -94,32 +94,32 @@ class CurlingPush(PiperTask):
         return "the stone was touched beyond the line" if self.stone.pos[0] > FOUL_LINE else None
 
 
-def _add_sheet(stage: Stage, target: float) -> None:
-    sheet = stage.body("sheet", SHEET)
-    ice = stage.material("ice", stage.tint(0.16, 0.95, (0.52, 0.6)))
-    stage.box(sheet, (HALF_LENGTH, HALF_WIDTH, 0.02), (0, 0, -0.02), ice, friction=FRICTION)
+def _add_sheet(scene: SceneBuilder, target: float) -> None:
+    sheet = scene.body("sheet", SHEET)
+    ice = scene.material("ice", scene.tint(0.16, 0.95, (0.52, 0.6)))
+    scene.box(sheet, (HALF_LENGTH, HALF_WIDTH, 0.02), (0, 0, -0.02), ice, friction=FRICTION)
     for side in (1, -1):
         for x in (-2.6, -0.87, 0.87, 2.6):
-            stage.box(sheet, (0.025, 0.025, 0.305), (x, side * 0.38, -0.345), STEEL)
+            scene.box(sheet, (0.025, 0.025, 0.305), (x, side * 0.38, -0.345), STEEL)
     for layer, (radius, paint) in enumerate(((TARGET_RADIUS, _BLUE), (0.2, _WHITE), (0.1, _RED)), 1):
-        stage.cylinder(sheet, radius, (target, 0, -0.01), (target, 0, 0.0004 * layer), paint, solid=False)
+        scene.cylinder(sheet, radius, (target, 0, -0.01), (target, 0, 0.0004 * layer), paint, solid=False)
     for metres in range(2, 6):
         for y in (0.39, -0.39):
-            stage.box(sheet, (0.015, 0.06, 0.0004), (metres - SHEET[0], y, 0), _RED, solid=False)
-    stage.box(sheet, (0.008, HALF_WIDTH, 0.0016), (FOUL_LINE - SHEET[0], 0, 0), CHARCOAL, solid=False)
+            scene.box(sheet, (0.015, 0.06, 0.0004), (metres - SHEET[0], y, 0), _RED, solid=False)
+    scene.box(sheet, (0.008, HALF_WIDTH, 0.0016), (FOUL_LINE - SHEET[0], 0, 0), CHARCOAL, solid=False)
 
 
-def _add_stone(stage: Stage, mass: float) -> None:
+def _add_stone(scene: SceneBuilder, mass: float) -> None:
     """It runs on three low studs, whose contacts are steadier than those of a flat face."""
-    stone = stage.body("stone", (STONE_X, 0, SHEET[2]), free=True)
-    granite = stage.material("granite", (0.5, 0.5, 0.53), "speckle", 0.25, specular=0.3)
+    stone = scene.body("stone", (STONE_X, 0, SHEET[2]), free=True)
+    granite = scene.material("granite", (0.5, 0.5, 0.53), "speckle", 0.25, specular=0.3)
     top = 0, 0, STONE_HEIGHT
-    stage.cylinder(stone, STONE_RADIUS, (0, 0, 0.003), top, granite, mass=mass, **_CUSHIONED)
+    scene.cylinder(stone, STONE_RADIUS, (0, 0, 0.003), top, granite, mass=mass, **_CUSHIONED)
     for stud in around(3, 0.075, 0.01):
-        stage.sphere(stone, 0.01, stud, None, mass=0, friction=FRICTION, **_SPRUNG)
-    cap = stage.tint(0.85, 0.95, (0.05, 0.16))
-    stage.cylinder(stone, 0.062, (0, 0, 0.06), (0, 0, STONE_HEIGHT + 0.001), cap, solid=False)
-    stage.box(stone, (0.055, 0.008, 0.002), top, CHARCOAL, solid=False)
+        scene.sphere(stone, 0.01, stud, None, mass=0, friction=FRICTION, **_SPRUNG)
+    cap = scene.tint(0.85, 0.95, (0.05, 0.16))
+    scene.cylinder(stone, 0.062, (0, 0, 0.06), (0, 0, STONE_HEIGHT + 0.001), cap, solid=False)
+    scene.box(stone, (0.055, 0.008, 0.002), top, CHARCOAL, solid=False)
 
 
 TASK = CurlingPush

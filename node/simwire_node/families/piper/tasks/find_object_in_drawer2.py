@@ -8,12 +8,12 @@ import numpy as np
 
 from simwire_node.families.piper.draws import Drawn, Draws
 from simwire_node.families.piper.robot.arm import START
-from simwire_node.families.piper.rules import Lasting
+from simwire_node.families.piper.rules import DwellTimer
+from simwire_node.families.piper.scene.builder import Point, SceneBuilder
 from simwire_node.families.piper.scene.drawer import WALL, add_drawer
 from simwire_node.families.piper.scene.everyday import COLOURS, add_everyday, half_extents
 from simwire_node.families.piper.scene.parts import CHARCOAL, add_post, add_tray
 from simwire_node.families.piper.scene.room import Room
-from simwire_node.families.piper.scene.stage import Point, Stage
 from simwire_node.families.piper.set_ups import DUAL, Gains
 from simwire_node.families.piper.task import PiperTask
 
@@ -51,16 +51,16 @@ class FindObjectInDrawer(PiperTask):
     def draw_episode(draw: Draws, drawn: Drawn) -> Drawn:
         return {"asked": draw.shuffled(drawn["wanted"])}
 
-    def build(self, stage: Stage) -> None:
-        stage.spec.option.timestep = 0.005  # 2 ms would make 36 loose objects too dear
-        self._add_cabinet(stage)
-        box = stage.body("box", BOX)
-        add_tray(stage, box, BOX_INSIDE, 0.006, (0.93, 0.93, 0.9))
-        add_post(stage, stage.body("post", BOX), BOX[2] - 0.006, (0, 0, -0.006), 0.012)
+    def build(self, scene: SceneBuilder) -> None:
+        scene.spec.option.timestep = 0.005  # 2 ms would make 36 loose objects too dear
+        self._add_cabinet(scene)
+        box = scene.body("box", BOX)
+        add_tray(scene, box, BOX_INSIDE, 0.006, (0.93, 0.93, 0.9))
+        add_post(scene, scene.body("post", BOX), BOX[2] - 0.006, (0, 0, -0.006), 0.012)
         for index, one in enumerate(self.drawn["objects"]):
             (y, z), (back, aside) = DRAWERS[index // len(PLACES)], PLACES[index % len(PLACES)]
             on = FRONT + back, y + aside, z
-            add_everyday(stage, f"object{index}", one["kind"], one["colour"], on, yaw=one["yaw"])
+            add_everyday(scene, f"object{index}", one["kind"], one["colour"], on, yaw=one["yaw"])
 
     def arrange(self) -> None:
         for arm, outwards in ((self.right, -0.7), (self.left, 0.7)):  # or they would hide the drawers
@@ -68,7 +68,7 @@ class FindObjectInDrawer(PiperTask):
 
     def start(self) -> None:
         self.found = 0
-        self.boxed = {number: Lasting(self, 0.5) for number in self.drawn["asked"]}
+        self.boxed = {number: DwellTimer(self, 0.5) for number in self.drawn["asked"]}
         self._begin_round()
 
     def grade(self) -> None:
@@ -105,7 +105,7 @@ class FindObjectInDrawer(PiperTask):
 
     def _begin_round(self) -> None:
         self.number: int = self.drawn["asked"][self.found]
-        self.sought = self.thing(f"object{self.number}")
+        self.sought = self.body(f"object{self.number}")
         name = "{colour} {kind}".format(**self.drawn["objects"][self.number])
         self.ask(f"Object {self.found + 1} of {ROUNDS}: the {name}.", self.found)
 
@@ -114,27 +114,27 @@ class FindObjectInDrawer(PiperTask):
         name = f"object{number}"
         if not self.touch(name, "box").now or self.touch(name, "robot").ever:
             return False
-        if not (thing := self.thing(name)).slower_than(*AT_REST):
+        if not (thing := self.body(name)).slower_than(*AT_REST):
             return False
         half, room = half_extents(self.drawn["objects"][number]["kind"], thing.mat), np.divide(BOX_INSIDE, 2)
         within = np.abs(thing.pos - BOX - (0, 0, room[2])) + half <= room + SLACK
         return bool(within.all() and thing.pos[2] - half[2] <= BOX[2] + SLACK)
 
-    def _add_cabinet(self, stage: Stage) -> None:
-        cabinet, (depth, width, height) = stage.body("cabinet", (FRONT, 0, 0)), INSIDE
-        paint = stage.material("cabinet", stage.tint(stage.looks.uniform(0.3, 0.5), 0.6, (0.05, 0.1)), "wood", 0.6)
-        face, lining = stage.material("face", stage.tint(0.3, 0.7)), stage.material("lining", (0.9, 0.84, 0.72))
+    def _add_cabinet(self, scene: SceneBuilder) -> None:
+        cabinet, (depth, width, height) = scene.body("cabinet", (FRONT, 0, 0)), INSIDE
+        paint = scene.material("cabinet", scene.tint(scene.looks.uniform(0.3, 0.5), 0.6, (0.05, 0.1)), "wood", 0.6)
+        face, lining = scene.material("face", scene.tint(0.3, 0.7)), scene.material("lining", (0.9, 0.84, 0.72))
         x, y = depth / 2 + 1.5 * WALL, DRAWERS[-1][0] + width / 2 + 3 * WALL
         bottom, top = DRAWERS[0][1] - 1.5 * WALL, DRAWERS[-1][1] + height + WALL / 2
-        stage.box(cabinet, (x, y, bottom / 2), (x, 0, bottom / 2), paint)
-        stage.box(cabinet, (x, y, WALL), (x, 0, top + WALL), paint)
+        scene.box(cabinet, (x, y, bottom / 2), (x, 0, bottom / 2), paint)
+        scene.box(cabinet, (x, y, WALL), (x, 0, top + WALL), paint)
         z, half = (top + bottom) / 2, (top - bottom) / 2
-        stage.box(cabinet, (WALL / 2, y, half), (2 * x - WALL / 2, 0, z), paint)
+        scene.box(cabinet, (WALL / 2, y, half), (2 * x - WALL / 2, 0, z), paint)
         for middle, thickness in ((0, 4 * WALL), (y - WALL / 2, WALL), (WALL / 2 - y, WALL)):
-            stage.box(cabinet, (x, thickness / 2, half), (x, middle, z), paint)
+            scene.box(cabinet, (x, thickness / 2, half), (x, middle, z), paint)
         for index, (aside, floor) in enumerate(DRAWERS):
-            add_drawer(stage, f"drawer{index}", cabinet, (0, aside, floor), INSIDE, TRAVEL, face, lining)
-            stage.box(
+            add_drawer(scene, f"drawer{index}", cabinet, (0, aside, floor), INSIDE, TRAVEL, face, lining)
+            scene.box(
                 cabinet,
                 (0.002, width / 2 + 2 * WALL, 0.008),
                 (0.002, aside, floor + height + 0.0075),

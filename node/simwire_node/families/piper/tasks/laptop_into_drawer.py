@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from simwire_node.families.piper.draws import Drawn, Draws
-from simwire_node.families.piper.rules import Lasting
+from simwire_node.families.piper.rules import DwellTimer
+from simwire_node.families.piper.scene.builder import ORIGIN, Point, SceneBuilder
 from simwire_node.families.piper.scene.drawer import WALL, add_drawer, knob_of
 from simwire_node.families.piper.scene.parts import CHARCOAL, add_table
 from simwire_node.families.piper.scene.room import Room
-from simwire_node.families.piper.scene.stage import ORIGIN, Point, Stage
 from simwire_node.families.piper.set_ups import MOBILE, Gains
 from simwire_node.families.piper.task import PiperTask
 
@@ -30,7 +30,7 @@ class LaptopIntoDrawer(PiperTask):
     )
     SET_UP, SECONDS = MOBILE, 120
     GAINS = Gains(move=0.08, turn=0.4, stiffness=300, damping_ratio=1)
-    IN_TURN: ClassVar = {"opens": (0.94, 0.98, 1.04)}  # times the laptop's depth
+    PER_INSTANCE: ClassVar = {"opens": (0.94, 0.98, 1.04)}  # times the laptop's depth
     ROOM = Room(shadow_reach=1.2, outside_from=(-0.25, -1.35, 1.55), outside_at=(0.42, 0, 0.72))
 
     @staticmethod
@@ -54,26 +54,26 @@ class LaptopIntoDrawer(PiperTask):
         """The x of the desk's front edge, and of the inner front of the shut drawer."""
         return CLEARANCE + self.travel
 
-    def build(self, stage: Stage) -> None:
+    def build(self, scene: SceneBuilder) -> None:
         top = self.edge + DESK_HALF[0], 0, DESK_TOP
-        desk = add_table(stage, top, DESK_HALF, "desk", thickness=DESK_THICKNESS, friction=FRICTION)
-        paint = stage.material("case", stage.tint(0.3, 0.55))
+        desk = add_table(scene, top, DESK_HALF, "desk", thickness=DESK_THICKNESS, friction=FRICTION)
+        paint = scene.material("case", scene.tint(0.3, 0.55))
         depth, width, height = inside = self.drawn["drawer"]
         floor = -DESK_THICKNESS - 0.003 - height
         x, y, z = depth / 2 + WALL, width / 2 + 1.6 * WALL, (-DESK_THICKNESS - floor + WALL) / 2
         middle_x, middle_z = x - DESK_HALF[0], -DESK_THICKNESS - z
         for side in (1, -1):
-            stage.box(desk, (x, 0.004, z), (middle_x, side * y, middle_z), paint)
-        stage.box(desk, (0.004, y + 0.004, z), (middle_x + x + 0.004, 0, middle_z), paint)
-        lining = stage.material("lining", (0.93, 0.86, 0.72), "wood")
+            scene.box(desk, (x, 0.004, z), (middle_x, side * y, middle_z), paint)
+        scene.box(desk, (0.004, y + 0.004, z), (middle_x + x + 0.004, 0, middle_z), paint)
+        lining = scene.material("lining", (0.93, 0.86, 0.72), "wood")
         add_drawer(
-            stage, "drawer", desk, (-DESK_HALF[0], 0, floor), inside, self.travel, paint, lining, friction=FRICTION
+            scene, "drawer", desk, (-DESK_HALF[0], 0, floor), inside, self.travel, paint, lining, friction=FRICTION
         )
-        self._add_laptop(stage)
+        self._add_laptop(scene)
 
     def start(self) -> None:
-        self.laptop, self.drawer, self.slide = self.thing("laptop"), self.thing("drawer"), self.joint("drawer")
-        self.put_away = Lasting(self, 0.5)
+        self.laptop, self.drawer, self.slide = self.body("laptop"), self.body("drawer"), self.joint("drawer")
+        self.put_away = DwellTimer(self, 0.5)
 
     def grade(self) -> None:
         if self.touch("laptop", "floor").ever:
@@ -99,21 +99,21 @@ class LaptopIntoDrawer(PiperTask):
         still = self.laptop.slower_than(AT_REST, NOT_TURNING) and abs(self.slide.rate) < AT_REST
         return still and not self.touch("robot", ("laptop", "drawer")).ever
 
-    def _add_laptop(self, stage: Stage) -> None:
-        """It is shut, and felt as one box."""
+    def _add_laptop(self, scene: SceneBuilder) -> None:
+        """It is shut, and collides as one box."""
         drawn = self.drawn
         x, y, z = (side / 2 for side in drawn["laptop"])
         pos = self.edge + drawn["x"], drawn["y"], DESK_TOP + z
-        laptop = stage.body("laptop", pos, free=True, euler=(0, 0, drawn["yaw"]))
-        stage.box(laptop, (x, y, z), ORIGIN, None, mass=drawn["mass"], friction=FRICTION)
-        shell = stage.material("laptop", stage.tint(0.12, stage.looks.uniform(0.4, 0.62), (0.55, 0.7)), specular=0.3)
-        stage.box(laptop, (x, y, 0.55 * z), (0, 0, -0.45 * z), shell, solid=False)
-        stage.box(laptop, (x - 0.002, y - 0.002, 0.2 * z), (0, 0, 0.2 * z), CHARCOAL, solid=False)
-        stage.box(laptop, (x, y, 0.35 * z), (0, 0, 0.65 * z), shell, solid=False)
-        stage.box(laptop, (0.007, 0.75 * y, 0.75 * z), (x - 0.0065, 0, 0.27 * z), CHARCOAL, solid=False)
-        stage.cylinder(laptop, 0.022, (0, 0, z - 0.001), (0, 0, z + 0.0004), (0.92, 0.93, 0.95), solid=False)
+        laptop = scene.body("laptop", pos, free=True, euler=(0, 0, drawn["yaw"]))
+        scene.box(laptop, (x, y, z), ORIGIN, None, mass=drawn["mass"], friction=FRICTION)
+        shell = scene.material("laptop", scene.tint(0.12, scene.looks.uniform(0.4, 0.62), (0.55, 0.7)), specular=0.3)
+        scene.box(laptop, (x, y, 0.55 * z), (0, 0, -0.45 * z), shell, solid=False)
+        scene.box(laptop, (x - 0.002, y - 0.002, 0.2 * z), (0, 0, 0.2 * z), CHARCOAL, solid=False)
+        scene.box(laptop, (x, y, 0.35 * z), (0, 0, 0.65 * z), shell, solid=False)
+        scene.box(laptop, (0.007, 0.75 * y, 0.75 * z), (x - 0.0065, 0, 0.27 * z), CHARCOAL, solid=False)
+        scene.cylinder(laptop, 0.022, (0, 0, z - 0.001), (0, 0, z + 0.0004), (0.92, 0.93, 0.95), solid=False)
         for along in (0.35, 0.5, 0.65):
-            stage.box(laptop, (0.006, y + 0.0004, 0.0025), (along * x, 0, -0.45 * z), CHARCOAL, solid=False)
+            scene.box(laptop, (0.006, y + 0.0004, 0.0025), (along * x, 0, -0.45 * z), CHARCOAL, solid=False)
 
 
 TASK = LaptopIntoDrawer

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from simwire_node.families.piper.draws import Drawn, Draws
-from simwire_node.families.piper.rules import Lasting, Steady
+from simwire_node.families.piper.rules import DwellTimer, SteadyTimer
+from simwire_node.families.piper.scene.builder import Point, SceneBuilder
 from simwire_node.families.piper.scene.parts import CHARCOAL, STEEL, add_table
 from simwire_node.families.piper.scene.room import Room
-from simwire_node.families.piper.scene.stage import Point, Stage
-from simwire_node.families.piper.set_ups import DUAL, Gains, Head
+from simwire_node.families.piper.set_ups import DUAL, Gains, HeadCamera
 from simwire_node.families.piper.task import PiperTask
 from simwire_node.spec.adaptation import DECIMALS, Domain
 
@@ -32,7 +32,7 @@ class LevelingBoard(PiperTask):
         "Prop up the hinged board with the coloured shims so that it lies level, within 0.5 degrees. Then let go, and "
         "leave it steady for 5 seconds. The sizes and places of the shims change between episodes."
     )
-    SET_UP = replace(DUAL, head=Head((-0.15, 0.0, 0.80), 60.0, fovy=66.0))  # the table is low and wide
+    SET_UP = replace(DUAL, head=HeadCamera((-0.15, 0.0, 0.80), 60.0, fovy=66.0))  # the table is low and wide
     RULES, SECONDS = 2, 180
     GAINS = Gains(move=0.08, turn=0.4, stiffness=200, damping_ratio=1)
     HIDDEN: ClassVar[Mapping[str, Domain]] = {"shim_sides": Domain(low=LEAST_SIDE, high=MOST_SIDE, unit="m")}
@@ -59,27 +59,27 @@ class LevelingBoard(PiperTask):
             sides[self.drawn["thin_axes"][shim]] = THIN_SIDES[shim]
         return sides
 
-    def build(self, stage: Stage) -> None:
-        add_table(stage, (0.42, 0.1, TABLE), (0.32, 0.84))
-        block = stage.body("block", HINGE)
-        stage.box(block, (0.085, 0.04, (GAP + THICKNESS) / 2), (0, 0.052, (THICKNESS - GAP) / 2), CHARCOAL)
-        stage.cylinder(block, 0.013, (-0.07, 0, 0), (0.07, 0, 0), STEEL, solid=False)
-        board, paint = stage.body("board", HINGE), stage.material("board", (0.97, 0.96, 0.92), "plaster")
-        stage.hinge(board, (1, 0, 0), range=(-0.1, 0.22), damping=0.005)
-        stage.box(board, (WIDTH / 2, LENGTH / 2, THICKNESS / 2), (0, -LENGTH / 2, THICKNESS / 2), paint, mass=0.08)
+    def build(self, scene: SceneBuilder) -> None:
+        add_table(scene, (0.42, 0.1, TABLE), (0.32, 0.84))
+        block = scene.body("block", HINGE)
+        scene.box(block, (0.085, 0.04, (GAP + THICKNESS) / 2), (0, 0.052, (THICKNESS - GAP) / 2), CHARCOAL)
+        scene.cylinder(block, 0.013, (-0.07, 0, 0), (0.07, 0, 0), STEEL, solid=False)
+        board, paint = scene.body("board", HINGE), scene.material("board", (0.97, 0.96, 0.92), "plaster")
+        scene.hinge(board, (1, 0, 0), range=(-0.1, 0.22), damping=0.005)
+        scene.box(board, (WIDTH / 2, LENGTH / 2, THICKNESS / 2), (0, -LENGTH / 2, THICKNESS / 2), paint, mass=0.08)
         for index, name in enumerate(SHIMS):
             half = [side / 2 for side in self.sides(index)]
-            shim = stage.body(name, (*SLOTS[self.drawn["slots"][index]], TABLE + half[2]), free=True)
-            finish = stage.material(name, _COLOURS[index], "plaster", 0.2)
-            stage.box(shim, half, (0, 0, 0), finish, mass=self.drawn["masses"][index])
+            shim = scene.body(name, (*SLOTS[self.drawn["slots"][index]], TABLE + half[2]), free=True)
+            appearance = scene.material(name, _COLOURS[index], "plaster", 0.2)
+            scene.box(shim, half, (0, 0, 0), appearance, mass=self.drawn["masses"][index])
 
     def arrange(self) -> None:
         self.joint("board").place(math.asin(GAP / LENGTH))
 
     def start(self) -> None:
-        self.board, self.shims = self.joint("board"), tuple(self.thing(name) for name in SHIMS)
-        self.board_rests, self.shims_rest = Steady(self, 5, band=0.1), Steady(self, 5, drift=0.005)
-        self.level = Lasting(self, 5)
+        self.board, self.shims = self.joint("board"), tuple(self.body(name) for name in SHIMS)
+        self.board_rests, self.shims_rest = SteadyTimer(self, 5, band=0.1), SteadyTimer(self, 5, drift=0.005)
+        self.level = DwellTimer(self, 5)
         self._tell_angle()
 
     def grade(self) -> None:
@@ -109,7 +109,7 @@ class LevelingBoard(PiperTask):
         """The board is off the table, on shims that stand on it, and the robot touches neither it nor their pile."""
         if self.touch("board", "table").ever or not self.touch("board", SHIMS).ever:
             return False
-        contacts = self.thing("board").contacts()
+        contacts = self.body("board").contacts()
         bearing = [other for other, _, push in contacts if other in SHIMS and push[2] > _FROM_BELOW]
         stands = any(self.touch(name, "table").ever for name in self._pile(bearing))
         return stands and not any(self.touch(name, "robot").ever for name in self._pile(["board"]))

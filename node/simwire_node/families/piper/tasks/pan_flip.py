@@ -8,10 +8,10 @@ import numpy as np
 
 from simwire_node.families.piper.draws import Drawn, Draws
 from simwire_node.families.piper.robot.arm import REACH_OF_FINGERS
-from simwire_node.families.piper.rules import Lasting
+from simwire_node.families.piper.rules import DwellTimer
+from simwire_node.families.piper.scene.builder import ORIGIN, Point, SceneBuilder, around
 from simwire_node.families.piper.scene.parts import CHARCOAL, STEEL, add_table
 from simwire_node.families.piper.scene.room import Room
-from simwire_node.families.piper.scene.stage import ORIGIN, Point, Stage, around
 from simwire_node.families.piper.set_ups import Gains
 from simwire_node.families.piper.task import PiperTask
 
@@ -52,23 +52,23 @@ class PanFlip(PiperTask):
             "held_at": draw.uniform(0.5, 0.75),  # of the handle, from the pan
         }
 
-    def build(self, stage: Stage) -> None:
-        table = add_table(stage, _TABLE, (0.24, 0.26))
-        stage.box(table, (0.19, 0.19, 0.015), (0, 0, 0.015), stage.material("hob", STEEL, specular=0.5))
+    def build(self, scene: SceneBuilder) -> None:
+        table = add_table(scene, _TABLE, (0.24, 0.26))
+        scene.box(table, (0.19, 0.19, 0.015), (0, 0, 0.015), scene.material("hob", STEEL, specular=0.5))
         for radius, top, colour in ((0.14, 0.033, CHARCOAL), (0.1, 0.035, (0.6, 0.13, 0.08)), (0.04, 0.037, CHARCOAL)):
-            stage.cylinder(table, radius, (0, 0, 0.03), (0, 0, top), colour, solid=False)
-        _add_pan(stage, self.drawn)
-        _add_pie(stage, self.drawn)
+            scene.cylinder(table, radius, (0, 0, 0.03), (0, 0, top), colour, solid=False)
+        _add_pan(scene, self.drawn)
+        _add_pie(scene, self.drawn)
         for finger in ("right_finger1", "right_finger2"):  # they stay on the handle, whatever an action asks
-            stage.spec.actuator(finger).ctrlrange = _HANDLE_WIDTH / 2, _HANDLE_WIDTH / 2 + 1e-6
+            scene.spec.actuator(finger).ctrlrange = _HANDLE_WIDTH / 2, _HANDLE_WIDTH / 2 + 1e-6
 
     def arrange(self) -> None:
         self.right.place(READY, opening=_HANDLE_WIDTH)
-        self.pan, self.pie = self.thing("pan"), self.thing("pie")
+        self.pan, self.pie = self.body("pan"), self.body("pie")
         self.pie.place(self.pan.to_world((0, 0, self.drawn["pie_thickness"] / 2)), self.pan.quat)
 
     def start(self) -> None:
-        self.rests = Lasting(self, 0.5)
+        self.rests = DwellTimer(self, 0.5)
 
     def grade(self) -> None:
         if self.touch("pie", but="pan").ever:
@@ -105,7 +105,7 @@ class PanFlip(PiperTask):
         return math.dist(pie.velocity, carried) < AT_REST[0] and math.dist(pie.angular_velocity, (a, b, c)) < AT_REST[1]
 
 
-def _add_pan(stage: Stage, drawn: Drawn) -> None:
+def _add_pan(scene: SceneBuilder, drawn: Drawn) -> None:
     """Its origin is the middle of its inner bottom, and x points away from the hand."""
     length, mass = drawn["handle_length"], drawn["pan_mass"]
 
@@ -114,30 +114,30 @@ def _add_pan(stage: Stage, drawn: Drawn) -> None:
         return -RIM - _WALL - along * math.cos(_HANDLE_SLOPE), 0, DEPTH - 0.008 + along * math.sin(_HANDLE_SLOPE)
 
     x, _, z = on_handle(drawn["held_at"])
-    hand, in_hand = stage.spec.body("right_hand"), (z, 0, REACH_OF_FINGERS - 0.012 - x)
-    pan = stage.body("pan", in_hand, parent=hand, xyaxes=(0, 0, 1, 0, 1, 0))
-    bottom, side, handle = (stage.body(f"pan_{part}", parent=pan) for part in ("bottom", "side", "handle"))
-    iron = stage.material("pan", stage.tint(0.12, 0.34), specular=0.35)
-    stage.cylinder(bottom, BOTTOM + _WALL, (0, 0, -0.008), ORIGIN, iron, solid=False)
-    # It is felt thicker than it is seen, or a fast pie would go through it between two physics steps.
-    stage.cylinder(bottom, BOTTOM + _WALL, (0, 0, -0.02), ORIGIN, None, mass=0.6 * mass, friction=_FRICTION)
-    _add_side(stage, side, stage.material("enamel", stage.tint(0.6, 0.55), specular=0.35), 0.25 * mass)
+    hand, in_hand = scene.spec.body("right_hand"), (z, 0, REACH_OF_FINGERS - 0.012 - x)
+    pan = scene.body("pan", in_hand, parent=hand, xyaxes=(0, 0, 1, 0, 1, 0))
+    bottom, side, handle = (scene.body(f"pan_{part}", parent=pan) for part in ("bottom", "side", "handle"))
+    iron = scene.material("pan", scene.tint(0.12, 0.34), specular=0.35)
+    scene.cylinder(bottom, BOTTOM + _WALL, (0, 0, -0.008), ORIGIN, iron, solid=False)
+    # Its collision geom is thicker than it looks, or a fast pie would go through it between two physics steps.
+    scene.cylinder(bottom, BOTTOM + _WALL, (0, 0, -0.02), ORIGIN, None, mass=0.6 * mass, friction=_FRICTION)
+    _add_side(scene, side, scene.material("enamel", scene.tint(0.6, 0.55), specular=0.35), 0.25 * mass)
     half = length / 2, _HANDLE_WIDTH / 2, 0.007
     fields = {"euler": (0, _HANDLE_SLOPE, 0), "mass": 0.15 * mass, "friction": _FRICTION}
-    stage.box(handle, half, on_handle(0.5), (0.45, 0.28, 0.14), **fields)
+    scene.box(handle, half, on_handle(0.5), (0.45, 0.28, 0.14), **fields)
 
 
-def _add_side(stage: Stage, side: Any, finish: str, mass: float) -> None:
+def _add_side(scene: SceneBuilder, side: Any, appearance: str, mass: float) -> None:
     lean, slant = math.atan2(RIM - BOTTOM, DEPTH), math.hypot(RIM - BOTTOM, DEPTH)
     half = _WALL / 2, (RIM + _WALL / 2) * math.tan(math.pi / _STAVES), slant / 2
     middles = around(_STAVES, (RIM + BOTTOM + _WALL * math.cos(lean)) / 2, (DEPTH - _WALL * math.sin(lean)) / 2)
     for index, middle in enumerate(middles):
         cos, sin = math.cos(math.tau * index / _STAVES), math.sin(math.tau * index / _STAVES)
         axes = cos * math.cos(lean), sin * math.cos(lean), -math.sin(lean), -sin, cos, 0
-        stage.box(side, half, middle, finish, xyaxes=axes, mass=mass / _STAVES, friction=_FRICTION)
+        scene.box(side, half, middle, appearance, xyaxes=axes, mass=mass / _STAVES, friction=_FRICTION)
 
 
-def _add_pie(stage: Stage, drawn: Drawn) -> None:
+def _add_pie(scene: SceneBuilder, drawn: Drawn) -> None:
     """A disc, pale above and browned below, whose density changes evenly along one direction."""
     radius, half, mass = drawn["pie_radius"], drawn["pie_thickness"] / 2, drawn["pie_mass"]
     yaw, rise = drawn["gradient_yaw"], drawn["gradient_rise"]
@@ -147,11 +147,11 @@ def _add_pie(stage: Stage, drawn: Drawn) -> None:
     centre = spread * gradient
     moments = np.diag(spread) - np.outer(centre, centre)
     inertia = (mass * (np.trace(moments) * np.eye(3) - moments))[(0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)]
-    pie = stage.body("pie", free=True, explicitinertial=True, mass=mass, ipos=centre, fullinertia=inertia)
+    pie = scene.body("pie", free=True, explicitinertial=True, mass=mass, ipos=centre, fullinertia=inertia)
     crust = {"condim": 6, "friction": (_FRICTION, 0.005, 0.002)}  # with no rolling friction it rattles like a coin
-    stage.cylinder(pie, radius, (0, 0, -half), (0, 0, half), None, **crust)
+    scene.cylinder(pie, radius, (0, 0, -half), (0, 0, half), None, **crust)
     for name, colour, z in (("pale", (1, 0.93, 0.68), half), ("browned", (0.78, 0.42, 0.14), -half)):
-        stage.cylinder(pie, radius, ORIGIN, (0, 0, z), stage.material(name, colour, "speckle", 0.3), solid=False)
+        scene.cylinder(pie, radius, ORIGIN, (0, 0, z), scene.material(name, colour, "speckle", 0.3), solid=False)
 
 
 TASK = PanFlip

@@ -5,10 +5,10 @@ from typing import Any
 
 from simwire_node.families.piper.draws import Drawn, Draws
 from simwire_node.families.piper.robot.arm import START
-from simwire_node.families.piper.rules import Steady
+from simwire_node.families.piper.rules import SteadyTimer
+from simwire_node.families.piper.scene.builder import ORIGIN, SceneBuilder
 from simwire_node.families.piper.scene.parts import add_table
 from simwire_node.families.piper.scene.room import Room
-from simwire_node.families.piper.scene.stage import ORIGIN, Stage
 from simwire_node.families.piper.scene.supports import LARGE, SMALL, SUPPORTS, add_support
 from simwire_node.families.piper.set_ups import DUAL, Gains
 from simwire_node.families.piper.task import PiperTask
@@ -54,23 +54,23 @@ class PhoneLean(PiperTask):
         phone = [draw.uniform(0.25, 0.35), draw.uniform(-0.08, 0.08), draw.uniform(-math.pi / 4, math.pi / 4)]
         return {"places": places | {"phone": phone}}
 
-    def build(self, stage: Stage) -> None:
+    def build(self, scene: SceneBuilder) -> None:
         """A contact has the greater of its two frictions, so the phone's holds wherever it touches."""
-        stage.spec.option.gravity = 0, 0, -self.drawn["gravity"]
-        add_table(stage, (0.8, 0, TABLE_TOP), (0.7, 0.8), friction=0.2)
-        stage.spec.material("table").rgba = (*stage.tint(0.15, 0.95, (0.06, 0.14)), 1)  # paler than any floor
+        scene.spec.option.gravity = 0, 0, -self.drawn["gravity"]
+        add_table(scene, (0.8, 0, TABLE_TOP), (0.7, 0.8), friction=0.2)
+        scene.spec.material("table").rgba = (*scene.tint(0.15, 0.95, (0.06, 0.14)), 1)  # paler than any floor
         for kind, own in self.drawn["supports"].items():
             x, y, yaw = self.drawn["places"][kind]
-            add_support(stage, kind, (x, y, TABLE_TOP), yaw, **own)
-        _add_phone(stage, *self.drawn["places"]["phone"])
+            add_support(scene, kind, (x, y, TABLE_TOP), yaw, **own)
+        _add_phone(scene, *self.drawn["places"]["phone"])
 
     def arrange(self) -> None:
         for arm, outwards in ((self.right, -0.7), (self.left, 0.7)):  # or they would hide the outer supports
             arm.place((outwards, *START[1:]))
 
     def start(self) -> None:
-        self.phone, self.supports = self.thing("phone"), tuple(self.drawn["supports"])
-        self.steady = Steady(self, 10, drift=DRIFT)
+        self.phone, self.supports = self.body("phone"), tuple(self.drawn["supports"])
+        self.steady = SteadyTimer(self, 10, drift=DRIFT)
 
     def grade(self) -> None:
         if self.touch("phone", "floor").ever:
@@ -101,14 +101,14 @@ class PhoneLean(PiperTask):
         return on_its_end and on_its_back and all(push > -_SQUARE_ON for _, _, push in contacts)
 
 
-def _add_phone(stage: Stage, x: float, y: float, yaw: float) -> None:
+def _add_phone(scene: SceneBuilder, x: float, y: float, yaw: float) -> None:
     (_, width, thickness), black = PHONE, (0.02, 0.02, 0.03)
-    phone = stage.body("phone", (x, y, TABLE_TOP + thickness), free=True, euler=(0, 0, yaw))
-    stage.box(phone, PHONE, ORIGIN, (0.55, 0.78, 0.95), mass=PHONE_MASS, friction=0.8)
-    stage.box(phone, (0.066, width - 0.003, 0.0002), (0.01, 0, thickness), black, solid=False)
+    phone = scene.body("phone", (x, y, TABLE_TOP + thickness), free=True, euler=(0, 0, yaw))
+    scene.box(phone, PHONE, ORIGIN, (0.55, 0.78, 0.95), mass=PHONE_MASS, friction=0.8)
+    scene.box(phone, (0.066, width - 0.003, 0.0002), (0.01, 0, thickness), black, solid=False)
     for radius, height, colour in ((0.009, 0.0003, black), (0.007, 0.0006, (0.95, 0.95, 0.95))):
-        stage.cylinder(phone, radius, (-0.068, 0, 0), (-0.068, 0, thickness + height), colour, solid=False)
-    stage.cylinder(phone, 0.007, (0.064, 0.022, 0), (0.064, 0.022, -thickness - 0.0003), black, solid=False)
+        scene.cylinder(phone, radius, (-0.068, 0, 0), (-0.068, 0, thickness + height), colour, solid=False)
+    scene.cylinder(phone, 0.007, (0.064, 0.022, 0), (0.064, 0.022, -thickness - 0.0003), black, solid=False)
 
 
 TASK = PhoneLean

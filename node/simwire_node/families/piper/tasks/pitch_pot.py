@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from simwire_node.families.piper.draws import Drawn, Draws
-from simwire_node.families.piper.rules import Handling, Lasting
+from simwire_node.families.piper.rules import DwellTimer, GraspTracker
+from simwire_node.families.piper.scene.builder import Point, SceneBuilder
 from simwire_node.families.piper.scene.parts import BALL_RADIUS, add_ball, add_post, add_tray, add_vessel
 from simwire_node.families.piper.scene.room import Room
-from simwire_node.families.piper.scene.stage import Point, Stage
 from simwire_node.families.piper.set_ups import Gains
 from simwire_node.families.piper.task import PiperTask
 
@@ -32,22 +32,22 @@ class PitchPot(PiperTask):
     def draw_instance(draw: Draws) -> Drawn:
         return {"distance": draw.uniform(1.0, 2.2)}
 
-    def build(self, stage: Stage) -> None:
-        tray = stage.body("tray", TRAY)
-        add_tray(stage, tray, (0.16, 0.16, 0.008), 0.008, stage.material("tray", stage.tint(0.45, 0.6, (0.3, 0.65))))
-        add_post(stage, tray, TRAY[2] - 0.008, (0, 0, -0.008))
-        pot = stage.body("pot", (self.drawn["distance"], 0, POT_WALL))
-        glaze = stage.material("pot", stage.tint(0.65, 0.7, (0.5, 0.7)), specular=0.4)
-        add_vessel(stage, pot, POT_RADIUS, POT_MOUTH - POT_WALL, POT_WALL, glaze)
-        add_ball(stage, (*TRAY[:2], TRAY[2] + BALL_RADIUS))
+    def build(self, scene: SceneBuilder) -> None:
+        tray = scene.body("tray", TRAY)
+        add_tray(scene, tray, (0.16, 0.16, 0.008), 0.008, scene.material("tray", scene.tint(0.45, 0.6, (0.3, 0.65))))
+        add_post(scene, tray, TRAY[2] - 0.008, (0, 0, -0.008))
+        pot = scene.body("pot", (self.drawn["distance"], 0, POT_WALL))
+        glaze = scene.material("pot", scene.tint(0.65, 0.7, (0.5, 0.7)), specular=0.4)
+        add_vessel(scene, pot, POT_RADIUS, POT_MOUTH - POT_WALL, POT_WALL, glaze)
+        add_ball(scene, (*TRAY[:2], TRAY[2] + BALL_RADIUS))
 
     def arrange(self) -> None:
         self.right.place((0.35, 1.2, -1.1, 0.4, 0, 0))  # from the usual pose, neither camera would see the ball
 
     def start(self) -> None:
-        self.ball = self.thing("ball")
-        self.handling = Handling(self, self.ball, hold=0.1, lift=0.06)
-        self.rests_inside, self.rests_outside = Lasting(self, 0.5), Lasting(self, 0.5)
+        self.ball = self.body("ball")
+        self.handling = GraspTracker(self, self.ball, hold=0.1, lift=0.06)
+        self.rests_inside, self.rests_outside = DwellTimer(self, 0.5), DwellTimer(self, 0.5)
 
     def grade(self) -> None:
         handling = self.handling

@@ -9,7 +9,8 @@ import numpy as np
 
 from simwire_node.families.piper.draws import Drawn, Draws
 from simwire_node.families.piper.physics.handles import Vector
-from simwire_node.families.piper.rules import Handling, Lasting
+from simwire_node.families.piper.rules import DwellTimer, GraspTracker
+from simwire_node.families.piper.scene.builder import Point, SceneBuilder
 from simwire_node.families.piper.scene.parts import (
     BALL_RADIUS,
     CHARCOAL,
@@ -20,7 +21,6 @@ from simwire_node.families.piper.scene.parts import (
     add_vessel,
 )
 from simwire_node.families.piper.scene.room import Room
-from simwire_node.families.piper.scene.stage import Point, Stage
 from simwire_node.families.piper.set_ups import Gains
 from simwire_node.families.piper.task import PiperTask
 
@@ -58,24 +58,24 @@ class RailBallToCup(PiperTask):
     def draw_instance(draw: Draws) -> Drawn:
         return {"top": draw.uniform(0.91, 1.03), "lip_degrees": draw.uniform(18, 32), "cup": draw.uniform(0.39, 0.47)}
 
-    def build(self, stage: Stage) -> None:
-        self._add_rails(stage)
-        tray = stage.body("tray", TRAY)
-        add_tray(stage, tray, (0.14, 0.14, 0.008), 0.008, stage.material("tray", stage.tint(0.45, 0.6, (0.5, 0.7))))
-        add_post(stage, tray, TRAY[2] - 0.008, (0, 0, -0.008))
-        cup = stage.body("cup", (CUP_X, 0, self.drawn["cup"]))
-        glaze = stage.material("cup", stage.tint(0.65, 0.8, (0.55, 0.95)), specular=0.4)
-        add_vessel(stage, cup, CUP_RADIUS, CUP_DEPTH, CUP_WALL, glaze, staves=16)
-        add_post(stage, cup, self.drawn["cup"] - CUP_WALL, (0, 0, -CUP_WALL))
-        add_ball(stage, (*TRAY[:2], TRAY[2] + BALL_RADIUS))
+    def build(self, scene: SceneBuilder) -> None:
+        self._add_rails(scene)
+        tray = scene.body("tray", TRAY)
+        add_tray(scene, tray, (0.14, 0.14, 0.008), 0.008, scene.material("tray", scene.tint(0.45, 0.6, (0.5, 0.7))))
+        add_post(scene, tray, TRAY[2] - 0.008, (0, 0, -0.008))
+        cup = scene.body("cup", (CUP_X, 0, self.drawn["cup"]))
+        glaze = scene.material("cup", scene.tint(0.65, 0.8, (0.55, 0.95)), specular=0.4)
+        add_vessel(scene, cup, CUP_RADIUS, CUP_DEPTH, CUP_WALL, glaze, staves=16)
+        add_post(scene, cup, self.drawn["cup"] - CUP_WALL, (0, 0, -CUP_WALL))
+        add_ball(scene, (*TRAY[:2], TRAY[2] + BALL_RADIUS))
 
     def arrange(self) -> None:
         self.right.place((0.0, 0.75, -1.0, 0.7, 0, 0))  # in the usual pose, the hand is where the rails are
 
     def start(self) -> None:
-        self.ball = self.thing("ball")
-        self.handling = Handling(self, self.ball, hold=0.1, lift=0.06)
-        self.rests_inside, self.rests_outside = Lasting(self, 0.3), Lasting(self, 1.0)
+        self.ball = self.body("ball")
+        self.handling = GraspTracker(self, self.ball, hold=0.1, lift=0.06)
+        self.rests_inside, self.rests_outside = DwellTimer(self, 0.3), DwellTimer(self, 1.0)
         self.set_down = self.passed_dip = self.passed_lip = False
 
     def grade(self) -> None:
@@ -140,21 +140,21 @@ class RailBallToCup(PiperTask):
             else:
                 self.lose("the ball did not roll through the dip and over the lip")
 
-    def _add_rails(self, stage: Stage) -> None:
-        rails = stage.body("rails")
+    def _add_rails(self, scene: SceneBuilder) -> None:
+        rails = scene.body("rails")
         steel = {"priority": 1, "condim": 6, "friction": (0.8, 0.0002, 0.0002)}  # a ball rolls well on it
         for name, (first, last, pieces, colour) in _SECTIONS.items():
-            section = stage.body(name, parent=rails)
+            section = scene.body(name, parent=rails)
             corners = [(x, self.track(x)[0]) for x in np.linspace(first, last, pieces + 1).tolist()]
             for (x, z), (next_x, next_z) in pairwise(corners):
                 for y in (GAUGE / 2, -GAUGE / 2):
-                    stage.capsule(section, RAIL_RADIUS, (x, y, z), (next_x, y, next_z), None, **steel)
-                    stage.cylinder(section, RAIL_RADIUS, (x, y, z), (next_x, y, next_z), colour, solid=False)
+                    scene.capsule(section, RAIL_RADIUS, (x, y, z), (next_x, y, next_z), None, **steel)
+                    scene.cylinder(section, RAIL_RADIUS, (x, y, z), (next_x, y, next_z), colour, solid=False)
         for x in (0.3, 0.8):
             height, slope = self.track(x)
             tie = 0.008, GAUGE / 2 + RAIL_RADIUS, 0.004
-            stage.box(rails, tie, (x, 0, height - 0.009), CHARCOAL, euler=(0, -math.atan(slope), 0), solid=False)
-            add_post(stage, rails, height - 0.01, (x, 0, height - 0.01), radius=0.012)
+            scene.box(rails, tie, (x, 0, height - 0.009), CHARCOAL, euler=(0, -math.atan(slope), 0), solid=False)
+            add_post(scene, rails, height - 0.01, (x, 0, height - 0.01), radius=0.012)
 
 
 TASK = RailBallToCup

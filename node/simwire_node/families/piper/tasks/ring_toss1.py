@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from simwire_node.families.piper.draws import Drawn, Draws
-from simwire_node.families.piper.rules import Lasting
+from simwire_node.families.piper.rules import DwellTimer
+from simwire_node.families.piper.scene.builder import ORIGIN, Point, SceneBuilder
 from simwire_node.families.piper.scene.labels import add_label
 from simwire_node.families.piper.scene.parts import add_ring, add_table
 from simwire_node.families.piper.scene.room import Room
-from simwire_node.families.piper.scene.stage import ORIGIN, Point, Stage
 from simwire_node.families.piper.set_ups import Gains
 from simwire_node.families.piper.task import PiperTask
 
@@ -43,22 +43,22 @@ class RingToss(PiperTask):
             "rows": draw.uniform(0.34, 0.4),
         }
 
-    def build(self, stage: Stage) -> None:
-        add_table(stage, (1.12, 0, TABLE), (0.88, 0.6))
-        pegs, radius = stage.body("pegs"), self.drawn["peg_radius"]
+    def build(self, scene: SceneBuilder) -> None:
+        add_table(scene, (1.12, 0, TABLE), (0.88, 0.6))
+        pegs, radius = scene.body("pegs"), self.drawn["peg_radius"]
         for (worth, _), (x, y) in self.pegs().items():
-            peg = stage.body(f"peg{len(pegs.bodies)}", (x, y, TABLE), parent=pegs)
-            stage.capsule(peg, radius, ORIGIN, (0, 0, PEG_HEIGHT - radius), ROWS[worth])
+            peg = scene.body(f"peg{len(pegs.bodies)}", (x, y, TABLE), parent=pegs)
+            scene.capsule(peg, radius, ORIGIN, (0, 0, PEG_HEIGHT - radius), ROWS[worth])
             if y:
                 place = x, math.copysign(abs(y) + 0.17, y), TABLE
-                add_label(stage, pegs, str(worth), place, 0.09, ink=ROWS[worth])
+                add_label(scene, pegs, str(worth), place, 0.09, ink=ROWS[worth])
         tube = self.drawn["tube"]
-        ring = stage.body("ring", (RING_X, 0, TABLE + tube), free=True, euler=(0, 0, math.pi / _LINKS))
-        paint = stage.tint(0.85, 0.85, (0.76, 0.88))
-        add_ring(stage, ring, self.drawn["ring_radius"], tube, paint, _LINKS, mass=self.drawn["mass"] / _LINKS)
+        ring = scene.body("ring", (RING_X, 0, TABLE + tube), free=True, euler=(0, 0, math.pi / _LINKS))
+        paint = scene.tint(0.85, 0.85, (0.76, 0.88))
+        add_ring(scene, ring, self.drawn["ring_radius"], tube, paint, _LINKS, mass=self.drawn["mass"] / _LINKS)
 
     def start(self) -> None:
-        self.ring, self.rests = self.thing("ring"), Lasting(self, 0.5)
+        self.ring, self.rests = self.body("ring"), DwellTimer(self, 0.5)
         self.lifted = self.flown = False
         self.free_ticks = 0
 

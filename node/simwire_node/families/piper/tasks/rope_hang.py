@@ -9,11 +9,11 @@ import mujoco
 import numpy as np
 
 from simwire_node.families.piper.physics.handles import Vector
-from simwire_node.families.piper.rules import Steady
+from simwire_node.families.piper.rules import SteadyTimer
+from simwire_node.families.piper.scene.builder import ORIGIN, Point, SceneBuilder
 from simwire_node.families.piper.scene.parts import STEEL, add_post
 from simwire_node.families.piper.scene.room import Room
-from simwire_node.families.piper.scene.stage import ORIGIN, Point, Stage
-from simwire_node.families.piper.set_ups import SINGLE, Gains, Head
+from simwire_node.families.piper.set_ups import SINGLE, Gains, HeadCamera
 from simwire_node.families.piper.task import PiperTask
 
 BAR, BAR_RADIUS, BAR_LENGTH = (0.72, 0.0, 1.0), 0.02, 0.6
@@ -33,7 +33,7 @@ class RopeHang(PiperTask):
         "then open the gripper to 8 cm and draw it back 12 cm from the rope. The rope must hang still on the bar alone "
         "for 5 seconds, with an end on each side and at least 6 cm below it. It must not touch the floor."
     )
-    SET_UP = replace(SINGLE, head=Head((0.25, -0.75, 0.3), 20.0, fovy=55.0, yaw=64.0))
+    SET_UP = replace(SINGLE, head=HeadCamera((0.25, -0.75, 0.3), 20.0, fovy=55.0, yaw=64.0))
     """From the usual place, one strand hides the other."""
     HZ, SECONDS = 50, 180
     GAINS = Gains(move=0.1, turn=0.2, stiffness=300, damping_ratio=1)
@@ -41,17 +41,17 @@ class RopeHang(PiperTask):
         x=(-3.5, 4), lit=(0.6, 0, 0.6), shadow_reach=2.0, outside_from=(1.45, -1.05, 1.3), outside_at=(0.5, 0, 0.8)
     )
 
-    def build(self, stage: Stage) -> None:
+    def build(self, scene: SceneBuilder) -> None:
         ends = (0, -BAR_LENGTH / 2, 0), (0, BAR_LENGTH / 2, 0)
-        chrome = stage.material("bar", STEEL, specular=0.6)
-        stage.capsule(stage.body("bar", BAR), BAR_RADIUS, *ends, chrome, friction=_FRICTION)
-        posts, paint = stage.body("posts", BAR), stage.tint(0.5, 0.45)
+        chrome = scene.material("bar", STEEL, specular=0.6)
+        scene.capsule(scene.body("bar", BAR), BAR_RADIUS, *ends, chrome, friction=_FRICTION)
+        posts, paint = scene.body("posts", BAR), scene.tint(0.5, 0.45)
         for end in ends:
-            add_post(stage, posts, BAR[2], end, 0.014)
-            stage.box(posts, (0.03, 0.025, 0.03), end, paint)
-        _add_rope(stage)
+            add_post(scene, posts, BAR[2], end, 0.014)
+            scene.box(posts, (0.03, 0.025, 0.03), end, paint)
+        _add_rope(scene)
         # It is implicit in the joints' damping too, and several times quicker on a long chain.
-        stage.spec.option.integrator = mujoco.mjtIntegrator.mjINT_EULER
+        scene.spec.option.integrator = mujoco.mjtIntegrator.mjINT_EULER
 
     def arrange(self) -> None:
         self.right.place((0, 1.9, -0.65, -1.1, 0, 0))  # facing the rope, which does not wait
@@ -59,7 +59,7 @@ class RopeHang(PiperTask):
 
     def start(self) -> None:
         self._knot_sites = np.array([self.model.site(f"knot{knot}").id for knot in range(LINKS + 1)])
-        self.hangs, self.on_top = Steady(self, 5, drift=MOST_SLIP), self._length_to_top(self.knots())
+        self.hangs, self.on_top = SteadyTimer(self, 5, drift=MOST_SLIP), self._length_to_top(self.knots())
 
     def grade(self) -> None:
         if self.touch("rope", "floor").ever:
@@ -100,7 +100,7 @@ class RopeHang(PiperTask):
         top = int(np.abs(slopes).argmin())
         knots = LINK_LENGTH * np.cumsum([ORIGIN, *along], axis=0)
         knots += BAR + reach * out[top] - (knots[top] + knots[top + 1]) / 2
-        self.thing("rope").place(knots[_MIDDLE], (math.cos(slopes[_MIDDLE] / 2), 0, math.sin(slopes[_MIDDLE] / 2), 0))
+        self.body("rope").place(knots[_MIDDLE], (math.cos(slopes[_MIDDLE] / 2), 0, math.sin(slopes[_MIDDLE] / 2), 0))
 
     @staticmethod
     def _length_to_top(knots: Vector) -> float:
@@ -120,25 +120,25 @@ class RopeHang(PiperTask):
         return self.right.opening >= OPEN_BY and gap >= CLEAR_BY
 
 
-def _add_rope(stage: Stage) -> None:
+def _add_rope(scene: SceneBuilder) -> None:
     """Two chains of links from the free body `rope`, a middle link. Its stripes show nothing of the masses."""
-    hue = stage.looks.uniform(0, 1)
-    stripes = [stage.tint(0.8, 0.75, (hue + quarter / 4,) * 2) for quarter in range(4)]
+    hue = scene.looks.uniform(0, 1)
+    stripes = [scene.tint(0.8, 0.75, (hue + quarter / 4,) * 2) for quarter in range(4)]
 
     def dress(body: Any, link: int, side: int) -> None:
         end, colour = (side * LINK_LENGTH, 0, 0), _WHITE if link // 2 % 2 else stripes[4 * link // LINKS]
-        stage.capsule(body, ROPE_RADIUS, ORIGIN, end, colour, mass=MASSES[link], friction=_FRICTION)
+        scene.capsule(body, ROPE_RADIUS, ORIGIN, end, colour, mass=MASSES[link], friction=_FRICTION)
         body.add_site(name=f"knot{link + (side > 0)}", pos=end, group=4)
 
-    rope = stage.body("rope", BAR, free=True)
+    rope = scene.body("rope", BAR, free=True)
     rope.add_site(name=f"knot{_MIDDLE}", group=4)
     dress(rope, _MIDDLE, 1)
     for side, links in ((-1, range(_MIDDLE - 1, -1, -1)), (1, range(_MIDDLE + 1, LINKS))):
         body = rope
         for link in links:
-            body = stage.body(f"link{link}", (0 if link == _MIDDLE - 1 else side * LINK_LENGTH, 0, 0), parent=body)
+            body = scene.body(f"link{link}", (0 if link == _MIDDLE - 1 else side * LINK_LENGTH, 0, 0), parent=body)
             for name, axis in (("y", (0, 1, 0)), ("z", (0, 0, 1))):
-                stage.hinge(body, axis, name=f"link{link}_{name}", damping=_BENDING_DAMPING)
+                scene.hinge(body, axis, name=f"link{link}_{name}", damping=_BENDING_DAMPING)
             dress(body, link, side)
 
 

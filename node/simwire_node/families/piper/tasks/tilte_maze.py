@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from simwire_node.families.piper.draws import Drawn, Draws
+from simwire_node.families.piper.scene.builder import ORIGIN, Point, SceneBuilder
 from simwire_node.families.piper.scene.parts import CHARCOAL, STEEL, add_post
 from simwire_node.families.piper.scene.room import Room
-from simwire_node.families.piper.scene.stage import ORIGIN, Point, Stage
 from simwire_node.families.piper.set_ups import Gains
 from simwire_node.families.piper.task import PiperTask
 
@@ -79,15 +79,15 @@ class TiltMaze(PiperTask):
             "bounce": draw.uniform(0.65, 0.88),
         }
 
-    def build(self, stage: Stage) -> None:
-        self._add_joystick(stage)
-        self._add_maze(stage)
+    def build(self, scene: SceneBuilder) -> None:
+        self._add_joystick(scene)
+        self._add_maze(scene)
         x, y = centre(ROUTE[0])
-        ball = stage.body("ball", (MAZE[0] + x, MAZE[1] + y, MAZE[2] + BALL_RADIUS), free=True)
-        stage.sphere(ball, BALL_RADIUS, ORIGIN, (0.9, 0.1, 0.08), mass=self.drawn["ball_mass"])
+        ball = scene.body("ball", (MAZE[0] + x, MAZE[1] + y, MAZE[2] + BALL_RADIUS), free=True)
+        scene.sphere(ball, BALL_RADIUS, ORIGIN, (0.9, 0.1, 0.08), mass=self.drawn["ball_mass"])
 
     def start(self) -> None:
-        self.ball, self.maze = self.thing("ball"), self.thing("maze")
+        self.ball, self.maze = self.body("ball"), self.body("maze")
         self.furthest = self.entries = 0
         self.zone: Cell | None = None
 
@@ -114,49 +114,49 @@ class TiltMaze(PiperTask):
         places = {"goal": ROUTE[-1], **{f"yellow_zone{index}": zone for index, zone in enumerate(ZONES)}}
         return {name: self.maze.to_world((*centre(cell), 0)).tolist() for name, cell in places.items()}
 
-    def _add_joystick(self, stage: Stage) -> None:
+    def _add_joystick(self, scene: SceneBuilder) -> None:
         """Springs bring it upright."""
-        console = stage.body("console", STICK)
-        stage.box(console, (0.06, 0.06, 0.02), (0, 0, -0.03), stage.material("console", stage.tint(0.35, 0.6)))
-        stage.sphere(console, 0.025, (0, 0, -0.004), CHARCOAL, solid=False)
-        add_post(stage, console, STICK[2] - 0.05, (0, 0, -0.05))
-        stick = stage.body("stick", STICK)
+        console = scene.body("console", STICK)
+        scene.box(console, (0.06, 0.06, 0.02), (0, 0, -0.03), scene.material("console", scene.tint(0.35, 0.6)))
+        scene.sphere(console, 0.025, (0, 0, -0.004), CHARCOAL, solid=False)
+        add_post(scene, console, STICK[2] - 0.05, (0, 0, -0.05))
+        stick = scene.body("stick", STICK)
         for name, axis in _AXES.items():
             spring = {"stiffness": 0.15, "damping": 0.02, "armature": 0.0005, "solref_limit": (0.004, 1)}
-            stage.hinge(stick, axis, name=f"stick_{name}", range=(-MOST_STICK, MOST_STICK), **spring)
-        stage.capsule(stick, 0.006, (0, 0, 0.01), (0, 0, STICK_LENGTH), STEEL, mass=0.02)
-        stage.sphere(stick, KNOB_RADIUS, (0, 0, STICK_LENGTH), (0.1, 0.3, 0.85), mass=0.02)
+            scene.hinge(stick, axis, name=f"stick_{name}", range=(-MOST_STICK, MOST_STICK), **spring)
+        scene.capsule(stick, 0.006, (0, 0, 0.01), (0, 0, STICK_LENGTH), STEEL, mass=0.02)
+        scene.sphere(stick, KNOB_RADIUS, (0, 0, STICK_LENGTH), (0.1, 0.3, 0.85), mass=0.02)
 
-    def _add_maze(self, stage: Stage) -> None:
+    def _add_maze(self, scene: SceneBuilder) -> None:
         """A servo turns it about each of its axes, by `gain` times the stick's angle and up to `MOST_TILT`."""
-        pedestal = stage.body("pedestal", MAZE)
-        add_post(stage, pedestal, MAZE[2] - 0.05, (0, 0, -0.05))
-        stage.sphere(pedestal, 0.032, (0, 0, -0.04), CHARCOAL, solid=False)
-        maze, half = stage.body("maze", MAZE, gravcomp=1), (_MIDDLE * PITCH + WALL) / 2
+        pedestal = scene.body("pedestal", MAZE)
+        add_post(scene, pedestal, MAZE[2] - 0.05, (0, 0, -0.05))
+        scene.sphere(pedestal, 0.032, (0, 0, -0.04), CHARCOAL, solid=False)
+        maze, half = scene.body("maze", MAZE, gravcomp=1), (_MIDDLE * PITCH + WALL) / 2
         for name, axis in _AXES.items():
-            stage.hinge(maze, axis, name=f"maze_{name}", damping=8, armature=0.05)
-            stage.servo(f"maze_{name}", 300, ctrlrange=(-MOST_TILT, MOST_TILT))
-            stage.follow(f"maze_{name}", f"stick_{name}", self.drawn["gain"])
-        board = stage.material("board", (0.95, 0.93, 0.88), "plaster", specular=0)
-        stage.box(maze, (half, half, 0.006), (0, 0, -0.006), board, friction=self.drawn["floor_friction"], priority=1)
+            scene.hinge(maze, axis, name=f"maze_{name}", damping=8, armature=0.05)
+            scene.servo(f"maze_{name}", 300, ctrlrange=(-MOST_TILT, MOST_TILT))
+            scene.follow(f"maze_{name}", f"stick_{name}", self.drawn["gain"])
+        board = scene.material("board", (0.95, 0.93, 0.88), "plaster", specular=0)
+        scene.box(maze, (half, half, 0.006), (0, 0, -0.006), board, friction=self.drawn["floor_friction"], priority=1)
         for cell in cells("YG"):
             colour = (1, 0.85, 0) if cell in ZONES else (0.1, 0.75, 0.25)
-            stage.box(maze, (PITCH / 2, PITCH / 2, 0.0004), (*centre(cell), 0), colour, solid=False)
-        self._add_walls(stage, maze)
+            scene.box(maze, (PITCH / 2, PITCH / 2, 0.0004), (*centre(cell), 0), colour, solid=False)
+        self._add_walls(scene, maze)
 
-    def _add_walls(self, stage: Stage, maze: Any) -> None:
+    def _add_walls(self, scene: SceneBuilder, maze: Any) -> None:
         """One box for each straight run. Its damping ratio is that of a spring which returns `bounce` of a speed."""
         loss = -math.log(self.drawn["bounce"])
         damping = 2 * _BOUNCE_RATE * loss / math.hypot(math.pi, loss)
         contact = {"solref": (-(_BOUNCE_RATE**2), -damping), "friction": self.drawn["wall_friction"], "priority": 1}
-        wood = stage.material("maze_wall", stage.tint(0.55, 0.5, (0.05, 0.1)), "wood", 0.3)
+        wood = scene.material("maze_wall", scene.tint(0.55, 0.5, (0.05, 0.1)), "wood", 0.3)
         for order, lines in ((1, PLAN), (-1, ["".join(column) for column in zip(*PLAN, strict=True)])):
             for index, line in enumerate(lines):
                 for run in re.finditer("#{3,}", line):
                     middle = (run.start() + run.end() - 1) / 2
                     x, y = centre((index, middle) if order == 1 else (middle, index))
                     half = (WALL / 2, (len(run[0]) - 1) * PITCH / 4 + WALL / 2)[::order]
-                    stage.box(maze, (*half, WALL_HEIGHT / 2), (x, y, WALL_HEIGHT / 2), wood, **contact)
+                    scene.box(maze, (*half, WALL_HEIGHT / 2), (x, y, WALL_HEIGHT / 2), wood, **contact)
 
 
 TASK = TiltMaze

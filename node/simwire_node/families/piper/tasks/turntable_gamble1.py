@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from simwire_node.families.piper.draws import Drawn, Draws
-from simwire_node.families.piper.rules import Lasting
+from simwire_node.families.piper.rules import DwellTimer
+from simwire_node.families.piper.scene.builder import ORIGIN, Colour, Point, SceneBuilder
 from simwire_node.families.piper.scene.labels import add_label
 from simwire_node.families.piper.scene.parts import CHARCOAL, STEEL, add_post
 from simwire_node.families.piper.scene.room import Room
-from simwire_node.families.piper.scene.stage import ORIGIN, Colour, Point, Stage
 from simwire_node.families.piper.set_ups import Gains
 from simwire_node.families.piper.task import PiperTask
 
@@ -46,28 +46,28 @@ class TurntableGamble(PiperTask):
             "start": draw.choice(poor) + draw.uniform(0.1, 0.9),
         }
 
-    def build(self, stage: Stage) -> None:
+    def build(self, scene: SceneBuilder) -> None:
         drawn, radius = self.drawn, self.drawn["radius"]
         inertia = drawn["inertia"] / 2, drawn["inertia"] / 2 + 1e-6, drawn["inertia"]
         disc = {"explicitinertial": True, "mass": 2 * drawn["inertia"] / radius**2, "ipos": ORIGIN, "inertia": inertia}
-        wheel = stage.body("wheel", AXLE, **disc)
+        wheel = scene.body("wheel", AXLE, **disc)
         bearing = {"frictionloss": drawn["dry_friction"], "solref_friction": (0.004, 1), "damping": drawn["damping"]}
-        stage.hinge(wheel, (0, 0, 1), **bearing)
-        stage.cylinder(wheel, radius, (0, 0, -0.025), ORIGIN, CHARCOAL)
-        stage.cylinder(wheel, 0.05, ORIGIN, (0, 0, 0.012), STEEL, solid=False)
+        scene.hinge(wheel, (0, 0, 1), **bearing)
+        scene.cylinder(wheel, radius, (0, 0, -0.025), ORIGIN, CHARCOAL)
+        scene.cylinder(wheel, 0.05, ORIGIN, (0, 0, 0.012), STEEL, solid=False)
         for sector in range(len(WORTH)):
-            self._paint(stage, wheel, sector)
-        handle = stage.body("handle", (-HANDLE_FROM_AXLE, 0, 0), parent=wheel)
-        stage.capsule(handle, HANDLE_RADIUS, ORIGIN, (0, 0, HANDLE_HEIGHT), (0.1, 0.5, 0.2), mass=0)
-        frame = stage.body("frame", AXLE)
-        add_post(stage, frame, AXLE[2] - 0.03, (0, 0, -0.03), 0.04)
-        stage.cylinder(frame, 0.02, (0, 0, -0.06), (0, 0, -0.02), STEEL, solid=False)
-        add_post(stage, frame, AXLE[2] + 0.01, (0, -radius - 0.07, 0.01), 0.012)
+            self._paint(scene, wheel, sector)
+        handle = scene.body("handle", (-HANDLE_FROM_AXLE, 0, 0), parent=wheel)
+        scene.capsule(handle, HANDLE_RADIUS, ORIGIN, (0, 0, HANDLE_HEIGHT), (0.1, 0.5, 0.2), mass=0)
+        frame = scene.body("frame", AXLE)
+        add_post(scene, frame, AXLE[2] - 0.03, (0, 0, -0.03), 0.04)
+        scene.cylinder(frame, 0.02, (0, 0, -0.06), (0, 0, -0.02), STEEL, solid=False)
+        add_post(scene, frame, AXLE[2] + 0.01, (0, -radius - 0.07, 0.01), 0.012)
         outline = (0, 0.025 - radius), (0.045, -radius - 0.1), (-0.045, -radius - 0.1)
-        stage.hull(frame, [(x, y, z) for x, y in outline for z in (0.008, 0.018)], (0.9, 0.08, 0.08))
+        scene.hull(frame, [(x, y, z) for x, y in outline for z in (0.008, 0.018)], (0.9, 0.08, 0.08))
 
     def start(self) -> None:
-        self.wheel, self.stopped = self.joint("wheel"), Lasting(self, STOP_SECONDS)
+        self.wheel, self.stopped = self.joint("wheel"), DwellTimer(self, STOP_SECONDS)
         self.by_handle = self.started = False
         self.let_go_at = self.wheel.value, self.seconds
 
@@ -91,7 +91,7 @@ class TurntableGamble(PiperTask):
     def landmarks(self) -> Mapping[str, Point]:
         """`goal` is the middle of the best sector's rim, which should stop at `pointer`."""
         radius, best = self.drawn["radius"], self._bearing(WORTH.index(100) + 0.5)
-        goal = self.thing("wheel").to_world(_at(radius, best))
+        goal = self.body("wheel").to_world(_at(radius, best))
         return {"goal": goal.tolist(), "pointer": (AXLE[0], AXLE[1] - radius, AXLE[2])}
 
     def _worth(self) -> int:
@@ -112,13 +112,13 @@ class TurntableGamble(PiperTask):
         """In the wheel's own frame."""
         return float(POINTER + (self.drawn["start"] - sectors) * SECTOR)
 
-    def _paint(self, stage: Stage, wheel: Any, sector: int) -> None:
+    def _paint(self, scene: SceneBuilder, wheel: Any, sector: int) -> None:
         radius, middle, colour = self.drawn["radius"], self._bearing(sector + 0.5), _colour(WORTH[sector])
         rim = [_at(radius - 0.012, self._bearing(sector + share)) for share in (0.015, 0.5, 0.985)]
         wedge = [(x, y, z) for x, y, _ in (_at(0.015, middle), *rim) for z in (-0.002, 0.001)]
-        stage.hull(wheel, wedge, stage.material(f"sector{sector}", colour, specular=0), solid=False)
+        scene.hull(wheel, wedge, scene.material(f"sector{sector}", colour, specular=0), solid=False)
         axes = *_at(1, middle), *_at(1, middle + math.pi / 2)
-        add_label(stage, wheel, str(WORTH[sector]), _at(0.285, middle, 0.0007), 0.07, axes, paper=colour)
+        add_label(scene, wheel, str(WORTH[sector]), _at(0.285, middle, 0.0007), 0.07, axes, paper=colour)
 
 
 def _at(radius: float, bearing: float, z: float = 0.0) -> tuple[float, float, float]:

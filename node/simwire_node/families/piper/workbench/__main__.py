@@ -10,14 +10,14 @@ import numpy as np
 from simwire_bus.stored.files import write_whole
 from simwire_node.families.piper import tasks
 from simwire_node.families.piper.bank.recipe import draw_task
-from simwire_node.families.piper.workbench.play import Stock, begin, control_seconds, play
+from simwire_node.families.piper.workbench.play import BuiltInPolicy, begin, control_seconds, play
 from simwire_node.families.piper.workbench.sheet import contact_sheet, frame_seconds
 from simwire_node.spec.adaptation import EPISODES
 from simwire_pins.piper import BANK_FOLDER
 
 _NAMES = sorted(path.stem for path in Path(tasks.__file__).parent.glob("[a-z]*.py"))
 _TASK, _EPISODE = click.Choice(_NAMES), click.IntRange(0, EPISODES - 1)
-_POLICY = click.option("--policy", type=click.Choice(get_args(Stock)), default="expert", show_default=True)
+_POLICY = click.option("--policy", type=click.Choice(get_args(BuiltInPolicy)), default="expert", show_default=True)
 
 
 @click.group()
@@ -29,7 +29,7 @@ def main() -> None:
 @click.argument("name", type=_TASK)
 @click.argument("episodes", type=_EPISODE, nargs=-1)
 @_POLICY
-def play_command(name: str, episodes: tuple[int, ...], policy: Stock) -> None:
+def play_command(name: str, episodes: tuple[int, ...], policy: BuiltInPolicy) -> None:
     """Play some episodes, by default the first exam of each instance, and print how each went."""
     for number in episodes or (10, 25, 40):
         task, began = begin(name, number), time.process_time()
@@ -48,7 +48,14 @@ def play_command(name: str, episodes: tuple[int, ...], policy: Stock) -> None:
 @click.option("--renderer", type=click.Choice(["raster", "native"]), default="raster", show_default=True)
 @_POLICY
 def sheet_command(
-    name: str, output: Path, episode: int, rows: int, at: tuple[float, ...], shrink: int, renderer: str, policy: Stock
+    name: str,
+    output: Path,
+    episode: int,
+    rows: int,
+    at: tuple[float, ...],
+    shrink: int,
+    renderer: str,
+    policy: BuiltInPolicy,
 ) -> None:
     """Save a picture of evenly spaced moments of an episode, from outside and from the robot's cameras."""
     task = begin(name, episode)

@@ -11,7 +11,7 @@ from simwire_node.families.piper.bank.recipe import build_unchecked, draw_condit
 from simwire_node.families.piper.experts.skills.script import Action, witness_of
 from simwire_node.families.piper.task import PiperTask
 
-Stock = Literal["expert", "zero", "random"]
+BuiltInPolicy = Literal["expert", "zero", "random"]
 
 
 def begin(name: str, number: int = 0, **changes: Any) -> PiperTask:
@@ -22,7 +22,7 @@ def begin(name: str, number: int = 0, **changes: Any) -> PiperTask:
     return task
 
 
-def play(task: PiperTask, policy: Stock = "expert") -> Iterator[Action]:
+def play(task: PiperTask, policy: BuiltInPolicy = "expert") -> Iterator[Action]:
     """To the end of the episode. Each action is yielded once the task has taken it."""
     if policy == "expert":
         witness = witness_of(task)

@@ -8,10 +8,10 @@ from PIL import Image, ImageDraw
 
 from simwire_node.families.piper import FAMILY
 from simwire_node.families.piper.set_ups import OUTSIDE
-from simwire_node.families.piper.task import Moment, PiperTask
+from simwire_node.families.piper.task import PiperTask, SavedState
 
 
-def contact_sheet(task: PiperTask, moments: Sequence[Moment], name: str, shrink: int = 1) -> Image.Image:
+def contact_sheet(task: PiperTask, moments: Sequence[SavedState], name: str, shrink: int = 1) -> Image.Image:
     renderer, rows = FAMILY.graphics.new_renderer(name, "native"), []
     renderer.begin(task, (OUTSIDE, *task.SET_UP.cameras))
     for moment in moments:
@@ -27,7 +27,7 @@ def contact_sheet(task: PiperTask, moments: Sequence[Moment], name: str, shrink:
     return Image.fromarray(np.vstack(rows))
 
 
-def frame_seconds(task: PiperTask, moments: Sequence[Moment]) -> float:
+def frame_seconds(task: PiperTask, moments: Sequence[SavedState]) -> float:
     """The processor time in which `raster` draws what a policy sees, as a mean over all moments but the first."""
     renderer, times = FAMILY.graphics.new_renderer("raster", "native"), []
     renderer.begin(task, task.SET_UP.cameras)

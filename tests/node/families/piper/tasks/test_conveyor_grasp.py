@@ -37,7 +37,7 @@ def task(witness):
 
 def put(task, name, y, x=BIN_X, **more):
     kind = "gift" if name.endswith("0") else "ball"
-    task.thing(name).place((x, y, BIN_FLOOR + HALF_HEIGHTS[kind]), **more)
+    task.body(name).place((x, y, BIN_FLOOR + HALF_HEIGHTS[kind]), **more)
 
 
 def test_an_object_counts_after_half_a_second_and_all_of_them_win_after_a_second_more(task):
@@ -129,7 +129,7 @@ def test_actions_that_sort_everything_at_one_belt_speed_fail_at_another():
 
 def test_an_object_that_is_knocked_spinning_off_the_belt_gains_no_spin():
     task = begin("conveyor_grasp", objects=plain("bottle", "ball"), examples=plain("bottle", "ball"))
-    task.thing("object0").place((-1, 0, 2))
+    task.body("object0").place((-1, 0, 2))
     spin = task.data.joint("object0").qvel[3:]
     spin[:] = 80, 50, 50
     idle(task, 0.5)

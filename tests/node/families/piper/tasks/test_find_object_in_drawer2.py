@@ -41,7 +41,7 @@ def put(thing, x=0.0, y=0.0, z=HALF, **more):
 def bystander(task):
     """The one gift that is never named."""
     gifts = {index for index, one in enumerate(task.drawn["objects"]) if one["kind"] == "gift"}
-    return task.thing(f"object{(gifts - set(task.drawn['asked'])).pop()}")
+    return task.body(f"object{(gifts - set(task.drawn['asked'])).pop()}")
 
 
 def test_every_object_has_a_name_of_its_own_and_only_their_order_changes_between_episodes():
@@ -63,7 +63,7 @@ def test_each_round_earns_twenty_after_half_a_second_and_five_are_a_success(task
 
 def test_the_placements_are_ordered_and_the_points_stand_when_one_is_early(task):
     put(task.sought)
-    put(idle(task, 0.6).thing(f"object{task.drawn['asked'][2]}"), y=0.06)
+    put(idle(task, 0.6).body(f"object{task.drawn['asked'][2]}"), y=0.06)
     assert verdict(idle(task, 0.45)) == (20, False, None)
     assert verdict(idle(task, 0.05)) == (20, False, "an object was put in the box before it was named")
 

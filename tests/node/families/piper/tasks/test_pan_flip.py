@@ -86,7 +86,7 @@ def test_a_pie_that_hovers_is_not_on_the_bottom(task):
 
 
 def test_the_pie_cannot_be_turned_against_the_gripper_or_on_the_table(puppet, task):
-    for place in (task.right.to_world((-0.045, 0, -0.08)), task.thing("table").to_world((0, 0, 0.05))):
+    for place in (task.right.to_world((-0.045, 0, -0.08)), task.body("table").to_world((0, 0, 0.05))):
         with puppet.rehearsal():
             task.pie.place(place)
             assert verdict(idle(task, 0.5)) == DROPPED

@@ -79,7 +79,7 @@ def test_it_must_stand_on_the_end_with_the_button_and_lean_on_its_back(task, way
 
 
 def test_it_must_stand_on_the_table(task):
-    task.thing("book").place((FACE - 0.07, Y + 0.09, TABLE_TOP + 0.025), turned((1, 0, 0, 0), (math.pi / 2, 0, 0)))
+    task.body("book").place((FACE - 0.07, Y + 0.09, TABLE_TOP + 0.025), turned((1, 0, 0, 0), (math.pi / 2, 0, 0)))
     lean(task, floor=TABLE_TOP + 0.05)
     assert stands_still(task) and not task.leans()
 
@@ -87,7 +87,7 @@ def test_it_must_stand_on_the_table(task):
 def test_nothing_may_press_on_the_screen(task):
     edge = lean(task, 65)[0] - 2 * PHONE[2] * math.sin(math.radians(65))
     for gap, counts in ((0.001, True), (-0.0001, False)):
-        task.thing("book").place((edge - 0.065 - gap, Y, TABLE_TOP))
+        task.body("book").place((edge - 0.065 - gap, Y, TABLE_TOP))
         lean(task, 65)
         task.phone.place(task.phone.pos + np.array([1e-5, 0, -1e-5]), task.phone.quat)
         assert task.leans() == counts
@@ -120,7 +120,7 @@ def test_the_robot_may_hold_neither_the_phone_nor_its_support(witness, task, hel
 def test_a_light_and_slick_support_slides_away():
     task = with_clock(mass=0.03, friction=0.2)
     lean(task, 65)
-    assert not idle(task, 1).leans() and task.thing("clock").pos[0] > X + 0.02
+    assert not idle(task, 1).leans() and task.body("clock").pos[0] > X + 0.02
 
 
 @pytest.mark.parametrize("scale", [0.85, 1.15])
@@ -149,6 +149,6 @@ def test_every_kind_stands_still_with_its_mass_and_the_witness_can_use_any_large
     own = {"scale": 1, "mass": SUPPORTS[kind].masses[1], "friction": SUPPORTS[kind].frictions[1]}
     task = begin("phone_lean", supports={kind: own}, places={kind: [0.65, -0.2, 0.3], "phone": [0.3, 0, 0]})
     assert task.model.body(kind).mass[0] == pytest.approx(own["mass"])
-    assert idle(task, 0.5).thing(kind).slower_than(1e-4, 1e-3)
+    assert idle(task, 0.5).body(kind).slower_than(1e-4, 1e-3)
     if kind in LARGE:
         assert list(play(task)) and task.success

@@ -115,7 +115,7 @@ def test_the_ball_may_not_be_thrown_down_the_rails(witness, speed, reason):
     way = task.seat(0.5) - task.seat(0.34)
     witness.run(witness.carry(start))
     origin, facing, velocity = hand.pos, hand.quat, speed * way / np.linalg.norm(way)
-    hand.learning = False
+    hand.integrating = False
     for control, _ in enumerate(witness.actions(hand.follow(lambda time: (origin + velocity * time, facing), 0.6))):
         if task.handling.released:
             break

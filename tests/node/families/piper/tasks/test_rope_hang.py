@@ -54,7 +54,7 @@ def test_a_rope_that_is_left_as_it_starts_or_is_a_little_out_of_balance_falls(ta
 
 @pytest.mark.parametrize(("speed", "expected"), [(0.0015, WON), (0.0025, UNDECIDED)])
 def test_it_may_creep_at_two_millimetres_a_second(task, speed, expected):
-    rope = hung(task).thing("rope")
+    rope = hung(task).body("rope")
     start, facing = rope.pos.copy(), rope.quat.copy()
     assert kept_so(task, lambda seconds: rope.place(np.add(start, (speed * min(seconds, 1), 0, 0)), facing)) == expected
 
@@ -67,12 +67,12 @@ def test_each_end_must_be_six_centimetres_below_the_bar(task, near, below):
 
 def test_the_ends_must_be_on_opposite_sides(task):
     hung(task).joint("link8_y").place(-0.3)
-    assert task.knots()[0, 0] > task.thing("bar").pos[0]
+    assert task.knots()[0, 0] > task.body("bar").pos[0]
     assert kept_so(task) == UNDECIDED
 
 
 def test_it_may_not_lean_on_a_post(task):
-    rope = hung(task).thing("rope")
+    rope = hung(task).body("rope")
     rope.place(np.add(rope.pos, (0, BAR_LENGTH / 2 - 0.025 - ROPE_RADIUS + 0.0005, 0)), rope.quat)
     assert {"bar", "posts"} <= set(idle(task, 0.02).touchers("rope"))
     assert kept_so(task) == UNDECIDED

@@ -10,8 +10,8 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simwire_node.families.piper.experts.skills.hand import Hand, Script
-from simwire_node.families.piper.physics.handles import Thing, Vector
+from simwire_node.families.piper.experts.skills.hand import HandController, Script
+from simwire_node.families.piper.physics.handles import Body, Vector
 from simwire_node.families.piper.robot.arm import LINKS, REACH_OF_FINGERS, STROKE
 
 _SHOULDER, _UPPER, _FORE = LINKS[0].offset[2], LINKS[2].offset[0], LINKS[3].offset[0]
@@ -22,7 +22,7 @@ _LONGEST, _MOST_BENT = 0.96 * (_UPPER + _FORE), math.radians(84)
 _UP = np.array([0.0, 0.0, 1.0])
 
 
-def joints_above(hand: Hand, pos: ArrayLike, across: float | None = None) -> Vector:
+def joints_above(hand: HandController, pos: ArrayLike, across: float | None = None) -> Vector:
     """The joint angles that put the fingertips at `pos`, with the hand pointing as steeply down as it can.
 
     The fingers close along the heading `across`, in radians from +x, or by default square to the arm.
@@ -41,24 +41,24 @@ def joints_above(hand: Hand, pos: ArrayLike, across: float | None = None) -> Vec
     raise ValueError(f"the {hand.arm.name} arm cannot reach {np.asarray(pos).round(3)} from above")
 
 
-def heading_of(thing: Thing, axis: int = 1) -> float:
+def heading_of(thing: Body, axis: int = 1) -> float:
     """That of one of its own axes, in radians from +x."""
     return math.atan2(thing.mat[1, axis], thing.mat[0, axis])
 
 
-def swing_to(hand: Hand, pos: ArrayLike, across: float | None = None, *, speed: float = 1.5) -> Script:
+def swing_to(hand: HandController, pos: ArrayLike, across: float | None = None, *, speed: float = 1.5) -> Script:
     """Along a curve that stays within reach, with no joint faster than `speed`. It avoids nothing."""
     yield from hand.move_joints(joints_above(hand, pos, across), speed=speed)
 
 
-def reach_to(hand: Hand, pos: ArrayLike, across: float | None = None, *, speed: float = 0.4) -> Script:
+def reach_to(hand: HandController, pos: ArrayLike, across: float | None = None, *, speed: float = 0.4) -> Script:
     """In a straight line."""
     yield from hand.move_to(*hand.pose_at(joints_above(hand, pos, across)), speed=speed)
 
 
 def pick(
-    hand: Hand,
-    thing: Thing,
+    hand: HandController,
+    thing: Body,
     *,
     across: float | None = None,
     opening: float = 2 * STROKE,
@@ -80,8 +80,8 @@ def pick(
 
 
 def place(
-    hand: Hand,
-    thing: Thing,
+    hand: HandController,
+    thing: Body,
     pos: ArrayLike,
     *,
     across: float | None = None,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simwire_node.families.piper.physics.handles import PiperArm, Thing, Vector
+from simwire_node.families.piper.physics.handles import Body, PiperArm, Vector
 from simwire_node.families.piper.robot.arm import STROKE
 from simwire_node.families.piper.robot.kinematics import hand_pose, joints_for, turn_between, turned
 from simwire_node.families.piper.set_ups import OPEN, SHUT, Gains
@@ -18,24 +18,24 @@ Pose = tuple[Vector, Vector]
 _STILL = np.zeros(3)
 
 
-class Hand:
-    """It holds the pose that it was last aimed at, and learns to bear a load there.
+class HandController:
+    """Tracks a pose with one arm. It holds the last aim, and an integral term bears any load there.
 
     Poses are of the point between the fingertips, in the frame of the robot's mount: the world's, unless it is driven.
     """
 
-    def __init__(self, arm: PiperArm, mount: Thing, gains: Gains, hz: int) -> None:
+    def __init__(self, arm: PiperArm, mount: Body, gains: Gains, hz: int) -> None:
         self.arm, self._mount, self._hz = arm, mount, hz
         self.gripper = 1 - arm.wanted_opening / STROKE
         """From -1, open, to 1, shut."""
-        self.learning = True
+        self.integrating = True
         """Whether a lasting error is pushed against ever harder. Switch it off to press gently, or to swing fast."""
         self.load = np.zeros(6)
-        """What has been learnt: the metres and radians that are added to every command."""
+        """The integral term: the metres and radians that are added to every command."""
         stiffness = np.repeat([gains.stiffness, gains.turning_stiffness or gains.stiffness], 3)
         self._scale, self._stiffness = np.repeat([gains.move, gains.turn], 3), stiffness
         self._lead = 2 * gains.damping_ratio / np.sqrt(stiffness) + 0.5 / hz
-        self._learning_rate = 0.25 / (self._lead * hz)
+        self._integral_gain = 0.25 / (self._lead * hz)
         self._raw: Vector | None = None
         self.aim(*self.pose)
 
@@ -133,8 +133,8 @@ class Hand:
         for part in (slice(0, 3), slice(3, 6)):
             if (largest := max(map(abs, motion[part].tolist()))) > 1:
                 motion[part] /= largest
-            elif self.learning:
-                self.load[part] += self._learning_rate[part] * error[part]
+            elif self.integrating:
+                self.load[part] += self._integral_gain[part] * error[part]
         return motion
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from simwire_node.families.piper.experts.skills.carry import rotated
-from simwire_node.families.piper.experts.skills.hand import Hand, Script
+from simwire_node.families.piper.experts.skills.hand import HandController, Script
 from simwire_node.families.piper.physics.handles import Joint, Vector
 from simwire_node.families.piper.robot.kinematics import pointing
 
@@ -13,7 +13,7 @@ _PITCH, _OPENING, _BEFORE, _BEYOND = 0.75, 0.055, 0.045, 0.008
 
 
 def slide_drawer(
-    hand: Hand,
+    hand: HandController,
     drawer: Joint,
     knob: Vector,
     opening: float,

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from simwire_node.families.piper.experts.skills.hand import Hand, Script
+from simwire_node.families.piper.experts.skills.hand import HandController, Script
 from simwire_node.families.piper.task import PiperTask
 
 Action = NDArray[np.float32]
@@ -26,7 +26,7 @@ class Witness(ABC, Generic[_Task]):
 
     def __init__(self, task: _Task) -> None:
         self.task = task
-        self.hands = tuple(Hand(arm, task.mount, task.GAINS, task.HZ) for arm in task.arms)
+        self.hands = tuple(HandController(arm, task.mount, task.GAINS, task.HZ) for arm in task.arms)
         self.right, self.left = self.hands[0], self.hands[-1]
 
     @abstractmethod

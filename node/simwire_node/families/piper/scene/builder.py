@@ -17,23 +17,23 @@ from simwire_node.families.piper.scene.textures import Pattern, pattern_image
 
 Point = Sequence[float]
 Colour = Sequence[float]
-Finish = Colour | str | None
-"""How a geom looks: red, green, blue and perhaps alpha; a material's name; or None, for one that is only felt."""
+Appearance = Colour | str | None
+"""How a geom looks: red, green, blue and perhaps alpha; a material's name; or None, for one that only collides."""
 
 ORIGIN = (0.0, 0.0, 0.0)
-_SEEN, _SEEN_AND_FELT, _FELT = 0, 1, 3  # groups of geoms. MuJoCo draws 0 to 2.
+_VISUAL, _VISUAL_AND_COLLISION, _COLLISION = 0, 1, 3  # groups of geoms. MuJoCo draws 0 to 2.
 _FIRM = {"solref": (0.006, 1), "solimp": (0.95, 0.99, 0.001, 0.5, 2)}
 _GEOM, _JOINT = mujoco.mjtGeom, mujoco.mjtJoint
 
 
-class Stage:
-    """`looks` draws the colours and patterns of an instance."""
+class SceneBuilder:
+    """Builds the MjSpec of a scene. `looks` draws the colours and patterns of an instance."""
 
     def __init__(self, looks: Draws) -> None:
         self.spec, self.looks = mujoco.MjSpec(), looks
         self.follows: list[tuple[str, str, float]] = []
         self._images: dict[str, NDArray[np.uint8]] = {}
-        self.spec.compiler.degree, self.spec.compiler.inertiagrouprange = False, (_SEEN_AND_FELT, _FELT)
+        self.spec.compiler.degree, self.spec.compiler.inertiagrouprange = False, (_VISUAL_AND_COLLISION, _COLLISION)
         option = self.spec.option
         option.timestep, option.integrator = 0.002, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
         option.cone, option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 10  # or what is gripped creeps out
@@ -53,32 +53,41 @@ class Stage:
     def slide(self, body: Any, axis: Point, **more: Any) -> Any:
         return self.hinge(body, axis, type=_JOINT.mjJNT_SLIDE, **more)
 
-    def box(self, body: Any, half: Point, pos: Point, finish: Finish, **more: Any) -> Any:
-        return self.geom(body, _GEOM.mjGEOM_BOX, finish, size=half, pos=pos, **more)
+    def box(self, body: Any, half: Point, pos: Point, appearance: Appearance, **more: Any) -> Any:
+        return self.geom(body, _GEOM.mjGEOM_BOX, appearance, size=half, pos=pos, **more)
 
-    def sphere(self, body: Any, radius: float, pos: Point, finish: Finish, **more: Any) -> Any:
-        return self.geom(body, _GEOM.mjGEOM_SPHERE, finish, size=(radius, 0, 0), pos=pos, **more)
+    def sphere(self, body: Any, radius: float, pos: Point, appearance: Appearance, **more: Any) -> Any:
+        return self.geom(body, _GEOM.mjGEOM_SPHERE, appearance, size=(radius, 0, 0), pos=pos, **more)
 
-    def cylinder(self, body: Any, radius: float, start: Point, end: Point, finish: Finish, **more: Any) -> Any:
-        return self.geom(body, _GEOM.mjGEOM_CYLINDER, finish, size=(radius, 0, 0), fromto=(*start, *end), **more)
+    def cylinder(self, body: Any, radius: float, start: Point, end: Point, appearance: Appearance, **more: Any) -> Any:
+        return self.geom(body, _GEOM.mjGEOM_CYLINDER, appearance, size=(radius, 0, 0), fromto=(*start, *end), **more)
 
-    def capsule(self, body: Any, radius: float, start: Point, end: Point, finish: Finish, **more: Any) -> Any:
+    def capsule(self, body: Any, radius: float, start: Point, end: Point, appearance: Appearance, **more: Any) -> Any:
         """It can have a colour, and no pattern."""
-        return self.geom(body, _GEOM.mjGEOM_CAPSULE, finish, size=(radius, 0, 0), fromto=(*start, *end), **more)
+        return self.geom(body, _GEOM.mjGEOM_CAPSULE, appearance, size=(radius, 0, 0), fromto=(*start, *end), **more)
 
-    def hull(self, body: Any, corners: ArrayLike, finish: Finish, **more: Any) -> Any:
+    def hull(self, body: Any, corners: ArrayLike, appearance: Appearance, **more: Any) -> Any:
         """The convex hull of some points, such as a wedge or a cone."""
         mesh = self.spec.add_mesh(name=f"hull{len(self.spec.meshes)}")
         mesh.uservert = np.ravel(corners).tolist()
-        return self.geom(body, _GEOM.mjGEOM_MESH, finish, meshname=mesh.name, **more)
+        return self.geom(body, _GEOM.mjGEOM_MESH, appearance, meshname=mesh.name, **more)
 
     def geom(
-        self, body: Any, kind: Any, finish: Finish, *, solid: bool = True, friction: float | Point = 0.6, **more: Any
+        self,
+        body: Any,
+        kind: Any,
+        appearance: Appearance,
+        *,
+        solid: bool = True,
+        friction: float | Point = 0.6,
+        **more: Any,
     ) -> Any:
         """One that is not `solid` is only seen, and has no mass. `friction` is the sliding one, or all three."""
-        fields: dict[str, Any] = {"group": _FELT if finish is None else _SEEN_AND_FELT if solid else _SEEN}
-        if finish is not None:
-            fields |= {"material": finish} if isinstance(finish, str) else {"rgba": (*finish, 1)[:4]}
+        fields: dict[str, Any] = {
+            "group": _COLLISION if appearance is None else _VISUAL_AND_COLLISION if solid else _VISUAL
+        }
+        if appearance is not None:
+            fields |= {"material": appearance} if isinstance(appearance, str) else {"rgba": (*appearance, 1)[:4]}
         if solid:
             fields |= _FIRM | {"friction": friction if isinstance(friction, Sequence) else (friction, 0.005, 0.0001)}
         else:
