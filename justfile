@@ -36,6 +36,10 @@ bench *names="node raster runs batch peers evaluate metaworld replay clients plu
 parity:
     {{ sweep }} -n 2 tests/node/families/metaworld/test_parity.py tests/node/families/metaworld/test_multi_task.py
 
+# Compare states, outcomes and frames with plain LIBERO on all 40 tasks, and take LIBERO through every command
+libero-parity:
+    {{ sweep }} -s tests/node/families/libero
+
 # Compare the rasteriser with OpenGL on all 50 tasks
 fidelity:
     python -m benchmarks.fidelity

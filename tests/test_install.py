@@ -16,7 +16,7 @@ import pytest
 import tomllib
 
 from simwire.environments import contents
-from simwire_node.spec.family import all_tracks
+from simwire_node.spec.family import find_track
 from tests.harness.run.test_cluster import on_loopback
 from tests.support import REPOSITORY, environment, simwire, summary_of, wait_until, write_policy
 
@@ -143,7 +143,7 @@ def test_an_environment_gets_all_of_the_wheel_and_the_node_extra_all_that_the_fa
     packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
     assert sorted(Path(package).name for package in packages) == sorted(contents.PACKAGES)
     extras = project["project"]["optional-dependencies"]
-    families = {each for family, _ in all_tracks().values() for each in family.requirements}
+    families = {each for track in ("mt50", "piper") for each in find_track(track)[0].requirements}
     assert families == set(extras["node"]) - {"simwire[harness]"}
     assert contents.tested_versions() == (REPOSITORY / "pins/constraints.txt").read_text()
 

@@ -3,7 +3,7 @@
 import mmap
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -76,6 +76,8 @@ class RunResult:
     episodes: list[EpisodeResult]
     warnings: list[str]
     measure: str = "success"
+    short_names: dict[str, str] = field(default_factory=dict)
+    """What the table calls the tasks whose names are too long for it."""
 
     def metrics(self, prefix: str = "") -> dict[str, float]:
         """A flat dict of numbers, for an experiment tracker. What is unknown is left out."""
@@ -98,7 +100,7 @@ class RunResult:
         named = [*self.tasks.items(), *([("pooled", self.overall)] if len(self.tasks) > 1 else [])]
         styles = {"Rate": ".1%", "Points": ".1f", "Return": ",.1f", "Top reward": ".2f"}
         columns = [
-            ["Task", *(name for name, _ in named)],
+            ["Task", *(self.short_names.get(name, name) for name, _ in named)],
             ["Solved", *(f"{f.successes}/{f.episodes}" for _, f in named)],
         ]
         for (heading, style), name in zip([("Errors", "d"), *styles.items()], ("errors", *_MEANS), strict=True):
@@ -159,6 +161,7 @@ def load(path: PathLike) -> RunResult:
         episodes=[_episode(row, directory.root) for row in stored.episodes],
         warnings=stored.warnings,
         measure=stored.scoring.measure,
+        short_names=stored.short_names,
     )
 
 

@@ -141,6 +141,8 @@ class Run:
     """Of the tasks with limits of their own. `budgets` then has None for a limit that is left to each task."""
     shared_seeds: bool = False
     """Whether episode i of every task is reset under the seed plus i, so that the tasks share their random draws."""
+    short_names: dict[str, str] = field(default_factory=dict)
+    """What tables call the tasks whose names are too long for them."""
 
     @cached_property
     def slots(self) -> dict[str, Slot]:

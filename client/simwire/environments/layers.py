@@ -67,6 +67,8 @@ class Environment:
     pythons: Sequence[str]
     chosen_python: str | None = None
     setup: str = "simwire setup"
+    bare_requirements: Sequence[str] = ()
+    """Installed without their own requirements."""
 
     def python(self, *, rebuild: bool = False) -> Path:
         """Return the environment's Python, built if need be.
@@ -101,7 +103,8 @@ class Environment:
     def _name(self) -> str:
         """Machines of several kinds may share a home, and a layer cannot be moved to another."""
         place = [str(environments_folder()), sys.platform, platform.machine(), self.pythons]
-        return _named("packages", json.dumps([place, sorted(self.requirements), contents.tested_versions()]).encode())
+        wanted = [*sorted(self.requirements), *(f"--no-deps {each}" for each in self.bare_requirements)]
+        return _named("packages", json.dumps([place, wanted, contents.tested_versions()]).encode())
 
     def _install(self, draft: Path, afresh: bool) -> None:
         root = environments_folder()
@@ -131,7 +134,8 @@ class Environment:
             "requirements.txt",
             failure=failure,
         )
-        run_uv(root, "pip", "install", *options, "--no-deps", "-r", "requirements.txt", failure=failure)
+        wanted = ["-r", "requirements.txt", *self.bare_requirements]
+        run_uv(root, "pip", "install", *options, "--no-deps", *wanted, failure=failure)
 
     def _find_python(self) -> str:
         """One that is on this machine or, failing that, a version for uv to download."""

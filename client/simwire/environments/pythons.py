@@ -51,14 +51,20 @@ def harness_environment(options: SetupOptions | None = None) -> Environment | No
 
 
 def family_environment(
-    name: str, track: str, requirements: Sequence[str], pythons: Sequence[str], options: SetupOptions | None = None
+    name: str,
+    track: str,
+    requirements: Sequence[str],
+    pythons: Sequence[str],
+    options: SetupOptions | None = None,
+    bare: Sequence[str] = (),
 ) -> Environment | None:
     """A family's environment, or None if the caller's Python has its requirements."""
     caller = CallerPython.find()
-    if (not pythons or caller.version in pythons) and contents.installed(requirements, caller.path):
+    if (not pythons or caller.version in pythons) and contents.installed([*requirements, *bare], caller.path):
         return None
     wanted, chosen = frozenset(contents.requirements() | {*requirements}), (options or SetupOptions.read()).python
-    return Environment(f"the {name} environment", wanted, pythons or _PYTHONS, chosen, f"simwire setup --track {track}")
+    setup = f"simwire setup --track {track}"
+    return Environment(f"the {name} environment", wanted, pythons or _PYTHONS, chosen, setup, bare)
 
 
 def harness_python(track: str | None) -> str:

@@ -23,7 +23,8 @@ _PREPARING = threading.Lock()
 
 def environment_of(track: str, options: SetupOptions | None = None) -> Environment | None:
     family, found = find_track(track)
-    return family_environment(family.name, found.name, family.requirements, family.pythons, options)
+    bare = family.bare_requirements
+    return family_environment(family.name, found.name, family.requirements, family.pythons, options, bare)
 
 
 def family_python(track: str) -> str:

@@ -82,8 +82,9 @@ class NodeProcess:
         self.nodes = spare or JobProcess.start(children, "the node", python, _NODE, Announcement, variables, envs)
         self.process = self.nodes[0].process
         self._recorder = RecorderProcess(children, self._environment) if record and config.output_dir else None
+        family, _ = find_track(config.settings.track)
         # On macOS, a process that has used the system's graphics libraries cannot be forked.
-        fork_safe = find_track(config.settings.track)[0].fork_safe and sys.platform == "linux"
+        fork_safe = family.fork_safe and sys.platform == "linux"
         config = replace(config, load_before_fork=fork_safe)
         for env, node in enumerate(self.nodes[:envs]):
             node.begin((replace(config, worker=config.worker * envs + env), token))
@@ -92,10 +93,10 @@ class NodeProcess:
         self.announcements = [self._await_launch(node) for node in self.nodes[:envs]]
         self.announcement = self.announcements[0]
         if config.worker == 0 and not spare and (gl := (self.announcement.renderer or {}).get("gl")) and gl["software"]:
-            note(
-                f"Rendering in software ({gl['renderer']}), where drawing takes nearly all of a run's time. "
-                "--renderer raster is over 10 times as fast, under a protocol ID of its own."
-            )
+            advice = "--renderer raster is over 10 times as fast, under a protocol ID of its own."
+            if "raster" not in family.graphics.renderers:
+                advice = "--evidence actions draws only the frames that the policy is sent."
+            note(f"Rendering in software ({gl['renderer']}), where drawing takes nearly all of a run's time. {advice}")
         if self._recorder and config.output_dir:
             endpoints = [each.local_events_endpoint for each in self.announcements]
             self._recorder.listen(config.output_dir, Sources(endpoints, token, config.settings.evidence != "actions"))

@@ -76,8 +76,9 @@ def task_files(comparison: Comparison, tasks: Sequence[TaskChange]) -> dict[str,
         _caption_of_pair(comparison) if match else f"{_caption(comparison)} A is the baseline, and B the row's run."
     )
     short = {"solved_by_A": "A", "solved_by_B": "B", **{f"{measure}_of_{name}": f"{name}'s {measure}" for name in "AB"}}
+    name_of = comparison.first.short_name
     narrow = [
-        {"task": task.name if match else f"{task.run}: {task.name}"}
+        {"task": name_of(task.name) if match else f"{task.run}: {name_of(task.name)}"}
         | {short.get(name, name): cell for name, cell in record.items() if name not in ("run", "task")}
         for task, record in zip(tasks, records, strict=True)
     ]

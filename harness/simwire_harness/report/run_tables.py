@@ -150,8 +150,8 @@ def _measured(summary: Summary, line: _Line) -> dict[str, Cell]:
     return record | {"Interval": interval and as_range(*map(measure.shown, interval))}
 
 
-def _name(line: _Line) -> str:
-    return f"{line.bucket.replace('_', ' ')} tasks" if line.task == "bucket" else line.task
+def _name(summary: Summary, line: _Line) -> str:
+    return f"{line.bucket.replace('_', ' ')} tasks" if line.task == "bucket" else summary.short_name(line.task)
 
 
 def _key(summary: Summary) -> str:
@@ -164,7 +164,7 @@ def _long(summary: Summary, lines: Sequence[_Line], records: Sequence[Mapping[st
     others = {"Points": "points", "Controls": "mean_controls", "Return": "return", "Top": "top_reward"}
     rows = [
         {
-            "Task": _name(line),
+            "Task": _name(summary, line),
             **_measured(summary, line),
             **{h: whole[name] for h, name in others.items() if name in whole},
         }
@@ -177,7 +177,9 @@ def _long(summary: Summary, lines: Sequence[_Line], records: Sequence[Mapping[st
 def _compact(summary: Summary, lines: Sequence[_Line], caption: str) -> Table:
     totals = [line for line in lines[-2:] if summary.by_success or line.task == _headline_row(summary)]
     sections = (lines[len(summary.tasks) : -2], totals)
-    records = [[{"Tasks": _name(line), **_measured(summary, line)} for line in section] for section in sections]
+    records = [
+        [{"Tasks": _name(summary, line), **_measured(summary, line)} for line in section] for section in sections
+    ]
     return _in_sections(caption, records)
 
 

@@ -105,8 +105,9 @@ def _table(summary: Summary, *, narrow: bool) -> Table:
         return [*counts, *measured(*tally.measured(summary.scoring.measure)), *figures]
 
     buckets = {row.task: row.bucket for row in summary.episodes}
-    names = {row.task: f"{row.task} (retained)" for row in summary.episodes if row.retained}
-    rows = [[names.get(task, task), buckets[task], *cells(tally)] for task, tally in summary.tasks.items()]
+    names = {task: summary.short_name(task) for task in buckets}
+    names |= {row.task: f"{names[row.task]} (retained)" for row in summary.episodes if row.retained}
+    rows = [[names[task], buckets[task], *cells(tally)] for task, tally in summary.tasks.items()]
     rows += [[], *([f"bucket {name}" if narrow else "bucket", name, *cells(t)] for name, t in summary.buckets.items())]
     if summary.by_success:
         rate = summary.bucket_mean
@@ -143,7 +144,7 @@ def show_comparison(comparison: Comparison) -> None:
     ):
         say(line)
     if comparison.pair and comparison.varies != "conditions":
-        _show_changes(comparison.pair)
+        _show_changes(comparison.pair, comparison.runs[0].summary)
     else:
         _show_rows(comparison)
     for line in comparison_text.machines(comparison):
@@ -168,7 +169,7 @@ def _show_rows(comparison: Comparison) -> None:
         say(comparison_text.conclusion(comparison), "bold")
 
 
-def _show_changes(paired: PairedComparison) -> None:
+def _show_changes(paired: PairedComparison, first: Summary) -> None:
     measure = MEASURES[paired.measure]
     unit = "points" if paired.measure == "success" else measure.change_unit
     numbers = (Column(heading, justify="right") for heading in ("A", "B", "Gained", "Lost"))
@@ -177,7 +178,8 @@ def _show_changes(paired: PairedComparison) -> None:
         if change.gained or change.lost:
             solved = (f"{count}/{change.pairs}" for count in (change.a, change.b))
             earned = map(measure.shown, change.means) if change.points or change.returns else solved
-            table.add_row(printable(task), *earned, str(change.gained or ""), str(change.lost or ""))
+            name = printable(first.short_name(task))
+            table.add_row(name, *earned, str(change.gained or ""), str(change.lost or ""))
     results.print(table if table.rows else "No task changed.")
     overall, unpaired = paired.overall, paired.unpaired
     if unpaired:

@@ -49,6 +49,7 @@ def summarise(run: Run, rows: Sequence[Row], warnings: Sequence[str] = ()) -> Su
         task_budgets=run.task_budgets,
         scoring=scoring,
         shared_seeds=run.shared_seeds,
+        short_names=run.short_names,
         scored=run.profile is not None,
         complete=complete,
         partial=partial or bool(shard),

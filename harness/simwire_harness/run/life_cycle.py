@@ -141,7 +141,7 @@ class OpenRun:
 def check_scorable(plan: Plan, policy: PolicySpec) -> None:
     """Refuse an expert that the family lacks, and a profile for a way of playing that its rules cannot vouch for."""
     if policy.identity.spec == "expert":
-        plan.family.require_expert()
+        plan.family.require_expert(plan.tasks)
     if plan.settings.profile is None:
         return
     if policy.live and any(slot.group for slot in plan.slots):

@@ -189,9 +189,9 @@ def _mjv_camera(model: Any, camera: Camera) -> Any:
         eye.azimuth, eye.elevation = orbit.azimuth, orbit.elevation
         return eye
     names = [model.camera(index).name for index in range(model.ncam)]
-    if camera.name not in names:
-        raise SimwireError(f"the model has no camera {camera.name!r}; it has {', '.join(names)}")
-    eye.type, eye.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, names.index(camera.name)
+    if (name := camera.source or camera.name) not in names:
+        raise SimwireError(f"the model has no camera {name!r}; it has {', '.join(names)}")
+    eye.type, eye.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, names.index(name)
     return eye
 
 

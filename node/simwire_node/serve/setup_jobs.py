@@ -70,7 +70,7 @@ def _native_renderer(graphics: Graphics) -> str:
     renderer.prepare()
     if not (gl := (renderer.receipt or {}).get("gl")):
         return "the simulator draws its own pictures"
-    advice = "; software, so consider --renderer raster" if gl["software"] else ""
+    advice = "; software, so consider --renderer raster" if gl["software"] and "raster" in graphics.renderers else ""
     return f"{gl['name']}: {gl['renderer']}{advice}"
 
 

@@ -36,6 +36,8 @@ class Camera:
     depth: bool = False
     orbit: Orbit | None = None
     turn: Orientation | None = None
+    source: str | None = None
+    """The simulator's name for it, if that is another."""
 
 
 class Picture(NamedTuple):

@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -60,6 +60,8 @@ class Family:
     """Raises SimwireError unless the simulator is the one that scores are defined on. Called before each attempt."""
     expert: str | None = None
     """`module:factory` of a policy that solves the tasks from the oracle."""
+    expert_tasks: Collection[str] | None = None
+    """The tasks that it solves, if not all."""
     has_geometry: bool = False
     """Whether its simulators have `geometry`."""
     dataset: DatasetNames = field(default_factory=DatasetNames)
@@ -76,6 +78,8 @@ class Family:
     bridge_presets: BridgePresets = field(default_factory=BridgePresets)
     requirements: Sequence[str] = ()
     """What its simulator needs, as pip takes it. If the user's Python lacks any, simwire builds an environment."""
+    bare_requirements: Sequence[str] = ()
+    """Further requirements, which are installed without their own."""
     pythons: Sequence[str] = ()
     """The versions that its simulator runs in, such as "3.11", the best first. Empty for any."""
     assets: Assets | None = None
@@ -83,14 +87,21 @@ class Family:
     """Whether a process may be forked after it has built and closed a simulator, which leaves no thread, GL context
     or connection behind. A batch's nodes then share what was loaded. Otherwise each loads its own."""
 
-    def require_expert(self) -> str:
+    def require_expert(self, tasks: Iterable[str] = ()) -> str:
         if self.expert is None:
             raise UsageError(f"the {self.name} family has no expert: choose another --policy, such as random")
+        solved = self.catalog.tasks if self.expert_tasks is None else self.expert_tasks
+        if lacking := [task for task in tasks if task not in solved]:
+            raise UsageError(
+                f"the {self.name} family's expert does not play {lacking[0]}: choose --tasks among "
+                + ",".join(self.catalog.abridged(solved))
+            )
         return self.expert
 
     def require_renderer(self, name: str) -> None:
         if name not in self.graphics.renderers:
-            raise UsageError(f"the {self.name} family draws its own pictures: leave out --renderer {name}")
+            cause = self.graphics.without_renderer
+            raise UsageError(f"the {self.name} family {cause}: leave out --renderer {name}")
 
 
 @cache

@@ -48,7 +48,7 @@ class Plan:
             max_steps=budgets.max_steps if budgets.max_steps != clock.horizon else None,
             episode_seconds=budgets.episode_seconds or 0 if budgets.episode_seconds != clock.episode_seconds else None,
             state_only=settings.state_only_smoke,
-            seed=self.seed if track.schedule.seed_by_episode and self.seed != track.schedule.seed else None,
+            seed=self.seed if track.schedule.is_another_protocol(self.seed) else None,
             excerpt=self.is_excerpt,
             conditions=self.conditions.modifiers,
             measured_delay=self.measures_delay,
@@ -66,7 +66,7 @@ class Plan:
     def training_seed(self) -> int | None:
         """The run's seed if the user chose other goals than the track's, and otherwise the track's for training."""
         schedule = self.track.schedule
-        return schedule.training_seed if self.seed == schedule.seed else self.seed
+        return schedule.training_seed if self.seed == schedule.seed or schedule.saved_goals else self.seed
 
     @property
     def bridge_presets(self) -> BridgePresets:
@@ -204,6 +204,7 @@ class Plan:
             schedule=tuple(replace(slot, notes={}) if slot.notes else slot for slot in self.slots),
             task_budgets={name: own for name in playable if (own := self.budgets_of(name)) != self.budgets},
             shared_seeds=track.schedule.seed_by_episode,
+            short_names={name: short for name, short in self.family.catalog.short_names.items() if name in playable},
         )
 
     def _scoring(self) -> Scoring:
@@ -213,7 +214,7 @@ class Plan:
             uncounted = scoring.uncounted_phases if any(map(scoring.counts, self.slots)) else ()
             label = "an excerpt for development, of {tasks} with {episodes} each"
             scoring = replace(scoring, label=label, needs_whole=True, uncounted_phases=uncounted)
-        whole = (len(track.schedule.tasks), track.schedule.episodes)
+        whole = (len(self.family.catalog.whole(self.tasks, track.schedule.tasks)), track.schedule.episodes)
         return replace(scoring, hand_in=track.hand_in is not None, buckets=self.family.catalog.buckets, whole=whole)
 
     def build(self, slot: Slot, seed: int) -> Simulator:

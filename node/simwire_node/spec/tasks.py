@@ -32,6 +32,10 @@ class Catalog:
     aliases: Mapping[str, str] = field(default_factory=dict)
     sets: Mapping[str, Callable[[], Sequence[str]]] = field(default_factory=dict)
     """Further sets, each with an order of its own. One is listed only when it is selected."""
+    short_names: Mapping[str, str] = field(default_factory=dict)
+    """For a task whose name is too long for a table, the alias that stands for it there."""
+    optional: tuple[str, ...] = ()
+    """The buckets that are benchmarks of their own, and that `all` leaves out."""
 
     def __post_init__(self) -> None:
         taken = {name.lower() for name in ("all", *self.buckets, *self.sets)}
@@ -79,9 +83,26 @@ class Catalog:
             raise UsageError(f"no task is selected: give task names, a bucket ({', '.join(self.buckets)}) or all")
         return tuple(named_as)
 
+    def short_name(self, task: str) -> str:
+        return self.short_names.get(task, task)
+
+    def abridged(self, tasks: Collection[str]) -> list[str]:
+        """The fewest and shortest words that select these tasks."""
+        partial = {task.bucket for name, task in self.tasks.items() if name not in tasks}
+        chosen = (task for name, task in self.tasks.items() if name in tasks)
+        return list(dict.fromkeys(self.short_name(t.name) if t.bucket in partial else t.bucket for t in chosen))
+
+    def whole(self, selected: Collection[str], offered: Collection[str]) -> list[str]:
+        """The tasks of the benchmarks that a selection is a part of."""
+        benchmarks = set(map(self._benchmark_of, selected))
+        return [name for name in offered if self._benchmark_of(name) in benchmarks]
+
+    def _benchmark_of(self, task: str) -> str:
+        return bucket if (bucket := self.tasks[task].bucket) in self.optional else "all"
+
     def _expand(self, word: str, offered: Collection[str]) -> list[str]:
         if word == "all" or word in self.buckets:
-            return [name for name in offered if word in ("all", self.tasks[name].bucket)]
+            return [name for name in offered if word in (self._benchmark_of(name), self.tasks[name].bucket)]
         names = list(self.sets[word]()) if word in self.sets else [self.canonical_name(word)]
         if lacking := [name for name in names if name not in offered]:
             which = f", which is in {word}" * (word in self.sets)

@@ -11,7 +11,7 @@ from simwire_bus.stored.run import Orientation, Scoring
 from simwire_node.spec.camera import Camera
 from simwire_node.spec.tasks import Task
 
-_TRAINING_SEED = 2000
+TRAINING_SEED = 2000
 
 
 def task_by_task(tasks: Sequence[Task], episodes: int) -> list[Slot]:
@@ -36,6 +36,9 @@ class Schedule:
     seed_by_episode: bool = False
     """Whether episode i draws its goal under the seed plus i. Only the track's own seed is then its evaluation: any
     other is named in the protocol ID, and may draw none of that one's goals."""
+    saved_goals: bool = False
+    """Whether the goals are a saved list, the same under every seed. TRAINING_SEED alone draws others, and is named in
+    the protocol ID."""
     trains_on_own_goals: bool = False
     """Whether the benchmark itself tests on its training goals, so that training on them is no leak."""
     retry_interrupted: bool = False
@@ -54,16 +57,21 @@ class Schedule:
             return self.seed
         if not self.any_seed:
             return None
-        overlaps = self.own_seeds.stop > _TRAINING_SEED and (self.seed_by_episode or self.seed == _TRAINING_SEED)
-        return self.own_seeds.stop if overlaps else _TRAINING_SEED
+        overlaps = self.own_seeds.stop > TRAINING_SEED and (self.seed_by_episode or self.seed == TRAINING_SEED)
+        return self.own_seeds.stop if overlaps else TRAINING_SEED
 
     def draws_own_goal(self, seed: int, episode: int) -> bool:
+        if self.saved_goals:
+            return seed != TRAINING_SEED
         return seed + episode * self.seed_by_episode in self.own_seeds
+
+    def is_another_protocol(self, seed: int) -> bool:
+        return seed == TRAINING_SEED if self.saved_goals else self.seed_by_episode and seed != self.seed
 
     def overlap(self, seed: int, episodes: Iterable[int]) -> str | None:
         """Why these episodes may not be played under a seed that is not the track's own, if they may not."""
         own, shared = self.own_seeds, next((n for n in episodes if self.draws_own_goal(seed, n)), None)
-        if seed == self.seed or shared is None:
+        if seed == self.seed or self.saved_goals or shared is None:
             return None
         return (
             f"under seed {seed}, episode {shared} would have a goal of the track's evaluation: episode i draws under "

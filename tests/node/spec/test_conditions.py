@@ -102,7 +102,7 @@ def test_wording_keeps_what_a_round_asks_and_no_instruction_leaves_no_word():
 COLOURS_AND_NUMBERS = r"\b(?:red|green|blue|yellow|orange|purple|white|black|gr[ae]y|\d+(?:\.\d+)?)\b"
 
 
-@pytest.mark.parametrize("name", ["mt50", "lerobot", "piper"])
+@pytest.mark.parametrize("name", ["mt50", "lerobot", "piper", "libero"])
 def test_every_task_has_paraphrases_at_every_level_that_keep_its_colours_and_numbers(name):
     family, track = all_tracks()[name]
     known, tasks = read_paraphrases(family.paraphrases), track.schedule.tasks.values()

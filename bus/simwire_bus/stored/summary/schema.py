@@ -147,6 +147,7 @@ class Summary:
     budgets: Budgets
     scoring: Scoring
     shared_seeds: bool = False
+    short_names: dict[str, str] = field(default_factory=dict)
     scored: bool
     complete: bool
     partial: bool
@@ -177,6 +178,9 @@ class Summary:
     """The median is that of the episodes' medians. None if that of any outcome is unknown."""
     warnings: list[str] = field(default_factory=list)
     episodes: list[Row]
+
+    def short_name(self, task: str) -> str:
+        return self.short_names.get(task, task)
 
     @property
     def counted(self) -> list[Row]:

@@ -34,12 +34,12 @@ class Selection:
     episode: int | None = None
 
     def apply(self, manifests: dict[str, Manifest], catalog: Catalog) -> dict[str, Manifest]:
-        tasks = catalog.select("all" if self.tasks is None else self.tasks, catalog.tasks)
+        tasks = catalog.tasks if self.tasks is None else catalog.select(self.tasks, catalog.tasks)
         slots = {name: manifest.start.claim.slot for name, manifest in manifests.items() if manifest.start}
         return {
             name: manifests[name]
             for name, slot in slots.items()
-            if (self.tasks is None or slot.task in tasks) and self.episode in (None, slot.episode)
+            if slot.task in tasks and self.episode in (None, slot.episode)
         }
 
 

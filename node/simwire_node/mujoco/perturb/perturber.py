@@ -52,4 +52,4 @@ def object_places(model: Any, scene: Any, robot: Sequence[str], surfaces: Collec
 
 def _rides(model: Any, camera: Camera) -> bool:
     """Whether a joint moves it."""
-    return camera.orbit is None and bool(model.body_weldid[model.camera(camera.name).bodyid[0]])
+    return camera.orbit is None and bool(model.body_weldid[model.camera(camera.source or camera.name).bodyid[0]])
