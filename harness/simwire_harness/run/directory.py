@@ -63,7 +63,8 @@ def take_directory(
     if overwrite and plan.settings.profile:
         raise UsageError("a scored attempt is never played again: leave out --overwrite, or choose another --profile")
     if notice := next(filter(None, map(plan.change_notice, plan.tasks)), None):
-        raise UsageError(f"{notice}, or begin a new run on --track {plan.track.name}")
+        advice = f"For a new run, give --track {plan.track.name} with no --continue or --manifest."
+        raise UsageError(f"{notice}. {advice}")
     run = plan.new_run()
     directory = RunDirectory(root or default_directory(run, plan))
     ledger = Ledger.of(plan, directory)

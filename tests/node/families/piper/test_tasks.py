@@ -107,6 +107,15 @@ def test_the_witness_solves_an_exam_and_its_actions_replay(name):
         assert again.state_sha256() == expected
 
 
+@pytest.mark.parametrize("name", ["box_insertion", "car_drive2"])
+def test_the_actions_that_win_one_exam_lose_the_next(name):
+    won, other = from_bank(name, PRACTICES), from_bank(name, PRACTICES + 1)
+    for action in play(won):
+        if other.reason is None:
+            other.step(action)
+    assert won.points == 100 and other.points < 50
+
+
 @pytest.mark.parametrize(
     ("change", "part"),
     [
