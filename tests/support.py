@@ -123,3 +123,8 @@ def serve(*arguments, cwd=None, env=None):
     finally:
         process.send_signal(signal.SIGTERM)
         process.communicate(timeout=120)
+
+
+def spent_attempts(home):
+    """The files in a home's ledgers, but for the key that a scored run makes before it starts."""
+    return [path for path in home.glob("ledger/**/*") if path.is_file() and path.name != "key"]

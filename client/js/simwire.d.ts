@@ -101,6 +101,8 @@ export interface Progress {
   next_seq: number;
   done: boolean;
   executed: number;
+  /** With `done`: a continued episode has no outcome yet, and the next reset takes it up at its break. */
+  diverged?: boolean;
   /** Under a delay: the controls that pass before the next call takes effect. */
   delay?: number;
   step: number;

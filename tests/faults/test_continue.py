@@ -108,7 +108,7 @@ def test_a_record_that_does_not_repeat_is_refused_and_kept(tmp_path, undisturbed
     played = job.steps()
     job.env["TOY_FLAW"] = "drifts"
     assert "its record does not repeat" in job.play("--continue", status=1)
-    assert job.steps() == played
+    assert job.steps() == [*played, 0, 3]  # asked again for the recorded decisions, and for no new one
     del job.env["TOY_FLAW"]
     job.play("--continue")
     assert outcomes(job.run) == outcomes(undisturbed) and "Verified" in invoke("verify", job.run)
@@ -120,7 +120,7 @@ def test_an_episode_that_broke_within_a_chunk_finishes_the_chunk(tmp_path, undis
     said = job.play(status=1)
     del job.env["TOY_FLAW"]
     job.follow(said)
-    assert sorted(job.steps()) == [0, 0, 0, 0, 3, 3, 3, 3, 6, 6, 9, 9] and outcomes(job.run) == outcomes(undisturbed)
+    assert job.steps() == [0, 3, 0, 3, 6, 9, 0, 3, 6, 9] and outcomes(job.run) == outcomes(undisturbed)
     assert summary_of(job.run)["episodes"][0]["breaks"][0]["controls"] == 4 and "Verified" in invoke("verify", job.run)
 
 

@@ -7,7 +7,7 @@ import pytest
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored import presence
 from simwire_bus.stored.records import Budgets, Claim, Slot
-from simwire_harness.run.directory import _occupied
+from simwire_harness.run.directory import occupied
 from simwire_node.attempts.ledger import INTERRUPTED, Ledger
 from tests.bus.stored.test_presence import fall_silent, on_another_host
 
@@ -45,5 +45,5 @@ def test_a_directory_that_another_host_is_playing_in_is_refused(tmp_path, monkey
     monkeypatch.setattr(presence, "BEAT_SECONDS", 0.05)
     with on_another_host():
         mark = presence.Heartbeat(tmp_path / "run.lock")
-    with closing(mark), pytest.raises(SimwireError, match=r"another simwire .* on gpu-7"), _occupied(tmp_path):
+    with closing(mark), pytest.raises(SimwireError, match=r"another simwire .* on gpu-7"), occupied(tmp_path):
         pass

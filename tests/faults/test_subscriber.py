@@ -13,7 +13,7 @@ from simwire_bus.stored.journal import Segment, read_segment
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.pixels import pixel_hash
 from simwire_bus.wire.codec import decode
-from simwire_bus.wire.sockets import Gap, Sources, ask_again, subscribe_to_all
+from simwire_bus.wire.publishing import Gap, Sources, ask_again, subscribe_to_all
 from simwire_evidence.manifest import read_run
 from simwire_evidence.record._subscriber import Subscriber
 from simwire_evidence.record.ingest import ingest

@@ -11,7 +11,8 @@ import msgspec
 from simwire_bus.stored.events import AGAIN_TOPIC, EVENT_TOPIC, FRAME_TOPIC
 from simwire_bus.stored.journal import Segment
 from simwire_bus.wire.codec import Part
-from simwire_bus.wire.sockets import Gap, Socket, Sources, ask_again, receive, subscribe_to_all
+from simwire_bus.wire.publishing import Gap, Sources, ask_again, subscribe_to_all
+from simwire_bus.wire.sockets import Socket, receive
 
 _BYTES_A_NODE = 64 * 2**20
 _QUEUED_EVENTS, _QUEUED_FRAMES = 10_000, 64

@@ -21,7 +21,7 @@ from simwire_bus.stored.layout import EVENTS, GEOMETRY, MANIFEST, RunDirectory, 
 from simwire_bus.stored.pixels import pixel_hash
 from simwire_bus.stored.presence import other_hosts, try_hold
 from simwire_bus.stored.sealing import sealed
-from simwire_bus.wire.sockets import Gap
+from simwire_bus.wire.publishing import Gap
 from simwire_evidence.audit import lost_frames
 from simwire_evidence.composite import COMPOSITE, compose_frames
 from simwire_evidence.images import ImageHashes, store_image

@@ -15,7 +15,7 @@ from simwire_bus.processes import stop_flag
 from simwire_bus.stored.journal import segments_in
 from simwire_bus.stored.layout import RunDirectory, entries
 from simwire_bus.wire.channel import Channel
-from simwire_bus.wire.sockets import Sources
+from simwire_bus.wire.publishing import Sources
 from simwire_evidence.manifest import read_run
 from simwire_evidence.record._subscriber import Subscriber
 from simwire_evidence.record.ingest import ingest

@@ -21,7 +21,7 @@ Examples:
 @click.option("--connect", metavar="ENDPOINT", help="The node's request endpoint. Needs its token.")
 def record_command(directory: Path | None, connect: str | None) -> None:
     """Run a recorder on its own: it turns a node's events and frames, or a journal that was left, into evidence."""
-    from simwire_bus.wire.sockets import Sources
+    from simwire_bus.wire.publishing import Sources
     from simwire_evidence.manifest import episode_folders, read_run
     from simwire_evidence.record.recorder import record
     from simwire_harness.console import say

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.wire.channel import Channel
-from simwire_bus.wire.sockets import Sources
+from simwire_bus.wire.publishing import Sources
 from simwire_harness.console import warn
 from simwire_harness.process._stop_notices import StopNotices
 from simwire_harness.process.children import Children, Role, how_it_ended

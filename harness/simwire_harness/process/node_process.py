@@ -11,7 +11,7 @@ from dataclasses import replace
 from simwire_bus.errors import SimwireError
 from simwire_bus.processes import python_command
 from simwire_bus.wire.limits import TOKEN_VARIABLE, WARM_VARIABLE
-from simwire_bus.wire.sockets import Sources
+from simwire_bus.wire.publishing import Sources
 from simwire_harness.console import note
 from simwire_harness.process._recorder_process import RecorderProcess
 from simwire_harness.process._stop_notices import StopNotices

@@ -13,7 +13,7 @@ from simwire_bus.stored.pixels import pixel_hash
 from simwire_bus.stored.records import Claim
 from simwire_bus.wire.codec import Encoder, Part
 from simwire_bus.wire.limits import WIRE_VERSION
-from simwire_bus.wire.sockets import Publisher
+from simwire_bus.wire.publishing import Publisher
 from simwire_node.episode._kept_frames import KeptFrames
 
 SEGMENT_BYTES, SEGMENT_PIXEL_BYTES = 2 * 2**20, 16 * 2**20

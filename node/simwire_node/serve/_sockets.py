@@ -15,7 +15,8 @@ import zmq
 from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.stored.files import try_lock
 from simwire_bus.wire.limits import MAX_PART_BYTES, MAX_REQUEST_PARTS
-from simwire_bus.wire.sockets import Publisher, Socket, new_socket, receive, send
+from simwire_bus.wire.publishing import Publisher
+from simwire_bus.wire.sockets import Socket, new_socket, receive, send
 from simwire_node.episode.event_log import PUBLISH_SECONDS, EventLog
 from simwire_node.serve._dispatch import Node
 from simwire_node.serve._gate import Gate

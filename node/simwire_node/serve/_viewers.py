@@ -9,7 +9,7 @@ from simwire_bus.errors import explain
 from simwire_bus.stored.records import Failure
 from simwire_bus.wire.codec import encode
 from simwire_bus.wire.limits import WIRE_VERSION
-from simwire_bus.wire.sockets import Publisher
+from simwire_bus.wire.publishing import Publisher
 from simwire_bus.wire.viewing import MAX_PAUSE_SECONDS, OUTSIDE_TOPIC, PAUSE_TOPIC, abort_topic
 from simwire_node.episode.machine import Episode, Phase
 from simwire_node.spec.graphics import FrameRenderer

@@ -7,7 +7,9 @@ import pytest
 from blake3 import blake3
 
 from simwire_bus.stored.credentials import Redactor
+from simwire_bus.stored.summary.file import load_summary
 from simwire_harness.policy.spec import parse_policy
+from simwire_harness.report.hashes import HASHES_FILE, write_hashes
 from tests.commands import invoke
 from tests.support import simwire, summary_of, write_policy
 
@@ -112,6 +114,7 @@ def test_a_run_that_holds_a_key_verifies_and_goes_on_and_no_new_page_shows_it(ev
             path.write_bytes(path.read_bytes().replace(b"harmles", b"api_key"))
     after = blake3((episode / "events.jsonl").read_bytes()).hexdigest()
     (episode / "manifest.json").write_text(re.sub(before, after, (episode / "manifest.json").read_text()))
+    write_hashes(run, load_summary(run / "summary.json"), json.loads((run / HASHES_FILE).read_text())["files"])
     invoke("verify", run)
     invoke("report", run)
     assert holding(run / "report", "sesame") == [] and "report.html" not in holding(run, "sesame")

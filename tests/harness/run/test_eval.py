@@ -15,6 +15,7 @@ from tests.support import (
     finish,
     serve,
     simwire,
+    spent_attempts,
     start,
     summary_of,
     wait_until,
@@ -134,7 +135,7 @@ def test_a_policy_that_always_fails_does_not_spend_the_whole_schedule(tmp_path):
 def test_a_policy_that_will_not_load_spends_nothing(tmp_path, home, source, cause):
     options = [*QUICK, "--profile", "mine", "--output-dir", "run"]
     assert cause in simwire("eval", "--policy", write_policy(tmp_path, source), *options, cwd=tmp_path, status=2)
-    assert not (home / "ledger").exists() and not (tmp_path / "run/summary.json").exists()
+    assert not spent_attempts(home) and not (tmp_path / "run/summary.json").exists()
 
 
 def test_a_scored_attempt_is_never_repeated_whatever_the_directory(tmp_path):

@@ -16,7 +16,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.run import Settings
 from simwire_bus.wire.codec import decode
-from simwire_bus.wire.sockets import Publisher, new_socket
+from simwire_bus.wire.publishing import Publisher
+from simwire_bus.wire.sockets import new_socket
 from simwire_evidence.manifest import read_manifest
 from simwire_evidence.record.ingest import ingest
 from simwire_node.attempts.schedule import FixedSchedule

@@ -5,7 +5,7 @@ import pytest
 from simwire_bus.errors import SimwireError
 from simwire_node.mujoco.native._gpus import Gpu, allowed_gpus
 from simwire_node.mujoco.native.gl import choose_backend
-from tests.support import events_of, simwire, summary_of
+from tests.support import events_of, simwire, spent_attempts, summary_of
 
 
 def test_software_gl_is_recorded_and_advised_on_once(tmp_path):
@@ -24,7 +24,7 @@ def test_a_device_that_is_not_there_is_named_and_spends_no_attempt(tmp_path, hom
     options, settings = ["--tasks", "reach-v3", "--profile", "mine"], {"MUJOCO_GL": "egl", "MUJOCO_EGL_DEVICE_ID": 99}
     output = simwire("eval", "--policy", "zero", *options, cwd=tmp_path, env=settings, status=1)
     assert "got 99" in output and "`unset MUJOCO_EGL_DEVICE_ID`" in output and "--renderer raster" in output
-    assert "_context" not in output and "apt-get" not in output and not (home / "ledger").exists()
+    assert "_context" not in output and "apt-get" not in output and not spent_attempts(home)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ from functools import cache
 
 import numpy as np
 import pytest
-from simwire_node.mujoco.perturb._sensor import sensed
 
 from simwire_bus.stored.conditions import LEVELS, LOOKS
 from simwire_bus.stored.run import Settings
@@ -13,6 +12,7 @@ from simwire_bus.wire.messages import Step
 from simwire_node.episode.offline import Player
 from simwire_node.spec.looks import Sensor
 from simwire_node.spec.resolve import resolve
+from simwire_node.spec.sensor_noise import with_noise
 
 SMALL = {"tasks": "push-v3", "renderer": "raster", "cameras": "corner4:128:depth"}
 
@@ -63,13 +63,17 @@ def test_colour_depth_and_calibration_agree_in_a_turned_image_and_an_object_keep
 @pytest.mark.parametrize("level", LEVELS)
 def test_noise_has_its_stated_strength_and_is_new_for_each_control_and_camera(level):
     grey, sensor = np.full((64, 66, 3), 128, np.uint8), Sensor(7 * level, level, 5)
-    noisy = sensed(grey, sensor, "head", 0)
+    noisy = with_noise(grey, sensor, "head", 0)
     assert (noisy.mean(), noisy.std()) == pytest.approx((128, sensor.sigma), abs=0.5)
-    assert np.array_equal(noisy, sensed(grey, sensor, "head", 0))
-    assert all(apart(1.0 * noisy, sensed(grey, sensor, *other)) > 5 for other in (("head", 1), ("wrist", 0)))
+    assert np.array_equal(noisy, with_noise(grey, sensor, "head", 0))
+    assert all(apart(1.0 * noisy, with_noise(grey, sensor, *other)) > 5 for other in (("head", 1), ("wrist", 0)))
 
 
 def test_the_blur_is_binomial():
     dot = np.zeros((5, 5, 3), np.uint8)
     dot[2, 2] = 160
-    assert sensed(dot, Sensor(1e-9, 1, 0), "", 0)[1:4, 1:4, 0].tolist() == [[10, 20, 10], [20, 40, 20], [10, 20, 10]]
+    assert with_noise(dot, Sensor(1e-9, 1, 0), "", 0)[1:4, 1:4, 0].tolist() == [
+        [10, 20, 10],
+        [20, 40, 20],
+        [10, 20, 10],
+    ]

@@ -10,7 +10,7 @@ import pytest
 
 from simwire_bus.errors import Refusal
 from simwire_node.families.metaworld import FAMILY
-from tests.support import QUICK, environment, serve, simwire
+from tests.support import QUICK, environment, serve, simwire, spent_attempts
 
 ASSET = "metaworld/assets/sawyer_xyz/sawyer_reach_v3.xml"
 
@@ -78,7 +78,7 @@ def test_a_changed_file_stops_a_run_before_it_is_imported(copy, tmp_path, home):
     run = ["eval", "--policy", "zero", *QUICK, "--profile", "p"]
     output = simwire(*run, status=1, cwd=tmp_path, env={"PYTHONPATH": copy})
     assert "metaworld/__init__.py is changed" in output and "--force-reinstall --no-deps metaworld==3.1.1" in output
-    assert not (home / "ledger").exists()
+    assert not spent_attempts(home)
 
 
 def test_a_file_changed_under_a_running_node_spends_no_attempt(copy, tmp_path):

@@ -196,7 +196,15 @@ def test_replies_tell_episodes_apart_only_by_what_the_robot_measures(tmp_path):
             assert heard[0].keys() == heard[1].keys() == heard[2].keys()
             differing = {path for path in heard[0] if len({replies[path] for replies in heard}) > 1}
             fields = {path.split("/")[-2 if "/state/" in path else -1] for path in differing}
-            assert fields <= {"episode", "seed", "hand_pos", "gripper_opening", "joint_pos", "joint_vel"}
+            assert fields <= {
+                "episode",
+                "seed",
+                "seconds_left",
+                "hand_pos",
+                "gripper_opening",
+                "joint_pos",
+                "joint_vel",
+            }
             assert not [path for path in heard[0] if "geometry" in path or "oracle" in path]
 
 
