@@ -10,6 +10,7 @@ from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 POLICY = "The policy"
+ENV = "An env of your own"
 EPISODES = "Which episodes"
 LIMITS = "An episode's limits"
 OBSERVATION = "What the policy sees"
@@ -17,7 +18,7 @@ CONDITIONS = "Conditions"
 RECORD = "What is kept"
 PLACE = "Where it runs"
 AGAIN = "After an earlier run"
-SECTIONS = (POLICY, EPISODES, LIMITS, OBSERVATION, CONDITIONS, RECORD, PLACE, AGAIN)
+SECTIONS = (POLICY, ENV, EPISODES, LIMITS, OBSERVATION, CONDITIONS, RECORD, PLACE, AGAIN)
 """The headings of a command's help, in order."""
 
 _YES, _NO = ("true", "yes", "on", "1", "t", "y"), ("false", "no", "off", "0", "f", "n", "")
@@ -80,11 +81,11 @@ def read_integer(text: str, allowed: range | None = None) -> int:
     raise ValueError(f"it must be a whole number{bounds}, not {text[:80]!r}")
 
 
-def read_seconds(text: str) -> float:
+def read_seconds(text: str, most: float = 1e9) -> float:
     with suppress(ValueError):
-        if 0 < float(text) <= 1e9:
+        if 0 < float(text) <= most:
             return float(text)
-    raise ValueError(f"it must be a number of seconds, above 0 and at most 1e9, not {text[:80]!r}")
+    raise ValueError(f"it must be a number of seconds, above 0 and at most {most:,.0f}, not {text[:80]!r}")
 
 
 def _read_switch(text: str) -> bool:

@@ -15,6 +15,7 @@ from typing import Annotated, Any, TypeVar
 from simwire_bus.errors import UsageError
 from simwire_bus.flags import (
     AGAIN,
+    ENV,
     EPISODES,
     PLACE,
     POLICY,
@@ -24,6 +25,7 @@ from simwire_bus.flags import (
     flag_of,
     flags_of,
     read_integer,
+    read_seconds,
     seconds,
 )
 from simwire_bus.stored.files import user_path
@@ -71,6 +73,12 @@ class RunOptions(Settings):
         False
     )
     continue_: Annotated[bool, Flag(RECORD, "Go on with an earlier command's run: the policy is the same.")] = False
+    env_python: Annotated[
+        str | None, Flag(ENV, "Run the env in this Python, which has the base install.  [default: yours]", "PATH")
+    ] = None
+    env_timeout: Annotated[
+        float | None, Flag(ENV, "For one call into the env.  [default: 300]", "S", partial(read_seconds, most=500))
+    ] = None
     given: tuple[str, ...] = ()
     """The names of those that were given, and not left to their defaults."""
 

@@ -105,4 +105,4 @@ def _track_of(order: calling.Order) -> str | None:
     """None unless the order says by itself which simulator is needed."""
     if not isinstance(order, calling.RunOrder) or order.options.connect or order.options.manifest:
         return None
-    return order.options.track
+    return None if order.options.env else order.options.track

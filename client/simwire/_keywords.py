@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Concatenate, ParamSpec, TypeVar, get_type_hints
 
 from simwire_bus.options import Options, PathLike
+from simwire_bus.stored.env import EnvDescription
 
 _P = ParamSpec("_P")
 _Self = TypeVar("_Self")
@@ -25,6 +26,10 @@ class Keywords(Options):
     policy_python: PathLike | None = None  # type: ignore[assignment]
     output_dir: PathLike | None = None  # type: ignore[assignment]
     manifest: PathLike | None = None  # type: ignore[assignment]
+    env: str | Sequence[str] | None = None  # type: ignore[assignment]
+    env_args: str | Mapping[str, Any] | None = None  # type: ignore[assignment]
+    env_python: PathLike | None = None  # type: ignore[assignment]
+    envs: tuple[EnvDescription, ...] = field(init=False)
     policy: str = field(init=False)
     dev: bool = field(init=False)
     given: tuple[str, ...] = field(init=False)

@@ -32,7 +32,7 @@ class Display:
         if self._bar is None and (sys.stderr.isatty() or "ipykernel" in sys.modules):
             self._bar = _Bar(total=news.scheduled, initial=news.ended, desc="simwire", unit="episode", leave=None)
         if self._bar is not None and news.ended != self._bar.n:  # so that it leaves a debugger's prompt alone
-            self._bar.set_postfix(solved=news.successes, refresh=False)
+            self._bar.set_postfix({"solved": news.successes} if news.successes else {}, refresh=False)
             self._bar.update(news.ended - self._bar.n)
 
     def close(self) -> None:

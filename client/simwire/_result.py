@@ -28,6 +28,7 @@ class Figures:
     successes: int
     errors: int
     success_rate: float | None
+    """None also for an env that reports no success."""
     interval: tuple[float, float] | None
     """The 95% interval of the success rate."""
     points: float | None
@@ -99,13 +100,12 @@ class RunResult:
     def _table(self) -> list[list[str]]:
         named = [*self.tasks.items(), *([("pooled", self.overall)] if len(self.tasks) > 1 else [])]
         styles = {"Rate": ".1%", "Points": ".1f", "Return": ",.1f", "Top reward": ".2f"}
-        columns = [
-            ["Task", *(self.short_names.get(name, name) for name, _ in named)],
-            ["Solved", *(f"{f.successes}/{f.episodes}" for _, f in named)],
-        ]
+        columns = [["Task", *(self.short_names.get(name, name) for name, _ in named)]]
+        if counts := self.measure != "return" or self.overall.successes > 0:
+            columns.append(["Solved", *(f"{f.successes}/{f.episodes}" for _, f in named)])
         for (heading, style), name in zip([("Errors", "d"), *styles.items()], ("errors", *_MEANS), strict=True):
             values = [getattr(figures, name) for _, figures in named]
-            if any(values) or name == "success_rate":
+            if any(values) or name == ("success_rate" if counts else "total_reward"):
                 columns.append([heading, *("-" if value is None else format(value, style) for value in values)])
         return [list(row) for row in zip(*columns, strict=True)]
 
@@ -124,8 +124,9 @@ class RunResult:
         yield f"Results: {self.path}"
 
 
-def _figures(tally: Tally) -> Figures:
-    rate, interval = (tally.rate.rate, (tally.rate.low, tally.rate.high)) if tally.rate else (None, None)
+def _figures(tally: Tally, summary: Summary) -> Figures:
+    known = tally.rate if summary.has_success else None
+    rate, interval = (known.rate, (known.low, known.high)) if known else (None, None)
     means = (tally.points, tally.total_reward, tally.max_reward)
     return Figures(tally.scheduled, tally.successes, tally.all_errors, rate, interval, *means, tally.return_interval)
 
@@ -155,9 +156,9 @@ def load(path: PathLike) -> RunResult:
         complete=stored.complete,
         score=stored.score,
         interval=stored.interval,
-        overall=_figures(stored.overall),
-        buckets={name: _figures(tally) for name, tally in stored.buckets.items()},
-        tasks={name: _figures(tally) for name, tally in stored.tasks.items()},
+        overall=_figures(stored.overall, stored),
+        buckets={name: _figures(tally, stored) for name, tally in stored.buckets.items()},
+        tasks={name: _figures(tally, stored) for name, tally in stored.tasks.items()},
         episodes=[_episode(row, directory.root) for row in stored.episodes],
         warnings=stored.warnings,
         measure=stored.scoring.measure,

@@ -145,6 +145,8 @@ class Client:
         reply = self._exchange(parts)
         if not reply.get("ok"):
             raise Refusal(reply["error"]["code"], reply["error"]["message"])
+        if "raw" in (seen := reply.get("observation", ())):
+            seen["raw"] = _with_tuples(seen["raw"])
         return reply
 
     def _exchange(self, parts: list[Part]) -> dict[str, Any]:
@@ -162,6 +164,13 @@ class Client:
 
     def _while_waiting(self) -> None:
         """A chance for a subclass to give up early, by raising."""
+
+
+def _with_tuples(raw: Any) -> Any:
+    """An env's own observation, whose tuples travel as lists."""
+    if isinstance(raw, dict):
+        return {key: _with_tuples(value) for key, value in raw.items()}
+    return tuple(map(_with_tuples, raw)) if isinstance(raw, list) else raw
 
 
 def given_or_set(value: str | None, variable: str) -> str:

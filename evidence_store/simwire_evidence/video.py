@@ -27,7 +27,7 @@ class VideoWriter:
     ) -> None:
         self._container = av.open(str(path), "w", format="mp4", options=_FAST_START)
         self._stream = self._container.add_stream("libx264", rate=exact_rate(fps), options=dict(encoding))
-        self._stream.width, self._stream.height, self._stream.pix_fmt = width, height, "yuv420p"
+        self._stream.width, self._stream.height, self._stream.pix_fmt = even(width), even(height), "yuv420p"
         self._stream.codec_context.thread_count = 1
         self._stream.codec_context.colorspace = _BT601
         self._reformatter = av.video.reformatter.VideoReformatter()
@@ -35,6 +35,8 @@ class VideoWriter:
 
     def add(self, image: NDArray[np.uint8]) -> av.VideoFrame:
         """Encode an RGB image, and return it as the yuv420p frame that it became."""
+        if image.shape[0] % 2 or image.shape[1] % 2:
+            image = np.pad(image, ((0, image.shape[0] % 2), (0, image.shape[1] % 2), (0, 0)), "edge")
         frame = self._reformatter.reformat(av.VideoFrame.from_numpy_buffer(image, format="rgb24"), format="yuv420p")
         self.add_frame(frame)
         return frame
@@ -47,6 +49,11 @@ class VideoWriter:
     def close(self) -> None:
         with self._container:
             self._container.mux(self._stream.encode(None))
+
+
+def even(side: int) -> int:
+    """A side of an image, as a video has it. That halves its colours, so an odd side gets its last line twice."""
+    return side + side % 2
 
 
 def join_videos(pieces: Sequence[Path], path: Path, fps: float) -> int:

@@ -23,6 +23,7 @@ from simwire_evidence.manifest import episode_folders, read_parts, read_run
 from simwire_harness.console import counted, with_progress
 from simwire_harness.process.children import Children
 from simwire_harness.process.family_python import ReplayProcess, replay_in, start_replay_process
+from simwire_harness.process.own_env import find_envs_to_replay
 from simwire_harness.results.summary import read_summary
 from simwire_node.replay.jobs import ConfirmEpisode, ReplaySetup
 from simwire_node.spec.plan import Plan
@@ -54,6 +55,8 @@ class Export:
         run, parts = read_run(directory), read_parts(directory)
         plan = plan_of(run, construction="cached", geometry=False)
         self._check_image_key(plan)
+        if self.privileged:
+            find_envs_to_replay(run)
         folders, places = list(self._folders(directory, run)), _places(plan, privileged=self.privileged)
         writers: dict[str, LeRobotWriter] = {}
         with _whole_or_nothing(output_dir) as draft, Children() as children:

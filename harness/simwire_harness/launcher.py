@@ -91,7 +91,7 @@ def run_ray() -> None:
 def _track_to_play(words: Sequence[str]) -> str | None:
     """None unless the command line says by itself which simulator is needed."""
     parts = [part for word in words for part in word.split("=", 1)]
-    if parts[0] not in ("demo", "doctor", "eval", "robustness", "serve"):
+    if parts[0] not in ("demo", "doctor", "eval", "robustness", "serve") or "--env" in parts:
         return None
     if "--track" in parts[:-1]:
         return None if "--connect" in parts else parts[parts.index("--track") + 1]

@@ -7,6 +7,8 @@ from fractions import Fraction
 
 Bound = float | tuple[float, ...]
 """One number for all the columns, or one for each."""
+UNBOUNDED = 3.4028234663852886e38
+"""The bound of a column that has none: the largest float32."""
 _LARGEST_DENOMINATOR = 10_000
 
 
@@ -35,6 +37,8 @@ class ActionSpace:
     grippers: tuple[Gripper, ...] = ()
     description: str = ""
     """What the numbers mean, for an agent that reads text."""
+    discrete: bool = False
+    """Whether each number names a choice, and so must be whole and within its bounds."""
 
     def __post_init__(self) -> None:
         if not 1 / _LARGEST_DENOMINATOR <= self.hz < math.inf:

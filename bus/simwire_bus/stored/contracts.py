@@ -41,7 +41,7 @@ class _ActionContract(TypedDict):
     dtype: Literal["float32", "float64"]
     low: float | list[float]
     high: float | list[float]
-    clip: Literal["none", "host", "node"]
+    clip: Literal["none", "host", "node", "never"]
     max_chunk: int
     control_hz: int | float
 
@@ -50,6 +50,7 @@ class ActionContract(_ActionContract, total=False):
     """The form of a task's actions. `low` and `high` are each a list only if the columns differ in it.
 
     `clip` says who brings values into range: nobody, so that they are refused, the policy's host, or the node.
+    With `never` they run as they are. `discrete` is there, and true, if each number must be whole and in range.
     The optional fields are those of ActionSpace. A node always sends them, and stored episodes may lack them.
     """
 
@@ -58,6 +59,7 @@ class ActionContract(_ActionContract, total=False):
     absolute: list[str]
     grippers: list[GripperContract]
     description: str
+    discrete: bool
 
 
 class BridgePresets(TypedDict, total=False):

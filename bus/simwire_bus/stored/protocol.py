@@ -1,6 +1,6 @@
 """A run's protocol as fields, and the protocol ID that they spell."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +23,8 @@ class ProtocolSpec:
     conditions: str = ""
     """As `Conditions.modifiers` spells them."""
     measured_delay: bool = False
+    repeats: bool = field(default=True, compare=False)
+    """False for a user's env that was found not to repeat. The ID does not state it."""
 
     @property
     def id(self) -> str:

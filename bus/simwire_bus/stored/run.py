@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
-from simwire_bus.flags import CONDITIONS, EPISODES, LIMITS, OBSERVATION, RECORD, Flag, count, read_integer, seconds
+from simwire_bus.flags import CONDITIONS, ENV, EPISODES, LIMITS, OBSERVATION, RECORD, Flag, count, read_integer, seconds
 from simwire_bus.stored.action_space import ActionSpace
 from simwire_bus.stored.conditions import PERTURBATIONS, Conditions, read_conditions
+from simwire_bus.stored.env import EnvDescription, read_env_args, read_env_ids
 from simwire_bus.stored.protocol import ProtocolSpec
 from simwire_bus.stored.records import Budgets, Slot, fields_of
 
@@ -30,7 +31,7 @@ class Settings:
     instances: Annotated[
         str | None, Flag(EPISODES, "On adapt and piper, only these of each task. Never scored.", "0,1", shape="numbers")
     ] = None
-    max_steps: Annotated[int | None, count(LIMITS, "Lower the horizon to this many controls.")] = None
+    max_steps: Annotated[int | None, count(LIMITS, "Lower the horizon to this many controls, or set an env's.")] = None
     max_policy_calls: Annotated[int | None, count(LIMITS, "End an episode after this many calls.")] = None
     replan_interval: Annotated[int | None, count(LIMITS, "Run at most this many actions of a chunk.")] = None
     budget_mode: Annotated[Literal["horizon"], Flag(LIMITS, "The horizon binds, whatever calls are left.")] = "horizon"
@@ -64,7 +65,19 @@ class Settings:
     profile: Annotated[
         str | None, Flag(RECORD, "Score the run: each episode gets one attempt under this name.", "NAME")
     ] = None
+    env: Annotated[
+        str | None, Flag(ENV, "Play these Gymnasium envs, in place of a track.", "MODULE:ID,..", read_env_ids, "names")
+    ] = None
+    env_args: Annotated[
+        str | None, Flag(ENV, "The keywords of gymnasium.make. They are recorded.", "JSON", read_env_args, "json")
+    ] = None
+    instruction: Annotated[str | None, Flag(ENV, "The policy's prompt.  [default: none]", "TEXT")] = None
+    success_key: Annotated[
+        str | None, Flag(ENV, "The key of info.  [default: is_success or success]", "KEY", str.strip)
+    ] = None
     dev: bool = False
+    envs: tuple[EnvDescription, ...] = ()
+    """What was found out about each of `env` before the run."""
 
     @property
     def imposed(self) -> Conditions:
@@ -87,9 +100,12 @@ class Scoring:
 
     label: str
     """What the result is called. `{tasks}` and `{episodes}` stand for the schedule's counts."""
-    grading: Literal["first_success", "final_state"] = "first_success"
+    grading: Literal["first_success", "final_state", "any_step"] = "first_success"
+    """End at the first success, or play on: and grade the last state, or count a success at any step."""
     measure: Literal["success", "points", "return"] = "success"
     """What the headline is a mean of: successes, from 0 to 1, points, from 0 to 100, or returns."""
+    has_success: bool = True
+    """False for an env that was not seen to report success. No rate is then shown, unless an episode did succeed."""
     headline: Literal["pooled", "buckets", "groups"] = "pooled"
     cluster: Literal["goal", "group", "episode"] = "goal"
     """What the episodes share that are not independent samples."""

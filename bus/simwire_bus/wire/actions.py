@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simwire_bus.errors import Code, Refusal
+from simwire_bus.stored.action_space import UNBOUNDED, ActionSpace
 from simwire_bus.wire.limits import MAX_ARRAY_DIMENSIONS, MAX_CHUNK
 
 _LARGEST = 1e300
@@ -28,6 +29,8 @@ def read_rows(value: Any, size: int) -> list[list[float]]:
         batch = ": send one chunk, not a batch of them" if len(shape) == 3 else ""
         raise _invalid(f"actions must have shape ({size},) or (k, {size}) with k up to {MAX_CHUNK}, not {shape}{batch}")
     rows = _plain(value)
+    if size == 1 and type(rows) in (int, float):
+        rows = [rows]
     if not isinstance(rows, (list, tuple)):
         raise _invalid(f"actions must be {size} numbers or a list of such actions, not {_kind(rows)}")
     if not rows or len(rows) > MAX_CHUNK:
@@ -61,6 +64,16 @@ def check_range(chunk: NDArray[np.float64], low: ArrayLike, high: ArrayLike, adv
     for row, column in np.argwhere((chunk < lows) | (chunk > highs)):
         bounds = [float(f"{bound[column]:.7g}") for bound in (lows, highs)]
         raise _invalid(f"value {column} of action {row} is {float(chunk[row, column])}, outside {bounds}{advice}")
+
+
+def check_as_they_are(chunk: NDArray[np.float64], space: ActionSpace, dtype: str) -> None:
+    """Refuse, of actions that are never clipped, those that cannot be given to a simulator as they are."""
+    if space.discrete:
+        check_range(chunk, space.lows, space.highs, ", which are its first and last choices")
+        for row, column in np.argwhere(chunk % 1):
+            raise _invalid(f"value {column} of action {row} is {float(chunk[row, column])}, and must be a whole number")
+    elif dtype == "float32" and any(max(map(abs, row)) > UNBOUNDED for row in chunk.tolist()):
+        check_range(chunk, -UNBOUNDED, UNBOUNDED, ", the range of float32")
 
 
 def _shape(value: Any) -> tuple[int, ...]:

@@ -24,8 +24,15 @@ _NAME_OF = {np.dtype(name): name for name in _DTYPE_NAMES}
 _INLINE_DTYPES = {(d := dtype.newbyteorder(order)).str: d for dtype in _DTYPES.values() for order in ("<", ">")}
 
 
+def can_carry(dtype: np.dtype[Any]) -> bool:
+    """Whether a message can hold an array of this dtype."""
+    return dtype in _NAME_OF
+
+
 def encode(message: Mapping[str, Any], *, inline: bool = False) -> list[Part]:
     """Turn a message into parts. Contiguous arrays are not copied, so they must never be written again.
+
+    An array that the message has in several places is one part.
 
     With `inline`, arrays travel inside the map in msgpack-numpy's form, and there is one part.
     """
@@ -38,11 +45,12 @@ class Encoder:
     def __init__(self) -> None:
         self._pack = msgpack.Packer(default=self._plain, unicode_errors="replace").pack
         self._parts: list[Part] = []
+        self._references: dict[int, dict[str, Any]] = {}
         self._inline = False
 
     def encode(self, message: Mapping[str, Any], *, inline: bool = False) -> list[Part]:
         parts = self._parts = [b""]
-        self._inline = inline
+        self._inline, self._references = inline, {}
         parts[0] = self._pack(message)
         self._parts = []
         return parts
@@ -51,9 +59,16 @@ class Encoder:
         if isinstance(value, np.ndarray) and (name := _NAME_OF.get(value.dtype)):
             if self._inline:
                 return msgpack_numpy.encode(np.array(value, order="C"))
+            if reference := self._references.get(id(value)):
+                return reference
             small = value.nbytes < _COPIED_BYTES
             self._parts.append(value.tobytes() if small else np.ascontiguousarray(value).ravel().view(np.uint8).data)
-            return {PART_KEY: len(self._parts) - 1, "dtype": name, "shape": value.shape}
+            reference = self._references[id(value)] = {
+                PART_KEY: len(self._parts) - 1,
+                "dtype": name,
+                "shape": value.shape,
+            }
+            return reference
         if isinstance(value, np.generic):
             return value.item()
         if dataclasses.is_dataclass(value):

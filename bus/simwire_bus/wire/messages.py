@@ -130,6 +130,7 @@ class Observation(_Observation, total=False):
     oracle: dict[str, Any]
     round: RoundParts
     feedback: dict[str, float]
+    raw: Any
 
 
 class HarnessView(TypedDict):

@@ -97,10 +97,11 @@ def unkept_conditions(settings: Settings, start: EpisodeStart, events: Iterable[
         conditions = settings.imposed
     except UsageError:  # which `run_contradictions` reports
         return
-    due, found = [], []
+    due, found = list[int](), list[int]()
     for event in events:
         if isinstance(event, Decision) and conditions.delay and event.verb != "restart":
-            due.append(conditions.delay.controls(start.hz, event.latency_s))
+            spared = settings.envs and not due  # an env of the user's waits for its first action
+            due.append(0 if spared else conditions.delay.controls(start.hz, event.latency_s))
         elif isinstance(event, Delay):
             found.append(event.controls)
     if due != found:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from simwire_evidence.export._lerobot_stats import Stats, column_stats, histogram, image_stats
 from simwire_evidence.export.demonstration import Demonstration
-from simwire_evidence.video import VideoWriter
+from simwire_evidence.video import VideoWriter, even
 
 _FILES_A_CHUNK = 1000
 _DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
@@ -103,7 +103,7 @@ class LeRobotWriter:
                 video.add(image)
                 counts += histogram(image)
         self._histograms[key] += counts
-        self._features[key] = _video_feature(height, width, self._fps)
+        self._features[key] = _video_feature(even(height), even(width), self._fps)
         length = len(demonstration.frames)
         place = {"chunk_index": chunk, "file_index": file, "from_timestamp": 0.0, "to_timestamp": length / self._fps}
         return {f"videos/{key}/{name}": value for name, value in place.items()} | _flat(

@@ -11,6 +11,7 @@ from simwire_bus.options import Options
 from simwire_harness.console import warn
 from simwire_harness.policy.live import live_policy
 from simwire_harness.policy.spec import LiveModel, PolicySpec, default_timeout, needs_oracle, parse_policy
+from simwire_harness.process.own_env import settings_with_envs
 from simwire_harness.run.connect import evaluate_on
 from simwire_harness.run.evaluate import Evaluation, evaluate, plan_from
 from simwire_harness.run.life_cycle import Caller
@@ -41,7 +42,7 @@ def evaluate_as_asked(options: Options, caller: Caller, live: LiveModel | None =
 
 
 def plan_as_asked(options: Options) -> Plan:
-    return plan_from(options.manifest, options) if options.manifest else resolve(options.settings)
+    return plan_from(options.manifest, options) if options.manifest else resolve(settings_with_envs(options))
 
 
 def _policy(options: Options, live: LiveModel | None, plan: Plan) -> PolicySpec:

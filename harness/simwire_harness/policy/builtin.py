@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simwire_bus.stored.action_space import UNBOUNDED
 from simwire_bus.stored.contracts import TaskSpec
 from simwire_client.client import Client
 from simwire_node.spec.family import find_track
@@ -22,10 +23,14 @@ class Zero:
 
 
 class Random(Zero):
-    """Uniform actions, the same in every run."""
+    """Uniform actions, the same in every run. A column that lacks a bound is given a range of 2."""
 
     def act(self) -> NDArray[Any]:
-        return self._generator.uniform(self._action["low"], self._action["high"], self._action["size"])
+        low, high, size = np.array(self._action["low"]), np.array(self._action["high"]), self._action["size"]
+        if self._action.get("discrete"):
+            return self._generator.integers(low, high, size, endpoint=True)
+        low = np.where(low > -UNBOUNDED, low, np.minimum(high, 1) - 2)
+        return self._generator.uniform(low, np.where(high < UNBOUNDED, high, low + 2), size)
 
 
 def expert() -> Any:

@@ -141,7 +141,7 @@ def parse_policy(
         raise UsageError("a built-in policy runs in simwire's own Python: leave out --policy-python")
     if not python and spec.lower() not in BUILT_IN and "://" not in spec:
         python = os.environ.get(limits.PYTHON_VARIABLE, "").strip()
-    python = _checked_python(python) if python else sys.executable
+    python = checked_python(python, "--policy-python") if python else sys.executable
     files, servers, patience = PolicyFiles(), {}, {"timeout": timeout * limits.SHARE_OF_POLICY_TIMEOUT}
     if spec.lower() in BUILT_IN:
         spec = spec.lower()
@@ -232,14 +232,14 @@ def _last_line(printed: bytes) -> str:
     return (printed.decode(errors="replace").strip().splitlines() or ["it failed"])[-1]
 
 
-def _checked_python(python: str) -> str:
-    """The path of a Python that has the very host that this harness has."""
+def checked_python(python: str, flag: str) -> str:
+    """The path of a Python that has the very simwire that this harness has. `flag` is the option that named it."""
     if python == sys.executable:
         return python
     path = user_path(python)
     found = shutil.which(str(path / "bin" / "python" if path.is_dir() else path))
     if found is None:
-        raise UsageError(f"--policy-python must name a Python program or its environment, and {python} is neither")
+        raise UsageError(f"{flag} must name a Python program or its environment, and {python} is neither")
     command = [found, "-c", _WHERE_THE_HOST_IS]
     probe = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=policy_environment())
     if probe.returncode:

@@ -11,11 +11,13 @@ from pathlib import Path
 from simwire.environments.layers import Environment
 from simwire.environments.pythons import SetupOptions, family_environment
 from simwire_bus.caller import CallerPython
+from simwire_bus.stored.env import ENV_TRACK
 from simwire_bus.stored.layout import simwire_home
 from simwire_harness.process.children import Children
 from simwire_harness.process.jobs import JobProcess
 from simwire_node.replay import jobs as replay_jobs
 from simwire_node.serve import setup_jobs
+from simwire_node.spec.env_family import EnvLocation
 from simwire_node.spec.family import find_track
 
 _PREPARING = threading.Lock()
@@ -29,6 +31,8 @@ def environment_of(track: str, options: SetupOptions | None = None) -> Environme
 
 def family_python(track: str) -> str:
     """Its environment is built and its assets are fetched, unless they are there."""
+    if track == ENV_TRACK:
+        return EnvLocation.current().python
     with _PREPARING:
         return _prepared(track, simwire_home())
 

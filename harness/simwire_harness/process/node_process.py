@@ -19,7 +19,7 @@ from simwire_harness.process.children import Children, Role, end, how_it_ended
 from simwire_harness.process.family_python import family_python
 from simwire_harness.process.jobs import JobProcess
 from simwire_node.serve.launch import Announcement, NodeConfig
-from simwire_node.spec.family import find_track
+from simwire_node.spec.resolve import family_and_track
 
 _NODE = "simwire_node.serve.launch:main"
 _LAUNCH_SECONDS = 900.0
@@ -41,6 +41,13 @@ class WarmNodes:
 
     def __init__(self) -> None:
         self._idle: deque[Nodes] = deque()
+        self._envs: object = None
+
+    def use_for(self, envs: object) -> None:
+        """A process keeps the user's modules as it imported them, so it is of no use for other `envs` than its own."""
+        if envs != self._envs:
+            self.close()
+        self._envs = envs
 
     def keep(self, nodes: Nodes) -> None:
         self._idle.append(nodes)
@@ -82,7 +89,7 @@ class NodeProcess:
         self.nodes = spare or JobProcess.start(children, "the node", python, _NODE, Announcement, variables, envs)
         self.process = self.nodes[0].process
         self._recorder = RecorderProcess(children, self._environment) if record and config.output_dir else None
-        family, _ = find_track(config.settings.track)
+        family, _ = family_and_track(config.settings)
         # On macOS, a process that has used the system's graphics libraries cannot be forked.
         fork_safe = family.fork_safe and sys.platform == "linux"
         config = replace(config, load_before_fork=fork_safe)

@@ -72,6 +72,8 @@ def task_files(comparison: Comparison, tasks: Sequence[TaskChange]) -> dict[str,
         return {}
     measure, match = comparison.first.scoring.measure, comparison.pair
     records = [_task_record(task, measure, named=not match) for task in tasks]
+    if not any(run.summary.has_success for run in comparison.runs):
+        records = [{name: cell for name, cell in each.items() if not name.startswith("solved")} for each in records]
     caption = (
         _caption_of_pair(comparison) if match else f"{_caption(comparison)} A is the baseline, and B the row's run."
     )

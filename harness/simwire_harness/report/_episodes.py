@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from simwire_bus.stored.action_space import ActionSpace
 from simwire_bus.stored.policy_names import policy_name
-from simwire_bus.stored.run import Scoring
-from simwire_bus.stored.summary.schema import NOT_ATTEMPTED, Row
+from simwire_bus.stored.summary.schema import NOT_ATTEMPTED, Row, Summary
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.trace import Trace, read_trace
 from simwire_harness.console import counted, milliseconds
@@ -94,7 +93,8 @@ def errors_among(links: Iterable[tuple[EpisodeLink, str, str]]) -> list[ErrorGro
     return [ErrorGroup(*item) for item in found.items()]
 
 
-def add_episode(site: Site, row: Row, summary_in: Path, scoring: Scoring) -> EpisodeLink:
+def add_episode(site: Site, row: Row, summary_in: Path, summary: Summary) -> EpisodeLink:
+    scoring, verdict = summary.scoring, summary.verdict_of(row)
     details = _Details(_facts(row), row.evidence_problem)
     if row.evidence is not None:
         try:
@@ -103,11 +103,11 @@ def add_episode(site: Site, row: Row, summary_in: Path, scoring: Scoring) -> Epi
             details.problem = row.evidence_problem or str(error)
     place = f"{row.group}, {row.phase} {row.phase_index}" if row.group else f"{row.task}, episode {row.episode}"
     points = None if row.success is None else row.points
-    grade = row.verdict if points is None else f"{row.verdict}, {points:.4g} points"
+    grade = verdict if points is None else f"{verdict}, {points:.4g} points"
     if scoring.measure == "return" and row.success is not None:
         grade += f", return {row.earned(scoring):,.2f}"
     return EpisodeLink(
-        row.name, place, row.verdict, points, grade, _ending(row), not scoring.counts(row), *site.add_episode(details)
+        row.name, place, verdict, points, grade, _ending(row), not scoring.counts(row), *site.add_episode(details)
     )
 
 

@@ -12,7 +12,7 @@ from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.composite import COMPOSITE
 from simwire_evidence.manifest import Manifest, inside, read_manifest
 from simwire_evidence.video import count_frames
-from simwire_harness.report.replay_videos import replay_video_path
+from simwire_harness.report.replay_videos import cameras_to_draw, replay_video_path
 
 DEMO = "demo"
 
@@ -50,9 +50,9 @@ def recorded(directory: RunDirectory, folder: Path, manifest: Manifest) -> Itera
 
 def replayed(manifest: Manifest, roots: Sequence[Path]) -> Iterator[Video]:
     """The videos that `report --videos` drew, each from the first of `roots` that has it."""
-    if not ((start := manifest.start) and start.evidence == "actions"):
+    if not (start := manifest.start) or manifest.videos:
         return
-    for camera in _cameras(manifest):
+    for camera in cameras_to_draw(start):
         if root := next((root for root in roots if replay_video_path(root, start, camera).exists()), None):
             yield _counted(camera, RunDirectory(root), replay_video_path(root, start, camera))
 

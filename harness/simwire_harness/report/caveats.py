@@ -10,6 +10,7 @@ from simwire_bus.stored.summary.schema import Summary
 from simwire_harness.console import counted, some_of
 from simwire_harness.results.compared_runs import ComparedRun
 
+NO_SUCCESS = "The env reports no success."
 _MOST_CAUSES = 10
 
 

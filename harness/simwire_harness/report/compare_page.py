@@ -82,7 +82,7 @@ def _tasks(site: Site, comparison: Comparison) -> list[TaskChange]:
 
     def link(run: ComparedRun, episode: Row) -> EpisodeLink:
         if (key := (run.root, episode.name)) not in stored:
-            stored[key] = add_episode(site, episode, run.root, run.summary.scoring)
+            stored[key] = add_episode(site, episode, run.root, run.summary)
         return stored[key]
 
     def links(pair: _Pair) -> PairOfLinks:

@@ -4,7 +4,14 @@ from pathlib import Path
 
 from blake3 import blake3
 
+from simwire_bus.stored.env import RENDER_CAMERA
 from simwire_bus.stored.events import EpisodeStart
+
+
+def cameras_to_draw(start: EpisodeStart) -> list[str]:
+    """The episode's own. A user's env that shows no picture is drawn through its `render()`."""
+    is_own_env = start.settings is not None and bool(start.settings.envs)
+    return list(start.task_spec["observation"]["cameras"]) or ([RENDER_CAMERA] if is_own_env else [])
 
 
 def replay_video_path(page_in: Path, start: EpisodeStart, camera: str) -> Path:

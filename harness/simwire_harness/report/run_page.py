@@ -35,7 +35,7 @@ def write_report(
     by_task, tasks = split(summary.episodes, lambda row: row.task), []
     for (name, rows), shown in zip(by_task.items(), shown_of(list(by_task.values()), _rank), strict=True):
         parts = split(shown, lambda row: row.group).values()
-        groups = [[add_episode(site, row, summary_in, summary.scoring) for row in part] for part in parts]
+        groups = [[add_episode(site, row, summary_in, summary) for row in part] for part in parts]
         retained, controls = any(row.retained for row in rows), mean_controls(summary, rows)
         if tally := summary.tasks.get(name):
             tasks.append(_Task(name, rows[0].bucket, tally, retained, controls, groups, len(rows) - len(shown)))

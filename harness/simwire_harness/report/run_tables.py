@@ -124,6 +124,8 @@ def _record(summary: Summary, line: _Line) -> dict[str, Cell]:
         record |= {"solved": tally.successes, "episodes": tally.scheduled}
         record |= {"errors": tally.all_errors, "missing": tally.missing}
     record |= dict(zip(("rate", "low", "high"), (rate, *(interval or (None, None))), strict=True))
+    if not summary.has_success:
+        record = {name: cell for name, cell in record.items() if name not in ("solved", "rate", "low", "high")}
     low, high = _mean(summary, line, summary.scoring.measure)[1] or (None, None)
     if summary.by_points or summary.has_points:
         record["points"] = tenths(_mean(summary, line, "points")[0])
@@ -143,7 +145,9 @@ def _record(summary: Summary, line: _Line) -> dict[str, Cell]:
 def _measured(summary: Summary, line: _Line) -> dict[str, Cell]:
     """The cells of the track's own measure, with its interval."""
     tally, measure, (mean, interval) = line.tally, summary.measure, _mean(summary, line, summary.scoring.measure)
-    record: dict[str, Cell] = {"Solved": f"{tally.successes}/{tally.scheduled}" if tally else ""}
+    record: dict[str, Cell] = {}
+    if summary.has_success:
+        record["Solved"] = f"{tally.successes}/{tally.scheduled}" if tally else ""
     if not summary.complete:
         record["Err./miss."] = f"{tally.all_errors}/{tally.missing}" if tally else ""
     record[measure.name.capitalize()] = number(mean, measure.style)
@@ -195,7 +199,14 @@ def _episode_table(summary: Summary) -> Table:
     def cells(row: Row) -> list[Cell]:
         error, policy = row.error.message if row.error else None, row.policy.spec if row.policy else None
         rewards = row.total_reward, row.max_reward
-        return [*(getattr(row, name) for name in columns), row.verdict, error, policy, int(row.retained), *rewards]
+        return [
+            *(getattr(row, name) for name in columns),
+            summary.verdict_of(row),
+            error,
+            policy,
+            int(row.retained),
+            *rewards,
+        ]
 
     headings = [*columns, "verdict", "error", "policy", "retained", "return", "top_reward"]
     return Table("", headings, list(map(cells, summary.episodes)))

@@ -15,6 +15,8 @@ from simwire_harness.results.paired import conclusion_of
 
 _MOST_NAMED = 20
 _WIDEST = 400
+_LONGEST_CAUSE = {"policy": 500, "infrastructure": 3000}
+"""A policy prints its own traceback, and an env's is in its error."""
 
 
 def show_summary(summary: Summary) -> None:
@@ -59,7 +61,8 @@ def score_lines(summary: Summary) -> list[str]:
     else:
         score, interval = summary.shown(summary.score, unit=True), ", ".join(map(summary.shown, summary.shown_interval))
         figure = f"{name.capitalize()}: {score} [{interval}], the {headline} with its 95% interval"
-    lines = [f"{figure}. {overall.successes}/{overall.scheduled} episodes succeeded."]
+    succeeded = f"{overall.successes}/{overall.scheduled} episodes succeeded."
+    lines = [f"{figure}. {succeeded if summary.has_success else caveats.NO_SUCCESS}"]
     if summary.mixed:
         lines.append(f"MIXED: more than one policy played: {'; '.join(policy_names(summary.episodes))}")
     lines.append(f"Protocol: {summary.protocol_id}")
@@ -115,6 +118,7 @@ def _table(summary: Summary, *, narrow: bool) -> Table:
         rows.append(["mean of buckets", "", "", "", *measured(rate.rate if rate else None, interval)])
     rows.append(["pooled", "", *cells(summary.overall)])
     left_out = [] if not narrow else ["Bucket"] if summary.overall.all_errors else ["Bucket", "Errors"]
+    left_out += [] if summary.has_success else ["Solved"]
     kept = {index: name for index, name in enumerate([*headings, *means]) if name not in left_out}
     columns = (Column(name.replace("Top ", "Top\n"), justify="right" if i > 1 else "left") for i, name in kept.items())
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
@@ -127,7 +131,7 @@ def _table(summary: Summary, *, narrow: bool) -> Table:
 def _show_unfinished(rows: Sequence[Row]) -> None:
     unfinished = [row for row in rows if row.success is None and row.end_reason != NOT_ATTEMPTED]
     for row in unfinished[:_MOST_NAMED]:
-        cause = f": {row.error.message[:500]}" if row.error else ""
+        cause = f": {row.error.message[: _LONGEST_CAUSE[row.error.source]]}" if row.error else ""
         say(f"{row.task} episode {row.episode}: {row.end_reason.replace('_', ' ')}{cause}", "red")
     if len(unfinished) > _MOST_NAMED:
         say(f"... and {len(unfinished) - _MOST_NAMED} more, in summary.json", "red")

@@ -30,7 +30,8 @@ def compare(a: Summary, b: Summary, varies: Varied = "policy", names: tuple[str,
         raise UsageError("no episode has an outcome in both runs, so there is nothing to compare")
     counted, scoring = counted_pairs(a, b), a.scoring
     paired = [rows for rows in counted if _has_outcomes(rows)]
-    _check_initial_states(paired, names)
+    if a.protocol.repeats and b.protocol.repeats:
+        _check_initial_states(paired, names)
     by_bucket, by_task = split(paired, lambda rows: rows[0].bucket), split(paired, lambda rows: rows[0].task)
     return PairedComparison(
         run_ids=(a.run_id, b.run_id),

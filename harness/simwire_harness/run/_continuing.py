@@ -18,6 +18,7 @@ from simwire_evidence.audit import has_gap
 from simwire_evidence.check.episode import changed_files
 from simwire_evidence.manifest import Manifest, holds, read_manifest
 from simwire_evidence.record.sealed import key_of
+from simwire_harness.process.own_env import DOES_NOT_REPEAT
 
 
 @dataclass
@@ -98,10 +99,12 @@ class ContinuationPlanner:
         known = max([result.counters.controls, *(each.controls for each in claim.breaks)])
         if controls < known and not (furthest and _actions_in(furthest[1], self._key) >= known):
             raise SimwireError(f"{known} controls ran and only {controls} are on record, so it would undo actions")
+        if controls and not self.run.protocol.repeats:
+            raise SimwireError(f"its env {DOES_NOT_REPEAT}")
         self._check_same_policy(claim, controls)
         latest = Break(claim.episode_id, controls, error=error, **self._seconds_spent(claim, result))
         policy = self.policy or claim.policy
-        if furthest is None:
+        if furthest is None or not self.run.protocol.repeats:
             return BrokenAttempt(claim, latest, policy)
         episode_id, _, manifest = furthest
         ended = manifest.result

@@ -8,6 +8,7 @@ from typing import Any
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from simwire_bus.stored.records import Counters, Result, Slot
+from simwire_bus.stored.run import Scoring
 from simwire_bus.wire.messages import Status
 from simwire_harness.console import counted, messages, note
 from simwire_harness.policy.spec import PolicySpec
@@ -38,6 +39,7 @@ def run_workers(
 class _Watcher:
     def __init__(self, opened: OpenRun, caller: Caller) -> None:
         self._on_progress, self._successes = caller.on_progress, 0
+        self._scoring = opened.run.scoring
         self._attempts_at, self._slots = opened.attempts_at, opened.run.schedule
         self._known = opened.ended()
         self._playing = ""
@@ -70,13 +72,15 @@ class _Watcher:
                 self._successes += bool(result.success)
             if result and claim.episode_id not in self._known and not self._on_progress:
                 self._known.add(claim.episode_id)
-                note(f"{claim.slot.task} episode {claim.slot.episode}: {_ending(result)}")
+                note(f"{claim.slot.task} episode {claim.slot.episode}: {_ending(result, self._scoring)}")
         return [slot for slot in waiting if slot.name not in settled]
 
 
-def _ending(result: Result) -> str:
+def _ending(result: Result, scoring: Scoring) -> str:
     reason = result.end_reason.replace("_", " ")
     verdict = {True: "success", False: f"not solved ({reason})", None: reason}[result.success]
+    if result.success is False and not scoring.has_success:
+        verdict = f"return {result.total_reward:,.2f} ({reason})"
     if result.counters == Counters():  # a node that died could store no counters
         return verdict
     return f"{verdict} after {counted(result.counters.controls, 'control')}"

@@ -23,6 +23,7 @@ from simwire_bus.stored.layout import simwire_home
 from simwire_bus.wire.messages import Status
 from simwire_harness.process.family_python import family_python
 from simwire_harness.run.evaluate import Job, work
+from simwire_node.spec.env_family import LOCATION_VARIABLE
 
 _CONNECT_SECONDS = 10.0
 _PLACEMENT_SECONDS = 600.0
@@ -92,7 +93,9 @@ def _work_remotely(job: Job, stopping: threading.Event, _on_status: Callable[[St
     shared = [Path(job.config.output_dir or "")]
     if job.config.run.profile is not None:
         shared.append(simwire_home())
-    ours = {name: os.environ[name] for name in (CALLER_VARIABLE, FAMILIES_VARIABLE) if name in os.environ}
+    ours = {
+        name: os.environ[name] for name in (CALLER_VARIABLE, FAMILIES_VARIABLE, LOCATION_VARIABLE) if name in os.environ
+    }
     options: dict[str, Any] = {"scheduling_strategy": "SPREAD", "runtime_env": {"env_vars": _KEEP_GPUS | ours}}
     prefix, working = sys.prefix if in_built_environment() else None, None
     actor: Any = ray.remote(_Worker).options(num_cpus=1, max_concurrency=2, **options).remote()

@@ -25,6 +25,7 @@ from simwire_harness.policy.spec import PolicySpec
 from simwire_harness.process.children import Children
 from simwire_harness.process.harness_client import HarnessClient
 from simwire_harness.process.node_process import NodeProcess, WarmNodes
+from simwire_harness.process.own_env import find_envs
 from simwire_harness.process.policy_supervisor import PolicySupervisor
 from simwire_harness.run._disk_space import space_warning
 from simwire_harness.run._workers import run_workers
@@ -32,6 +33,7 @@ from simwire_harness.run.life_cycle import Caller, OpenRun, check_scorable, open
 from simwire_harness.run.storing import withhold
 from simwire_node.attempts.ledger import Ledger
 from simwire_node.serve.launch import NodeConfig
+from simwire_node.spec.env_family import EnvLocation
 from simwire_node.spec.plan import Plan
 from simwire_node.spec.resolve import plan_of, resolve
 
@@ -94,6 +96,9 @@ def evaluate(evaluation: Evaluation) -> tuple[int, Path]:
         )
     check_sharing(evaluation.policy.servers, options.workers)
     check_scorable(plan, evaluation.policy)
+    if warm := evaluation.caller.warm:
+        sources = {env.sources for env in plan.settings.envs}
+        warm.use_for((sources, EnvLocation.current()) if sources else None)
 
     def play(stopping: threading.Event) -> list[BaseException]:
         resumptions = _mend(options, opened, ledger)[0]
@@ -180,4 +185,5 @@ def plan_from(manifest: Path, options: Options) -> Plan:
     if not run.schedule:
         raise UsageError(f"{manifest} is from a development node, which has no schedule to play again")
     stated = replace(plan_of(run).settings, profile=None, oracle=False, geometry=False, evidence=Settings.evidence)
+    find_envs(stated, options)
     return resolve(options.over(stated))

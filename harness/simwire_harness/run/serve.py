@@ -18,6 +18,7 @@ from simwire_harness.console import say
 from simwire_harness.process.children import Children, how_it_ended
 from simwire_harness.process.harness_client import token_from_environment
 from simwire_harness.process.node_process import Interrupted, NodeProcess
+from simwire_harness.process.own_env import settings_with_envs
 from simwire_harness.run.life_cycle import Caller, open_run
 from simwire_harness.run.storing import withhold
 from simwire_node.serve.launch import NodeConfig
@@ -29,7 +30,7 @@ def serve(options: ServeOptions, caller: Caller) -> int:
     """Run the node until it is closed. Returns 0 after a clean close, whatever was played."""
     if options.port and options.ipc:
         raise UsageError("give --port or --ipc, not both")
-    plan = resolve(options.settings)
+    plan = resolve(settings_with_envs(options))
     output_dir, overwrite, continue_ = options.output_dir, options.overwrite, options.continue_
     config = NodeConfig(
         plan.new_run(), plan.settings, None, port=options.port, ipc=options.ipc, key_file=options.key_file

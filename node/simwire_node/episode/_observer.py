@@ -94,6 +94,8 @@ class Observer:
             observation["state"] = self._pending[-1].state if self._pending else self._state(simulator)
         if self._shown.running_feedback:
             observation["feedback"] = self._feedback(simulator)
+        if self._shown.raw:
+            observation["raw"] = simulator.raw_observation(view.images, observation.get("state", {}))
         if self._plan.settings.oracle:
             truth = {"task": simulator.task, "native": simulator.observation.copy(), "success": simulator.success}
             observation["oracle"] = {**truth, "geometry": self._geometry} if self._geometry else truth
@@ -138,7 +140,7 @@ class Observer:
         return {name: float(simulator.feedback[name]) for name in self._shown.running_feedback}
 
     def _state(self, simulator: Simulator) -> dict[str, Array]:
-        return {name: np.array(field.read(simulator), np.float64) for name, field in self._shown.state.items()}
+        return {name: np.array(field.read(simulator), field.dtype) for name, field in self._shown.state.items()}
 
 
 def _parts(present: Round) -> RoundParts:

@@ -16,7 +16,7 @@ from simwire_bus.errors import Code, Refusal, SimwireError, explain
 from simwire_bus.stored.events import Decision, Delay, EpisodeEnd, EpisodeStart
 from simwire_bus.stored.records import FULL_POINTS, REPLAY_DIFFERS, Claim, Counters, EndReason, Failure, Result
 from simwire_bus.stored.run import Run
-from simwire_bus.wire.actions import check_range, read_chunk
+from simwire_bus.wire.actions import check_as_they_are, check_range, read_chunk
 from simwire_bus.wire.limits import MAX_TEXT_LENGTH
 from simwire_bus.wire.messages import VERB_OF, Abort, Call, Observation, Observe, Restart, Step, Stop
 from simwire_node.episode._observer import Observer
@@ -88,6 +88,8 @@ class Episode:
         self._delay_spec = self._plan.conditions.delay
         self.delay = self._delay_spec.controls(self._actions.hz) if self._delay_spec else None
         """Controls by which the next decision will be late or, if that is measured, by which the last one was."""
+        if self.delay and self._limits.waits_for_first_action:
+            self.delay = 0
         self._meter = CallMeter()
         self.simulator: Simulator | None = None
         self._initial: dict[str, Any] = {}
@@ -211,6 +213,9 @@ class Episode:
     def _in_range(self, chunk: NDArray[np.float64]) -> tuple[NDArray[np.float64], int]:
         """The chunk within its bounds, and how many actions were clipped. Lists are quicker than NumPy for so few."""
         clip, (low, high) = self._track.actions.clip, self._bounds
+        if clip == "never":
+            check_as_they_are(chunk, self._actions, self._track.actions.dtype)
+            return chunk, 0
         outside = sum(any(map(lt, action, low)) or any(map(gt, action, high)) for action in chunk.tolist())
         if outside and clip != "node":
             offered = clip == "none" and self._track.actions.may_clip and not self._plan.settings.clip_actions
@@ -241,6 +246,9 @@ class Episode:
         if not self._delay_spec:
             return 0.0, None
         late = self.delay = self._delay_spec.controls(self._actions.hz, latency_s)
+        if self._limits.waits_for_first_action and not self.step:
+            late = 0
+            self.delay = 0 if self._plan.measures_delay else self.delay
         self._log.emit(Delay(self.counters.controls, late, min(late, len(self._pending.rest))))
         if horizon := self._budgets.max_steps:
             late = min(late, horizon - self.step)
@@ -308,7 +316,7 @@ class Episode:
         simulator, meter = self.simulator, self._meter
         success: bool | None = None
         if simulator and not failure:
-            success = simulator.success if self._track.scoring.grading == "final_state" else reason == "success"
+            success = reason == "success" if self._track.scoring.grading == "first_success" else simulator.success
         return Result(
             success,
             reason,

@@ -27,7 +27,8 @@ class Orbit:
 class Camera:
     """One view of the scene: the simulator's own camera of this name, or a free one if `orbit` is given.
 
-    Its images are turned as the run's are, unless it has a `turn` of its own.
+    Its images are turned as the run's are, unless it has a `turn` of its own. Sides of 0 stand for whatever size the
+    simulator draws, which only a film allows.
     """
 
     name: str

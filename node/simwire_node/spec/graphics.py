@@ -79,7 +79,7 @@ class OwnPixelsRenderer(FrameRenderer):
         copies = {}
         for camera in self._cameras:
             image = images.get(camera.name) if isinstance(images, Mapping) else None
-            shape = (camera.height, camera.width, 3)
+            shape = (camera.height, camera.width, 3) if camera.width else (*getattr(image, "shape", ())[:2], 3)
             if not isinstance(image, np.ndarray) or (image.dtype, image.shape) != (np.uint8, shape):
                 found = f"{image.dtype} {image.shape}" if isinstance(image, np.ndarray) else "no array"
                 raise SimwireError(f"the simulator's snapshot has {found} for {camera.name}, and not uint8 {shape}")

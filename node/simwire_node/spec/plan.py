@@ -52,6 +52,7 @@ class Plan:
             excerpt=self.is_excerpt,
             conditions=self.conditions.modifiers,
             measured_delay=self.measures_delay,
+            repeats=all(env.repeats for env in settings.envs),
         )
 
     @cached_property
@@ -155,7 +156,7 @@ class Plan:
 
     def action_contract(self, task: str) -> ActionContract:
         space = self.actions_of(task)
-        return {
+        contract: ActionContract = {
             "size": len(space.columns),
             "dtype": self.track.actions.dtype,
             "low": _one_or_each(space.lows),
@@ -169,6 +170,9 @@ class Plan:
             "grippers": [{"column": g.column, "open": g.open, "closed": g.closed} for g in space.grippers],
             "description": space.description,
         }
+        if space.discrete:
+            contract["discrete"] = True
+        return contract
 
     def task_spec(self, name: str) -> TaskSpec:
         task = self.track.schedule.tasks[name]
@@ -220,4 +224,4 @@ class Plan:
     def build(self, slot: Slot, seed: int) -> Simulator:
         task, literal = self.track.schedule.tasks[slot.task], self.settings.construction == "literal"
         builder: Callable[[EpisodeSpec], Simulator] = pkgutil.resolve_name(self.track.builder)
-        return builder(EpisodeSpec(task, slot, seed, self.track.actions.dtype, literal))
+        return builder(EpisodeSpec(task, slot, seed, self.track.actions.dtype, literal, self.cameras_of(slot.task)))

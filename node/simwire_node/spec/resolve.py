@@ -10,8 +10,9 @@ from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.stored.records import Budgets
 from simwire_bus.stored.run import Run, Settings, differences
 from simwire_node.spec.conditions import apply_conditions
+from simwire_node.spec.env_family import env_family, refuse_env_options
 from simwire_node.spec.excerpt import excerpt_of, groups_of
-from simwire_node.spec.family import find_track
+from simwire_node.spec.family import Family, find_track
 from simwire_node.spec.plan import Plan
 from simwire_node.spec.shard import Shard
 from simwire_node.spec.track import Track
@@ -19,9 +20,17 @@ from simwire_node.spec.track import Track
 MAX_SEED = 2**32 - 1
 
 
+def family_and_track(settings: Settings) -> tuple[Family, Track]:
+    """Those that the settings name, or those of the user's envs."""
+    if settings.envs:
+        return env_family(settings)
+    refuse_env_options(settings)
+    return find_track(settings.track)
+
+
 def resolve(settings: Settings) -> Plan:
     """Fill in the track's values, and refuse what the track does not allow."""
-    family, track = find_track(settings.track)
+    family, track = family_and_track(settings)
     version = settings.track.strip().partition("@")[2]
     if own_track := track.schedule.tracks_of_sets.get(",".join(family.catalog.words(settings.tasks))):
         family, track = find_track(own_track)

@@ -22,6 +22,8 @@ class EpisodeSpec(NamedTuple):
     seed: int
     dtype: str
     literal: bool
+    cameras: tuple[Camera, ...] = ()
+    """Those that `snapshot` will be asked for."""
 
 
 class Transition(NamedTuple):
@@ -94,6 +96,10 @@ class Simulator(ABC):
         may be called after further controls, and always before `close`.
         """
         raise SimwireError(f"{self.task} draws no pictures: give its simulator a `snapshot`, or its track no cameras")
+
+    def raw_observation(self, images: Mapping[str, NDArray[Any]], state: Mapping[str, NDArray[Any]]) -> Any:
+        """Its observation in its own form, made of the arrays that the policy is shown. See `ObservationSpec.raw`."""
+        raise SimwireError(f"{self.task} has no observation of its own to show")
 
     def hold_action(self) -> ArrayLike:
         """The action that keeps the robot where `reset` left it. Override it if an absolute column's value varies."""

@@ -80,11 +80,13 @@ class Schedule:
 
 
 class StateField(NamedTuple):
-    """A float64 array that `read` takes from the simulator. A length of -1 varies. `names` label it in a dataset."""
+    """An array that `read` takes from the simulator. A length of -1 varies. `names` label it in a dataset."""
 
     shape: tuple[int, ...]
     read: Callable[[Any], ArrayLike]
     names: Sequence[str] = ()
+    dtype: str | None = "float64"
+    """None keeps the simulator's own."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,6 +99,8 @@ class ObservationSpec:
     state: Mapping[str, StateField] = field(default_factory=dict)
     privileged: bool = False
     """Whether `state` holds what no robot could measure."""
+    raw: bool = False
+    """Whether it also gets the simulator's own observation, in its own form."""
     feedback: tuple[Literal["success", "controls", "points", "reason"], ...] = ()
     """What it is told when an episode ends in an outcome."""
     running_feedback: tuple[str, ...] = ()
@@ -115,7 +119,7 @@ class ActionRules:
 
     verbs: tuple[str, ...] = ("describe", "reset", "step", "stop", "abort")
     dtype: Literal["float32", "float64"] = "float32"
-    clip: Literal["none", "host", "node"] = "none"
+    clip: Literal["none", "host", "node", "never"] = "none"
     may_clip: bool = True
     replan_interval: int | None = None
 
@@ -128,6 +132,8 @@ class Clock:
     waits_at_horizon: bool = False
     """Whether the horizon ends an episode only when a step tries to pass it, so that a policy may still restart."""
     setup_controls: int = 0
+    waits_for_first_action: bool = False
+    """Whether a delay spares the first decision, since no action is known that holds the robot still."""
     episode_seconds: float | None = None
     task_seconds: float | None = None
     charges_simulator: bool = False

@@ -208,6 +208,15 @@ class Summary:
         return self.scoring.measure == "return"
 
     @property
+    def has_success(self) -> bool:
+        """Whether a count of successes means anything."""
+        return self.scoring.has_success or self.overall.successes > 0
+
+    def verdict_of(self, row: Row) -> str:
+        """The row's verdict as it is shown: with no notion of success, an outcome is no failure."""
+        return "played" if row.success is False and not self.has_success else row.verdict
+
+    @property
     def has_points(self) -> bool:
         return any(row.points is not None for row in self.episodes)
 

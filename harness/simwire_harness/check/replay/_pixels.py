@@ -80,7 +80,7 @@ class PixelJudge:
         if hashes.png is None and (is_depth or not self._has_copies):
             return
         lossy = None if hashes.png else self._video_frame(camera, index).to_ndarray(format="rgb24")
-        stored = load_image(self._directory, hashes) if lossy is None else lossy
+        stored = load_image(self._directory, hashes) if lossy is None else lossy[: len(drawn), : drawn.shape[1]]
         if stored.shape != drawn.shape:
             raise Unreadable(f"frame {index} of {camera} does not have the track's size")
         apart = np.abs(stored.astype(np.float32) - drawn)

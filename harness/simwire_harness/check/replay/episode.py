@@ -1,11 +1,12 @@
 """Replaying one recorded episode: it is played in the family's Python, and its frames are judged or filmed here."""
 
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Literal, cast
+
+from msgspec.structs import replace
 
 from simwire_bus.stored.contracts import RendererReceipt
 from simwire_bus.stored.events import EpisodeStart
@@ -16,8 +17,8 @@ from simwire_evidence.record.restore import PngRestorer
 from simwire_harness.check.replay._pixels import PixelJudge, PixelTally
 from simwire_harness.check.replay.film import Film
 from simwire_harness.process.family_python import ReplayProcess, replay_in
-from simwire_harness.report.replay_videos import replay_video_path
-from simwire_node.replay.jobs import ConfirmEpisode, DrawnFrame, ReplayEnded, ReplaySetup
+from simwire_harness.report.replay_videos import cameras_to_draw, replay_video_path
+from simwire_node.replay.jobs import ConfirmEpisode, DrawnFrame, ReplaySetup
 from simwire_node.replay.replayer import filmed
 from simwire_node.spec.resolve import plan_of
 
@@ -67,9 +68,9 @@ class EpisodeReplay:
         start = cast(EpisodeStart, manifest.start)  # only episodes that have one are chosen
         if order.mode != "physics" and (notice := self.plan.change_notice(start.claim.slot.task)):
             return Replayed(f"its frames cannot be drawn again. {notice}", 0)
-        play = partial(replay_in, process, ConfirmEpisode(self._setup, folder, start, manifest.result))
         if order.mode == "videos":
-            return self._draw_videos(play, start)
+            return self._draw_videos(process, ConfirmEpisode(self._setup, folder, start, manifest.result))
+        play = partial(replay_in, process, ConfirmEpisode(self._setup, folder, start, manifest.result))
         judge = PixelJudge(self._directory, folder, start) if order.mode in ("pixels", "restore") else None
         film, restoration = None, None
 
@@ -97,12 +98,14 @@ class EpisodeReplay:
                 restoration.commit()
         return replayed
 
-    def _draw_videos(self, play: Callable[..., ReplayEnded], start: EpisodeStart) -> Replayed:
+    def _draw_videos(self, process: ReplayProcess, job: ConfirmEpisode) -> Replayed:
         """Those that `--evidence video` would have kept. They appear only if the replay confirms the episode."""
-        cameras = self.plan.cameras_of(start.claim.slot.task)
-        paths = [replay_video_path(Path(str(self._order.output)), start, camera.name) for camera in cameras]
+        start, plan, cameras = job.start, self.plan, cameras_to_draw(job.start)
+        if not plan.cameras_of(start.claim.slot.task):
+            plan, job.setup = filmed(plan, cameras[0]), replace(job.setup, camera=cameras[0])
+        paths = [replay_video_path(Path(str(self._order.output)), start, camera) for camera in cameras]
         with ExitStack() as cleanup:
-            films = [Film(draft_of(path), self.plan, start.claim.slot.task, camera=n) for n, path in enumerate(paths)]
+            films = [Film(draft_of(path), plan, start.claim.slot.task, camera=n) for n, path in enumerate(paths)]
             for film in films:
                 cleanup.callback(film.close)
 
@@ -110,7 +113,7 @@ class EpisodeReplay:
                 for film in films:
                     film.add(drawn.frame)
 
-            ended = play(on_frame)
+            ended = replay_in(process, job, on_frame)
         for path in paths:
             if not ended.problem and films[0].frames:
                 draft_of(path).replace(path)

@@ -17,17 +17,20 @@ class Film:
         self._stills, self._once = stills, plan.frame_every_control(task)
         self._moment: tuple[int, int] | None = None
         (stills or video.parent).mkdir(parents=True, exist_ok=True)
-        self._writer = VideoWriter(video, self._camera.width, self._camera.height, plan.actions_of(task).hz)
+        self._video, self._hz = video, plan.actions_of(task).hz
+        self._writer: VideoWriter | None = None
 
     def add(self, frame: Frame) -> None:
         if self._once and self._moment == (frame.control, frame.counters.restarts):
             return  # `observe` gives a second frame of the same moment
         self._moment = (frame.control, frame.counters.restarts)
         image = frame.images[self._camera.name]
+        self._writer = self._writer or VideoWriter(self._video, image.shape[1], image.shape[0], self._hz)
         self._writer.add(image)
         if self._stills:
             (self._stills / f"{self.frames:05}.png").write_bytes(encode_png(image))
         self.frames += 1
 
     def close(self) -> None:
-        self._writer.close()
+        if self._writer:
+            self._writer.close()

@@ -18,7 +18,8 @@ from simwire_harness.check.verify import verify_run
 from simwire_harness.console import counted, say, some_of, with_progress
 from simwire_harness.process.family_python import start_replay_process
 from simwire_harness.process.jobs import in_pool
-from simwire_harness.report.replay_videos import replay_video_path
+from simwire_harness.process.own_env import find_envs_to_replay
+from simwire_harness.report.replay_videos import cameras_to_draw, replay_video_path
 from simwire_harness.report.terminal import score_lines
 from simwire_node.replay.replayer import filmed
 from simwire_node.spec.plan import Plan
@@ -46,7 +47,8 @@ class Selection:
 def replay(order: Order, selection: Selection, workers: int) -> int:
     """Returns the exit status: 0 if all that was asked for is confirmed."""
     directory = RunDirectory(Path(order.root))
-    plan = plan_of(read_run(directory))
+    plan = plan_of(run := read_run(directory))
+    find_envs_to_replay(run)
     if order.camera is not None:
         name = filmed(plan, order.camera).cameras[0].name
         order = replace(order, camera=name, output=order.output or f"{order.root}-{name}")
@@ -79,14 +81,12 @@ def replay(order: Order, selection: Selection, workers: int) -> int:
 
 def draw_videos(directory: RunDirectory, rows: Sequence[Row], page_in: Path) -> int:
     """Draw the videos that these rows' episodes did not keep, for a report. Returns how many did not replay."""
-    plan, chosen = plan_of(read_run(directory)), {}
+    run, chosen = read_run(directory), {}
+    find_envs_to_replay(run)
     for row in rows:
-        if row.recorded_here and row.frames and not row.video:
+        if row.recorded_here and (row.frames or (run.settings.envs and row.controls)) and not row.video:
             manifest = read_manifest(directory, folder := directory.root / str(row.evidence))
-            if (
-                manifest.start
-                and not replay_video_path(page_in, manifest.start, plan.cameras_of(row.task)[-1].name).exists()
-            ):
+            if (start := manifest.start) and not replay_video_path(page_in, start, cameras_to_draw(start)[-1]).exists():
                 chosen[folder.name] = manifest
     order = Order(str(directory.root), "videos", output=str(page_in))
     failed = sum(bool(answer.problem) for _, answer in _replay_each(order, chosen, min(os.cpu_count() or 1, 16)))
