@@ -1,6 +1,6 @@
 """The adapt track: how long its smoke run takes, whether its hidden physics matter, and whether a policy can learn.
 
-Run as `python -m benchmarks.adapt [smoke] [physics] [learning] [luck]`. Exits with 1 if a target is missed.
+Run as `python -m benchmarks.adapt [smoke] [fresh] [physics] [learning] [luck]`. Exits with 1 if a target is missed.
 """
 
 import os
@@ -25,14 +25,17 @@ from metaworld.policies import ENV_POLICY_MAP
 
 from benchmarks.reporting import SIGNIFICANCE, Scorecard, duration, sign_test
 from examples.adaptive_policy import Policy
+from simwire_bus.stored.run import Settings
 from simwire_node.families.metaworld.bank.env import hide, new_env, start, steered
 from simwire_node.families.metaworld.bank.record import shipped_bank
 from simwire_node.spec.adaptation import STRATA
 from simwire_node.spec.family import find_track
+from simwire_node.spec.resolve import resolve
 
 HORIZON = find_track("adapt")[1].clock.horizon
 SMOKE_SECONDS = 300
 OTHER_SEEDS = 200
+FRESH_SEEDS = (2000, 2001, 2002)
 REPOSITORY = Path(__file__).parent.parent
 
 
@@ -81,6 +84,22 @@ def smoke(card):
             unsolved[row["task"]].append(str(row["episode"]))
     for task, episodes in unsolved.items():
         card.note(f"no witness in {task}", ", ".join(episodes))
+
+
+def fresh(card):
+    """The expert on the first exam of each instance that a few seeds draw."""
+    for seed in FRESH_SEEDS:
+        plan = resolve(Settings(track="adapt", seed=seed))
+        slots = [slot for slot in plan.slots if slot.phase == "exam" and slot.phase_index == 0]
+        unsolved = [slot.name for slot in slots if not expert_solves(plan, slot)]
+        card.note(f"the expert under seed {seed}", f"{len(slots) - len(unsolved)}/{len(slots)}, and not {unsolved}")
+
+
+def expert_solves(plan, slot):
+    simulator, expert = plan.build(slot, plan.seed), ENV_POLICY_MAP[slot.task]()
+    simulator.reset()
+    actions = (np.clip(expert.get_action(simulator.observation.copy()), -1, 1) for _ in range(HORIZON))
+    return any(simulator.step(action.astype(np.float32)).success for action in actions)
 
 
 def physics(card):
@@ -143,7 +162,7 @@ def luck(card):
         card.note(f"{name}, {OTHER_SEEDS} other seeds", f"{exams.mean():.1f}/15, from {exams.min()} to {exams.max()}")
 
 
-PARTS = {part.__name__: part for part in (smoke, physics, learning, luck)}
+PARTS = {part.__name__: part for part in (smoke, fresh, physics, learning, luck)}
 
 
 @click.command(help=__doc__)

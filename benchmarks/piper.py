@@ -36,6 +36,7 @@ REPOSITORY = Path(__file__).parent.parent
 BANK = shipped_bank()
 EXAMS = [number for number in range(EPISODES) if number % GROUP >= PRACTICES]
 TIMED_SECONDS = 15
+FRESH_SEEDS = (2000, 2001, 2002)
 MOST_WITHOUT_FEEDBACK = 80
 """Points, where exams differ: the least that a witness must earn."""
 
@@ -128,8 +129,8 @@ def protocol(card):
             card.note(f"{command[0]}, in {duration(time.perf_counter() - began)}", said)
 
 
-def _points(name, policy, number):
-    task = begin(name, number)
+def _points(name, policy, number, /, **changes):
+    task = begin(name, number, **changes)
     for _ in play(task, policy):
         pass
     return task.points
@@ -141,6 +142,18 @@ def blind(card):
         for name, policy in product(BANK, ("zero", "random")):
             points = fmean(pool.map(_points, *zip(*product([name], [policy], EXAMS), strict=True)))
             card.row(f"{policy} on {name}", f"{points:.1f} points", "at most 10", points <= 10)
+
+
+def fresh(card):
+    """The witness on one exam of each task under a few seeds, each on another instance."""
+    for name in BANK:
+        numbers = [GROUP * instance + PRACTICES for instance in range(len(FRESH_SEEDS))]
+        points = [_fresh_points(name, number, seed) for number, seed in zip(numbers, FRESH_SEEDS, strict=True)]
+        card.note(f"the witness on {name}", f"{', '.join(f'{each:.4g}' for each in points)} under {FRESH_SEEDS}")
+
+
+def _fresh_points(name, number, seed):
+    return _points(name, "expert", number, **draw_conditions(name, number, seed).drawn)
 
 
 def no_feedback(card, names=BANK):
@@ -213,7 +226,9 @@ def delay(card):
         card.note(f"{name}, {controls} controls late", figures)
 
 
-PARTS = {p.__name__: p for p in (cost, real_time, fidelity, protocol, blind, no_feedback, hidden, learning, delay)}
+PARTS = {
+    p.__name__: p for p in (cost, real_time, fidelity, protocol, blind, fresh, no_feedback, hidden, learning, delay)
+}
 
 
 @click.command(help=__doc__)

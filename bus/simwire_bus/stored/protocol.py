@@ -19,6 +19,8 @@ class ProtocolSpec:
     state_only: bool = False
     seed: int | None = None
     """Only on a track where another seed is another protocol."""
+    fresh_instances: bool = False
+    """Whether that seed drew instances outside the track's bank."""
     excerpt: bool = False
     conditions: str = ""
     """As `Conditions.modifiers` spells them."""
@@ -35,6 +37,7 @@ class ProtocolSpec:
             f"+steps{self.max_steps}": self.max_steps is not None,
             f"+wall{self.episode_seconds or 0:.15g}": self.episode_seconds is not None,
             "+state-only": self.state_only,
+            "+fresh": self.fresh_instances,
             f"+seed{self.seed}": self.seed is not None,
             "+excerpt": self.excerpt,
         }

@@ -23,7 +23,13 @@ class Settings:
     tasks: Annotated[str, Flag(EPISODES, "Names, buckets or sets such as MT10.", "A,B|SET|all", shape="names")] = "all"
     schedule: Annotated[Literal["fast", "full"] | None, Flag(EPISODES, "")] = None
     seed: Annotated[
-        int | None, Flag(EPISODES, "The simulator's seed.  [default: the track's; 4042 on mt50]", "N", read_integer)
+        int | None,
+        Flag(
+            EPISODES,
+            "The simulator's seed. On adapt and piper, any but 0 draws unscored instances.  [default: the track's]",
+            "N",
+            read_integer,
+        ),
     ] = None
     episodes: Annotated[int | None, count(EPISODES, "Episodes a task; on adapt and piper, an instance's first N.")] = (
         None

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from simwire_bus.errors import SimwireError, explain, install_command
+from simwire_bus.errors import SimwireError, UsageError, explain, install_command
 from simwire_bus.stored.files import check_writable
 from simwire_bus.stored.layout import simwire_home
 from simwire_harness.console import note, say
@@ -63,8 +63,11 @@ def _home() -> str:
     return f"{home} holds the ledger and caches"
 
 
-def rebuild_bank(tasks: str, output: Path | None) -> None:
-    track = next(track for _, track in all_tracks().values() if track.schedule.bank)
+def rebuild_bank(name: str, tasks: str, output: Path | None) -> None:
+    track = find_track(name)[1]
+    if not track.schedule.bank or "@" in name:
+        banked = " or ".join(sorted(each.name for _, each in all_tracks().values() if each.schedule.bank))
+        raise UsageError(f"--track {name.strip()} has no bank that this simwire builds: choose {banked}")
     for line in do_upkeep(RebuildBank(track.name, tasks, output)):
         if line.is_progress:
             note(line.text)

@@ -35,6 +35,8 @@ def flags(summary: Summary) -> Iterator[Flag]:
         yield Flag("oracle", "The policy saw privileged state, so the run is never scored.")
     elif not summary.scored:
         yield Flag("unscored", "A development run, which may have been repeated at will.")
+    if summary.protocol.fresh_instances:
+        yield Flag("fresh", "The seed drew instances outside the bank, so the result is no score of the track.")
     if summary.protocol.excerpt:
         yield Flag("partial", "An excerpt for development: only some instances, or their first episodes.")
     elif summary.partial:

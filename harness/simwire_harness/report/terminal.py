@@ -69,6 +69,8 @@ def score_lines(summary: Summary) -> list[str]:
     lines.append(f"Schedule: {summary.label}" + ("; a control, not a score" if summary.control_only else ""))
     if summary.protocol.oracle:
         lines.append("ORACLE run: the policy saw privileged state, so it is never scored.")
+    elif summary.protocol.fresh_instances:
+        lines.append("UNSCORED fresh instances: only the bank's are scored on this track.")
     elif summary.protocol.excerpt:
         lines.append("UNSCORED excerpt: a run with --instances or --episodes is never scored on this track.")
     elif not summary.scored:

@@ -199,7 +199,7 @@ class FreePlay(Attempts):
         if not 0 <= seed <= MAX_SEED or not (own.any_seed or seed == own.seed):
             allowed = f"from 0 to {MAX_SEED}" if own.any_seed else "left out: this track fixes its own"
             raise Refusal(Code.BAD_REQUEST, f"the seed must be {allowed}")
-        slot = self._slot(request.task or "", request.index or 0)
+        slot = self._slot(request.task or "", request.index or 0, seed)
         if overlap := own.overlap(seed, [slot.episode]):
             raise Refusal(Code.BAD_REQUEST, overlap)
         self._played[slot.name] += 1
@@ -214,9 +214,9 @@ class FreePlay(Attempts):
         slots = own.layout([own.tasks[task]], own.episodes)
         return task, len(slots) if slots[0].group else MAX_DEV_INDEX
 
-    def _slot(self, name: str, index: int) -> Slot:
+    def _slot(self, name: str, index: int, seed: int) -> Slot:
         own, (task, count) = self._plan.track.schedule, self.look_up(name)
-        slots = own.layout([own.tasks[task]], own.episodes)
+        slots = own.slots([task], own.episodes, seed)
         if not 0 <= index < count:
             raise Refusal(Code.BAD_REQUEST, f"the episode's index must be from 0 to {count - 1}")
         return slots[index] if index < len(slots) else replace(slots[0], episode=index)

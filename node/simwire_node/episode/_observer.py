@@ -47,7 +47,7 @@ class Observer:
         self._every_control = plan.frame_every_control(task)
         self._asked: tuple[str, Round | None] = (self._words.instruction, None)
         self._renderer = renderer
-        self._log = log
+        self._log, self._seed = log, claim.seed
         self._counters = counters
         self._pending: deque[_PendingFrame] = deque()
         self._geometry: dict[str, Any] | None = None
@@ -98,6 +98,8 @@ class Observer:
             observation["raw"] = simulator.raw_observation(view.images, observation.get("state", {}))
         if self._plan.settings.oracle:
             truth = {"task": simulator.task, "native": simulator.observation.copy(), "success": simulator.success}
+            if self._plan.track.schedule.fresh:
+                truth["seed"] = self._seed
             observation["oracle"] = {**truth, "geometry": self._geometry} if self._geometry else truth
         self._log.write()  # a policy sees nothing that a kill could take from the record
         return observation

@@ -156,7 +156,8 @@ class Node:
         episode, next_seq = self._position()
         latest = self._episode.claim.slot.task if self._episode else plan.tasks[0]
         task, episodes = (latest, None) if request.task is None else self._schedule.look_up(request.task)
-        truths = ["task", "native", "success"] + ["geometry"] * settings.geometry
+        truths = ["task", "native", "success"] + ["seed"] * bool(plan.track.schedule.fresh)
+        truths += ["geometry"] * settings.geometry
         description: messages.Description = {
             "track": plan.track.name,
             "protocol_id": plan.protocol_id,

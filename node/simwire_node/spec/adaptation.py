@@ -17,6 +17,9 @@ EPISODES = INSTANCES * GROUP
 DECIMALS = 4
 EPISODE_SECONDS, TASK_SECONDS = 1800.0, 3600.0
 
+BANK_SEED = 0
+"""The `--seed` that stands for a bank. Any other draws fresh instances."""
+
 ACTION_RULES = ActionRules(may_clip=False, replan_interval=1)
 SCORING = Scoring(
     label=f"adaptation on {{tasks}}: {INSTANCES} instances each, of {PRACTICES} practice episodes and {EXAMS} exams",
@@ -47,6 +50,12 @@ class Domain(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 def phase_at(position: int) -> tuple[Literal["practice", "exam"], int]:
     """The phase of an episode at this place in its group, and its index in that phase."""
     return ("practice", position) if position < PRACTICES else ("exam", position - PRACTICES)
+
+
+def instance_name(track: str, task: str, instance: int, seed: int) -> str:
+    """The text that seeds all of an instance's draws."""
+    name = f"simwire {track} {task} {instance}"
+    return name if seed == BANK_SEED else f"{name} under seed {seed}"
 
 
 def draw_strata(draws: random.Random) -> list[int]:

@@ -49,6 +49,7 @@ class Plan:
             episode_seconds=budgets.episode_seconds or 0 if budgets.episode_seconds != clock.episode_seconds else None,
             state_only=settings.state_only_smoke,
             seed=self.seed if track.schedule.is_another_protocol(self.seed) else None,
+            fresh_instances=track.schedule.fresh_under(self.seed) is not None,
             excerpt=self.is_excerpt,
             conditions=self.conditions.modifiers,
             measured_delay=self.measures_delay,
@@ -218,10 +219,13 @@ class Plan:
             uncounted = scoring.uncounted_phases if any(map(scoring.counts, self.slots)) else ()
             label = "an excerpt for development, of {tasks} with {episodes} each"
             scoring = replace(scoring, label=label, needs_whole=True, uncounted_phases=uncounted)
+        if self.protocol.fresh_instances:
+            scoring = replace(scoring, label=f"{scoring.label}, drawn afresh outside the bank")
         whole = (len(self.family.catalog.whole(self.tasks, track.schedule.tasks)), track.schedule.episodes)
         return replace(scoring, hand_in=track.hand_in is not None, buckets=self.family.catalog.buckets, whole=whole)
 
     def build(self, slot: Slot, seed: int) -> Simulator:
         task, literal = self.track.schedule.tasks[slot.task], self.settings.construction == "literal"
-        builder: Callable[[EpisodeSpec], Simulator] = pkgutil.resolve_name(self.track.builder)
+        source = self.track.schedule.fresh_under(seed) or self.track
+        builder: Callable[[EpisodeSpec], Simulator] = pkgutil.resolve_name(source.builder)
         return builder(EpisodeSpec(task, slot, seed, self.track.actions.dtype, literal, self.cameras_of(slot.task)))

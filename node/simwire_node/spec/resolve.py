@@ -67,7 +67,7 @@ def resolve(settings: Settings) -> Plan:
         profile=_profile(settings),
         **stated,
     )
-    slots = () if settings.dev else tuple(schedule.layout([schedule.tasks[name] for name in tasks], episodes))
+    slots = () if settings.dev else tuple(schedule.slots(tasks, episodes, seed))
     if excerpt:
         slots = tuple(excerpt.cut(slots))
     if shard:
@@ -89,7 +89,8 @@ def plan_of(run: Run, **changes: Any) -> Plan:
 
 def with_earlier_versions(plan: Plan) -> list[Plan]:
     """The plan, and then the same settings on each earlier version of its track."""
-    names = (f"{plan.track.name}@{number}" for number in range(len(plan.track.earlier), 0, -1))
+    versions = reversed(list(enumerate(plan.track.earlier, 1)))
+    names = (f"{plan.track.name}@{n}" for n, old in versions if old.schedule.any_seed or old.schedule.seed == plan.seed)
     return [plan, *(resolve(replace(plan.settings, track=name)) for name in names)]
 
 
@@ -116,6 +117,8 @@ def _seed(settings: Settings, track: Track, episodes: int) -> int:
         raise UsageError(f"the {track.name} track fixes its own seeds: leave out --seed")
     if not 0 <= seed <= MAX_SEED:
         raise UsageError(f"the seed must be from 0 to {MAX_SEED}")
+    if settings.profile is not None and track.schedule.fresh_under(seed):
+        raise UsageError(f"only the bank of the {track.name} track is scored: leave out --profile, or --seed")
     if overlap := track.schedule.overlap(seed, range(episodes)):
         raise UsageError(overlap)
     return seed

@@ -18,6 +18,15 @@ def task_by_task(tasks: Sequence[Task], episodes: int) -> list[Slot]:
     return [Slot(task.name, episode, task.bucket) for task in tasks for episode in range(episodes)]
 
 
+class FreshInstances(NamedTuple):
+    """How a track with a bank draws instances outside it, under any seed but its own. They are never scored."""
+
+    layout: Callable[[Sequence[Task], int], Sequence[Slot]]
+    """Makes the slots from the selected tasks and the seed."""
+    builder: str
+    """It takes the place of the track's."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
     """Which episodes are played. `layout` makes the slots from the selected tasks and the episodes for each."""
@@ -44,6 +53,15 @@ class Schedule:
     retry_interrupted: bool = False
     bank: str | None = None
     """`module:function` that rebuilds the track's saved episodes, for `simwire bank`."""
+    fresh: FreshInstances | None = None
+    """Set `any_seed` with it."""
+
+    def fresh_under(self, seed: int) -> FreshInstances | None:
+        return None if seed == self.seed else self.fresh
+
+    def slots(self, tasks: Iterable[str], episodes: int, seed: int) -> Sequence[Slot]:
+        selected, fresh = [self.tasks[name] for name in tasks], self.fresh_under(seed)
+        return fresh.layout(selected, seed) if fresh else self.layout(selected, episodes)
 
     @property
     def own_seeds(self) -> range:
@@ -66,7 +84,9 @@ class Schedule:
         return seed + episode * self.seed_by_episode in self.own_seeds
 
     def is_another_protocol(self, seed: int) -> bool:
-        return seed == TRAINING_SEED if self.saved_goals else self.seed_by_episode and seed != self.seed
+        if self.saved_goals:
+            return seed == TRAINING_SEED
+        return (self.seed_by_episode or self.fresh is not None) and seed != self.seed
 
     def overlap(self, seed: int, episodes: Iterable[int]) -> str | None:
         """Why these episodes may not be played under a seed that is not the track's own, if they may not."""

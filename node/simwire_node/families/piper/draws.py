@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
-from simwire_node.spec.adaptation import DECIMALS
+from simwire_node.spec.adaptation import DECIMALS, draw_strata, instance_name
 
 Drawn = dict[str, Any]
 """Values by name, as JSON holds them: numbers, text, and lists and dicts of those."""
@@ -29,3 +29,9 @@ class Draws:
 
     def shuffled(self, items: Iterable[_T]) -> list[_T]:
         return sorted(items, key=lambda _: self.source.random())
+
+
+def strata_of(task: str, hidden: Iterable[str], instance: int, seed: int) -> dict[str, list[int]]:
+    """For each hidden value, its stratum in each episode of an instance."""
+    shuffles = Draws(f"{instance_name('piper', task, instance, seed)} strata").source
+    return {name: draw_strata(shuffles) for name in hidden}

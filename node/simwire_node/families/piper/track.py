@@ -7,10 +7,11 @@ from operator import methodcaller
 from simwire_bus.stored.records import Slot
 from simwire_node.families.piper.bank.record import bank_sha256, shipped_bank
 from simwire_node.families.piper.bank.released import earlier_versions
+from simwire_node.families.piper.draws import strata_of
 from simwire_node.families.piper.set_ups import MEASUREMENTS, SET_UPS, SINGLE, SetUp
 from simwire_node.spec import adaptation
 from simwire_node.spec.tasks import Task
-from simwire_node.spec.track import Clock, ObservationSpec, Schedule, StateField, Track
+from simwire_node.spec.track import Clock, FreshInstances, ObservationSpec, Schedule, StateField, Track
 
 TASKS = {name: saved.declared.as_task(name) for name, saved in shipped_bank().items()}
 _REACT_MANIP_CAMERAS = {
@@ -24,6 +25,17 @@ def _groups(tasks: Sequence[Task], _episodes: int) -> list[Slot]:
     slots: list[Slot] = []
     for task in tasks:
         slots += adaptation.group_slots(task, (episode.stratum for episode in shipped_bank()[task.name].episodes))
+    return slots
+
+
+def _fresh_groups(tasks: Sequence[Task], seed: int) -> list[Slot]:
+    slots: list[Slot] = []
+    for task in tasks:
+        strata: list[int | None] = []
+        for instance in range(adaptation.INSTANCES):
+            shuffles = strata_of(task.name, task.varying, instance, seed)
+            strata += shuffles[task.varying[0]] if shuffles else [None] * adaptation.GROUP
+        slots += adaptation.group_slots(task, strata)
     return slots
 
 
@@ -54,6 +66,8 @@ _PRESENT = Track(
         layout=_groups,
         episodes=adaptation.EPISODES,
         bank="simwire_node.families.piper.bank.recipe:rebuild",
+        any_seed=True,
+        fresh=FreshInstances(_fresh_groups, "simwire_node.families.piper.bank.recipe:from_seed"),
     ),
     observation=_SIGHTS[SINGLE.name],
     observations={name: _SIGHTS[task.bucket] for name, task in TASKS.items() if task.bucket != SINGLE.name},

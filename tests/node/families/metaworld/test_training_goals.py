@@ -13,9 +13,9 @@ SCHEDULES = {track.name: track.schedule for track in FAMILY.tracks}
 
 def test_only_meta_worlds_own_protocol_trains_on_its_goals():
     assert {name: schedule.training_seed for name, schedule in SCHEDULES.items()} == {
-        **dict.fromkeys(["mt50", "starvla", "lerobot"], 2000),
+        **dict.fromkeys(["mt50", "starvla", "lerobot", "adapt"], 2000),
         **dict.fromkeys(["metaworld", "metaworld-mt10"], 42),
-        **dict.fromkeys(["plus", "plus-privileged", "adapt"]),
+        **dict.fromkeys(["plus", "plus-privileged"]),
     }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simwire_bus.errors import SimwireError
-from simwire_node.families.metaworld.bank.record import BANK_SHA256, Property, shipped_bank
+from simwire_node.families.metaworld.bank.record import BANK_SHA256, BankEpisode, Property, shipped_bank
 from simwire_node.families.metaworld.env_classes import env_class
 from simwire_node.families.metaworld.instances import with_goal_shown
 from simwire_node.families.metaworld.simulator import MetaWorld
@@ -21,21 +21,26 @@ _REFUSED = "A bank's episode is never patched: install simwire[node] in a fresh 
 
 
 def from_bank(spec: EpisodeSpec) -> MetaWorld:
-    slot = spec.slot
-    task = shipped_bank().task(slot.task)
-    number, episode = task.episodes[slot.episode]
+    task = shipped_bank().task(spec.slot.task)
+    number, episode = task.episodes[spec.slot.episode]
+    return in_condition(spec, task.instances[number].placement, episode, bank_sha256=BANK_SHA256)
+
+
+def in_condition(spec: EpisodeSpec, placement: Sequence[float], episode: BankEpisode, **details: Any) -> MetaWorld:
+    """The simulator of an episode. A fresh one has no digest of its state to be checked against."""
+    slot, task, saved_state = spec.slot, shipped_bank().task(spec.slot.task), episode.initial_state_sha256
     env = new_env(slot.task, literal=spec.literal)
     if digest(model_numbers(env.model), MODEL_GRID) != task.model_sha256:
         raise SimwireError(f"the model of {slot.task} is not the one that the bank was built on. {_REFUSED}")
 
     def reset() -> NDArray[np.float64]:
-        observation = start(env, task.instances[number].placement, episode.hand_start)
-        if digest(state_numbers(env), STATE_GRID) != episode.initial_state_sha256:
+        observation = start(env, placement, episode.hand_start)
+        if saved_state and digest(state_numbers(env), STATE_GRID) != saved_state:
             raise SimwireError(f"{slot.name} does not start in the state that the bank saved. {_REFUSED}")
         hide(env, episode.hidden)
         return observation
 
-    details: dict[str, Any] = {"bank_sha256": BANK_SHA256, "hand_start": episode.hand_start, "hidden": episode.hidden}
+    details |= {"hand_start": episode.hand_start, "hidden": episode.hidden}
     return MetaWorld(spec, steered(env, episode.hidden), reset, env, **details)
 
 

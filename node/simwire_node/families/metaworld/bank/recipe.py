@@ -1,15 +1,19 @@
-"""Building the bank from its seeds. No policy runs here, so no draw is kept or dropped for being solvable."""
+"""Drawing the bank, and fresh instances. No policy runs here, so none is kept or dropped for being solvable."""
 
-import random
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.files import write_whole
 from simwire_node.families.metaworld.bank import env as banked
 from simwire_node.families.metaworld.bank import record
-from simwire_node.spec.adaptation import DECIMALS, INSTANCES, draw_hidden, draw_strata, phase_at
+from simwire_node.families.metaworld.simulator import MetaWorld
+from simwire_node.spec.adaptation import BANK_SEED, DECIMALS, GROUP, INSTANCES, draw_hidden, phase_at
 from simwire_node.spec.digests import MODEL_GRID, STATE_GRID, digest, model_numbers
+from simwire_node.spec.simulator import EpisodeSpec
 
 _FORMAT_VERSION = 1
 _OWNERS = {"task": ("model", "domains"), "instance": ("placement",), "episode": ("hand_start", "hidden")}
@@ -37,10 +41,26 @@ def _task(name: str, on_task: Callable[[str], None]) -> record.BankTask:
     return record.BankTask(name=name, model_sha256=model_sha256, domains=record.DOMAINS[name], instances=instances)
 
 
+def from_seed(spec: EpisodeSpec) -> MetaWorld:
+    """The simulator of a fresh episode, which is drawn as the bank's were."""
+    number, position = divmod(spec.slot.episode, GROUP)
+    instance = _draw_instance(spec.slot.task, number, spec.seed)
+    return banked.in_condition(spec, instance.placement, instance.episodes[position])
+
+
 def _instance(task: str, number: int) -> record.BankInstance:
-    """Meta-World itself draws the placement. Only `random()` is used here: Python keeps its sequence for ever."""
-    draws = random.Random(f"simwire adapt {task} {number}")
-    seed = int(draws.random() * 2**32)
+    instance, episodes = _draw_instance(task, number, BANK_SEED), []
+    for episode in instance.episodes:
+        env = banked.new_env(task)
+        banked.start(env, instance.placement, episode.hand_start)
+        episodes.append(replace(episode, initial_state_sha256=digest(banked.state_numbers(env), STATE_GRID)))
+    return replace(instance, episodes=tuple(episodes))
+
+
+@lru_cache(maxsize=INSTANCES)
+def _draw_instance(task: str, number: int, simulator_seed: int) -> record.BankInstance:
+    """An instance whose episodes have no digests yet. Meta-World itself draws the placement."""
+    draws, seed, strata = record.begin_draws(task, number, simulator_seed)
     env = banked.new_env(task)
     hand_ranges = [
         (max(usual - _HAND_SPREAD_M, low), min(usual + _HAND_SPREAD_M, high))
@@ -53,10 +73,8 @@ def _instance(task: str, number: int) -> record.BankInstance:
     env.reset()
     placement = _rounded(env._last_rand_vec.tolist())
     episodes = []
-    for position, stratum in enumerate(draw_strata(draws)):
+    for position, stratum in enumerate(strata):
         x, y, z = _rounded(low + (high - low) * draws.random() for low, high in hand_ranges)
-        env = banked.new_env(task)
-        banked.start(env, placement, (x, y, z))
         phase, index = phase_at(position)
         episode = record.BankEpisode(
             phase=phase,
@@ -64,7 +82,7 @@ def _instance(task: str, number: int) -> record.BankInstance:
             hand_start=(x, y, z),
             stratum=stratum if record.DOMAINS[task] else None,
             hidden=draw_hidden(record.DOMAINS[task], stratum, draws),
-            initial_state_sha256=digest(banked.state_numbers(env), STATE_GRID),
+            initial_state_sha256="",
         )
         episodes.append(episode)
     return record.BankInstance(seed=seed, placement=placement, episodes=tuple(episodes))

@@ -1,5 +1,6 @@
 """The adaptation bank as stored data: every episode's condition, resolved, with the digests that guard it."""
 
+import random
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -8,7 +9,7 @@ import msgspec
 
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.versioned import Unreadable, read_record
-from simwire_node.spec.adaptation import Domain
+from simwire_node.spec.adaptation import Domain, draw_strata, instance_name
 from simwire_node.spec.digests import json_sha256
 from simwire_pins.metaworld import package
 from simwire_pins.metaworld.package import INVENTORY_SHA256, VERSIONS
@@ -95,6 +96,15 @@ class Bank(_Record, frozen=True, kw_only=True):
         for first_key in (b'{"name"', b'{"seed"', b'{"phase"'):
             text = text.replace(first_key, b"\n" + first_key)
         return text + b"\n"
+
+
+def begin_draws(task: str, instance: int, seed: int) -> tuple[random.Random, int, list[int]]:
+    """An instance's generator, after its first draws: the seed of Meta-World's placement, and the strata.
+
+    Only `random()` is used: Python keeps its sequence for ever.
+    """
+    draws = random.Random(instance_name("adapt", task, instance, seed))
+    return draws, int(draws.random() * 2**32), draw_strata(draws)
 
 
 def pins_sha256() -> str:

@@ -9,7 +9,7 @@ from simwire_node.families.metaworld.catalog import HAND, TASKS
 from simwire_node.spec import adaptation
 from simwire_node.spec.camera import Camera
 from simwire_node.spec.tasks import Task
-from simwire_node.spec.track import Clock, ObservationSpec, Schedule, StateField, Track
+from simwire_node.spec.track import Clock, FreshInstances, ObservationSpec, Schedule, StateField, Track
 
 _SEEN = "rgb224-corner4-wrist128-rot180-state18"
 _ARM = [f"right_j{number}" for number in range(7)]  # by name: in some models an object's joint comes first
@@ -23,6 +23,14 @@ def _groups(tasks: Sequence[Task], _episodes: int) -> list[Slot]:
     return slots
 
 
+def _fresh_groups(tasks: Sequence[Task], seed: int) -> list[Slot]:
+    slots: list[Slot] = []
+    for task in tasks:
+        strata = [each for n in range(adaptation.INSTANCES) for each in bank.begin_draws(task.name, n, seed)[2]]
+        slots += adaptation.group_slots(task, strata if task.varying else [None] * len(strata))
+    return slots
+
+
 ADAPT = Track(
     name="adapt",
     protocol_ids={"rot180": f"metaworld-adapt-3.1.1/{_SEEN}/control300/bank-{bank.BANK_SHA256[:12]}-v1"},
@@ -32,6 +40,8 @@ ADAPT = Track(
         layout=_groups,
         episodes=adaptation.EPISODES,
         bank="simwire_node.families.metaworld.bank.recipe:rebuild",
+        any_seed=True,
+        fresh=FreshInstances(_fresh_groups, "simwire_node.families.metaworld.bank.recipe:from_seed"),
     ),
     observation=ObservationSpec(
         cameras=(Camera("corner4", 224, 224), Camera("gripperPOV", 128, 128)),

@@ -1,4 +1,4 @@
-"""Drawing the bank from its seeds. No policy runs here, so no draw is kept or dropped for being solvable."""
+"""Drawing the bank, and fresh instances. No policy runs here, so none is kept or dropped for being solvable."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -13,9 +13,9 @@ from simwire_bus.stored.files import write_whole
 from simwire_bus.stored.records import Slot
 from simwire_node.families.piper.bank.builder import declaration_of, task_class
 from simwire_node.families.piper.bank.record import SavedEpisode, SavedTask, bank_sha256, shipped_bank
-from simwire_node.families.piper.draws import Drawn, Draws
+from simwire_node.families.piper.draws import Drawn, Draws, strata_of
 from simwire_node.families.piper.task import PiperTask
-from simwire_node.spec.adaptation import ACTION_RULES, EPISODES, GROUP, draw_hidden, draw_strata
+from simwire_node.spec.adaptation import ACTION_RULES, BANK_SEED, EPISODES, GROUP, draw_hidden, instance_name
 from simwire_node.spec.simulator import EpisodeSpec
 
 _FORMAT_VERSION = 1
@@ -27,19 +27,28 @@ class EpisodeDraw(NamedTuple):
     """Of the first hidden value. Each of the others has a shuffle of its own."""
     episode: Drawn
 
+    @property
+    def drawn(self) -> Drawn:
+        return self.instance | self.episode
 
-def draw_conditions(name: str, number: int) -> EpisodeDraw:
+
+def draw_conditions(name: str, number: int, simulator_seed: int = BANK_SEED) -> EpisodeDraw:
     """Of a task's episode, from 0 to 44. Each kind of draw has its own seed, so adding one moves no other."""
     kind, (index, position) = task_class(name), divmod(number, GROUP)
-    seed = f"simwire piper {name} {index}"
+    seed = instance_name("piper", name, index, simulator_seed)
     instance = {"looks": Draws(f"{seed} looks").integer(0, 2**31), **kind.draw_instance(Draws(seed))}
     instance |= {key: values[index] for key, values in kind.PER_INSTANCE.items()}
-    shuffles, within = Draws(f"{seed} strata").source, Draws(f"{seed} hidden {position}").source
-    strata = {key: draw_strata(shuffles)[position] for key in kind.HIDDEN}
+    within = Draws(f"{seed} hidden {position}").source
+    strata = {key: each[position] for key, each in strata_of(name, kind.HIDDEN, index, simulator_seed).items()}
     hidden = {key: draw_hidden({key: kind.HIDDEN[key]}, stratum, within)[key] for key, stratum in strata.items()}
     episode = hidden | kind.draw_episode(Draws(f"{seed} episode {position}"), instance | hidden)
     first = next(iter(strata.values()), None)
     return EpisodeDraw(json.loads(json.dumps(instance)), first, json.loads(json.dumps(episode)))
+
+
+def from_seed(spec: EpisodeSpec) -> PiperTask:
+    """The simulator of a fresh episode, which is drawn as the bank's were."""
+    return task_class(spec.slot.task)(spec, draw_conditions(spec.slot.task, spec.slot.episode, spec.seed).drawn)
 
 
 def build_unchecked(name: str, number: int, drawn: Drawn) -> PiperTask:

@@ -46,7 +46,7 @@ def _as_released(track: Track, bank: ReleasedBank) -> Track:
     return replace(
         track,
         protocol_ids={"native": bank.protocol_id},
-        schedule=replace(track.schedule, tasks=tasks),
+        schedule=replace(track.schedule, tasks=tasks, any_seed=False, fresh=None),
         observation=replace(track.observation, running_feedback=()),
         observations={name: replace(shown, running_feedback=()) for name, shown in track.observations.items()},
         release=Release(bank.release, changed, reworded),

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from simwire_bus.errors import SimwireError
 from simwire_node.families.piper.bank.record import shipped_bank
+from simwire_node.spec.adaptation import BANK_SEED
 
 if TYPE_CHECKING:
     from simwire_node.families.piper.experts.skills._late import LateWitness
@@ -34,7 +36,7 @@ class WitnessPolicy:
 
     def act(self, observation: dict[str, Any], info: dict[str, Any]) -> Any:
         task, native, step = observation["oracle"]["task"], observation["oracle"]["native"], info["step"]
-        episode = task, shipped_bank()[task].drawn(int(native[-1]))
+        episode = task, _drawn(task, int(native[-1]), observation["oracle"].get("seed", BANK_SEED))
         if episode != self._episode:
             self._episode, self._played, self._rest = episode, [], _moves(*episode)
         move = self._late_move(episode, step, info["delay"]) if "delay" in info else self._move(step)
@@ -59,6 +61,15 @@ class WitnessPolicy:
             self._late = LateWitness(_copy_of(*episode), self._replan_interval)
         self._late.follow(step, delay)
         return _hash(self._late.task.observation), self._late.decide(delay)
+
+
+@lru_cache(maxsize=1)
+def _drawn(name: str, number: int, seed: int) -> dict[str, Any]:
+    if seed == BANK_SEED:
+        return shipped_bank()[name].drawn(number)
+    from simwire_node.families.piper.bank.recipe import draw_conditions
+
+    return draw_conditions(name, number, seed).drawn
 
 
 def _copy_of(name: str, drawn: dict[str, Any]) -> "PiperTask":
