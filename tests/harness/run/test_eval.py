@@ -217,7 +217,6 @@ def test_starvla_retries_an_interruption_on_request_and_keeps_both_attempts(tmp_
     assert "another policy" in simwire("eval", "--policy", "zero", *command[3:], cwd=tmp_path, status=2)
 
 
-@pytest.mark.sweep
 def test_results_do_not_depend_on_workers_or_on_the_evidence_kept(tmp_path):
     options = [
         "--track",
