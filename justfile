@@ -29,7 +29,7 @@ ci:
     .ci/run
 
 # Measure speed against plain Meta-World, on a quiet machine; name some benchmarks to run only those
-bench *names="node raster runs batch peers evaluate metaworld replay clients plus adapt piper viewer large_runs":
+bench *names="node raster runs batch peers evaluate metaworld training replay clients plus adapt piper viewer large_runs":
     status=0; for name in {{ names }}; do python -m benchmarks.$name || status=1; done; exit $status
 
 # Compare states, frames and the multi-task evaluation with plain Meta-World on all 50 tasks
@@ -66,6 +66,12 @@ check-firefox firefox="/usr/bin/firefox-esr" folder=".tools/playwright":
 check-torch folder=".tools/torch-check":
     [ -d "{{ folder }}/torch" ] || uv pip install --quiet --python .venv/bin/python --target "{{ folder }}" torch omegaconf
     PYTHONPATH="{{ folder }}" {{ sweep }} tests/client/simwire/test_torch.py tests/client/test_aliases.py
+
+# Check the training envs on every track, and under the real stable-baselines3; makes an environment with torch
+check-sb3 environment=".tools/sb3":
+    [ -x "{{ environment }}/bin/python" ] || uv venv "{{ environment }}"
+    uv pip install --quiet --python "{{ environment }}/bin/python" --editable . stable-baselines3
+    SB3_PYTHON="$(realpath "{{ environment }}")/bin/python" {{ sweep }} tests/client/simwire/test_training.py tests/client/gym
 
 # Draw the manual's pictures of the tasks and the conditions
 pictures:

@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from simwire._comparison import ComparisonResult
     from simwire._evaluator import Evaluator, IncompleteRun, compare, evaluate, robustness
     from simwire._result import EpisodeResult, Figures, RunResult, load
+    from simwire._training import make_env, make_vec
     from simwire_bus.errors import SimwireError, UsageError
     from simwire_bus.stored.comparison import ComparisonRow
+    from simwire_client.agent import as_policy
 
 __all__ = [
     "ComparisonResult",
@@ -23,9 +25,12 @@ __all__ = [
     "RunResult",
     "SimwireError",
     "UsageError",
+    "as_policy",
     "compare",
     "evaluate",
     "load",
+    "make_env",
+    "make_vec",
     "robustness",
 ]
 
@@ -35,7 +40,7 @@ if not TYPE_CHECKING:
         """The `simwire` command passes through this package, and should not wait for NumPy and ZeroMQ to load."""
         if name in __all__:
             homes = ("simwire_bus.errors", "simwire._result", "simwire._comparison", "simwire._evaluator")
-            for module in map(importlib.import_module, homes):
+            for module in map(importlib.import_module, (*homes, "simwire._training", "simwire_client.agent")):
                 if hasattr(module, name):
                     return getattr(module, name)
         raise AttributeError(f"module 'simwire' has no attribute {name!r}")

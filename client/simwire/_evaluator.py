@@ -107,6 +107,7 @@ class Evaluator:
                 harness.send(calling.PlayEnded(failed=host.error is not None))
         finally:
             played.set()
+        assert isinstance(turn, calling.RunEnded)
         return turn
 
 

@@ -21,7 +21,7 @@ from simwire_bus.wire.limits import PYTHON_VARIABLE
 _MAIN = "simwire_harness.cli.for_python:main"
 _LOOK_SECONDS = 0.1
 _DEBUGGERS = ("bdb", "pdb")
-Turn = calling.PlayOrder | calling.RunEnded
+Turn = calling.PlayOrder | calling.NodesReady | calling.RunEnded
 
 
 class HarnessProcess:
@@ -95,7 +95,7 @@ class HarnessProcess:
                 if isinstance(message, (calling.ShowMessage, calling.ShowProgress)):
                     with suppress(OSError, ValueError):  # the standard error is closed
                         self._on_news(message)
-                elif isinstance(message, (calling.PlayOrder, calling.RunEnded)):
+                elif isinstance(message, Turn):
                     self._turns.put(message)
         finally:
             self._turns.put(calling.RunEnded(error=f"the harness, which ran in {self._python}, ended unexpectedly"))
@@ -103,6 +103,8 @@ class HarnessProcess:
 
 def _track_of(order: calling.Order) -> str | None:
     """None unless the order says by itself which simulator is needed."""
+    if isinstance(order, calling.TrainOrder):
+        return order.settings.track
     if not isinstance(order, calling.RunOrder) or order.options.connect or order.options.manifest:
         return None
     return None if order.options.env else order.options.track

@@ -25,6 +25,7 @@ from simwire_client._env_runner import EnvRunner, NodeWait, PolicyAnswer, Policy
 from simwire_client._hooks import Hooks
 from simwire_client._modules import evaluation_mode, unwrapped
 from simwire_client._seeding import LOADING_SEED, seed_generators
+from simwire_client.agent import AgentPolicy, adapted
 from simwire_client.client import Client
 
 
@@ -35,7 +36,7 @@ def load_policy(spec: str, arguments: dict[str, Any], *, batched: bool = False, 
     seed(LOADING_SEED)
     factory = _import_factory(spec)
     seed(LOADING_SEED)  # again, since the import may have loaded torch
-    policy = unwrapped(factory(**arguments))
+    policy = adapted(unwrapped(factory(**arguments)))
     check_methods(policy, f"{spec} returned a {type(policy).__name__}, which has no", batched=batched)
     return policy
 
@@ -99,6 +100,8 @@ class Host:
                 "this policy sets requires_geometry_truth, which no scored run allows: "
                 "run it with --oracle --geometry and without --profile"
             )
+        if isinstance(policy, AgentPolicy):
+            policy.attach(node)
         env = ["env"] * batched
         if batched:
             self._hooks.check("set_batch_size", ["n"])

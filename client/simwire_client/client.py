@@ -53,9 +53,7 @@ class Client:
 
     def reset(self, *, task: str | None = None, seed: int | None = None, index: int | None = None) -> messages.Started:
         """Start the next scheduled episode or, on a development node, episode `index` of `task` under `seed`."""
-        started = cast(messages.Started, self._request(messages.Reset(self.describe()["episode"], task, seed, index)))
-        self._episode, self._seq = started["episode"], started["next_seq"]
-        return started
+        return self._begin_reset(task=task, seed=seed, index=index)()
 
     def episodes(self) -> Iterator[messages.Started]:
         """Start each scheduled episode in turn. End one before asking for the next."""
@@ -106,6 +104,17 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _begin_reset(self, **fields: Any) -> Callable[[], messages.Started]:
+        """Send a reset, and return what waits for its reply."""
+        parts = self._send(messages.Reset(self.describe()["episode"], **fields))
+
+        def finish() -> messages.Started:
+            started = cast(messages.Started, self._reply_to(parts))
+            self._episode, self._seq = started["episode"], started["next_seq"]
+            return started
+
+        return finish
 
     def _call(self, kind: type[messages.Call], **fields: Any) -> messages.Progress:
         return self._begin_call(kind, **fields)()

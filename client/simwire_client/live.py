@@ -15,6 +15,7 @@ from simwire_client._host import Host, check_methods, post_mortem
 from simwire_client._modules import unwrapped
 from simwire_client._seeding import generators_put_back, turn_at_generators
 from simwire_client._weights import weights_digest
+from simwire_client.agent import AgentPolicy, adapted
 from simwire_client.client import Client
 
 _NOT_THE_MODELS = (Code.SIMULATOR_FAILED, Code.UNAVAILABLE, Code.EPISODE_OVER)
@@ -51,6 +52,7 @@ class LiveHost:
         self.model = unwrapped(self.model)
         if inspect.isclass(self.model):
             raise UsageError(f"{self.name} is a class: pass an instance of it, as in {self.model.__name__}()")
+        self.model = adapted(self.model)
         if self.batched and _is_function(self.model):
             raise UsageError(
                 f"`batch` needs an act_batch method, and {self.name} has none. If it takes a list of observations and "
@@ -60,7 +62,8 @@ class LiveHost:
 
     @property
     def name(self) -> str:
-        named = self.model if hasattr(self.model, "__qualname__") else type(self.model)
+        model = self.model.agent if isinstance(self.model, AgentPolicy) else self.model
+        named = model if hasattr(model, "__qualname__") else type(model)
         return f"{named.__module__}.{named.__qualname__}"
 
     @cached_property

@@ -113,6 +113,8 @@ class Claim:
     breaks: tuple[Break, ...] = ()
     pause_s: float = 0.0
     """How long the policy took between its group's last episode and this one. The task's clock counts it."""
+    play_on: bool = False
+    """Whether the episode goes on after a success, for training. Only a development node grants it."""
 
     @property
     def folder(self) -> str:

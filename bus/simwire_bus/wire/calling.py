@@ -3,6 +3,7 @@
 import msgspec
 
 from simwire_bus.options import Options
+from simwire_bus.stored.run import Settings
 
 
 class RunOrder(msgspec.Struct, tag=True):
@@ -27,6 +28,23 @@ class CompareOrder(msgspec.Struct, tag=True):
     output_dir: str | None
     copy_videos: bool
     folder: str
+
+
+class TrainOrder(msgspec.Struct, tag=True):
+    """Start development nodes for training envs, by default one for each task. Answer NodesReady, and keep them up."""
+
+    settings: Settings
+    count: int | None
+    episodes: int
+    """How many of each task's episodes the envs draw from."""
+    folder: str
+
+
+class NodesReady(msgspec.Struct, tag=True):
+    endpoints: list[str]
+    token: str
+    tasks: list[str]
+    """The selected ones, under their own names."""
 
 
 class PlayOrder(msgspec.Struct, tag=True):
@@ -70,5 +88,5 @@ class RunEnded(msgspec.Struct, tag=True):
     bad_usage: bool = False
 
 
-Order = RunOrder | CompareOrder
-Message = Order | PlayOrder | PlayEnded | Debugging | ShowMessage | ShowProgress | RunEnded
+Order = RunOrder | CompareOrder | TrainOrder
+Message = Order | NodesReady | PlayOrder | PlayEnded | Debugging | ShowMessage | ShowProgress | RunEnded

@@ -49,6 +49,7 @@ class Reset:
     task: str | None = None
     seed: int | None = None
     index: int | None = None
+    play_on: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,6 +162,7 @@ class Description(_Description, total=False):
     episodes: int
     training_seed: int | None
     seconds_left: float
+    one_hot: dict[str, int]
 
 
 class Session(TypedDict):

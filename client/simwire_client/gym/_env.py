@@ -2,29 +2,68 @@
 
 import os
 import warnings
-from typing import Any, cast
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, cast
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces
 
 from simwire_bus.errors import Code, Refusal, SimwireError, UsageError
-from simwire_bus.stored.contracts import ObservationContract
-from simwire_bus.wire.actions import read_chunk
+from simwire_bus.wire.actions import read_rows
+from simwire_bus.wire.codec import Part
 from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, TOKEN_VARIABLE
 from simwire_bus.wire.messages import Array, Describe, Description, Observation, Progress, Started, Step
 from simwire_client.client import Client
+from simwire_client.flat import FlatLayout
+from simwire_client.gym._spaces import action_space, flat_space, nested_space
 
 _FIRST_CONTACT_SECONDS = 10.0
 _TRUNCATING_REASONS = ("truncated", "horizon", "call_cap", "wall_clock")
+Info = dict[str, Any]
+Stepped = tuple[Any, float, bool, bool, Info]
 
 
-class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
-    """An env on a node that `simwire serve --dev` started. It needs that node to itself.
+class NodeOwner(Protocol):
+    """What started an env's node, and ends it when the env is closed."""
+
+    def check(self) -> None:
+        """Raise, with the cause, if the node has ended."""
+
+    def close(self) -> None: ...
+
+
+class _Client(Client):
+    def __init__(self, endpoint: str | None, key: str | None, owner: NodeOwner | None) -> None:
+        super().__init__(endpoint, key)
+        self._owner = owner
+        if owner is None:
+            patience, self._timeout = self._timeout, _FIRST_CONTACT_SECONDS
+            try:
+                self.describe()
+            except BaseException:
+                self.close()
+                raise
+            self._timeout = patience
+
+    def describe_task(self, task: str) -> Description:
+        """The node with this task's contracts. The empty name is that of the node's first task."""
+        return cast(Description, self._request(Describe(task)))
+
+    def _send(self, request: object) -> list[Part]:
+        self._while_waiting()
+        return super()._send(request)
+
+    def _while_waiting(self) -> None:
+        if self._owner:
+            self._owner.check()
+
+
+class NodeEnv(gymnasium.Env[Any, Array]):
+    """An env on a development node, which it needs to itself.
 
     `key` defaults to RSI_SIM_SERVER_TOKEN, and then to SIMWIRE_ACTOR_KEY. Only the token gets reward and success.
-    The spaces are those of `task`. Each reset draws one of its first `episodes` episodes under `simulator_seed`,
-    which defaults to the node's training seed, so that the goals of the track's evaluation stay unseen.
+    Each reset draws one of the tasks in `task`, and one of its first `episodes` episodes under `simulator_seed`, which
+    defaults to the node's training seed, so that the goals of the track's evaluation stay unseen.
     """
 
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012 - Gymnasium reads it before it makes an env
@@ -34,100 +73,150 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
         endpoint: str | None = None,
         key: str | None = None,
         *,
-        task: str | None = None,
+        task: str | Sequence[str] | None = None,
         simulator_seed: int | None = None,
         episodes: int = 1000,
+        terminate_on_success: bool = False,
+        flat: bool = False,
         render_mode: str | None = None,
+        owner: NodeOwner | None = None,
     ) -> None:
-        key = key or os.environ.get(TOKEN_VARIABLE, "").strip() or os.environ.get(ACTOR_KEY_VARIABLE)
-        with Client(endpoint, key, timeout=_FIRST_CONTACT_SECONDS) as client:
-            if not client.describe()["dev"]:
-                raise UsageError("a Gymnasium env resets freely, which a schedule forbids: use `simwire serve --dev`")
-            self._node = node = _describe_task(client, task)
         if episodes < 1:
             raise UsageError(f"episodes is {episodes}, and must be at least 1")
-        contract, action = node["observation"], node["action"]
-        self._cameras = contract["cameras"] if contract["images"] == "always" else {}
-        self.metadata = {"render_modes": ["rgb_array"] if self._cameras else [], "render_fps": action["control_hz"]}
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise UsageError("render_mode must be None, or rgb_array on a track that sends images with each step")
-        self.render_mode = render_mode
-        self.has_reward = "evaluator" in node
-        self.observation_space = self._spaces = _observation_space({**contract, "cameras": self._cameras})
-        low, high = (np.full(action["size"], bound, action["dtype"]) for bound in (action["low"], action["high"]))
-        self.action_space = spaces.Box(low, high, dtype=low.dtype.type)
-        if simulator_seed is None and (simulator_seed := node["training_seed"]) is None:
-            warnings.warn(
-                f"the {node['track']} track has only the episodes that it scores, so a policy that is trained in this "
-                "env has seen that test. Use the env for debugging, and another track for training.",
-                stacklevel=2,
-            )
-        self._reset_defaults = {"task": task, "simulator_seed": simulator_seed}
-        self._episodes = min(episodes, node.get("episodes", episodes))
-        self._limits = node["limits"]
+        self._tasks = [task] if isinstance(task, str) else list(task or [""])
+        self._flat, self._play_on, self._owner, self.render_mode = flat, not terminate_on_success, owner, render_mode
         self._latest: Observation | None = None
-        self._running = False
-        self._client = Client(endpoint, key)
+        self._running = self._closed = False
+        key = key or os.environ.get(TOKEN_VARIABLE, "").strip() or os.environ.get(ACTOR_KEY_VARIABLE)
+        self._client = _Client(endpoint, key, owner)
+        try:
+            self._set_up(simulator_seed, episodes)
+        except BaseException:
+            self._client.close()
+            raise
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[dict[str, Any], dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         """Start an episode, drawn under `seed`. `options` may name its `task`, `simulator_seed` and `index`."""
-        super().reset(seed=seed)
-        choice: dict[str, Any] = {**self._reset_defaults, "index": int(self.np_random.integers(self._episodes))}
-        if unknown := set(options or ()) - set(choice):
-            raise UsageError(f"reset has no option {min(unknown)!r}: its options are {', '.join(choice)}")
-        choice |= options or {}
-        if choice["task"] != self._reset_defaults["task"]:
-            other = _describe_task(self._client, choice["task"])
-            if (other["action"], other["observation"]) != (self._node["action"], self._node["observation"]):
-                raise UsageError(
-                    f"{choice['task']} has other actions or observations than this env's spaces: "
-                    "make another env, with that as its task"
-                )
-        started = self._client.reset(task=choice["task"], seed=choice["simulator_seed"], index=choice["index"])
-        self._running, self._limits = True, started["task_spec"].get("limits", self._node["limits"])
-        observation, info = self._observation_and_info(started["observation"])
-        return observation, {**info, "index": choice["index"], **_delay_in(started)}
+        return self.begin_reset(seed=seed, options=options)()
 
-    def step(self, action: Array) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
+    def step(self, action: Array) -> Stepped:
         """Run one control, after those of any delay. The action is clipped to its space."""
-        if not self._running:
-            raise gymnasium.error.ResetNeeded("no episode is running: call reset")
-        progress = self._send(action)
-        self._running = not progress["done"]
-        observation, info = self._observation_and_info(progress["observation"])
-        info |= _delay_in(progress)
-        if self.has_reward:
-            info["success"] = progress["feedback"]["success"]
-        info |= {name: value for name in ("points", "reason") if (value := progress["feedback"].get(name)) is not None}
-        truncated = progress["done"] and self._is_truncated(progress)
-        reward = float(progress["feedback"].get("reward", 0))
-        return observation, reward, progress["done"] and not truncated, truncated, info
+        return self.begin_step(self.read_action(action))()
 
     def render(self) -> Any:
         """The first camera's latest image."""
         if self.render_mode is None or self._latest is None:
             return None
-        return self._latest["images"][next(iter(self._cameras))].copy()
+        return self._latest["images"][next(iter(self._layout.cameras))].copy()
 
     def close(self) -> None:
-        """Drop the connection. The node goes on."""
+        """Drop the connection. A node that the env did not start goes on."""
+        self._running, self._closed = False, True
         self._client.close()
+        if self._owner:
+            self._owner.close()
 
-    def _send(self, action: Array) -> Progress:
-        contract = self._node["action"]
-        proposed = read_chunk(action, contract["size"])
+    def begin_reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> Callable[[], tuple[Any, Info]]:
+        """Send a reset, and return what waits for its result. In between, other envs can be sent theirs."""
+        if self._closed:
+            raise UsageError("the env is closed: make another")
+        super().reset(seed=seed)
+        choice: dict[str, Any] = {"task": None, "simulator_seed": self._seed, "index": None}
+        if unknown := set(options or ()) - set(choice):
+            raise UsageError(f"reset has no option {min(unknown)!r}: its options are {', '.join(choice)}")
+        choice |= options or {}
+        task = choice["task"] or self._tasks[self.np_random.integers(len(self._tasks))]
+        drawn = int(self.np_random.integers(min(self._episodes, self._described(task)["episodes"])))
+        index = drawn if choice["index"] is None else choice["index"]
+        self._running = False
+        reply = self._client._begin_reset(task=task, seed=choice["simulator_seed"], index=index, play_on=self._play_on)
+
+        def finish() -> tuple[Any, Info]:
+            started = reply()
+            self._running, self._limits = True, started["task_spec"].get("limits", self._node["limits"])
+            observation, info = self._observation_and_info(started)
+            return observation, {**info, "index": index, **({"task": task} if task else {})}
+
+        return finish
+
+    def read_action(self, action: Array) -> list[float]:
+        """The action as numbers, if it is valid and an episode is running. Nothing moves."""
+        if not self._running:
+            raise gymnasium.error.ResetNeeded("no episode is running: call reset")
+        proposed = read_rows(action, len(self._lows))
         if len(proposed) != 1:
             raise UsageError(f"an env's step takes one action, not {len(proposed)}")
-        sent = np.clip(proposed, contract["low"], contract["high"])
-        try:
-            return self._client._call(Step, actions=sent.tolist(), clipped=int((sent != proposed).any()))
-        except Refusal as refusal:
-            self._running = False
-            if refusal.code == Code.OUT_OF_SEQUENCE:
-                raise SimwireError("another client has used this node: each env needs a node of its own") from None
-            raise
+        return proposed[0]
+
+    def begin_step(self, proposed: list[float]) -> Callable[[], Stepped]:
+        """Send what `read_action` gave, and return what waits for the result. If that is interrupted, reset."""
+        sent = list(map(min, map(max, proposed, self._lows), self._highs))
+        self._running = False
+        reply = self._client._begin_call(Step, actions=[sent], clipped=int(sent != proposed))
+
+        def finish() -> Stepped:
+            try:
+                return self._stepped(reply())
+            except Refusal as refusal:
+                if refusal.code == Code.OUT_OF_SEQUENCE:
+                    raise SimwireError("another client has used this node: each env needs a node of its own") from None
+                raise
+
+        return finish
+
+    def _set_up(self, simulator_seed: int | None, episodes: int) -> None:
+        if not self._client.describe()["dev"]:
+            raise UsageError("a Gymnasium env resets freely, which a schedule forbids: use `simwire serve --dev`")
+        self._node = node = self._client.describe_task(self._tasks[0])
+        self._layout = layout = FlatLayout(node["observation"], node.get("one_hot", {}))
+        modes = ["rgb_array"] if layout.cameras else []
+        self.metadata = {"render_modes": modes, "render_fps": node["action"]["control_hz"]}
+        if self.render_mode not in (None, *modes):
+            raise UsageError("render_mode must be None, or rgb_array on a track that sends images with each step")
+        self.has_reward = "evaluator" in node
+        self.observation_space = flat_space(layout) if self._flat else nested_space(layout, node["observation"])
+        self.action_space = actions = action_space(node["action"])
+        self._lows, self._highs = (
+            np.full(actions.shape, bound, float).tolist() for bound in (node["action"]["low"], node["action"]["high"])
+        )
+        self._seed = node["training_seed"] if simulator_seed is None else simulator_seed
+        if self._seed is None:
+            warnings.warn(
+                f"the {node['track']} track has only the episodes that it scores, so a policy that is trained in this "
+                "env has seen that test. Use the env for debugging, and another track for training.",
+                stacklevel=3,
+            )
+        self._episodes, self._limits = episodes, node["limits"]
+        self._descriptions: dict[str, Description] = {}
+        limits = [self._described(task)["limits"]["max_steps"] for task in self._tasks]
+        self.horizon = max(filter(None, limits)) if all(limits) else None
+        """The most controls that an episode can have."""
+
+    def _described(self, task: str) -> Description:
+        """The node's description of a task, which has to fit this env's spaces."""
+        if task not in self._descriptions:
+            other = self._client.describe_task(task)
+            if (other["action"], other["observation"]) != (self._node["action"], self._node["observation"]):
+                raise UsageError(
+                    f"{task} has other actions or observations than this env's spaces: "
+                    "make another env, with that as its task"
+                )
+            self._descriptions[task] = other
+        return self._descriptions[task]
+
+    def _stepped(self, progress: Progress) -> Stepped:
+        feedback, done = progress["feedback"], progress["done"]
+        self._running = not done
+        observation, info = self._observation_and_info(progress)
+        if self.has_reward:
+            info["success"] = feedback["succeeding"]
+            if done:
+                info["is_success"] = feedback["success"]
+        info |= {name: value for name in ("points", "reason") if (value := feedback.get(name)) is not None}
+        truncated = done and self._is_truncated(progress)
+        return observation, float(feedback.get("reward", 0)), done and not truncated, truncated, info
 
     def _is_truncated(self, progress: Progress) -> bool:
         """Whether a limit ended the episode. Without the token the node gives no reason, so the counts must tell."""
@@ -136,36 +225,18 @@ class NodeEnv(gymnasium.Env[dict[str, Any], Array]):
         limits = self._limits
         return progress["step"] == limits["max_steps"] or progress["next_seq"] - 1 == limits["max_policy_calls"]
 
-    def _observation_and_info(self, seen: Observation) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _observation_and_info(self, reply: Started | Progress) -> tuple[Any, Info]:
         """Divide the node's observation into what has a fixed shape, and the rest as info."""
-        self._latest = seen
-        rest: dict[str, Any] = {name: dict(part) if isinstance(part, dict) else part for name, part in seen.items()}
-        observation = {
-            group: {name: rest[group].pop(name).copy() for name in fields.keys()}  # noqa: SIM118 - a space
-            for group, fields in self._spaces.items()
-            if isinstance(fields, spaces.Dict)
-        }
-        return observation, {**{name: part for name, part in rest.items() if part}, "has_reward": self.has_reward}
-
-
-def _delay_in(reply: Started | Progress) -> dict[str, int]:
-    return {"delay": reply["delay"]} if "delay" in reply else {}
-
-
-def _describe_task(client: Client, task: str | None) -> Description:
-    """The node with this task's contracts. The empty name is that of the node's first task."""
-    return cast(Description, client._request(Describe(task or "")))
-
-
-def _observation_space(contract: ObservationContract) -> spaces.Dict:
-    sizes = {name: (camera["height"], camera["width"]) for name, camera in contract["cameras"].items()}
-    deep = [name for name, camera in contract["cameras"].items() if camera["depth"]]
-    fixed = {name: shape for name, shape in contract["state"].items() if -1 not in shape}
-    groups: dict[str, dict[str, spaces.Space[Any]]] = {
-        "images": {name: spaces.Box(0, 255, (*size, 3), np.uint8) for name, size in sizes.items()},
-        "depth": {name: spaces.Box(0, np.inf, sizes[name], np.float32) for name in deep},
-        "state": {name: spaces.Box(-np.inf, np.inf, shape, np.float64) for name, shape in fixed.items()},
-    }
-    if not any(groups.values()):
-        raise UsageError("this node shows neither images nor state: start it without --state-only-smoke")
-    return spaces.Dict({group: spaces.Dict(fields) for group, fields in groups.items() if fields})
+        seen = self._latest = reply["observation"]
+        rest: Info = {**seen, "has_reward": self.has_reward}
+        observation: Any = self._layout.flatten(seen) if self._flat else {}
+        for group in ("images", "depth", "state"):
+            arrays = rest.pop(group, {})
+            fixed = self._layout.lengths if group == "state" else self._layout.cameras
+            if others := {name: array for name, array in arrays.items() if name not in fixed}:
+                rest[group] = others
+            if not self._flat and len(others) < len(arrays):
+                observation[group] = {name: array.copy() for name, array in arrays.items() if name in fixed}
+        if "delay" in reply:
+            rest["delay"] = reply["delay"]
+        return observation, rest

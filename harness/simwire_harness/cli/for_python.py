@@ -23,6 +23,7 @@ from simwire_harness.cli._robustness import robustness_as_asked
 from simwire_harness.policy.spec import LiveModel
 from simwire_harness.process.node_process import WarmNodes
 from simwire_harness.run.life_cycle import Caller
+from simwire_harness.run.training import serve_training_nodes
 
 _PARENT_SECONDS = 0.5
 
@@ -73,7 +74,7 @@ class _OrderServer:
     def _listen(self) -> None:
         for message in self._channel:
             match message:
-                case calling.RunOrder() | calling.CompareOrder():
+                case calling.RunOrder() | calling.CompareOrder() | calling.TrainOrder():
                     self._orders.put(message)
                 case calling.PlayEnded():
                     self._session.returncode = int(message.failed)
@@ -90,6 +91,9 @@ class _OrderServer:
     def _run(self, order: calling.Order) -> calling.RunEnded:
         try:
             os.chdir(order.folder)
+            if isinstance(order, calling.TrainOrder):
+                serve_training_nodes(order, self._stopping, self._channel.send)
+                return calling.RunEnded(error="the env was closed, or its nodes were stopped by a signal")
             status, path = self._evaluate(order) if isinstance(order, calling.RunOrder) else _compare(order)
         except (SimwireError, OSError) as error:
             return calling.RunEnded(error=str(error), bad_usage=isinstance(error, UsageError))

@@ -88,7 +88,7 @@ class FixedSchedule(Attempts):
         """None until the session has a group."""
 
     def claim(self, request: Reset, policy: PolicyIdentity | None, pause_s: float = 0.0) -> Claim:
-        if (request.task, request.seed, request.index) != (None, None, None):
+        if (request.task, request.seed, request.index) != (None, None, None) or request.play_on:
             raise Refusal(Code.FORBIDDEN, "the schedule is fixed: only `serve --dev` lets a client choose an episode")
         if self._rest_of_group:
             slot = self._rest_of_group[0]
@@ -203,7 +203,8 @@ class FreePlay(Attempts):
         if overlap := own.overlap(seed, [slot.episode]):
             raise Refusal(Code.BAD_REQUEST, overlap)
         self._played[slot.name] += 1
-        return _new_claim(self._run, slot, self._played[slot.name], seed, policy)
+        claim = _new_claim(self._run, slot, self._played[slot.name], seed, policy)
+        return replace(claim, play_on=bool(request.play_on))
 
     def look_up(self, name: str) -> tuple[str, int]:
         catalog, own = self._plan.family.catalog, self._plan.track.schedule

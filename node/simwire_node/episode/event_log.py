@@ -161,6 +161,9 @@ class EventLog(EventSink):
             self._kept.close()
 
     def _emit(self, event: events.Event) -> None:
+        if not (self._journals or self._publisher.subscriptions or self._unpublished):  # nobody would ever read it
+            self._number += 1
+            return
         kind = events.KIND_OF[type(event)]
         message = {"v": WIRE_VERSION, "kind": kind, "episode": self._episode, "number": self._number}
         parts = self._encode({**message, "time": time.time(), **vars(event)})

@@ -94,6 +94,8 @@ class Episode:
         self.simulator: Simulator | None = None
         self._initial: dict[str, Any] = {}
         self._rewards: list[float] = []
+        self.succeeding = self._has_succeeded = False
+        """Whether the simulator reported a success after the last control, and after any of this trajectory."""
 
     def begin(self) -> Observation:
         """Build, reset and set up the simulator, and return step 0. A continued episode's clock starts later."""
@@ -180,6 +182,7 @@ class Episode:
                 end.reward, end.success, end.ticks, *_ = simulator.settle()
                 self.counters.setup_controls += 1
         self.step, self._rewards = 0, []
+        self.succeeding = self._has_succeeded = False
         self._initial = {"goal": details.get("goal"), "initial_state_sha256": simulator.state_sha256()}
         self._pending = PendingActions(self._actions, simulator.hold_action(), self._track.actions.dtype)
         self._observer.begin(simulator)
@@ -280,11 +283,12 @@ class Episode:
             reward, success, ticks, terminated, truncated = simulator.step(action)
             end.reward, end.success, end.ticks = reward, success, ticks
             self._rewards.append(reward)
+            self.succeeding, self._has_succeeded = bool(success), self._has_succeeded or bool(success)
             self.step += 1
             self.counters.controls += 1
             self.counters.physics_ticks += ticks
         self._observer.after_transition(simulator)
-        if success and self._track.scoring.grading == "first_success":
+        if success and self._track.scoring.grading == "first_success" and not self.claim.play_on:
             return reward, "success"
         return reward, "terminated" if terminated else "truncated" if truncated else None
 
@@ -316,7 +320,7 @@ class Episode:
         simulator, meter = self.simulator, self._meter
         success: bool | None = None
         if simulator and not failure:
-            success = reason == "success" if self._track.scoring.grading == "first_success" else simulator.success
+            success = self._has_succeeded if self._track.scoring.grading == "first_success" else simulator.success
         return Result(
             success,
             reason,

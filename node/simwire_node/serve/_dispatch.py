@@ -176,6 +176,10 @@ class Node:
         }
         if (active := self._active) and math.isfinite(active.clock.limit):
             description["seconds_left"] = max(active.clock.limit - active.clock.charged_s, 0.0)
+        if one_hot := {
+            name: each.one_hot for name, each in plan.track.observation_of(task).state.items() if each.one_hot
+        }:
+            description["one_hot"] = one_hot
         if episodes:
             description["episodes"] = episodes
             description["training_seed"] = plan.training_seed
@@ -293,6 +297,7 @@ class Node:
         if has_token and self._plan.settings.dev:
             end_reason = result.end_reason if result else None
             feedback |= {"reward": turn.reward, "success": bool(result and result.success), "end_reason": end_reason}
+            feedback["succeeding"] = episode.succeeding
         progress: messages.Progress = {
             "episode": episode.claim.episode_id,
             "next_seq": episode.next_seq,

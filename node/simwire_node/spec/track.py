@@ -107,6 +107,8 @@ class StateField(NamedTuple):
     names: Sequence[str] = ()
     dtype: str | None = "float64"
     """None keeps the simulator's own."""
+    one_hot: int = 0
+    """If the field is one index: the length of the one-hot vector that a training env shows in its place."""
 
 
 @dataclass(frozen=True, kw_only=True)
