@@ -1,21 +1,17 @@
 """A run's result as Python sees it. It is read from summary.json, so it needs no simulator."""
 
-import mmap
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-
-import msgspec
 
 from simwire._tables import as_html, as_text
 from simwire_bus.errors import UsageError
 from simwire_bus.options import PathLike
 from simwire_bus.stored.files import user_path
-from simwire_bus.stored.layout import EVENTS, MANIFEST, RunDirectory
-from simwire_bus.stored.summary.file import load_summary
+from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.summary.file import load_summary, without_lost_outcomes
 from simwire_bus.stored.summary.schema import MEASURES, Row, Summary, Tally
-from simwire_bus.stored.summary.tallies import tallies_of
 
 _MEANS = ("success_rate", "points", "total_reward", "max_reward")
 
@@ -147,7 +143,7 @@ def load(path: PathLike) -> RunResult:
     if not directory.summary_file.is_file():
         cut_short = "the run was cut short: --continue goes on with it"
         raise UsageError(f"{root} has no summary.json: {cut_short if directory.run_file.exists() else 'it is no run'}")
-    stored = _without_lost(load_summary(directory.summary_file), directory)
+    stored = without_lost_outcomes(load_summary(directory.summary_file), directory)
     return RunResult(
         path=directory.root,
         track=stored.track,
@@ -164,28 +160,3 @@ def load(path: PathLike) -> RunResult:
         measure=stored.scoring.measure,
         short_names=stored.short_names,
     )
-
-
-def _without_lost(stored: Summary, directory: RunDirectory) -> Summary:
-    """The summary without the outcomes whose event logs have since been lost. One that was sent alone stays whole."""
-    if not any(any(directory.episodes.glob(f"*/{name}")) for name in (MANIFEST, EVENTS)):
-        return stored
-    vouched = (row for row in stored.episodes if row.success is not None and not row.evidence_problem)
-    here = (row for row in vouched if row.recorded_here)
-    if not (lost := [row for row in here if not _has_its_end(directory.root / str(row.evidence) / EVENTS)]):
-        return stored
-    for row in lost:
-        row.success, row.end_reason = None, "evidence_lost"
-    tallies = tallies_of(stored, stored.episodes, has_headline=False)
-    warning = f"outcomes whose {EVENTS} is lost or cut short: {len(lost)}. The first is {lost[0].evidence}"
-    return replace(stored, complete=False, warnings=[*stored.warnings, warning], **tallies)
-
-
-def _has_its_end(log: Path) -> bool:
-    """Whether the last line of an event log is its end event. No other line is read."""
-    try:
-        with log.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            line = data[data.rfind(b"\n", 0, len(data) - 1) + 1 :]
-        return msgspec.json.decode(line, type=dict[str, object]).get("kind") == "episode_end"
-    except (OSError, ValueError, msgspec.DecodeError):
-        return False

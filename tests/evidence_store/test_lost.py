@@ -11,6 +11,7 @@ from simwire_bus.stored.layout import RunDirectory
 from simwire_evidence.manifest import claim_in
 from simwire_evidence.record.adopt import adopt
 from simwire_evidence.record.ingest import ingest
+from tests.commands import invoke
 from tests.support import serve, simwire, summary_of, wait_until
 
 COMMAND = ["eval", "--policy", "zero", "--tasks", "reach-v3,push-v3", "--renderer", "raster", "--max-steps", 2]
@@ -46,6 +47,17 @@ def test_load_notices_a_lost_event_log(run, harm):
         "push-v3": "horizon",
     }
     assert result.tasks["push-v3"].success_rate == 0 and EPISODE in result.warnings[-1]
+
+
+def test_report_and_compare_give_no_figure_for_a_run_whose_event_log_is_lost(recorded, run, tmp_path):
+    HARMS["emptied"](run / EPISODE / "events.jsonl")
+    output = invoke("report", run, status=1)
+    assert "INCOMPLETE" in output and EPISODE in output
+    assert "evidence_lost" in (run / "report/episodes.csv").read_text()
+    assert "reach-v3-0" in invoke("compare", recorded, run, "--output-dir", tmp_path / "compared", status=1)
+    shutil.copytree(recorded / EPISODE, run / EPISODE, dirs_exist_ok=True)
+    assert "INCOMPLETE" not in invoke("report", run)
+    invoke("verify", run)
 
 
 def test_a_summary_that_was_sent_without_its_episodes_is_complete(run):

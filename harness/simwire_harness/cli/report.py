@@ -29,21 +29,25 @@ def report_command(directory: Path, output_dir: Path | None, bundle: Path | None
 
     Every evaluation ends by doing so. The page works offline, and plays the videos where they lie.
     """
-    from simwire_harness.console import say
+    from simwire_bus.stored.summary.file import without_lost_outcomes
+    from simwire_harness.console import say, warn
     from simwire_harness.report.run_page import write_report
     from simwire_harness.report.terminal import score_lines
     from simwire_harness.results.summary import read_summary
 
-    summary = read_summary(RunDirectory(directory))
+    stored = read_summary(run := RunDirectory(directory))
+    summary = without_lost_outcomes(stored, run)
+    if lost := summary is not stored:
+        warn(summary.warnings[-1])
     unconfirmed = 0
     with page_folder(output_dir, bundle) as folder:
         if videos:
             from simwire_harness.check.replay.whole_run import draw_videos
 
             rows = [row for row in summary.episodes if videos == "all" or not row.success]
-            unconfirmed = draw_videos(RunDirectory(directory), rows, folder or directory)
+            unconfirmed = draw_videos(run, rows, folder or directory)
         page = write_report(summary, directory, folder, link_videos=bool(bundle))
     places = [f"Bundle: {bundle}"] if bundle else [f"Tables: {page.with_suffix('')}", f"Report: {page}"]
     for line in [*score_lines(summary), *places]:
         say(line)
-    raise SystemExit(int(unconfirmed > 0))
+    raise SystemExit(int(lost or unconfirmed > 0))

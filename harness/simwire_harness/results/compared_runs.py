@@ -14,6 +14,7 @@ from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.policy_names import changes, model_of
 from simwire_bus.stored.records import PolicyIdentity
 from simwire_bus.stored.run import Settings
+from simwire_bus.stored.summary.file import without_lost_outcomes
 from simwire_bus.stored.summary.schema import Summary
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.manifest import read_manifest, read_run
@@ -32,7 +33,7 @@ class ComparedRun:
     def read(cls, root: Path) -> "ComparedRun":
         directory = RunDirectory(root)
         settings = read_run(directory).settings if directory.run_file.exists() else None
-        return cls(read_summary(directory), root, settings)
+        return cls(without_lost_outcomes(read_summary(directory), directory), root, settings)
 
     @property
     def conditions(self) -> Conditions:

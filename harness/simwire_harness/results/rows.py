@@ -11,12 +11,11 @@ from simwire_bus.stored.records import Attempt, Counters, Result, Slot
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.sealing import Sealed
 from simwire_bus.stored.summary.intervals import split
-from simwire_bus.stored.summary.schema import Row
+from simwire_bus.stored.summary.schema import EVIDENCE_LOST, Row
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.manifest import Manifest, file_hash, holds, inside, read_manifest
 
 RUNNING, DUPLICATE, OTHER_BUDGETS = "running", "duplicate", "other_budgets"
-EVIDENCE_LOST = "evidence_lost"
 
 
 def build_rows(

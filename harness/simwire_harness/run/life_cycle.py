@@ -16,7 +16,7 @@ from simwire_bus.stored.records import Attempt, Slot
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.summary.file import write_summary
 from simwire_bus.stored.summary.intervals import split
-from simwire_bus.stored.summary.schema import Row, Summary
+from simwire_bus.stored.summary.schema import EVIDENCE_LOST, Row, Summary
 from simwire_evidence.manifest import holds
 from simwire_evidence.record.adopt import adopt
 from simwire_harness.console import note, say, warn
@@ -26,7 +26,7 @@ from simwire_harness.process.node_process import WarmNodes
 from simwire_harness.process.policy_supervisor import PolicyChanged
 from simwire_harness.report.run_page import write_report
 from simwire_harness.report.terminal import show_summary
-from simwire_harness.results.rows import EVIDENCE_LOST, build_rows
+from simwire_harness.results.rows import build_rows
 from simwire_harness.results.server_warnings import server_warnings
 from simwire_harness.results.summary import summarise
 from simwire_harness.run._admission import Admission, may_have_earned

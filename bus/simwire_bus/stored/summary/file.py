@@ -1,5 +1,6 @@
 """Writing summary.json, and reading it in any format, with the figures that earlier formats got wrong corrected."""
 
+import mmap
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,10 +8,10 @@ from typing import Any
 import msgspec
 
 from simwire_bus.stored.files import write_whole
-from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.layout import EVENTS, MANIFEST, RunDirectory
 from simwire_bus.stored.policy_names import policy_names
 from simwire_bus.stored.records import fields_of
-from simwire_bus.stored.summary.schema import NOT_ATTEMPTED, Row, Summary, Tally
+from simwire_bus.stored.summary.schema import EVIDENCE_LOST, NOT_ATTEMPTED, Row, Summary, Tally
 from simwire_bus.stored.summary.tallies import tallies_of
 from simwire_bus.stored.versioned import Unreadable, read_record
 
@@ -42,6 +43,31 @@ def load_summary(path: Path) -> Summary:
     if summary.format_version == 1:
         summary = _from_format_1(summary)
     return _from_format_2(summary) if summary.format_version < 3 else summary
+
+
+def without_lost_outcomes(stored: Summary, directory: RunDirectory) -> Summary:
+    """The summary without the outcomes whose event logs have since been lost. One that was sent alone stays whole."""
+    if not any(any(directory.episodes.glob(f"*/{name}")) for name in (MANIFEST, EVENTS)):
+        return stored
+    vouched = (row for row in stored.episodes if row.success is not None and not row.evidence_problem)
+    here = (row for row in vouched if row.recorded_here)
+    if not (lost := [row for row in here if not _has_its_end(directory.root / str(row.evidence) / EVENTS)]):
+        return stored
+    for row in lost:
+        row.success, row.end_reason, row.evidence_problem = None, EVIDENCE_LOST, f"{EVENTS} is lost or cut short"
+    tallies = tallies_of(stored, stored.episodes, has_headline=False)
+    warning = f"outcomes whose {EVENTS} is lost or cut short: {len(lost)}. The first is {lost[0].evidence}"
+    return replace(stored, complete=False, warnings=[*stored.warnings, warning], **tallies)
+
+
+def _has_its_end(log: Path) -> bool:
+    """Whether the last line of an event log is its end event. No other line is read."""
+    try:
+        with log.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            line = data[data.rfind(b"\n", 0, len(data) - 1) + 1 :]
+        return msgspec.json.decode(line, type=dict[str, object]).get("kind") == "episode_end"
+    except (OSError, ValueError, msgspec.DecodeError):
+        return False
 
 
 def _from_format_1(stored: Summary) -> Summary:

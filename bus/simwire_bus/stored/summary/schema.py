@@ -17,7 +17,7 @@ from simwire_bus.stored.records import (
 )
 from simwire_bus.stored.run import Run, Scoring
 
-NOT_ATTEMPTED = "not_attempted"
+NOT_ATTEMPTED, EVIDENCE_LOST = "not_attempted", "evidence_lost"
 Interval = tuple[float, float]
 
 
