@@ -19,10 +19,10 @@ from simwire_bus.stored.records import PolicyIdentity
 REDACTED = "REDACTED"
 
 _SECRET = re.compile(
-    r"(?:password|passwd|passphrase|secret|credentials?|authorization|cookie"
+    r"(?:passwords?|passwd|passphrase|secrets?|credentials?|authorization|cookies?"
     r"|(?:^|db |user |proxy )pass|\bpwd|\bauth|\bjwt|\bbearer"
     r"|(?:api|access|secret|private|auth|license|subscription|account|client|signing) ?keys?"
-    r"|\b(?:openai|anthropic|gemini|google|azure|aws|wandb|hf) key)$"
+    r"|\b(?:api|access|auth) tokens|\b(?:openai|anthropic|gemini|google|azure|aws|wandb|hf) key)$"
 )
 _OF_A_VOCABULARY = re.compile(
     r"\b(?:eos|bos|eot|pad|padding|unk|sep|cls|mask|image|img|video|vision|action|state|text|start|end|begin|stop"
@@ -176,5 +176,5 @@ def _is_secret(name: str, value: str) -> bool:
 
 
 def _spaced(name: str) -> str:
-    """A name as lowercase words: `apiKey`, `API_KEY` and `--api-key` are all `api key`."""
-    return " ".join(re.findall(r"[a-z\d]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    """A name as lowercase words: `apiKey`, `API_KEY` and `--api-key` are all `api key`, as is `api_key_2`."""
+    return " ".join(re.findall(r"[a-z\d]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())).rstrip(" 0123456789")

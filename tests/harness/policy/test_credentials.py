@@ -24,6 +24,10 @@ KEY = "open/sesame+12"
         {"headers": {"Authorization": f"Bearer {KEY}"}},
         {"credentials": {"id": KEY}},
         {"hf_token": KEY},
+        {"api_key_2": KEY},
+        {"cookies": {"session": KEY}},
+        {"secrets": {"vendor": KEY}},
+        {"api_tokens": [KEY]},
         {"url": f"https://models.example/v1?model=a&key={KEY}&n=2"},
         {"url": "https://me:sesame12@models.example/v1"},
         {"argv": ["--password", KEY]},
@@ -97,7 +101,9 @@ def evaluate(tmp_path):
 
 
 def test_a_key_is_stored_nowhere_and_its_run_goes_on_with_another(evaluate, tmp_path, home):
-    evaluate(api_key="sesame-1", status=1)
+    said = evaluate(api_key="sesame-1", status=1)
+    assert f"To finish the run: repeat the command with --output-dir {tmp_path / 'run'} --continue" in said
+    assert "sesame" not in evaluate(api_key="sesame-1", status=2)
     assert "REDACTED has expired" in summary_of(tmp_path / "run")["episodes"][0]["error"]["message"]
     evaluate("--continue", api_key="sesame-rotated")
     assert holding(tmp_path, "sesame") == holding(home, "sesame") == []
