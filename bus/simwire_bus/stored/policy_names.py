@@ -9,6 +9,8 @@ from typing import NamedTuple, Protocol
 from simwire_bus.stored.credentials import Redactor
 from simwire_bus.stored.records import PolicyIdentity
 
+WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".onnx", ".h5", ".keras", ".pb", ".tflite", ".gguf")
+"""The suffixes of the files that hold a policy's weights."""
 _HANDLING = {"timeout", "connect_timeout", "in_flight", "stateless", "save_inputs", "save_calls", "directory"}
 """Arguments of a bridge or a mailbox that change nothing of what it answers."""
 _SOURCES = ("source_sha256", "imports_sha256")

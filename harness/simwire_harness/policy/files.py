@@ -9,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from simwire_bus.stored.files import user_path
+from simwire_bus.stored.policy_names import WEIGHTS
 from simwire_bus.stored.records import PolicyIdentity
 
-WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".onnx", ".h5", ".keras", ".pb", ".tflite", ".gguf")
 CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".jl", ".lua", ".rb", ".jar", ".so")
 """With WEIGHTS, the suffixes that count. None is one that a policy's own log or trajectory is likely to have."""
 MOST_FILES = 32

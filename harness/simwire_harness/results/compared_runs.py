@@ -11,7 +11,7 @@ from simwire_bus.errors import UsageError
 from simwire_bus.stored.comparison import Varied
 from simwire_bus.stored.conditions import Conditions
 from simwire_bus.stored.layout import RunDirectory
-from simwire_bus.stored.policy_names import changes, model_of
+from simwire_bus.stored.policy_names import WEIGHTS, changes, model_of
 from simwire_bus.stored.records import PolicyIdentity
 from simwire_bus.stored.run import Settings
 from simwire_bus.stored.summary.file import without_lost_outcomes
@@ -46,6 +46,12 @@ class ComparedRun:
     @cached_property
     def identities(self) -> list[PolicyIdentity]:
         return list(dict.fromkeys(row.policy for row in self.summary.episodes if row.policy))
+
+    @property
+    def has_known_weights(self) -> bool:
+        """Whether its identity has a digest of a live model's weights, or of a file of them."""
+        files = (name for each in self.identities for name, _ in each.named_files or each.files or ())
+        return any(each.weights for each in self.identities) or any(name.lower().endswith(WEIGHTS) for name in files)
 
     @cached_property
     def models(self) -> set[str]:
@@ -92,6 +98,17 @@ def policy_changes(a: ComparedRun, b: ComparedRun, *, trusting: bool = False) ->
     if a.models and b.models and a.models != b.models:
         found.append("its provider names another model")
     return found
+
+
+def is_one_policy(a: ComparedRun, b: ComparedRun, varies: Varied) -> bool:
+    """Whether two runs are more episodes of one policy.
+
+    Checkpoints behind one server or one config file have one identity. So unless their weights are known, two profiles
+    are two policies.
+    """
+    profiles = {run.summary.profile.casefold() for run in (a, b) if run.summary.profile}
+    named_apart = len(profiles) > 1 and not (a.has_known_weights and b.has_known_weights)
+    return not (named_apart or policy_changes(a, b, trusting=varies != "policy"))
 
 
 def is_taken_on_trust(runs: Sequence[ComparedRun]) -> bool:

@@ -15,7 +15,7 @@ from simwire_bus.stored.summary.intervals import ALPHA, Estimate, split
 from simwire_bus.stored.summary.schema import Interval, Measure, Summary
 from simwire_bus.stored.summary.tallies import measured_mean, samples_of, strata
 from simwire_harness.results import labels as naming
-from simwire_harness.results.compared_runs import ComparedRun, policy_changes, what_varies
+from simwire_harness.results.compared_runs import ComparedRun, is_one_policy, what_varies
 from simwire_harness.results.paired import check_conditions, compare, has_pairs, paired_difference
 from simwire_harness.results.statistics import difference_of, holm, mean_of, t_test
 
@@ -140,7 +140,7 @@ def _unlabelled(runs: Sequence[ComparedRun], varies: Varied) -> list[RunGroup]:
 def _is_another_seed(pool: Sequence[ComparedRun], run: ComparedRun, varies: Varied) -> bool:
     alike = (pool[0].conditions, pool[0].renderer) == (run.conditions, run.renderer)
     is_new = all(each.summary.seed != run.summary.seed for each in pool)
-    return alike and is_new and not policy_changes(pool[0], run, trusting=varies != "policy")
+    return alike and is_new and is_one_policy(pool[0], run, varies)
 
 
 def _check_rows(rows: Sequence[RunGroup], varies: Varied) -> None:
@@ -188,7 +188,7 @@ def _policy_means(row: RunGroup, varies: Varied) -> list[float]:
     """The mean of each policy in the row, in the order of their seeds. Runs of one policy are only more episodes."""
     policies: list[list[ComparedRun]] = []
     for run in sorted(row.runs, key=lambda run: run.summary.seed):
-        same = next((p for p in policies if not policy_changes(p[0], run, trusting=varies != "policy")), None)
+        same = next((p for p in policies if is_one_policy(p[0], run, varies)), None)
         if same is None:
             policies.append(same := [])
         same.append(run)

@@ -28,17 +28,12 @@ from simwire_node.replay._record_check import RecordCheck
 _DIFFERS = "its record does not repeat on this machine"
 
 
-def record_of(folder: Path, key: bytes | None) -> Iterator[Event]:
-    """The events of a stored episode, or of a part of one that broke. On a scored run they are sealed."""
-    return events_in(folder, key)
-
-
 class RecordPlayback:
     """One episode, played from its record a call at a time, and held against that record."""
 
     def __init__(self, episode: Episode, context: Context, folder: Path | None, key: bytes | None) -> None:
         self.episode, self._log = episode, context.log
-        record: Callable[[], Iterator[Event]] = partial(record_of, folder, key) if folder else partial(iter, ())
+        record: Callable[[], Iterator[Event]] = partial(events_in, folder, key) if folder else partial(iter, ())
         task = episode.claim.slot.task
         hold, most = list(context.plan.actions_of(task).hold), context.plan.budgets_of(task).replan_interval
         self._check = RecordCheck(

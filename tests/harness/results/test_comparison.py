@@ -24,11 +24,12 @@ from simwire_node.spec.resolve import resolve
 EPISODES = 40
 
 
-def run_of(solved=20, args=None, spec="mine:Policy", folder=None, call=None, **settings):
+def run_of(solved=20, args=None, spec="mine:Policy", folder=None, call=None, weights=None, **settings):
     """A run of one task, whose first episodes succeeded. `solved` may also give each one's outcome."""
     run = resolve(Settings(**{"track": "starvla", "tasks": "reach-v3", "episodes": EPISODES, **settings})).new_run()
     outcomes = [index < solved for index in range(EPISODES)] if isinstance(solved, int) else solved
-    played = {"policy": PolicyIdentity(spec, json.dumps(args or {}), call=call), "attempts": 1, "end_reason": "stop"}
+    policy = PolicyIdentity(spec, json.dumps(args or {}), call=call, weights=weights)
+    played = {"policy": policy, "attempts": 1, "end_reason": "stop"}
     rows = [
         Row(**vars(slot), **played, success=success, goal=[run.seed, slot.episode])
         for slot, success in zip(run.schedule, outcomes, strict=True)
@@ -128,6 +129,17 @@ def test_a_gain_of_one_trained_policy_among_several_is_no_finding():
 
     assert changed(35, 5, 5).p_value == pytest.approx(stats.ttest_rel([35, 5, 5], [5, 5, 5]).pvalue)
     assert changed(35, 5, 5).low < 0 < changed(15, 15, 15).low and changed(15, 15, 15).p_value < 1e-6
+
+
+def test_profiles_tell_apart_the_checkpoints_behind_one_server():
+    def run(solved, profile, seed=0, **known):
+        return run_of(solved, spec="starvla://host:1", profile=profile, seed=seed, **known)
+
+    rows = build_comparison([run(5, "old", 1), run(30, "new", 2), run(30, "new", 1), run(5, "Old", 2)]).rows
+    assert [[each.summary.profile for each in row.runs] for row in rows] == [["old", "Old"], ["new", "new"]]
+    trained = [run(solved, f"trained-{index}") for index, solved in enumerate((5, 5, 5, 35, 5, 5))]
+    assert build_comparison(trained, ["old"] * 3 + ["new"] * 3).others[0].verdict == "unclear"
+    assert len(build_comparison([run(5, f"seed-{seed}", seed, weights="same") for seed in range(3)]).rows) == 1
 
 
 def test_runs_with_one_label_pool_whatever_their_policies():
