@@ -95,6 +95,19 @@ def test_what_a_kill_takes_from_node_and_recorder_is_drawn_again(killed, expecte
     assert stored(run) == expected and not (run / "journal").exists()
 
 
+def test_a_kill_takes_no_frame_of_a_users_env_which_no_replay_may_give_back(tmp_path):
+    env = ["--env", "tests.node.gym.lab_envs:lab/Slide-v0", "--env-args", '{"pixels": true, "luck": "fresh"}']
+    options = [*env, "--episodes", 1, "--no-recorder", "--output-dir", tmp_path]
+    with serve(*options, env={"PYTHONPATH": REPOSITORY}) as node, node.actor() as actor:
+        shown = [actor.reset(), actor.step([1, 1])]
+        actor.describe()
+        kill_all(node)
+    assert "Drawing again" not in simwire("record", tmp_path)
+    pictures = [frame["images"]["top"] for frame in events_of(tmp_path, "Slide-v0-0", "frame")]
+    assert [each["pixels"] for each in pictures] == [pixel_hash(each["observation"]["images"]["top"]) for each in shown]
+    assert all(each["png"] for each in pictures)
+
+
 def test_a_frame_that_is_drawn_otherwise_is_named_as_lost_and_never_passes_for_the_recorded_one(killed, tmp_path):
     def with_another_driver(start, folder):
         for recorded, drawn in replay_frames(read_run(directory), start, folder):

@@ -46,11 +46,12 @@ class KeptFrames:
     A recorder deletes a segment once it is stored, and its frames are then let go.
 
     Frames that outgrow their memory, or that no recorder stores in time, are written beside their segment instead.
+    So is every frame, at once, unless a replay could draw it again after a kill.
     """
 
-    def __init__(self, journals: Path, stopping: threading.Event) -> None:
+    def __init__(self, journals: Path, stopping: threading.Event, *, redrawable: bool) -> None:
         self._journals, self._stopping = journals, stopping
-        self._limit = _memory_limit()
+        self._limit = _memory_limit() if redrawable else 0
         self._unstored: deque[_Unstored] = deque()
         self._bytes = 0
 

@@ -86,12 +86,18 @@ class EventLog(EventSink):
     """
 
     def __init__(
-        self, publisher: Publisher, journals: Path | None, stopping: threading.Event, key: bytes | None = None
+        self,
+        publisher: Publisher,
+        journals: Path | None,
+        stopping: threading.Event,
+        key: bytes | None = None,
+        *,
+        redrawable: bool = True,
     ) -> None:
         super().__init__(self._emit)
         self.key = key
         self._publisher, self._journals = publisher, journals
-        self._kept = KeptFrames(journals, stopping) if journals else None
+        self._kept = KeptFrames(journals, stopping, redrawable=redrawable) if journals else None
         self._writer: JournalWriter | None = None
         self._encode = Encoder().encode
         self._episode = ""

@@ -108,7 +108,8 @@ def _serve(config: NodeConfig, token: str, stopping: threading.Event, announce: 
     eager = any(plan.track.observation_of(task).frames != "on_request" for task in plan.tasks)
     renderer = runtime.open_renderer(eager=eager)
     key = Ledger.of(plan, directory).make_key() if directory else None
-    log = EventLog(sockets.publisher, directory.journals if directory else None, stopping, key)
+    redrawable = not plan.settings.envs  # nothing shows that the pictures of a user's env repeat
+    log = EventLog(sockets.publisher, directory.journals if directory else None, stopping, key, redrawable=redrawable)
     cleanup.callback(log.close)
     schedule: Attempts = FreePlay(config.run, plan)
     if directory and not plan.settings.dev:
