@@ -7,7 +7,7 @@ small events of a gap are read from the journal, and the node is asked to send i
 import os
 import sys
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from simwire_bus.errors import SimwireError, explain
@@ -21,6 +21,7 @@ from simwire_evidence.record._subscriber import Subscriber
 from simwire_evidence.record.ingest import ingest
 from simwire_evidence.record.sealed import key_of
 
+_NICENESS = 5
 _PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 0.25
 
@@ -42,6 +43,14 @@ def record(directory: RunDirectory, sources: Sources, stopping: threading.Event)
     ingest(directory, key, subscriber=subscriber)
 
 
+def _give_way() -> None:
+    """Leave the cores to the policy and its nodes. Linux may share them among sessions first, each with a niceness."""
+    os.nice(_NICENESS)
+    if os.getsid(0) == os.getpid():
+        with suppress(OSError):
+            Path("/proc/self/autogroup").write_text(str(_NICENESS))
+
+
 def main() -> int:
     """The process that the harness starts.
 
@@ -50,7 +59,7 @@ def main() -> int:
     """
     if not (order := Channel[tuple[Path, Sources]].to_parent(tuple[Path, Sources]).receive()):
         return 0
-    os.nice(5)
+    _give_way()
     try:
         record(RunDirectory(order[0]), order[1], stop_flag())
     except (SimwireError, OSError) as error:

@@ -1,19 +1,19 @@
 """Some of Meta-World's helpers, with the same arithmetic in fewer calls. As they are, they cost more than the physics.
 
-No reward and no physics is computed here. `--construction literal` does without these, and gives the same bits.
+Physics and rewards are still its own code. `--construction literal` does without these, and gives the same bits.
 """
 
+import inspect
 import math
 from functools import cache
-from types import FunctionType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-_clip: Any = np.core.umath.clip  # type: ignore[attr-defined]
-"""The ufunc that np.clip calls, after checks that take ten times as long."""
+from simwire_node.families.metaworld._scalar_math import clip, with_scalar_math
+
 _HAND_ORIENTATION = np.array([1.0, 0.0, 1.0, 0.0])
 
 
@@ -21,7 +21,7 @@ def set_xyz_action(env: Any, action: NDArray[Any]) -> None:
     """Move the hand's target. The step is scaled in the action's own dtype."""
     data = env.data
     target = data.mocap_pos[0]
-    _clip(target + _clip(action, -1, 1) * env.action_scale, env.mocap_low, env.mocap_high, out=target)
+    clip(target + clip(action, -1, 1) * env.action_scale, env.mocap_low, env.mocap_high, out=target)
     data.mocap_quat[0] = _HAND_ORIENTATION
 
 
@@ -89,10 +89,13 @@ def _rounds_as_scipy() -> bool:
 
 def shortcuts_for(native: Any) -> dict[str, Any]:
     """The faster methods for a task's class, by the name of the method that each replaces."""
-    own = native._get_quat_objects
-    if own.__globals__.get("Rotation") is not Rotation or not _rounds_as_scipy():
-        return _SHORTCUTS
-    return {**_SHORTCUTS, own.__name__: FunctionType(own.__code__, {**own.__globals__, "Rotation": _Rotation})}
+    rewards = (native.compute_reward, native._gripper_caging_reward)
+    shortcuts: dict[str, Any] = {each.__name__: with_scalar_math(each) for each in rewards}
+    step = inspect.getclosurevars(native.step).nonlocals["func"]
+    shortcuts["step"] = native._Decorators.assert_task_is_set(with_scalar_math(step))
+    if native._get_quat_objects.__globals__.get("Rotation") is Rotation and _rounds_as_scipy():
+        shortcuts["_get_quat_objects"] = with_scalar_math(native._get_quat_objects, Rotation=_Rotation)
+    return shortcuts | _SHORTCUTS
 
 
 _SHORTCUTS = {

@@ -7,6 +7,7 @@ from functools import partial
 
 import gymnasium as gym
 import metaworld
+import mujoco
 import numpy as np
 import pytest
 from metaworld import env_dict
@@ -98,8 +99,9 @@ def test_every_task_equals_meta_worlds_own_evaluation(tmp_path, tasks, kind, epi
     assert by_task(summary_of(tmp_path)) == (rates, returns)
 
 
-@pytest.mark.sweep
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize(
+    "task", [task if task == "pick-place-v3" else pytest.param(task, marks=pytest.mark.sweep) for task in TASKS]
+)
 def test_the_shortcuts_change_no_bit_of_a_state_an_observation_a_reward_or_an_info(task):
     envs = [with_goal_shown(env_class(task, literal=literal)()) for literal in (True, False)]
     for env in envs:
@@ -113,3 +115,23 @@ def test_the_shortcuts_change_no_bit_of_a_state_an_observation_a_reward_or_an_in
         action = noisy.astype(np.float32 if step % 2 else np.float64)
         (seen, *rest), (ours, *our_rest) = (env.step(action.copy()) for env in envs)
         assert rest == our_rest and reference.state_sha256(envs[0]) == reference.state_sha256(envs[1])
+
+
+def test_an_env_gets_its_model_as_compiled_whatever_an_earlier_env_did_to_it():
+    def saved(model):
+        mujoco.mj_saveModel(model, None, buffer := np.zeros(mujoco.mj_sizeModel(model), np.uint8))
+        return buffer.tobytes()
+
+    new_env = env_class("pick-place-v3", literal=False)
+    first, beside = new_env(), new_env()
+    compiled, model = saved(beside.model), first.model
+    assert model is not beside.model
+    model.body_pos[3], model.dof_damping[0], model.tex_data[-1], model.mesh_vert[9] = -0.0, 7, 1, 2
+    first.close()
+    first.close()
+    second, third = new_env(), new_env()
+    assert second.model is model and third.model is not model and saved(model) == compiled
+    for change in ("opt.gravity[2]", "vis.headlight.ambient[0]", "vis.global_.fovy", "stat.extent"):
+        exec(f"second.model.{change} = 5")
+        second.close()
+        assert saved((second := new_env()).model) == compiled
