@@ -80,7 +80,7 @@ class _Kernel:
 
 _waiting: dict[str, list[_Kernel]] = {}
 """The kernels of each package that are not loaded yet."""
-_loading = threading.Lock()
+_loading = threading.RLock()
 
 
 class _Pipeline(compiler.CompilerBase):
@@ -179,7 +179,10 @@ def kernel(arguments: str) -> Callable[[_Function], _Function]:
 
 
 def load_kernels(package: str, on_compile: Callable[[], None] = lambda: None) -> None:
-    """Load the imported kernels of a package from the cache, or else call `on_compile` and compile them."""
+    """Load the imported kernels of a package from the cache, or else compile them.
+
+    `on_compile` is then called first, while a second core has already begun.
+    """
     with _loading:
         if not _waiting.get(package):
             return
@@ -188,8 +191,8 @@ def load_kernels(package: str, on_compile: Callable[[], None] = lambda: None) ->
             if any(map(each.read, folders)):
                 kernels.remove(each)
         if kernels:
-            on_compile()
             with _writable(folders) as folder, _second_core(kernels, folder):
+                on_compile()
                 _compile(kernels, folder)
 
 

@@ -28,6 +28,7 @@ class Player:
 
     def __init__(self, plan: Plan, *, pixels: bool, renderer: str | None = None) -> None:
         self.runtime = Runtime(plan, renderer)
+        self.runtime.import_simulator()
         self._plan, self._run = plan, plan.new_run()
         self._renderer = self.runtime.open_renderer(eager=True) if pixels else None
         self._episode: Episode | None = None

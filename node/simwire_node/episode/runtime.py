@@ -5,7 +5,7 @@ import importlib
 import importlib.metadata
 import platform
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -27,7 +27,6 @@ class Runtime:
         if renderer:
             plan.family.require_renderer(renderer)
         self._renderer = plan.family.graphics.new_renderer(renderer or plan.settings.renderer, plan.orientation, worker)
-        importlib.import_module(plan.track.builder.partition(":")[0])
 
     @property
     def drawing(self) -> RendererReceipt | None:
@@ -37,16 +36,22 @@ class Runtime:
         """The renderer, once it is known to draw the plan's scenes. With `eager`, it is loaded now too."""
         self._renderer.check_scenes(self._initial_states())
         if eager and self._plan.cameras:
-            self._renderer.prepare()
+            self._renderer.prepare(meanwhile=self._build_ahead)
+        self.import_simulator()
         return self._renderer
+
+    def import_simulator(self) -> None:
+        """Import it now, so that a simulator that cannot be loaded fails before any episode."""
+        importlib.import_module(self._plan.track.builder.partition(":")[0])
 
     def rehearse(self) -> None:
         """Fill the caches that the first episode would, for nodes that are forked afterwards. No GL is loaded."""
-        plan = self._plan
+        plan, rasterises = self._plan, self._plan.settings.renderer == "raster"
+        self.open_renderer(eager=rasterises)
         if plan.settings.construction == "literal":
             return
         with closing(plan.build(plan.slots[0], plan.seed)) as simulator:
-            if plan.settings.renderer == "raster" and (cameras := plan.cameras_of(simulator.task)):
+            if rasterises and (cameras := plan.cameras_of(simulator.task)):
                 simulator.reset()
                 self._renderer.begin(simulator, cameras)
                 self._renderer.render(self._renderer.capture(simulator))
@@ -62,6 +67,13 @@ class Runtime:
         if self._plan.measures_delay:
             provenance["machine"] = this_machine()
         return provenance
+
+    def _build_ahead(self) -> None:
+        """Use a wait to fill the first episode's caches. An error is left for that episode to meet and to report."""
+        with suppress(Exception):
+            self.import_simulator()
+            if self._plan.settings.construction != "literal":
+                self._plan.build(self._plan.slots[0], self._plan.seed).close()
 
     def _initial_states(self) -> Iterator[Simulator]:
         """The simulator of the first episode of each task that has cameras."""

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -58,11 +58,15 @@ class SceneRenderer(FrameRenderer):
         self._spare: list[Scenes] = []
         self._perturber: ScenePerturber | None = None
 
-    def prepare(self) -> None:
+    def prepare(self, meanwhile: Callable[[], None] = lambda: None) -> None:
+        def on_compile() -> None:
+            print("Compiling the rasteriser for this machine, once ...", file=sys.stderr, flush=True)
+            meanwhile()
+
         if self.receipt is None and self._name == "raster":
             from simwire_node.render.raster import warm_up
 
-            warm_up(lambda: print("Compiling the rasteriser for this machine, once ...", file=sys.stderr, flush=True))
+            warm_up(on_compile)
             self.receipt = {"name": "raster-v1"}
         elif self.receipt is None:
             self.receipt = {"name": "native", "gl": {**vars(self._backend), "software": self._backend.software}}

@@ -60,7 +60,7 @@ def _work(job: Job, reply: Callable[[Line], None]) -> None:
             reply(Line(_native_renderer(family.graphics)))
         case RebuildBank():
             plan = resolve(Settings(track=track.name, tasks=job.tasks, dev=True))
-            Runtime(plan)  # it checks the pin, and loads the simulator without GL
+            Runtime(plan).import_simulator()  # once the pin is checked, and without GL
             rebuild = pkgutil.resolve_name(str(track.schedule.bank))
             reply(Line(rebuild(plan.tasks, lambda name: reply(Line(f"Rebuilding {name}", True)), job.output)))
 

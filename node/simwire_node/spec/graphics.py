@@ -31,8 +31,11 @@ class FrameRenderer(ABC):
         self._looks: EpisodeLooks | None = None
 
     @abstractmethod
-    def prepare(self) -> None:
-        """Load whatever draws and set `receipt`, so that a renderer that cannot work fails before any episode."""
+    def prepare(self, meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Load whatever draws and set `receipt`, so that a renderer that cannot work fails before any episode.
+
+        If that has another process work for long, `meanwhile` is called while it does.
+        """
 
     def check_scenes(self, simulators: Iterable[Simulator]) -> None:  # noqa: B027 - most can draw any scene
         """Raise UsageError if one of these cannot be drawn. Each is built and reset only if it is asked for."""
@@ -63,7 +66,7 @@ class FrameRenderer(ABC):
 class OwnPixelsRenderer(FrameRenderer):
     """Checks, copies and orients the images that a simulator drew itself."""
 
-    def prepare(self) -> None:
+    def prepare(self, meanwhile: Callable[[], None] = lambda: None) -> None:
         self.receipt = {"name": "simulator"}
 
     def capture(self, simulator: Simulator) -> Images | Callable[[], Images]:

@@ -134,4 +134,5 @@ def test_an_env_gets_its_model_as_compiled_whatever_an_earlier_env_did_to_it():
     for change in ("opt.gravity[2]", "vis.headlight.ambient[0]", "vis.global_.fovy", "stat.extent"):
         exec(f"second.model.{change} = 5")
         second.close()
-        assert saved((second := new_env()).model) == compiled
+        second = new_env()
+        assert saved(second.model) == compiled
