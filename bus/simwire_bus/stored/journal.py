@@ -30,6 +30,7 @@ MAGIC = b"simwire journal 2\n"
 _FORMATS = (b"simwire journal 1\n", MAGIC)
 MAX_SEGMENT_BYTES = 128 * 2**20
 _PREFIX = struct.Struct("<II")
+_ONE_PART = struct.Struct("<HHI")
 _PICTURE = struct.Struct("<32sI")
 _WRITER_LOCK = "writer.lock"
 
@@ -110,8 +111,10 @@ class JournalWriter:
         parts, pictures = record
         if pictures:
             parts = record.whole([_PICTURE.pack(bytes.fromhex(digest), size) for digest, size in pictures])
-        table = struct.pack(f"<HH{len(parts)}I", len(parts), len(pictures), *map(len, parts))
-        body = b"".join([table, *parts])
+        if len(parts) == 1:  # most records
+            body = _ONE_PART.pack(1, 0, len(parts[0])) + parts[0]
+        else:
+            body = b"".join([struct.pack(f"<HH{len(parts)}I", len(parts), len(pictures), *map(len, parts)), *parts])
         self._waiting.append(_PREFIX.pack(len(body), crc32(body)) + body)
 
     def take_back(self) -> None:

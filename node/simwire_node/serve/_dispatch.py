@@ -11,7 +11,7 @@ from simwire_bus.errors import Code, Refusal, SimwireError, explain
 from simwire_bus.stored.credentials import Redactor
 from simwire_bus.stored.records import Claim, Failure, Result, Slot
 from simwire_bus.wire import messages
-from simwire_bus.wire.codec import Part, decode_request, encode
+from simwire_bus.wire.codec import Encoder, Part, decode_request, encode
 from simwire_bus.wire.limits import MAX_TEXT_LENGTH, WIRE_VERSION
 from simwire_node.attempts.schedule import Attempts
 from simwire_node.episode.call_meter import PolicyTime
@@ -40,7 +40,7 @@ class Node:
         self.closed = False
         self._context, self._plan, self._log = context, context.plan, log
         self._schedule = schedule
-        self._gate = gate
+        self._gate, self._encode = gate, Encoder().encode
         self._view, self._viewers = view, viewers
         self._episode: Episode | None = None
         """The one that the policy was last shown."""
@@ -68,7 +68,7 @@ class Node:
         self.catch_up()
         position = self._position(), self._awaits_reset
         try:
-            reply = encode({"v": WIRE_VERSION, "ok": True, **self._dispatch(admitted)}, inline=admitted.inline)
+            reply = self._encode({"v": WIRE_VERSION, "ok": True, **self._dispatch(admitted)}, inline=admitted.inline)
         except Refusal as refusal:
             reply = _error_reply(refusal)
         except (SimwireError, OSError) as error:
