@@ -2,19 +2,30 @@
 
 import os
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
+import zmq
 
 os.environ.setdefault("MUJOCO_GL", "egl")
 
 from tests import reference
-from tests.support import descendants, finish, start
+from tests.support import descendants, events_of, finish, start
 
 SEED = 4042
+BARE_SERVER = """
+import sys, zmq
+socket, frame = zmq.Context().socket(zmq.REP), bytes(range(256)) * 2700
+socket.connect(f"tcp://127.0.0.1:{sys.argv[1]}")
+while socket.recv():
+    socket.send_multipart([b"reply", frame], copy=False)
+"""
 
 
 @contextmanager
@@ -29,6 +40,26 @@ def timed(work, *arguments):
     began = time.perf_counter()
     result = work(*arguments)
     return time.perf_counter() - began, result
+
+
+def bare_round_trip():
+    """ZeroMQ alone between two processes: a small request, and a reply with a frame that is not copied."""
+    with zmq.Context.instance().socket(zmq.REQ) as socket:
+        port = socket.bind_to_random_port("tcp://127.0.0.1")
+        with subprocess.Popen([sys.executable, "-c", BARE_SERVER, str(port)]) as server:
+            seconds = [timed(lambda: (socket.send(b"step"), socket.recv_multipart(copy=False)))[0] for _ in range(2000)]
+            server.terminate()
+    return statistics.median(seconds)
+
+
+def seconds_inside(folder, controls):
+    """What each control of a run's first episode spent in physics and drawing, by its events."""
+    inside = np.zeros(controls + 1)
+    for event in (events := events_of(folder)):
+        if event.get("call") in ("control", "render"):
+            sign = 1 if event["kind"] == "native_end" else -1
+            inside[event["control"]] += sign * (event["time"] - events[0]["time"])
+    return inside[1:]
 
 
 def literal_reset(task):

@@ -22,6 +22,7 @@ from tests.state_agent import ForMetaWorld, by_task, eval_options
 from tests.support import REPOSITORY, simwire, summary_of
 
 AGENTS = {"scripts": "the scripted policies", "network": "a network that solves nothing"}
+TARGETS = {"scripts": 1, "network": 0.9}
 BATCH = 2 * min(len(os.sched_getaffinity(0)), 8)
 
 
@@ -49,7 +50,8 @@ def main(episodes=50, batch=BATCH):
                 card.note(f"The function, {strategy}", f"{duration(taken)}, after {duration(making)} to make its envs")
             same = all(result == theirs for *_, theirs in peers.values())
             card.row(f"Successes and returns of {label}", "equal" if same else "different", "equal", same)
-            card.overhead(f"The whole run of {label}", seconds, min(taken for taken, *_ in peers.values()), 1)
+            fastest = min(taken for taken, *_ in peers.values())
+            card.overhead(f"The whole run of {label}", seconds, fastest, TARGETS[kind])
 
 
 if __name__ == "__main__":

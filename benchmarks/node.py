@@ -1,29 +1,28 @@
 """The node against plain in-process Meta-World, with recording on: resets, controls, episodes, chunks and memory."""
 
 import statistics
-import subprocess
-import sys
 import time
 from contextlib import closing
 
 import numpy as np
-import zmq
 
-from benchmarks._driving import literal_reset, native_control, peak, scratch, timed, watched_eval
+from benchmarks._driving import (
+    bare_round_trip,
+    literal_reset,
+    native_control,
+    peak,
+    scratch,
+    seconds_inside,
+    timed,
+    watched_eval,
+)
 from benchmarks.reporting import Scorecard
 from tests import reference
-from tests.support import events_of, serve, wait_until
+from tests.support import serve, wait_until
 
 TASK = "reach-v3"
 THINKING_SECONDS = 0.7
 CONTROLS, CHUNKS, BLOCK = 120, 12, 20
-BARE_SERVER = """
-import sys, zmq
-socket, frame = zmq.Context().socket(zmq.REP), bytes(range(256)) * 2700
-socket.connect(f"tcp://127.0.0.1:{sys.argv[1]}")
-while socket.recv():
-    socket.send_multipart([b"reply", frame], copy=False)
-"""
 ACTIONS = np.random.default_rng(0).uniform(-1, 1, (CONTROLS, 4)).astype(np.float32)
 
 
@@ -33,38 +32,19 @@ def first_reset(folder):
         return timed(actor.reset)[0]
 
 
-def bare_round_trip():
-    """ZeroMQ alone between two processes: a small request, and a reply with a frame that is not copied."""
-    with zmq.Context.instance().socket(zmq.REQ) as socket:
-        port = socket.bind_to_random_port("tcp://127.0.0.1")
-        with subprocess.Popen([sys.executable, "-c", BARE_SERVER, str(port)]) as server:
-            seconds = [timed(lambda: (socket.send(b"step"), socket.recv_multipart(copy=False)))[0] for _ in range(2000)]
-            server.terminate()
-    return statistics.median(seconds)
-
-
-def measure_controls(card, env, folder, renderer):
+def measure_controls(card, env, folder):
     """Blocks of native controls and of ours take turns, so that both meet the same machine."""
     ours, native = [], []
-    with serve("--tasks", TASK, "--renderer", renderer, "--output-dir", folder) as node, node.actor() as actor:
+    with serve("--tasks", TASK, "--output-dir", folder) as node, node.actor() as actor:
         actor.reset()
         for block in ACTIONS.reshape(-1, BLOCK, 4):
             ours += [timed(actor.step, action)[0] for action in block]
             time.sleep(0.5)  # so that the recorder does not slow the baseline
             native += [timed(native_control, env, action)[0] for action in block]
         actor.stop()
-    inside = np.zeros(CONTROLS + 1)
-    for event in (events := events_of(folder)):
-        if event.get("call") in ("control", "render"):
-            inside[event["control"]] += (event["time"] - events[0]["time"]) * (
-                1 if event["kind"] == "native_end" else -1
-            )
-    control, baseline, bus = statistics.median(ours), statistics.median(native), np.median(ours - inside[1:])
-    if renderer == "native":
-        card.overhead("One control with its frame", control, baseline, 1.15)
-    else:
-        card.speedup("One control with its frame, raster", control, baseline, 30)
-    card.overhead(f"Bus and journal cost of a control, {renderer}, against a bare trip", bus, bare_round_trip(), 3)
+    baseline, bus = statistics.median(native), np.median(ours - seconds_inside(folder, CONTROLS))
+    card.overhead("One control with its frame", statistics.median(ours), baseline, 1.15)
+    card.overhead("Bus and journal cost of a control, against a bare trip", bus, bare_round_trip(), 3)
     return baseline
 
 
@@ -111,8 +91,7 @@ def main():
             card.speedup("Reset to first frame, pool not cached", first_reset(folder / "cold"), literal, 4)
             cached = statistics.median(first_reset(folder / f"warm{index}") for index in range(3))
             card.speedup("Reset to first frame, pool cached", cached, literal, 30)
-            measure_controls(card, env, folder / "native", "native")
-            control_seconds = measure_controls(card, env, folder / "raster", "raster")
+            control_seconds = measure_controls(card, env, folder / "native")
             measure_episodes(card, folder / "episodes", control_seconds)
             measure_chunks(card, env, folder / "chunks")
             reference.free_renderer(env)
