@@ -37,7 +37,7 @@ class Trace:
 
 
 class _Line(msgspec.Struct):
-    """Only the fields that a trace needs: a report reads up to a million events at the end of a run."""
+    """An event, with only the fields that a trace needs: a report reads up to a million of them."""
 
     kind: str
     call: str = ""

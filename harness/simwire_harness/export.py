@@ -35,8 +35,9 @@ _SCORED = "the track is scored on their goals (--scored-goals exports them)"
 
 @dataclass
 class Export:
-    """`left_out` has the names of episodes by the reason. `warnings` are for whoever trains on the dataset.
+    """One export of a run: its options, and what came of it.
 
+    `left_out` has the names of episodes by the reason. `warnings` are for whoever trains on the dataset.
     A dataset has one form of action, rate and observation. A run with several gives one for each, in `datasets`.
     """
 

@@ -96,8 +96,9 @@ class _TaskSpec(TypedDict):
 
 
 class TaskSpec(_TaskSpec, total=False):
-    """`varying` names the physical properties that change between episodes, never their values.
+    """What a policy is told of its task when an episode begins.
 
+    `varying` names the physical properties that change between episodes, never their values.
     `limits` is there if the task has its own, and so not those that `describe` gave before the episode.
     """
 
@@ -142,7 +143,10 @@ class _Provenance(TypedDict):
 
 
 class Provenance(_Provenance, total=False):
-    """`machine` names the processors under a measured delay. `perturbations` has what each kind drew, by its name."""
+    """What an episode ran on.
+
+    `machine` names the processors under a measured delay. `perturbations` has what each kind drew, by its name.
+    """
 
     machine: str
     perturbations: dict[str, dict[str, Any]]

@@ -180,7 +180,10 @@ class _Started(TypedDict):
 
 
 class Started(_Started, total=False):
-    """`seed` is for the policy's own use, and says nothing of the simulator's. A continued episode has its `step`."""
+    """The reply to `reset`: an episode with its first observation.
+
+    `seed` is for the policy's own use, and says nothing of the simulator's. A continued episode has its `step`.
+    """
 
     step: int
     delay: int
@@ -225,7 +228,10 @@ class _Status(TypedDict):
 
 
 class Status(_Status, total=False):
-    """`started` and `outcomes` count this session's episodes; `idle_s` is the wait for the actor so far."""
+    """The reply to `status`: what the node is playing, and what remains.
+
+    `started` and `outcomes` count this session's episodes; `idle_s` is the wait for the actor so far.
+    """
 
     attempts: list[Attempt]
 

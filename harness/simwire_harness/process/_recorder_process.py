@@ -21,7 +21,7 @@ _MOST_FAILURES = 5
 
 
 class RecorderProcess:
-    """It is started beside the nodes, and told where they are once they have started."""
+    """A recorder as a child process. It is started beside the nodes, and told where they are once they have started."""
 
     def __init__(self, children: Children, environment: Mapping[str, str]) -> None:
         self._children, self._environment = children, environment

@@ -38,8 +38,9 @@ class PolicyChanged(SimwireError):
 
 @dataclass(frozen=True)
 class PolicySupervisor:
-    """Each env has a client. `watch` raises when the run cannot go on, and `on_status` hears how it goes.
+    """Runs a policy on one worker's nodes, and ends the episodes of one that hangs or dies.
 
+    Each env has a client. `watch` raises when the run cannot go on, and `on_status` hears how it goes.
     `lease_s` is for a node that would outlive us: after that long without a word, it ends the episode itself.
     `local_endpoints` are for our own host. The variables name the clients' endpoints, which any program can reach.
     """

@@ -74,7 +74,10 @@ def work(
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`work` runs one worker to its end on a cluster. Without it, they run here."""
+    """A run to be played: its plan, its policy and its options.
+
+    `work` runs one worker to its end on a cluster. Without it, they run here.
+    """
 
     plan: Plan
     policy: PolicySpec

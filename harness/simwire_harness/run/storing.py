@@ -55,7 +55,7 @@ def store_after_play(directory: RunDirectory, run: Run) -> None:
 
 def store_all(directory: RunDirectory, run: Run) -> None:
     """Store what no recorder got to, and undo `withhold`. The run's nodes must have stopped."""
-    ledger, key = Ledger.of_run(run, directory), key_of(run)
+    ledger, key = Ledger.of(run, directory), key_of(run)
     hosts_at_work([ledger.folder, *entries(directory.journals)], note)  # what a dead host held is then free
     try:
         ingest(directory, key, nodes_stopped=True, replay=partial(replay_frames, run))

@@ -29,7 +29,7 @@ class Axis(NamedTuple):
 
 @dataclass(frozen=True)
 class Arm:
-    """`name` is empty if the robot has no other. `gripper` is a column."""
+    """The columns that the keys move for one arm. `name` is empty if the robot has no other. `gripper` is a column."""
 
     name: str
     axes: list[Axis]

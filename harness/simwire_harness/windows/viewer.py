@@ -1,4 +1,4 @@
-"""The live view: a subscriber that shows the newest frame. A node waits for it only in a pause."""
+"""The viewer: a subscriber that shows the newest frame. A node waits for it only in a pause."""
 
 import os
 import signal

@@ -39,16 +39,10 @@ class Ledger:
         self._key_made = False
 
     @classmethod
-    def of(cls, plan: Plan, directory: RunDirectory) -> "Ledger":
-        if plan.settings.profile is None:
+    def of(cls, run: Plan | Run, directory: RunDirectory) -> "Ledger":
+        if (profile := run.settings.profile) is None:
             return cls(directory.ledger)
-        return cls(scored_ledger(plan.settings.profile, plan.protocol_id, plan.seed), directory.root)
-
-    @classmethod
-    def of_run(cls, run: Run, directory: RunDirectory) -> "Ledger":
-        if run.profile is None:
-            return cls(directory.ledger)
-        return cls(scored_ledger(run.profile, run.protocol_id, run.seed), directory.root)
+        return cls(scored_ledger(profile, run.protocol_id, run.seed), directory.root)
 
     def make_key(self) -> bytes | None:
         """The key that seals a scored run, in a ledger that no other user can enter. None for an unscored run."""
@@ -67,7 +61,7 @@ class Ledger:
             self._change_ended(paths, lambda path: seal_in_place(path, key))
 
     def unseal(self) -> None:
-        """Unless another command is playing from this ledger, which then does so when it ends."""
+        """Unseal every entry, unless another command is playing from this ledger. That one then does so at its end."""
         if (key := self._known_key()) and not any(map(is_held, self.folder.glob("*.lock"))):
             self._change_ended(filter(is_sealed, self.folder.glob("*.json")), lambda path: unseal_in_place(path, key))
 

@@ -258,7 +258,7 @@ class Episode:
         return self._run_actions(simulator, self._drawing_as_they_go(self._pending.actions(late)), 0.0)
 
     def _drawing_as_they_go(self, actions: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
-        """A delay can be far longer than a chunk, and each frame that waits takes memory."""
+        """Yield the actions, and draw the waiting frames in between: a long delay would fill the memory with them."""
         for action in actions:
             if self._observer.pending >= _MOST_PENDING:
                 self._observer.flush()

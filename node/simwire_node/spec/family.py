@@ -68,7 +68,7 @@ class Family:
     views: Mapping[Camera, Orientation] = field(default_factory=dict)
     """The cameras that `--cameras` and `replay --camera` offer, each with the orientation that makes it upright."""
     outside: Camera | None = None
-    """An upright view of the whole scene, which the live window shows to a person and never to a policy."""
+    """An upright view of the whole scene, which the viewer shows to a person and never to a policy."""
     facing: Literal["x", "y"] = "y"
     """The world's axis that points away from the robot, which the Up key follows in teleoperation."""
     samples: Mapping[str, str] = field(default_factory=dict)

@@ -44,7 +44,10 @@ class Order:
 
 @dataclass
 class Replayed:
-    """`problem` is about the physics and the outcome, and `pixel_problem` about the pictures alone."""
+    """The verdict on one replayed episode.
+
+    `problem` is about the physics and the outcome, and `pixel_problem` about the pictures alone.
+    """
 
     problem: str | None
     controls: int
