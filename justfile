@@ -29,7 +29,7 @@ ci:
     .ci/run
 
 # Measure speed against plain Meta-World, on a quiet machine; name some benchmarks to run only those
-bench *names="targets node raster runs peers evaluate metaworld training replay clients plus adapt piper viewer large_runs":
+bench *names="targets node raster runs peers evaluate metaworld training replay clients plus adapt piper libero viewer large_runs":
     status=0; for name in {{ names }}; do python -m benchmarks.$name || status=1; done; exit $status
 
 # Compare states, frames and the multi-task evaluation with plain Meta-World on all 50 tasks

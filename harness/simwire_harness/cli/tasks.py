@@ -15,6 +15,9 @@ def tasks_command(track: str) -> None:
     aliases = {name: f"  (also {alias})" for alias, name in family.catalog.aliases.items()}
     width = max(map(len, found.schedule.tasks))
     for task in found.schedule.tasks.values():
-        click.echo(f"{task.name:{width}}  {task.bucket:9}  {task.instruction}{aliases.get(task.name, '')}")
+        if short_name := family.catalog.short_names.get(task.name):
+            click.echo(f"{short_name:17} {task.name}")
+        else:
+            click.echo(f"{task.name:{width}}  {task.bucket:9}  {task.instruction}{aliases.get(task.name, '')}")
     if family.catalog.sets:
         click.echo(f"Sets for --tasks: {', '.join(family.catalog.sets)}", err=True)

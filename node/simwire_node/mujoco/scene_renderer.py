@@ -97,7 +97,7 @@ class SceneRenderer(FrameRenderer):
         state = _state_of(simulator, self._cameras)
         model = state.model
         if self._mjv_cameras is None:
-            if (appearance := _appearance(model)) != self._appearance:
+            if (appearance := getattr(simulator, "appearance", None) or _appearance(model)) != self._appearance:
                 self.close()
                 self._renderer, self._appearance = self._new_renderer(model), appearance
             self._mjv_cameras = [_mjv_camera(model, camera) for camera in self._cameras]

@@ -23,6 +23,8 @@ class MujocoSimulator(Simulator):
 
     model: Any
     data: Any
+    appearance: bytes | None = None
+    """Optional: a name for the model's shapes and textures, which spares hashing them in each episode."""
 
     def snapshot(self, cameras: Sequence[Camera]) -> MujocoState:
         return MujocoState(self.model, self.data)

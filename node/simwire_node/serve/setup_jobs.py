@@ -1,8 +1,10 @@
 """What `setup`, `doctor` and `bank` have done in a family's Python. Each job replies with lines of text."""
 
+import fcntl
 import pkgutil
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -77,9 +79,12 @@ def _native_renderer(graphics: Graphics) -> str:
 def _fetch(assets: Assets, track: str) -> None:
     print(f"Fetching {assets.name} into {assets.folder}. This is done once.", file=sys.stderr, flush=True)
     try:
-        with draft_folder(assets.folder.parent) as draft:
-            assets.fetch(draft)
-            publish(draft, assets.folder)
+        with draft_folder(assets.folder.parent) as draft, (draft.parent / f".{assets.name}.lock").open("ab") as lock:
+            with suppress(OSError):  # the lock only spares work, and the storage may have none
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            if not assets.folder.exists():
+                assets.fetch(draft)
+                publish(draft, assets.folder)
     except OSError as error:
         raise SimwireError(
             f"cannot fetch {assets.name} into {assets.folder} ({explain(error)}). If this machine has no network or "

@@ -38,7 +38,13 @@ class CachedEnv(LiteralEnv):
         self._control = Control(self.env)
 
     def skip_reset(self) -> None:
-        self._retried(self._draw)
+        """The draws read only poses, so no contacts are looked for."""
+        options, flags = self.model.opt, self.model.opt.disableflags
+        options.disableflags = flags | int(mujoco.mjtDisableBit.mjDSBL_CONSTRAINT)
+        try:
+            self._retried(self._draw)
+        finally:
+            options.disableflags = flags
 
     def step(self, action: NDArray[Any]) -> bool:
         self._control.run(action, self.on_sample)

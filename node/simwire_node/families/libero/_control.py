@@ -24,7 +24,8 @@ class Control:
     def __init__(self, env: Any) -> None:
         robot = env.robots[0]
         self._model, self._data = model, _ = env.sim.model._model, env.sim.data._data
-        self._controller, self._gripper, self._site = robot.controller, robot.gripper, robot.eef_site_id
+        self._controller, self._site = robot.controller, robot.eef_site_id
+        self._grip, self._grip_speeds = robot.gripper.current_action, np.array([-1.0, 1.0]) * robot.gripper.speed
         self._positions, self._velocities = np.array(robot.controller.qpos_index), np.array(robot.controller.qvel_index)
         self._arm, self._fingers = map(
             np.array, (robot._ref_joint_actuator_indexes, robot._ref_joint_gripper_actuator_indexes)
@@ -37,7 +38,7 @@ class Control:
 
     def run(self, action: NDArray[Any], on_sample: Callable[[], None]) -> None:
         model, data, controller = self._model, self._data, self._controller
-        controls = data.ctrl
+        controls, closing = data.ctrl, self._grip_speeds * np.sign(action[6:])
         for tick in range(1, TICKS_PER_CONTROL + 1):
             mujoco.mj_forwardSkip(model, data, 0, 1)
             if controller.new_update:  # an episode's first tick uses what the controller read during the reset
@@ -46,7 +47,8 @@ class Control:
             if tick == 1:
                 controller.set_goal(action[:6])
             controls[self._arm] = np.minimum(np.maximum(controller.run_controller(), self._low), self._high)
-            controls[self._fingers] = self._middle + self._reach * self._gripper.format_action(action[6:])
+            self._grip = np.minimum(np.maximum(self._grip + closing, -1.0), 1.0)
+            controls[self._fingers] = self._middle + self._reach * self._grip
             mujoco.mj_step2(model, data)
             if tick == _SAMPLED_TICK:
                 on_sample()

@@ -1,12 +1,10 @@
 """Downloading pinned files from a data set on the Hugging Face hub, in a way that a later call resumes."""
 
-import fcntl
 import os
 import shutil
 import sys
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
@@ -32,20 +30,17 @@ def download(data_set: str, files: Mapping[str, Content], folder: Path, kept: Pa
     """Fill `folder` with `files`. Until all are there, `kept` holds what has arrived, named by its hash."""
     endpoint = os.environ.get("HF_ENDPOINT", "").strip().rstrip("/") or _HUB
     paths = {content: path for path, content in files.items()}
-    with kept.with_name(f"{kept.name}.lock").open("ab") as lock:
-        with suppress(OSError):  # the storage may have no locks
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        kept.mkdir(exist_ok=True)
-        total, done = sum(each.size_bytes for each in paths), sum(_size(kept / each.blake3) for each in paths)
-        seconds = 0.1 if sys.stderr.isatty() else 10
-        with tqdm(desc=data_set, total=total, initial=done, unit="B", unit_scale=True, mininterval=seconds) as progress:
-            for content, path in paths.items():
-                url = f"{endpoint}/datasets/{data_set}/resolve/main/{quote(path)}"
-                _complete(kept / content.blake3, url, content, progress)
-        for path, content in files.items():
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(kept / content.blake3, folder / path)
-        shutil.rmtree(kept)
+    kept.mkdir(exist_ok=True)
+    total, done = sum(each.size_bytes for each in paths), sum(_size(kept / each.blake3) for each in paths)
+    seconds = 0.1 if sys.stderr.isatty() else 10
+    with tqdm(desc=data_set, total=total, initial=done, unit="B", unit_scale=True, mininterval=seconds) as progress:
+        for content, path in paths.items():
+            url = f"{endpoint}/datasets/{data_set}/resolve/main/{quote(path)}"
+            _complete(kept / content.blake3, url, content, progress)
+    for path, content in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(kept / content.blake3, folder / path)
+    shutil.rmtree(kept)
 
 
 def _complete(part: Path, url: str, content: Content, progress: Any) -> None:

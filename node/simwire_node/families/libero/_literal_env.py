@@ -78,6 +78,7 @@ class LiteralEnv:
         """Making a GL context calls `forward` once more, which changes where the solver starts."""
         problem._initialize_sim(env)
         mujoco.mj_forward(env.sim.model._model, env.sim.data._data)
+        mujoco.MjModel.from_xml_string("<mujoco/>")  # MuJoCo keeps the last source that it compiled, here 300 MB
 
     def _retried(self, place: Callable[[], Any]) -> Any:
         """Objects that find no room are drawn again, as in LIBERO. Unlike there, any other error is raised."""

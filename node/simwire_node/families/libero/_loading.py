@@ -21,7 +21,8 @@ def libero_envs() -> Any:
     """The module `libero.libero.envs`, which reads the pinned assets."""
     with tempfile.TemporaryDirectory(prefix="simwire-") as settings:
         Path(settings, "config.yaml").touch()
-        with _variables(LIBERO_CONFIG_PATH=settings, MUJOCO_GL="disable", CUDA_VISIBLE_DEVICES=""):
+        plotting = {"MPLCONFIGDIR": settings, "MPLBACKEND": "agg"}  # a notebook names a backend that is not here
+        with _variables(LIBERO_CONFIG_PATH=settings, MUJOCO_GL="disable", CUDA_VISIBLE_DEVICES="", **plotting):
             _set_macros()
             vars(importlib.import_module("libero.libero"))["_assets_path_cache"] = str(ASSETS.folder)
             return importlib.import_module("libero.libero.envs")
@@ -39,11 +40,12 @@ def _set_macros() -> None:
 
 @contextmanager
 def _variables(**values: str) -> Iterator[None]:
-    before = {name: os.environ[name] for name in values if name in os.environ}
+    """Set these for a while. What the imports set is undone too, such as OpenCV's path for libraries."""
+    before = dict(os.environ)
     os.environ.update(values)
     try:
         yield
     finally:
-        for name in values:
+        for name in os.environ.keys() - before.keys():
             del os.environ[name]
         os.environ.update(before)

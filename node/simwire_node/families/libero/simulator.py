@@ -37,6 +37,7 @@ class Libero(MujocoSimulator):
     def __init__(self, spec: EpisodeSpec, env: LiteralEnv, begin: Callable[[], list[float]], axis_angle: AxisAngle):
         super().__init__(spec)
         self._env, self._begin, self._axis_angle = env, begin, axis_angle
+        self.appearance = None if spec.literal else self.task.encode()
 
     def reset(self) -> dict[str, Any]:
         goal = self._begin()

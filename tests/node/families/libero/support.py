@@ -22,7 +22,8 @@ def plain_libero(folder):
     (folder / "config.yaml").touch()
     variables = environment(LIBERO_CONFIG_PATH=folder, LIBERO_ASSETS=ASSETS.folder, MUJOCO_GL="egl")
     command = [family_python("libero"), "-I", Path(__file__).with_name("plain_libero.py")]
-    with subprocess.Popen(command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=variables, **pipes) as process:
 
         def play(task, episodes, *, seed=7, lerobot=False):
             job = {"suite": TASKS[task].bucket, "task": task, "lerobot": lerobot, "seed": seed, "episodes": episodes}

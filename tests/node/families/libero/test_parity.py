@@ -1,17 +1,18 @@
 """Episodes are those of LIBERO's own env in the evaluators' loops, in whatever order they are played."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from simwire_node.families.libero.catalog import CATALOG, TASKS
 from simwire_node.families.libero.expert import SCRIPTS, Expert
-from tests.node.families.libero.support import development_node, flailing, in_chunks, plain_libero, play_on
+from tests.node.families.libero.support import development_node, flailing, in_chunks, outcome_of, plain_libero, play_on
 from tests.support import events_of, simwire, summary_of
 
 FROM_THE_DRAWER = CATALOG.aliases["libero_spatial/4"]
 """It has fixtures, a list of samplers that grows, and a sampler that reads the model."""
-LATE = {"libero_spatial/4": 49, "libero_10/3": 5, "libero_10/8": 5, "libero_10/9": 5}
-LATE |= {f"libero_spatial/{number}": 3 for number in (3, 6, 7, 9)}
-"""The tasks on which plain LIBERO needs a hard reset, of over a second, for each earlier episode."""
+LATE = {"libero_10/3": 5, "libero_10/8": 20, "libero_10/9": 5}
+"""For the tasks on which plain LIBERO needs a hard reset, and so a compilation, for each earlier episode."""
 
 
 def test_a_shard_and_a_node_that_goes_backwards_play_the_episodes_of_plain_libero(installed, tmp_path):
@@ -38,6 +39,7 @@ def test_a_shard_and_a_node_that_goes_backwards_play_the_episodes_of_plain_liber
 
 
 def experts_actions(node, task, index):
+    """With what they came to."""
     expert, actions = Expert(), []
     expert.reset()
     with node.actor() as client:
@@ -45,30 +47,37 @@ def experts_actions(node, task, index):
         while not reply.get("done"):
             actions.append(expert.act(reply["observation"]).tolist())
             reply = client.step(actions[-1])
-    return actions
+    return actions, outcome_of(node, reply["episode"])
 
 
 @pytest.mark.sweep
 @pytest.mark.timeout(7200)
 def test_all_40_tasks_have_the_states_successes_and_pixels_of_plain_libero_and_of_the_literal_env(installed, tmp_path):
+    """The expert plays an early episode of its tasks, which the literal env can afford. The others get a late one."""
     late = {CATALOG.aliases[alias]: index for alias, index in LATE.items()}
-    blind = ("libero", "--state-only-smoke", "--oracle")
+    blind = ("--state-only-smoke", "--oracle", "--construction", "literal")
     with (
         development_node(tmp_path / "node", "libero") as node,
-        development_node(tmp_path / "cached", *blind) as cached,
-        development_node(tmp_path / "literal", *blind, "--construction", "literal") as literal,
+        development_node(tmp_path / "literal", "libero", *blind) as literal,
         plain_libero(tmp_path) as play,
+        ThreadPoolExecutor(1) as beside,
     ):
-        for number, task in enumerate(CATALOG.select("all", TASKS)):
-            index = late.get(task, 49 - number)
-            actions = experts_actions(cached, task, index) if task in SCRIPTS else flailing(60, number)
-            chunks = in_chunks(actions, 60)
+        for number, task in enumerate(reversed(CATALOG.select("all", TASKS))):
+            if task in SCRIPTS:
+                index = number % 2
+                actions, outcome = experts_actions(literal, task, index)
+                assert outcome["success"], task
+            else:
+                index, actions = late.get(task, 49 - number), flailing(40, number)
+            plain = beside.submit(play, task, {index: (chunks := in_chunks(actions, 70))})
             ours = play_on(node, task, index, chunks)
-            assert ours == play(task, {index: chunks})[index], task
-            assert ours["success"] or task not in SCRIPTS
-            first = [flailing(20, number)]
-            assert play_on(cached, task, 0, first) == play_on(literal, task, 0, first), task
-            print(task, index, ours["controls"], ours["success"], flush=True)
+            if task in SCRIPTS:
+                assert outcome.items() <= ours.items(), task
+            else:
+                first, second = (play_on(each, task, 0, [actions[:15]]) for each in (node, literal))
+                assert first["final_state_sha256"] == second["final_state_sha256"], task
+            assert ours == plain.result()[index], task
+            print(CATALOG.short_name(task), "episode", index, "is the same; success:", ours["success"], flush=True)
 
 
 @pytest.mark.sweep

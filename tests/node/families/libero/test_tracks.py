@@ -60,3 +60,8 @@ def test_every_seed_but_the_training_seed_plays_the_scored_states(track):
 def test_what_cannot_be_played_is_refused_before_anything_is_installed(home, tmp_path, options, said):
     assert said in simwire("eval", "--track", "libero", *options, "--output-dir", tmp_path / "run", status=2)
     assert not any(path.exists() for path in (tmp_path / "run", home / "environments", home / "assets"))
+
+
+def test_the_list_of_tasks_has_both_names():
+    lines = simwire("tasks", "--track", "libero").splitlines()
+    assert len(lines) == 130 and lines[27].split() == ["libero_goal/7", "turn_on_the_stove"]
