@@ -65,6 +65,14 @@ def explain(error: BaseException) -> str:
     return str(error) if isinstance(error, SimwireError) else f"{type(error).__name__}: {error}"
 
 
+def shortened(message: str, most: int) -> str:
+    """At most that many characters of a message. Its middle gives way, since a traceback's cause is at its end."""
+    if len(message) <= most:
+        return message
+    kept = (most - len(f" [... {len(message):,} characters left out ...] ")) // 2
+    return f"{message[:kept]} [... {len(message) - 2 * kept:,} characters left out ...] {message[-kept:]}"
+
+
 def in_built_environment() -> bool:
     return Path(sys.prefix, OWN_ENVIRONMENT_FILE).exists()
 

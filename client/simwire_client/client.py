@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import zmq
 
-from simwire_bus.errors import Code, Refusal, SimwireError, UsageError
+from simwire_bus.errors import Code, Refusal, SimwireError, UsageError, shortened
 from simwire_bus.wire import messages
 from simwire_bus.wire.actions import as_lists, unbatched
 from simwire_bus.wire.codec import Encoder, Part, check_size, decode
@@ -93,7 +93,7 @@ class Client:
         """
         if not self._episode and (node := self.describe())["episode"]:
             self._episode, self._seq = node["episode"], node["next_seq"]
-        return self._call(messages.Abort, reason=str(reason)[:MAX_TEXT_LENGTH])
+        return self._call(messages.Abort, reason=shortened(str(reason), MAX_TEXT_LENGTH))
 
     def close(self) -> None:
         """Drop the connection. The node and its episode go on."""

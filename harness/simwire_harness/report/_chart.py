@@ -1,11 +1,13 @@
 """Where a comparison's chart puts things: a curve of the rows' figures, and a bar for each row's change."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 from simwire_harness.report import comparison_text
 from simwire_harness.report._axis import Axis, axis_for, round_up
 from simwire_harness.results.comparison import Comparison, RunGroup
+from simwire_harness.results.labels import shortened_apart
 
 _LEAST_APART = 0.16
 """Of the axis, between two numbers on it."""
@@ -21,6 +23,7 @@ class Dot(NamedTuple):
     low: float
     high: float
     is_baseline: bool
+    joins_next: bool = False
 
 
 class ErrorBar(NamedTuple):
@@ -39,12 +42,18 @@ class Chart(NamedTuple):
     curve_title: str
     axis: Axis
     dots: list[Dot]
-    joined: bool
+    gaps: list[float]
+    """The places on the curve of the rows that have no figure."""
     ticks: list[tuple[float, str]]
     bars_title: str
     bars: list[ErrorBar]
     reach: float
     """The bars' axis runs from minus this to plus this."""
+
+    @property
+    def key(self) -> str:
+        dashed = "The dashed line is the baseline. " if self.dots else ""
+        return f"{dashed}A bar is a 95% interval. A change has a filled dot if the test shows it at the 5% level."
 
 
 def chart_of(comparison: Comparison) -> Chart | None:
@@ -60,16 +69,20 @@ def chart_of(comparison: Comparison) -> Chart | None:
     dots = [_dot(comparison, row, x, axis) for row, x in zip(comparison.rows, places, strict=True) if has_curve]
     reach = round_up(max((abs(value) for row in comparison.others for value in _change(comparison, row)), default=0))
     along = (comparison.along or "the order of the runs") + (", on a logarithmic axis" if logarithmic else "")
+    joined, labels = (
+        len(set(values)) == len(values),
+        shortened_apart([r.label for r in comparison.rows], _LONGEST_LABEL),
+    )
     return Chart(
         curve_title=f"{comparison_text.figure_name(comparison).capitalize()} along {along}",
         axis=axis,
-        dots=[dot for dot in dots if dot],
-        joined=len(set(values)) == len(values),
+        dots=[dot._replace(joins_next=bool(joined and after)) for dot, after in pairwise([*dots, None]) if dot],
+        gaps=[place for place, dot in zip(places, dots, strict=False) if dot is None],
         ticks=_ticks(places, values),
         bars_title=f"Change from the baseline, in {measure.change_unit}",
         bars=[
-            _bar(comparison, row, f"{index}. " if numbered else "", reach)
-            for index, row in enumerate(comparison.rows, 1)
+            _bar(comparison, row, f"{index}. {label}" if numbered else label, reach)
+            for index, (row, label) in enumerate(zip(comparison.rows, labels, strict=True), 1)
         ],
         reach=reach,
     )
@@ -104,8 +117,6 @@ def _change(comparison: Comparison, row: RunGroup) -> list[float]:
     return [comparison.measure.change_scale * value for value in values]
 
 
-def _bar(comparison: Comparison, row: RunGroup, number: str, reach: float) -> ErrorBar:
-    half, words = _LONGEST_LABEL // 2, comparison_text.in_words(comparison, row)
-    label = row.label if len(row.label) <= _LONGEST_LABEL else f"{row.label[: half - 1]}…{row.label[-half:]}"
+def _bar(comparison: Comparison, row: RunGroup, label: str, reach: float) -> ErrorBar:
     places = [0.5 + value / (2 * reach) for value in _change(comparison, row)]
-    return ErrorBar(number + label, words, places, row.verdict)
+    return ErrorBar(label, comparison_text.in_words(comparison, row), places, row.verdict)

@@ -34,6 +34,8 @@ class PairOfLinks(NamedTuple):
     prefix: str
     """Of its link, where a page has several pairs of one episode."""
     context: str
+    sides: tuple[str, str]
+    """What the player calls the two runs."""
 
 
 class TaskChange(NamedTuple):
@@ -56,7 +58,7 @@ class TaskChange(NamedTuple):
 def run_files(comparison: Comparison, page_in: Path) -> dict[str, str]:
     caption = _caption(comparison)
     records = [_record(comparison, row) for row in comparison.rows]
-    details = [_details(row) for row in comparison.rows]
+    details = [_details(row, comparison_text.folders(comparison)) for row in comparison.rows]
     policies = " ".join(f"{row.label} is {each['policy']}." for row, each in zip(comparison.rows, details, strict=True))
     return {
         "runs.csv": as_csv(Table.of("", [{**a, **b} for a, b in zip(records, details, strict=True)])),
@@ -174,12 +176,15 @@ def _record(comparison: Comparison, row: RunGroup) -> dict[str, Cell]:
     record |= {name: number(row.mean, style), "low": number(low, style), "high": number(high, style)}
     changed = (change.difference, *(change.interval or (None, None))) if change else (None, None, None)
     for heading, value in zip(("", "_low", "_high"), changed, strict=True):
-        record[f"difference{heading}"] = number(value, f"+{style}")
+        record[f"difference{heading}"] = number(value, summary.measure.change_style, summary.measure.change_scale)
     record["p_value"] = number(change.p_value if change else None, ".2g")
-    return record | {count: getattr(change, count, None) for count in ("pairs", "gained", "lost")}
+    record |= {count: getattr(change, count, None) for count in ("pairs", "gained", "lost")}
+    if not comparison.complete:
+        record["difference_in"] = comparison_text.change_measure(comparison, row) if change else None
+    return record
 
 
-def _details(row: RunGroup) -> dict[str, Cell]:
+def _details(row: RunGroup, folders: Mapping[Path, str]) -> dict[str, Cell]:
     of_each = {
         "standing": [caveats.flag_names(run.summary) for run in row.runs],
         "policy": [caveats.policies(run.summary) for run in row.runs],
@@ -187,6 +192,7 @@ def _details(row: RunGroup) -> dict[str, Cell]:
         "seed": list(map(str, row.seeds)),
         "run_id": [run.summary.run_id for run in row.runs],
         "machine": [machine for run in row.runs for machine in run.machines],
+        "folder": [folders[run.root] for run in row.runs],
     }
     joined = {name: ", ".join(dict.fromkeys(texts)) for name, texts in of_each.items()}
     return {"uncorrected_p": row.uncorrected_p, **joined}

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from simwire_bus.errors import shortened
 from simwire_bus.stored.action_space import ActionSpace
+from simwire_bus.stored.events import EpisodeStart
 from simwire_bus.stored.policy_names import policy_name
 from simwire_bus.stored.summary.schema import NOT_ATTEMPTED, Row, Summary
 from simwire_bus.stored.versioned import Unreadable
@@ -14,9 +16,11 @@ from simwire_evidence.trace import Trace, read_trace
 from simwire_harness.console import counted, milliseconds
 from simwire_harness.report import _videos
 from simwire_harness.report._site import Site
+from simwire_harness.report.replay_videos import cameras_to_draw
 
 _DECIMALS = 3
 """As many as plots.js shows, so that a value is rounded once."""
+_BRIEF_LINES, _BRIEF_CHARACTERS = 6, 700
 _ENDINGS = {
     "success": "the success check passed",
     "terminated": "the simulator terminated the episode",
@@ -44,12 +48,20 @@ class EpisodeLink:
     source: str
     key: str
 
+    @property
+    def for_player(self) -> dict[str, object]:
+        return {**vars(self), "ending": _brief(self.ending)}
+
 
 class ErrorGroup(NamedTuple):
-    """An error, whole, and the title of each episode that ended in it, by the name in its link."""
+    """An error, whole, and by its title the name in the link of each episode that ended in it. Some have no link."""
 
     text: str
-    episodes: dict[str, str]
+    episodes: dict[str, str | None]
+
+    @property
+    def brief(self) -> str:
+        return _brief(self.text)
 
 
 @dataclass(frozen=True)
@@ -84,13 +96,25 @@ class _Details:
     trace: Trace = field(default_factory=Trace)
 
 
-def errors_among(links: Iterable[tuple[EpisodeLink, str, str]]) -> list[ErrorGroup]:
-    """Group the errors by their text. Each link comes with what its address and its title begin with."""
-    found: dict[str, dict[str, str]] = {}
-    for link, prefix, context in links:
-        if link.verdict == "error":
-            found.setdefault(link.ending, {})[prefix + link.name] = context + link.title
+def errors_among(episodes: Iterable[tuple[Row, str, str | None]]) -> list[ErrorGroup]:
+    """Group the errors by their text. Each episode comes with what its title begins with, and the name in its link."""
+    found: dict[str, dict[str, str | None]] = {}
+    for row, context, name in episodes:
+        if row.verdict == "error":
+            found.setdefault(_ending(row), {}).setdefault(context + _title(row), name)
     return [ErrorGroup(*item) for item in found.items()]
+
+
+def _brief(text: str) -> str:
+    """A long message's beginning and end, in a few lines."""
+    lines, kept = text.splitlines(), _BRIEF_LINES // 2
+    if len(lines) > _BRIEF_LINES + 1:
+        text = "\n".join([*lines[:kept], f"[... {len(lines) - 2 * kept:,} lines left out ...]", *lines[-kept:]])
+    return shortened(text, _BRIEF_CHARACTERS)
+
+
+def _title(row: Row) -> str:
+    return f"{row.group}, {row.phase} {row.phase_index}" if row.group else f"{row.task}, episode {row.episode}"
 
 
 def add_episode(site: Site, row: Row, summary_in: Path, summary: Summary) -> EpisodeLink:
@@ -101,13 +125,12 @@ def add_episode(site: Site, row: Row, summary_in: Path, summary: Summary) -> Epi
             _add_evidence(details, site, row, summary_in)
         except (Unreadable, OSError, ValueError) as error:
             details.problem = row.evidence_problem or str(error)
-    place = f"{row.group}, {row.phase} {row.phase_index}" if row.group else f"{row.task}, episode {row.episode}"
     points = None if row.success is None else row.points
     grade = verdict if points is None else f"{verdict}, {points:.4g} points"
     if scoring.measure == "return" and row.success is not None:
         grade += f", return {row.earned(scoring):,.2f}"
     return EpisodeLink(
-        row.name, place, verdict, points, grade, _ending(row), not scoring.counts(row), *site.add_episode(details)
+        row.name, _title(row), verdict, points, grade, _ending(row), not scoring.counts(row), *site.add_episode(details)
     )
 
 
@@ -148,13 +171,27 @@ def _add_evidence(details: _Details, site: Site, row: Row, summary_in: Path) -> 
         if video.frames == len(trace.actions) + 1:  # also of the controls at which the policy was sent none
             trace.frames = list(range(video.frames))
         add(f"{video.name}, drawn afterwards", video, video.frames == len(trace.frames))
-    if start and start.evidence == "actions" and trace.frames and not details.videos:
-        details.note = "This run kept no video. `simwire report DIR --videos all` draws it from the actions."
     for video in _videos.recorded(directory, folder, manifest):
         add(video.name, video, video.frames == manifest.counters.frames)
     for video in _videos.demo(row, summary_in):
         add(video.name, video, video.frames == len(trace.actions) - trace.last_start + 1, trace.last_start)
         details.videos.insert(0, details.videos.pop())
+    if start and not details.videos:
+        details.note = _why_no_video(start, len(trace.frames))
+
+
+def _why_no_video(start: EpisodeStart, frames: int) -> str:
+    shown, draw = start.task_spec["observation"], "`simwire report DIR --videos all` draws it from the actions."
+    if start.settings and start.settings.state_only_smoke:
+        return "There is no video, since --state-only-smoke draws no images."
+    if not shown["cameras"]:
+        advice = draw if cameras_to_draw(start) else "`simwire replay DIR --camera NAME` films it."
+        return f"There is no video, since the policy was shown no camera. {advice}"
+    if frames:
+        return f"This run kept no video. {draw}"
+    if shown["images"] == "on_request":
+        return "There is no video, since the policy asked for no image."
+    return "There is no video, since the episode ended before its first frame."
 
 
 def _wording(instruction: str, perturbations: Mapping[str, Any]) -> str:

@@ -85,14 +85,22 @@ class Site:
                 raise SimwireError(f"cannot write {path} ({error.strerror}): choose another --output-dir") from None
         return f"{self._link(path.resolve())}?{key}", _integrity(data)
 
-    def add_files(self, texts: Mapping[str, str], titles: Mapping[str, str]) -> dict[str, str]:
-        """Write downloads, and return a link for each that has a title."""
+    def add_files(self, texts: Mapping[str, str], titles: Mapping[str, str]) -> dict[str, tuple[str, str]]:
+        """Write downloads, and return the name and the link of each that has a title.
+
+        A page on file: cannot download what a browser is able to show, so only a CSV file is linked where it lies.
+        """
         for name in titles.keys() - texts.keys():
             (self._folder / name).unlink(missing_ok=True)
         for name, text in texts.items():
             write_whole(self._folder / name, text.encode())
-        links = {name: f"{self._link(self._folder / name)}?{_key(text.encode())}" for name, text in texts.items()}
-        return {title: links[name] for name, title in titles.items() if name in links}
+
+        def link(name: str, data: bytes) -> str:
+            if name.endswith(".csv"):
+                return f"{self._link(self._folder / name)}?{_key(data)}"
+            return f"data:application/octet-stream;base64,{base64.b64encode(data).decode()}"
+
+        return {title: (name, link(name, texts[name].encode())) for name, title in titles.items() if name in texts}
 
     def write_page(self, **context: Any) -> Path:
         script = "\n".join((_TEMPLATES / name).read_text("utf-8") for name in _SCRIPTS)

@@ -13,10 +13,11 @@ from simwire_harness.console import printable
 
 @dataclass(frozen=True)
 class Number:
-    """A figure in a cell. CSV has all its digits, and the other forms show it in `style`."""
+    """A figure in a cell. CSV has all its digits, and the other forms show it times `scale`, in `style`."""
 
     value: float
     style: str
+    scale: int = 1
 
 
 Cell = str | int | float | Number | None
@@ -47,8 +48,8 @@ class Table(NamedTuple):
         return [any(isinstance(row[index], str) for row in self.rows) for index in range(len(self.headings))]
 
 
-def number(value: float | None, style: str) -> Number | None:
-    return None if value is None else Number(value, style)
+def number(value: float | None, style: str, scale: int = 1) -> Number | None:
+    return None if value is None else Number(value, style, scale)
 
 
 def tenths(points: float | None) -> Number | None:
@@ -57,7 +58,7 @@ def tenths(points: float | None) -> Number | None:
 
 def shown(cell: Cell) -> str:
     if isinstance(cell, Number):
-        return format(cell.value, cell.style)
+        return format(cell.value * cell.scale, cell.style)
     if cell is None:
         return "-"
     return f"{cell:.1%}" if isinstance(cell, float) else printable(str(cell))

@@ -55,7 +55,29 @@ def caption(summary: Summary) -> str:
 
 def figure(summary: Summary) -> str:
     name, score = summary.figure_name, summary.score
-    return f"no {name}" if score is None else f"{name} {summary.shown(score, unit=True)}"
+    return f"no {absent_figure(summary)}" if score is None else f"{name} {summary.shown(score, unit=True)}"
+
+
+def absent_figure(summary: Summary) -> str:
+    """What a run with no headline lacks. A part of a protocol still has its rates, which are shown beside this."""
+    is_a_part = summary.complete or summary.protocol.excerpt
+    return "headline" if is_a_part and summary.figure_name != "score" else summary.figure_name
+
+
+def counted_noun(summary: Summary) -> str:
+    """What the counts of successes are of."""
+    return "episode" if summary.overall.scheduled == len(summary.episodes) else "exam"
+
+
+def successes(summary: Summary) -> str:
+    """A sentence that counts as solved or unsolved only what has an outcome."""
+    overall, noun = summary.overall, counted_noun(summary)
+    if not (played := overall.successes + overall.failures):
+        return f"No {noun} has an outcome."
+    if not summary.has_success:
+        return NO_SUCCESS
+    lacking = f", and {overall.scheduled - played} more had no outcome" if played < overall.scheduled else ""
+    return f"{overall.successes}/{played} {noun}s succeeded{lacking}."
 
 
 def measured_on(run: ComparedRun) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """compare.html: any number of runs in one table and one chart, and each episode beside the baseline's."""
 
+import textwrap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from simwire_bus.stored.summary.intervals import split
 from simwire_bus.stored.summary.schema import Row
 from simwire_harness.report import caveats, comparison_text
 from simwire_harness.report._axis import axis_for
-from simwire_harness.report._chart import chart_of
+from simwire_harness.report._chart import Chart, chart_of
 from simwire_harness.report._compare_tables import (
     RUN_TITLES,
     TASK_TITLES,
@@ -23,6 +24,8 @@ from simwire_harness.report._site import Site, render, shown_of
 from simwire_harness.results.compared_runs import ComparedRun
 from simwire_harness.results.comparison import Comparison, RunGroup
 from simwire_harness.results.paired import change_of, conclusion_of, counted_pairs
+
+_NOTE_CHARACTERS = 105
 
 
 class _Pair(NamedTuple):
@@ -55,18 +58,23 @@ def write_comparison(comparison: Comparison, output_dir: Path | None, *, link_vi
     run_ids = " ".join(run.summary.run_id for run in comparison.runs)
     default = Path("simwire-runs", f"compare-{blake3(run_ids.encode()).hexdigest(4)}")
     site = Site(output_dir or default, "compare", link_videos=link_videos)
-    tasks, chart = _tasks(site, comparison), chart_of(comparison)
+    (tasks, linked), chart = _tasks(site, comparison), chart_of(comparison)
     buckets = comparison.pair.buckets.values() if comparison.pair else ()
     tasks.sort(key=lambda task: (not (task.change.gained or task.change.lost), task.net))
-    files = run_files(comparison, site.root) | ({"chart.svg": render("chart.svg", chart=chart)} if chart else {})
-    pairs = [pair for task in tasks for pair in task.pairs]
+    files = run_files(comparison, site.root) | ({"chart.svg": _saved(chart, comparison)} if chart else {})
+    names = _names(comparison)
     return site.write_page(
         comparison=comparison,
         comparison_text=comparison_text,
         caveats=caveats,
         conclusion=comparison.pair and conclusion_of(comparison.pair),
         flags=comparison_text.flags(comparison),
-        errors=errors_among((link, pair.prefix, pair.context) for pair in pairs for link in pair.links),
+        errors=errors_among(
+            (row, f"{names[id(run)]}: ", linked.get((id(run), row.name)))
+            for run in comparison.runs
+            for row in run.summary.episodes
+        ),
+        folders=comparison_text.folders(comparison),
         axis=axis_for(comparison.measure, (mean for change in buckets for mean in change.means)),
         chart=chart,
         tasks=tasks,
@@ -75,9 +83,30 @@ def write_comparison(comparison: Comparison, output_dir: Path | None, *, link_vi
     )
 
 
-def _tasks(site: Site, comparison: Comparison) -> list[TaskChange]:
-    """Each row's change in each task. An episode is stored once, however many rows it is shown beside."""
-    numbers = {run.root: number for number, run in enumerate(comparison.runs, 1)}
+def _saved(chart: Chart, comparison: Comparison) -> str:
+    """The chart as a file of its own, with all that the page says around it."""
+    flags = dict.fromkeys(flag.name.upper() for flag in comparison_text.flags(comparison))
+    notes = [chart.key, comparison_text.method(comparison), f"Protocol {comparison_text.protocol(comparison)}"]
+    lines = [line for note in notes for line in textwrap.wrap(note, _NOTE_CHARACTERS)]
+    return render("chart.svg", chart=chart, flags=list(flags), notes=lines)
+
+
+def _names(comparison: Comparison) -> dict[int, str]:
+    """What each run is called, by its `id`: its row's label, and what tells it from that row's other runs."""
+    names, folders = {}, comparison_text.folders(comparison)
+    for side, row in zip(comparison_text.names(comparison), comparison.rows, strict=True):
+        for run in row.runs:
+            which = f"seed {run.summary.seed}" if len(row.seeds) == len(row.runs) else folders[run.root]
+            names[id(run)] = f"{side}, {which}" if len(row.runs) > 1 else side
+    return names
+
+
+def _tasks(site: Site, comparison: Comparison) -> tuple[list[TaskChange], dict[tuple[int, str], str]]:
+    """Each row's change in each task, and the name in a link to each episode of a run that is shown.
+
+    An episode is stored once, however many rows it is shown beside.
+    """
+    names, linked = _names(comparison), dict[tuple[int, str], str]()
     stored: dict[tuple[Path, str], EpisodeLink] = {}
 
     def link(run: ComparedRun, episode: Row) -> EpisodeLink:
@@ -88,9 +117,14 @@ def _tasks(site: Site, comparison: Comparison) -> list[TaskChange]:
     def links(pair: _Pair) -> PairOfLinks:
         both = link(pair.a, pair.episodes[0]), link(pair.b, pair.episodes[1])
         if comparison.pair:
-            return PairOfLinks(both, pair.kind, "", "")
-        seed = f", seed {pair.b.summary.seed}" if len(pair.row.seeds) > 1 else ""
-        return PairOfLinks(both, pair.kind, f"{numbers[pair.b.root]}-", f"{pair.row.label}{seed}: ")
+            prefix, context, (a, b) = "", "", (row.label for row in comparison.rows)
+        else:
+            base, (a, b) = comparison.baseline, (names[id(run)] for run in (pair.a, pair.b))
+            runs = (pair.a, pair.b) if len(base.runs) > len(base.seeds) else (pair.b,)
+            prefix, context = "".join(f"{run.summary.run_id[:8]}-" for run in runs), f"{b}: "
+        for run in (pair.a, pair.b):
+            linked.setdefault((id(run), both[0].name), prefix + both[0].name)
+        return PairOfLinks(both, pair.kind, prefix, context, (f"A: {a}", f"B: {b}"))
 
     pairs = (
         _Pair(row, a, b, episodes)
@@ -105,4 +139,4 @@ def _tasks(site: Site, comparison: Comparison) -> list[TaskChange]:
     ):
         change = change_of([pair.episodes for pair in same], comparison.first.scoring)
         tasks.append(TaskChange(label, task, same[0].episodes[0].bucket, change, len(same), list(map(links, shown))))
-    return tasks
+    return tasks, linked

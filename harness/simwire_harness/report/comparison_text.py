@@ -1,12 +1,14 @@
 """What a comparison shows, in the words that its page, its tables and the terminal share."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from simwire_harness.console import counted, some_of
 from simwire_harness.report import caveats
 from simwire_harness.results.compared_runs import is_taken_on_trust
 from simwire_harness.results.comparison import Comparison, RunGroup
+from simwire_harness.results.labels import folders_of
 from simwire_harness.results.paired import headline_of
 
 _MOST_NAMED = 8
@@ -29,7 +31,22 @@ def in_words(comparison: Comparison, row: RunGroup) -> RowText:
         text = "-" if row is not comparison.baseline else "baseline" if comparison.others else ""
         return RowText(mean, interval, text, "", "")
     ends = " to ".join(map(measure.shown_change, change.interval or ()))
-    return RowText(mean, interval, measure.shown_change(change.difference), ends, f"{change.p_value:.2g}")
+    difference = measure.shown_change(change.difference) + ("*" if _is_measured_otherwise(comparison, row) else "")
+    return RowText(mean, interval, difference, ends, f"{change.p_value:.2g}")
+
+
+def change_measure(comparison: Comparison, row: RunGroup) -> str:
+    """The figure that the row's change is in. It is the headline only if the row and the baseline are complete."""
+    return headline_of([run.summary for run in (*comparison.baseline.runs, *row.runs)])
+
+
+def _is_measured_otherwise(comparison: Comparison, row: RunGroup) -> bool:
+    """Whether the row is incomplete, where others' changes are in the headline."""
+    return comparison.baseline.complete and not row.complete and any(each.complete for each in comparison.others)
+
+
+def folders(comparison: Comparison) -> dict[Path, str]:
+    return folders_of(comparison.runs)
 
 
 def names(comparison: Comparison) -> list[str]:
@@ -73,8 +90,14 @@ def method(comparison: Comparison) -> str:
     unit = comparison.measure.change_unit
     parts = [f"The {figure_name(comparison)} is the {summaries[0].headline}, with its 95% interval."]
     if count:
-        measure = "" if comparison.complete else f", in the {headline_of(summaries)}"
+        marked = [row for row in comparison.others if row.difference and _is_measured_otherwise(comparison, row)]
+        usual = next(row for row in comparison.others if not _is_measured_otherwise(comparison, row))
+        measure = "" if comparison.complete else f", in the {change_measure(comparison, usual)}"
         parts.append(f"A change is the paired difference from {comparison.baseline.label} in {unit}{measure}.")
+        if marked:
+            parts.append(
+                f"One marked * is of an incomplete run, and is in the {change_measure(comparison, marked[0])}."
+            )
         corrected = f"Its 95% interval and p are corrected for {count} comparisons."
         parts.append(f"A loss is negative. {corrected if count > 1 else 'Its interval is of 95%.'}")
     if any(len(row.runs) > 1 for row in comparison.rows):

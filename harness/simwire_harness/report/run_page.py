@@ -40,13 +40,14 @@ def write_report(
         if tally := summary.tasks.get(name):
             tasks.append(_Task(name, rows[0].bucket, tally, retained, controls, groups, len(rows) - len(shown)))
     figures = [tally.measured(summary.scoring.measure) for tally in summary.buckets.values()]
+    linked = {link.name for task in tasks for group in task.groups for link in group}
     tables = published_tables(summary)
     page = site.write_page(
         summary=summary,
         caveats=caveats,
         flags=list(caveats.flags(summary)),
         remarks=[*caveats.remarks(summary), *caveats.measured_on(ComparedRun(summary, summary_in))],
-        errors=errors_among((link, "", "") for task in tasks for group in task.groups for link in group),
+        errors=errors_among((row, "", row.name if row.name in linked else None) for row in summary.episodes),
         tasks=tasks,
         axis=axis_for(summary.measure, (end for mean, interval in figures for end in (mean, *(interval or ())))),
         curves=curves_of(summary.episodes, summary.scoring),

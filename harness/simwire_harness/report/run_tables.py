@@ -103,7 +103,7 @@ def _headline(summary: Summary) -> str:
     if summary.score is not None:
         return f"The {summary.figure_name} is the {summary.measure.name} of the row '{_headline_row(summary)}'."
     if (bound := caveats.lower_bound(summary)) is None:
-        return f"There is no {summary.figure_name}."
+        return f"There is no {caveats.absent_figure(summary)}."
     return f"There is no {summary.figure_name}: its lower bound is {summary.shown(bound)}."
 
 
@@ -214,8 +214,8 @@ def _episode_table(summary: Summary) -> Table:
 
 def _curve_table(curves: Curves) -> Table:
     rows: list[list[Cell]] = [
-        [curve.name, at.place + 1, int(at.place >= curves.practice), at.outcomes, Number(round(at.mean, 9), "g")]
+        [curve.name, at.place, int(at.place >= curves.practice), at.outcomes, Number(round(at.mean, 9), "g")]
         for curve in (curves.overall, *curves.by_stratum, *curves.by_task)
         for at in curve.points
     ]
-    return Table("", ["curve", "episode", "counts", "outcomes", curves.measure.name], rows)
+    return Table("", ["curve", "position", "counts", "outcomes", curves.measure.name], rows)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rich import box
 from rich.table import Column, Table
 
+from simwire_bus.errors import shortened
 from simwire_bus.stored.comparison import PairedComparison
 from simwire_bus.stored.policy_names import policy_names
 from simwire_bus.stored.summary.schema import MEASURES, NOT_ATTEMPTED, Interval, Row, Summary, Tally
@@ -44,7 +45,6 @@ def show_summary(summary: Summary) -> None:
 
 def score_lines(summary: Summary) -> list[str]:
     """The result in words, with all that must be said beside it."""
-    overall = summary.overall
     name, headline = summary.figure_name, summary.headline
     if not summary.complete:
         figure = f"INCOMPLETE, so there is no {name}"
@@ -53,16 +53,17 @@ def score_lines(summary: Summary) -> list[str]:
                 f". Lower bound: {summary.shown(bound, unit=True)}, the {headline} {caveats.bound_condition(summary)}"
             )
     elif summary.shard:
-        figure = f"A shard has no {name}: `simwire merge` joins the shards into a run that has one"
+        figure = (
+            f"A shard has no {caveats.absent_figure(summary)}: `simwire merge` joins the shards into a run that has one"
+        )
     elif summary.score is None:
-        figure = f"No {name}: only a run of the whole protocol, with images, has one"
+        figure = f"No {caveats.absent_figure(summary)}: only a run of the whole protocol, with images, has one"
     elif summary.shown_interval is None:
         figure = f"{name.capitalize()}: {summary.shown(summary.score, unit=True)}"
     else:
         score, interval = summary.shown(summary.score, unit=True), ", ".join(map(summary.shown, summary.shown_interval))
         figure = f"{name.capitalize()}: {score} [{interval}], the {headline} with its 95% interval"
-    succeeded = f"{overall.successes}/{overall.scheduled} episodes succeeded."
-    lines = [f"{figure}. {succeeded if summary.has_success else caveats.NO_SUCCESS}"]
+    lines = [f"{figure}. {caveats.successes(summary)}"]
     if summary.mixed:
         lines.append(f"MIXED: more than one policy played: {'; '.join(policy_names(summary.episodes))}")
     lines.append(f"Protocol: {summary.protocol_id}")
@@ -133,7 +134,7 @@ def _table(summary: Summary, *, narrow: bool) -> Table:
 def _show_unfinished(rows: Sequence[Row]) -> None:
     unfinished = [row for row in rows if row.success is None and row.end_reason != NOT_ATTEMPTED]
     for row in unfinished[:_MOST_NAMED]:
-        cause = f": {row.error.message[: _LONGEST_CAUSE[row.error.source]]}" if row.error else ""
+        cause = f": {shortened(row.error.message, _LONGEST_CAUSE[row.error.source])}" if row.error else ""
         say(f"{row.task} episode {row.episode}: {row.end_reason.replace('_', ' ')}{cause}", "red")
     if len(unfinished) > _MOST_NAMED:
         say(f"... and {len(unfinished) - _MOST_NAMED} more, in summary.json", "red")

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -47,6 +48,10 @@ class RunGroup:
     @property
     def seeds(self) -> list[int]:
         return sorted({run.summary.seed for run in self.runs})
+
+    @property
+    def complete(self) -> bool:
+        return all(run.summary.complete for run in self.runs)
 
     @property
     def score(self) -> float | None:
@@ -107,7 +112,7 @@ def build_comparison(
 ) -> Comparison:
     """Compare the runs. Those with one label pool, and with no labels those of one policy, among over two runs."""
     varies = what_varies(runs)
-    rows = _labelled(runs, naming.checked_labels(labels, len(runs))) if labels else _unlabelled(runs, varies)
+    rows = _labelled(runs, naming.checked_labels(labels, len(runs))) if labels else _unlabelled(runs, varies, along)
     is_pair = len(runs) == len(rows) == 2
     if not is_pair:
         _check_rows(rows, varies)
@@ -127,14 +132,14 @@ def _labelled(runs: Sequence[ComparedRun], labels: Sequence[str]) -> list[RunGro
     return [RunGroup(label, [run for _, run in part]) for label, part in parts.items()]
 
 
-def _unlabelled(runs: Sequence[ComparedRun], varies: Varied) -> list[RunGroup]:
+def _unlabelled(runs: Sequence[ComparedRun], varies: Varied, along: str | None) -> list[RunGroup]:
     pools: list[list[ComparedRun]] = []
     for run in runs:
         pool = next((pool for pool in pools if len(runs) > 2 and _is_another_seed(pool, run, varies)), None)
         if pool is None:
             pools.append(pool := [])
         pool.append(run)
-    return [RunGroup(label, pool) for label, pool in zip(naming.labels_of(pools, varies), pools, strict=True)]
+    return [RunGroup(label, pool) for label, pool in zip(naming.labels_of(pools, varies, along), pools, strict=True)]
 
 
 def _is_another_seed(pool: Sequence[ComparedRun], run: ComparedRun, varies: Varied) -> bool:
@@ -165,11 +170,13 @@ def _check_rows(rows: Sequence[RunGroup], varies: Varied) -> None:
 
 
 def _chosen(rows: Sequence[RunGroup], asked: str) -> RunGroup:
-    """The row that was asked for by its label, or by the folder of one of its runs."""
+    """The row that was asked for by its label, by the folder of one of its runs, or by `argument=value`."""
     name = " ".join(asked.split())
     folder = Path() if "\0" in asked else user_path(asked).resolve()
     found = [row for row in rows if row.label == name] or [r for r in rows if r.label.casefold() == name.casefold()]
     if found := found or [row for row in rows if folder in [run.root for run in row.runs]]:
+        return found[0]
+    if len(found := [row for row in rows if all(naming.has_argument(run, name) for run in row.runs)]) == 1:
         return found[0]
     known = "; ".join(row.label for row in rows)
     raise UsageError(f"--baseline {name[:200]} is neither the folder of one of these runs nor a label: {known}")
@@ -215,11 +222,17 @@ def _widened(interval: Interval, policies: Estimate, alpha: float, bounds: Inter
     return max(min(ends), least), min(max(ends), most)
 
 
+def _matched(base: RunGroup, row: RunGroup) -> Iterator[tuple[ComparedRun, ComparedRun]]:
+    """Runs of the two rows under one seed, so that each of a row's runs comes as often as its others."""
+    of_base = split(base.runs, lambda run: run.summary.seed)
+    for seed, ours in split(row.runs, lambda run: run.summary.seed).items():
+        theirs = of_base[seed]
+        yield from islice(zip(cycle(theirs), cycle(ours)), math.lcm(len(theirs), len(ours)))
+
+
 def _against(base: RunGroup, row: RunGroup, varies: Varied, alpha: float, is_pair: bool) -> RunGroup:
-    by_seed = {run.summary.seed: run for run in reversed(base.runs)}
     matches = []
-    for b in row.runs:
-        a = by_seed.get(b.summary.seed, base.runs[0])
+    for a, b in [(base.runs[0], row.runs[0])] if is_pair else _matched(base, row):
         names = ("A", "B") if is_pair else (str(a.root), str(b.root))
         can_pair = is_pair or has_pairs(a.summary, b.summary)
         matches.append(Match(a, b, compare(a.summary, b.summary, varies, names) if can_pair else None))

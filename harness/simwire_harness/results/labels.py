@@ -4,9 +4,10 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.comparison import Varied
@@ -14,15 +15,44 @@ from simwire_bus.stored.conditions import Conditions, read_conditions
 from simwire_harness.results.compared_runs import ComparedRun
 
 MAX_LABEL = 80
+_LONGEST_OF_SEVERAL = 34
+"""A label names all the arguments that differ if they fit in this, and otherwise one that is enough."""
 Runs = Sequence[ComparedRun]
 _NUMBER = r"(\d+(?:\.\d+)?(?:e-?\d+)?)"
 
 
-def labels_of(rows: Sequence[Runs], varies: Varied) -> list[str]:
-    """A label for each row: the first kind of name that tells them all apart."""
-    candidates = [list(map(_shortened, names)) for names in _candidates(rows, varies)]
-    numbered = [f"{name} ({index})" for index, name in enumerate(candidates[0], 1)]
-    return next((names for names in candidates if len(set(names)) == len(rows)), numbered)
+def labels_of(rows: Sequence[Runs], varies: Varied, along: str | None = None) -> list[str]:
+    """A label for each row: the first kind of name that tells them all apart. Of arguments, the axis is first."""
+    axis = axis_of(rows, along)
+    candidates = list(_candidates(rows, varies, axis[0] if axis else None))
+    numbered = [f"{name} ({index})" for index, name in enumerate(shortened_apart(candidates[0], MAX_LABEL), 1)]
+    return next((shortened_apart(names, MAX_LABEL) for names in candidates if len(set(names)) == len(rows)), numbered)
+
+
+def shortened_apart(names: Sequence[str], most: int) -> list[str]:
+    """The names in at most that many characters. Those that differed still do, and what they all share goes first."""
+    short = [_without_middle(name, most) for name in names]
+    if len(set(short)) == len(set(names)):
+        return short
+    start, end = (max(_shared_start(each) - most // 4, 0) for each in (names, [name[::-1] for name in names]))
+    parts = [f"{'…' if start else ''}{name[start : len(name) - end]}{'…' if end else ''}" for name in names]
+    if len(set(short := [_without_middle(part, most) for part in parts])) == len(set(names)):
+        return short
+    return [f"{_without_middle(part, most - 6)} ({number})" for number, part in enumerate(parts, 1)]
+
+
+def folders_of(runs: Runs) -> dict[Path, str]:
+    """Each run's folder, without those in which they all lie."""
+    return dict(zip((run.root for run in runs), _differing_parts([str(run.root) for run in runs]), strict=True))
+
+
+def has_argument(run: ComparedRun, stated: str) -> bool:
+    """Whether the run's policy was given `name=value`. A number may be written in any way."""
+    name, _, text = map(str.strip, stated.partition("="))
+    values = [value for key, value in _arguments(run).items() if key.casefold() == name.casefold()]
+    with suppress(ValueError, RecursionError):
+        return text in values or json.loads(text) in values
+    return False
 
 
 def checked_labels(labels: Sequence[str], runs: int) -> list[str]:
@@ -76,9 +106,9 @@ def _delays(rows: Sequence[Runs]) -> list[dict[str, object]] | None:
     return [{f"delay in {min(units)}": each.delay.amount if each.delay else 0} for each in imposed]
 
 
-def _candidates(rows: Sequence[Runs], varies: Varied) -> Iterator[list[str]]:
+def _candidates(rows: Sequence[Runs], varies: Varied, along: str | None) -> Iterator[list[str]]:
     if varies == "policy":
-        yield from _names_of_policies(rows)
+        yield from _names_of_policies(rows, along)
     else:
         conditions = [runs[0].conditions for runs in rows]
         if len({each.cameras for each in conditions}) == 1:
@@ -88,18 +118,21 @@ def _candidates(rows: Sequence[Runs], varies: Varied) -> Iterator[list[str]]:
         yield [f"{name} in {runs[0].root.name}" for name, runs in zip(names, rows, strict=True)]
 
 
-def _names_of_policies(rows: Sequence[Runs]) -> Iterator[list[str]]:
+def _names_of_policies(rows: Sequence[Runs], along: str | None) -> Iterator[list[str]]:
     titles, arguments = list(map(_title, rows)), [_arguments(runs[0]) for runs in rows]
     yield titles
     stated = {name: _stated(name, arguments) for each in arguments for name in each}
-    if len(set(titles)) == 1:
-        yield from sorted(filter(all, stated.values()), key=lambda texts: len("".join(texts)))
+    if len(set(titles)) == 1 and along in stated:
+        yield stated[along]
 
     def telling(index: int) -> list[str]:
         alike = [other for other, title in enumerate(titles) if title == titles[index]]
         return [texts[index] for texts in stated.values() if texts[index] and len({texts[i] for i in alike}) > 1]
 
-    yield [" ".join([title] * (len(set(titles)) > 1) + telling(index)) or title for index, title in enumerate(titles)]
+    whole = [" ".join([title] * (len(set(titles)) > 1) + telling(index)) or title for index, title in enumerate(titles)]
+    if len(set(titles)) == 1 and max(map(len, whole)) > _LONGEST_OF_SEVERAL:
+        yield from sorted(filter(all, stated.values()), key=lambda texts: len("".join(texts)))
+    yield whole
     yield _differing_parts([str(runs[0].root) for runs in rows])
 
 
@@ -124,14 +157,17 @@ def _stated(name: str, arguments: Sequence[dict[str, object]]) -> list[str]:
 
 def _differing_parts(paths: Sequence[str]) -> list[str]:
     """The paths without the folders in which they all begin."""
-    folders = zip(*(path.split("/")[:-1] for path in paths), strict=False)
-    shared = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, folders)))
+    shared = _shared_start(path.split("/")[:-1] for path in paths)
     return [path.split("/", shared)[-1] or path for path in paths]
 
 
-def _shortened(name: str) -> str:
-    half = MAX_LABEL // 2
-    return name if len(name) <= MAX_LABEL else f"{name[: half - 3]}...{name[-half:]}"
+def _shared_start(sequences: Iterable[Sequence[str]]) -> int:
+    """The number of items with which they all begin."""
+    return len(list(itertools.takewhile(lambda items: len(set(items)) == 1, zip(*sequences, strict=False))))
+
+
+def _without_middle(name: str, most: int) -> str:
+    return name if len(name) <= most else f"{name[: (most - 1) // 2]}…{name[-(most // 2) :]}"
 
 
 def _numbers(values: Sequence[object]) -> list[float] | None:

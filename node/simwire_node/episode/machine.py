@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simwire_bus.errors import Code, Refusal, SimwireError, explain
+from simwire_bus.errors import Code, Refusal, SimwireError, explain, shortened
 from simwire_bus.stored.events import Decision, Delay, EpisodeEnd, EpisodeStart
 from simwire_bus.stored.records import FULL_POINTS, REPLAY_DIFFERS, Claim, Counters, EndReason, Failure, Result
 from simwire_bus.stored.run import Run
@@ -125,7 +125,7 @@ class Episode:
             turn, reason = self._run(call, chunk, latency.seconds)
             self._leave_nothing_to_measure()
         if isinstance(call, Abort):
-            self.fail(Failure("policy", "aborted", call.reason[:MAX_TEXT_LENGTH] or "no reason was given"))
+            self.fail(Failure("policy", "aborted", shortened(call.reason, MAX_TEXT_LENGTH) or "no reason was given"))
         elif reason or self.counters.policy_calls == self._budgets.max_policy_calls:
             self._end(reason or "call_cap")
             if self.result and self.result.error:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from simwire_bus.errors import Code, Refusal, SimwireError, explain
+from simwire_bus.errors import Code, Refusal, SimwireError, explain, shortened
 from simwire_bus.stored.credentials import Redactor
 from simwire_bus.stored.records import Claim, Failure, Result, Slot
 from simwire_bus.wire import messages
@@ -272,7 +272,7 @@ class Node:
             if not has_token:
                 raise Refusal(Code.FORBIDDEN, "only the harness may blame the infrastructure")
             episode.next_seq += 1
-            episode.fail(Failure("infrastructure", "interrupted", call.reason[:MAX_TEXT_LENGTH]))
+            episode.fail(Failure("infrastructure", "interrupted", shortened(call.reason, MAX_TEXT_LENGTH)))
             return self._progress(episode, Turn(), has_token)
         if continuing and not isinstance(call, messages.Abort):
             progress = self._progress(episode, continuing.answer(call), has_token)
@@ -285,7 +285,7 @@ class Node:
         if not (has_token and isinstance(call, messages.Abort)):
             raise Refusal(Code.EPISODE_OVER, "the episode has ended: reset starts the next")
         code = "aborted" if call.source == "policy" else "interrupted"
-        episode.fail(Failure(call.source, code, call.reason[:MAX_TEXT_LENGTH]))
+        episode.fail(Failure(call.source, code, shortened(call.reason, MAX_TEXT_LENGTH)))
         return self._progress(episode, Turn(), has_token)
 
     def _progress(self, episode: Episode, turn: Turn, has_token: bool) -> messages.Progress:

@@ -301,7 +301,7 @@ def test_groups_get_curves_by_place_and_stratum(solved, tmp_path, visit):
         "stratum 1 exams 1/1",
     ]
     marks = page.locator("#curves > .curve title").all_text_contents()
-    assert marks == ["episode 1: 0/2", "episode 2: 1/2", "episode 3: 2/2"]
+    assert marks == ["episode 0: 0/2", "episode 1: 1/2", "episode 2: 2/2"]
     assert page.locator("a.chip.practice").count() == 4
     with_error = curves_of([replace(summary.episodes[0], success=None), *summary.episodes[1:]], summary.scoring)
     assert with_error.overall.points[0] == (0, 0, 1)
@@ -409,5 +409,9 @@ def test_report_beside_a_summary_finds_evidence_elsewhere_and_never_costs_the_su
     assert (node / "report.html").exists()
     (apart / "report").unlink()
     page = visit(write_report(read_summary(RunDirectory(apart)), apart))
-    assert texts(page, "#result h2, #position, .problem:visible") == ["No success rate", "control 0 of 3"]
+    assert texts(page, "#result h2, #position, .problem:visible") == [
+        "No headline",
+        "control 0 of 3",
+        "There is no video, since --state-only-smoke draws no images.",
+    ]
     assert (page.locator("video").count(), page.locator(".plot").count()) == (0, 5)

@@ -44,13 +44,13 @@ def test_many_runs_make_one_page_that_plays_after_a_move_with_the_runs_gone(
     for folder in ("runs", "pages"):
         shutil.rmtree(tmp_path / folder)
     page = visit(f"{origin}/{quote(moved.name)}/compare.html")
-    assert texts(page, "#rows tbody td:first-child") == ["step=500", "step=2000", "step=10000"]
+    assert texts(page, "#rows tbody td:first-child") == [f"step={n} step-{n}" for n in (500, 2000, 10000)]
     assert texts(page, "#rows tbody td:nth-child(3) span") == ["+0.0", "baseline", "+50.0"]
     assert page.locator("#chart .trace").count() == 2 and "along step" in page.text_content("#chart")
     assert texts(page, "#episode-title, .verdict") == ["step=10000: push-v3, episode 0", "failure", "success"]
     page.fill("#scrubber", "30")
     wait_until(lambda: shown_frames(page) == [8, 30])
-    choose(page, "1-push-v3-1")
+    choose(page, page.get_attribute("a[data-title='step=500: push-v3, episode 1']", "href")[1:])
     assert texts(page, "#episode-title, .verdict") == ["step=500: push-v3, episode 1", "failure", "failure"]
     rows = read_csv(moved / "compare/runs.csv")
     assert [(row["along"], row["score"], row["difference"]) for row in rows[1:]] == [
@@ -59,7 +59,7 @@ def test_many_runs_make_one_page_that_plays_after_a_move_with_the_runs_gone(
     ]
     assert (rows[2]["p_value"], rows[2]["uncorrected_p"], rows[2]["bucket_hard"]) == ("1.0", "0.5", "1.0")
     assert all(
-        (moved / link.get_attribute("href").split("?")[0]).is_file() for link in page.locator(".downloads a").all()
+        (moved / "compare" / link.get_attribute("download")).is_file() for link in page.locator("[download]").all()
     )
 
 

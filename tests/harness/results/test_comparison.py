@@ -1,9 +1,11 @@
 """Many runs in one table: their labels, their order, what pools, and what is refused. No episode is played."""
 
 import json
+import re
 import secrets
 from dataclasses import replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -14,6 +16,8 @@ from simwire_bus.stored.records import PolicyIdentity
 from simwire_bus.stored.run import Settings
 from simwire_bus.stored.summary.schema import Row
 from simwire_harness.report import comparison_text
+from simwire_harness.report._chart import chart_of
+from simwire_harness.report.compare_page import write_comparison
 from simwire_harness.results.compared_runs import ComparedRun
 from simwire_harness.results.comparison import build_comparison
 from simwire_harness.results.paired import compare
@@ -65,6 +69,46 @@ def test_a_run_is_labelled_by_what_tells_it_apart(runs, expected):
     assert labels(*(run_of(**run) for run in runs)) == expected
 
 
+def checkpoints():
+    values = ((1.2, 1000), (0.4, 2000), (0.8, 3000))
+    return [run_of(args={"noise": noise, "step": step}, folder=f"ckpt{step}") for noise, step in values]
+
+
+def test_checkpoints_are_named_by_their_axis_or_by_all_that_differs_and_any_argument_names_the_baseline():
+    assert labels(*checkpoints(), along="Step") == ["step=1000", "step=2000", "step=3000"]
+    assert labels(*checkpoints()) == ["noise=1.2 step=1000", "noise=0.4 step=2000", "noise=0.8 step=3000"]
+    for baseline in ("step=2000", "step = 2e3", "noise=0.4"):
+        comparison = build_comparison(checkpoints(), baseline=baseline)
+        assert comparison_text.folders(comparison)[comparison.baseline.runs[0].root] == "ckpt2000"
+
+
+def test_long_names_that_differ_in_the_middle_stay_apart_in_the_chart():
+    names = [f"{'vision-language-' * 2}{size}-{'finetuned-' * 3}" for size in ("3b", "7b", "70b")]
+    shown = [bar.label for bar in chart_of(build_comparison([run_of() for _ in names], names)).bars]
+    assert [re.search(r"\d+b", label)[0] for label in shown] == ["3b", "7b", "70b"] and max(map(len, shown)) < 40
+
+
+def test_every_run_of_a_pooled_baseline_is_matched_as_often():
+    runs = [run_of(solved, {"a": solved}) for solved in (10, 30, 25)]
+    (row,) = build_comparison(runs, ["old", "old", "new"]).others
+    assert [(match.a, match.b) for match in row.matches] == [(runs[0], runs[2]), (runs[1], runs[2])]
+    assert np.mean([match.paired.overall.difference for match in row.matches]) == pytest.approx(5 / EPISODES)
+
+
+def test_an_incomplete_run_among_three_is_marked_and_breaks_the_curve(tmp_path):
+    outcomes = (10, [None] + [True] * (EPISODES - 1), 30)
+    comparison = build_comparison([run_of(solved, {"step": step}) for step, solved in enumerate(outcomes)])
+    assert [cells[3] for cells in comparison_text.as_text(comparison)[1:]] == ["baseline", "+76.9*", "+50.0"]
+    method = comparison_text.method(comparison)
+    assert f"points, in the {comparison.first.headline}. One marked * " in method and "both outcomes" in method
+    chart = chart_of(comparison)
+    assert ([dot.joins_next for dot in chart.dots], chart.gaps) == ([False, False], [0.5])
+    write_comparison(comparison, tmp_path)
+    saved = " ".join(ElementTree.parse(tmp_path / "compare/chart.svg").getroot().itertext())
+    assert all(words in saved for words in ("INCOMPLETE", "no value", "The dashed line is the baseline"))
+    assert "| +50.0 |" in (tmp_path / "compare/runs.md").read_text()
+
+
 def test_rows_follow_the_number_in_an_argument_or_else_the_order_given():
     steps = [run_of(args={"weights": f"v2/ckpt_{step}.pt"}) for step in (10000, 2000, 500)]
     comparison = build_comparison(steps)
@@ -75,7 +119,8 @@ def test_rows_follow_the_number_in_an_argument_or_else_the_order_given():
     )
     assert labels(*steps[:2]) == ["weights=ckpt_10000.pt", "weights=ckpt_2000.pt"]
     two_ways = [run_of(args={"step": step, "lr": lr}) for step, lr in ((3, 0.1), (1, 0.2), (2, 0.3))]
-    assert (build_comparison(two_ways).along, labels(*two_ways)) == (None, ["step=3", "step=1", "step=2"])
+    assert build_comparison(two_ways).along is None
+    assert labels(*two_ways) == ["step=3 lr=0.1", "step=1 lr=0.2", "step=2 lr=0.3"]
     assert labels(*two_ways, along=" STEP") == ["step=1", "step=2", "step=3"]
     assert build_comparison([run_of(delay="10"), run_of(), run_of(delay="2")]).along == "delay in controls"
 

@@ -113,7 +113,7 @@ def test_each_way_to_misbehave_is_an_error_of_its_episode_and_never_a_failure(tm
         "--clip-actions",
         "status 9",
         "--policy-timeout",
-        "0/8 episodes succeeded",
+        "0/3 episodes succeeded, and 5 more had no outcome",
     ):
         assert cause in output
     simwire("verify", tmp_path / "run")

@@ -74,6 +74,8 @@ class Pane {
   addVideo({ name, url, integrity, frames, follows, since }) {
     const video = element("video", { muted: true, playsInline: true, preload: "auto", controls: !follows });
     const figure = element("figure", { className: follows && since === null ? "" : "apart" }, video, element("figcaption", {}, name));
+    figure.ariaBusy = "true";
+    video.onloadeddata = () => (figure.ariaBusy = null);
     const drop = (reason) => {
       this.synced = this.synced.filter((each) => each.video !== video);
       figure.remove();
@@ -111,15 +113,19 @@ class Pane {
     return Math.max(this.moments.findLastIndex((moment) => moment.control <= control), 0);
   }
 
-  addPlots(span) {
+  addPlots(span, rewardRange) {
     const pick = (control) => player.seek(player.longest.stopAt(control));
-    this.plots = this.episode ? plotsOf(this.episode.trace, this.episode.actions, span, pick) : [];
+    this.plots = this.episode ? plotsOf(this.episode.trace, this.episode.actions, span, rewardRange, pick) : [];
     $(".plots", this.element).append(...this.plots.map((plot) => plot.element));
     $(".stage", this.element).classList.toggle("wide", this.plots.length > MANY_PLOTS);
   }
 
   instructionAt(control) {
     return this.episode?.trace.instructions.findLast(([since]) => since <= control)?.[1] ?? this.episode?.instruction ?? "";
+  }
+
+  get isLoading() {
+    return this.synced.some(({ video }) => video.parentElement.ariaBusy);
   }
 
   get lead() {
@@ -151,14 +157,16 @@ const player = {
   async open(link) {
     this.link = link;
     const chips = JSON.parse(link.dataset.episodes);
+    const sides = JSON.parse(link.dataset.sides ?? "[]");
     const loaded = await Promise.all(chips.map(load));
     if (this.link !== link) return;
     const unfolded = $$("#panes details").map((details) => details.open);
     for (const pane of this.panes) pane.close();
-    this.panes = chips.map((chip, i) => new Pane(chip, loaded[i], chips.length > 1 ? "AB"[i] : ""));
+    this.panes = chips.map((chip, i) => new Pane(chip, loaded[i], sides[i] ?? ""));
     this.longest = this.panes.reduce((a, b) => (b.controls > a.controls ? b : a));
     this.fps = this.longest.episode?.actions?.hz ?? 1;
-    for (const pane of this.panes) pane.addPlots(this.longest.controls);
+    const rewardRange = rangeOf(this.panes.flatMap((pane) => pane.episode?.trace.rewards ?? []));
+    for (const pane of this.panes) pane.addPlots(this.longest.controls, rewardRange);
     $("#panes").replaceChildren(...this.panes.map((pane) => pane.element));
     $$("#panes details").forEach((details, i) => (details.open = unfolded[i]));
     $("#episode-title").textContent = link.dataset.title;
@@ -179,6 +187,11 @@ const player = {
     Object.assign($("#absent"), { textContent: reason, hidden: false });
   },
 
+  // The clock waits for a video that is still on its way.
+  get speed() {
+    return this.playing && !this.panes.some((pane) => pane.isLoading) ? Number($("#speed").value) : 0;
+  },
+
   seek(index) {
     this.playing = false;
     this.at = clamp(index, 0, this.last);
@@ -193,7 +206,7 @@ const player = {
     let before;
     const tick = (now) => {
       if (this.playing !== run) return;
-      this.at = this.longest.lead?.playhead ?? this.at + ((now - (before ?? now)) / 1000) * this.fps * $("#speed").value;
+      this.at = this.longest.lead?.playhead ?? this.at + ((now - (before ?? now)) / 1000) * this.fps * this.speed;
       before = now;
       if (this.at >= this.last) return this.seek(this.last);
       this.refresh();
@@ -214,7 +227,7 @@ const player = {
     const instruction = differ ? asked.map((text, i) => `${"AB"[i]}: ${text}`).join("\n") : (asked.find(Boolean) ?? "");
     if ($("#instruction").textContent !== instruction) $("#instruction").textContent = instruction;
     $("#play").textContent = this.playing ? "Pause" : "Play";
-    const speed = this.playing ? Number($("#speed").value) : 0;
+    const { speed } = this;
     for (const pane of this.panes) pane.show(pane === this.longest ? index : pane.stopAt(control), speed, pane === this.longest);
   },
 };

@@ -41,7 +41,10 @@ class Plot {
       if (event.buttons === 1) onPick(Math.round((span * (event.clientX - box.left)) / box.width));
     };
     this.values = values;
-    this.element = element("div", { className: "plot" }, element("p", {}, name, element("output")), svg);
+    const frame = element("div", { className: "frame" }, svg);
+    Object.assign(frame.dataset, { low: Number(low.toPrecision(3)), high: Number(high.toPrecision(3)) });
+    const heading = element("p", {}, element("span", { title: name }, name), element("output"));
+    this.element = element("div", { className: "plot" }, heading, frame);
   }
 
   // Shows the control that led to the present state.
@@ -51,9 +54,19 @@ class Plot {
   }
 }
 
-function plotsOf({ actions, rewards, successes, delayed, restarts, instructions }, space, span, onPick) {
+// The least round range that holds 0 and these values.
+function rangeOf(values) {
+  const roundUp = (size) => {
+    const power = 10 ** Math.floor(Math.log10(size));
+    return size && [1, 2, 5, 10].map((step) => step * power).find((round) => round >= size * (1 - 1e-9));
+  };
+  const [below, above] = [-1, 1].map((sign) => roundUp(values.reduce((most, value) => Math.max(most, sign * value), 0)));
+  return [-below, below || above ? above : 1];
+}
+
+// `range` is that of the reward. An action's is its bounds.
+function plotsOf({ actions, rewards, successes, delayed, restarts, instructions }, space, span, range, onPick) {
   if (!actions.length || !space) return [];
-  const range = rewards.reduce(([low, high], value) => [Math.min(low, value), Math.max(high, value)], [0, 10]);
   const marks = { delayed, restarts, rounds: instructions.map(([control]) => control).filter(Boolean), onPick };
   const reward = new Plot("reward", rewards, range, span, { solved: successes, ...marks });
   reward.element.classList.add("reward");

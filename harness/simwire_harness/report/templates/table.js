@@ -24,12 +24,16 @@ function filter() {
   $("#shown").value = `${$$("tr:not([hidden])", body).length} of ${body.rows.length}`;
 }
 
-// Where a row's squares would not fit beside its figures, they go beneath them.
+// Where a row's squares would not fit beside its figures, they go beneath them. The top row stays where it is.
 function fit() {
   const box = $(".scroll");
+  const top = [...body.rows].find((row) => row.getBoundingClientRect().bottom > box.getBoundingClientRect().top);
+  const offset = () => top.getBoundingClientRect().top - box.getBoundingClientRect().top;
+  const before = box.scrollTop && top ? offset() : null;
   box.classList.remove("stacked");
   box.style.setProperty("--figures", $$("th", box).length - 2);
   box.classList.toggle("stacked", box.scrollWidth > box.clientWidth);
+  if (before !== null) box.scrollTop += offset() - before;
 }
 
 // The page stays where it is if it was opened with no episode's name, or if enough of the player shows.
@@ -65,6 +69,7 @@ body.onclick = (event) => event.target.closest("a") || mostTelling(event.target.
 document.addEventListener("click", (event) => event.target.hash === location.hash && reveal());
 onhashchange = showChosen;
 onresize = fit;
+onpageshow = () => setTimeout(filter); // after Back, the browser fills in the filters last
 onkeydown = (event) => {
   if (event.target.matches("#search") || event.ctrlKey || event.metaKey || event.altKey) return;
   const step = (by) => player.seek(Math.floor(player.at) + by);
