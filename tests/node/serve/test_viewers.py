@@ -1,7 +1,7 @@
 """What a viewer asks of a node, through real sockets and with no window."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -9,6 +9,8 @@ from simwire_bus.errors import Refusal
 from simwire_bus.wire.codec import decode
 from simwire_bus.wire.sockets import receive, subscribe
 from simwire_bus.wire.viewing import OUTSIDE_TOPIC, PAUSE_TOPIC, abort_topic
+from simwire_node.serve import _viewers
+from tests.node.episode.test_state_machine import Rig
 from tests.node.families.toy.test_toy import TOYS
 from tests.support import TOKEN, events_of, serve, simwire, summary_of
 
@@ -72,3 +74,29 @@ def test_a_timed_run_is_drawn_only_in_a_pause_and_an_abort_is_no_failure_of_the_
     row = summary_of(tmp_path)["episodes"][0]
     assert (row["end_reason"], row["success"], row["controls"]) == ("infrastructure_error", None, 0)
     assert row["error"]["message"] == "it was aborted in the viewer"
+
+
+def test_a_pause_ends_by_itself_before_a_client_would_give_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(_viewers, "MAX_PAUSE_SECONDS", 0.01)
+    with ExitStack() as cleanup:
+        rig = Rig(cleanup, tmp_path, track="lerobot")
+        viewers, episode = rig.node._viewers, rig.ask("reset")["episode"]
+        viewers._wait = lambda: True
+        viewers._asked.add(PAUSE_TOPIC)
+        assert rig.ask("step", episode=episode, seq=1, actions=[0, 0, 0, 0])["step"] == 1
+        assert PAUSE_TOPIC not in viewers._asked
+
+
+@pytest.mark.sweep
+def test_an_outside_view_in_opengl_leaves_the_policys_pixels_as_they_are(tmp_path):
+    with (
+        serve("--track", "games", "--tasks", "tour", "--output-dir", tmp_path, env=TOYS) as node,
+        node.actor() as actor,
+        subscribe(node.events_endpoint, TOKEN, OUTSIDE_TOPIC) as viewer,
+    ):
+        actor.reset()
+        for _ in range(3):
+            assert heard(viewer)["image"].any()
+            actor.step([1] * 14)
+        actor.stop()
+    assert "12 of 12 pictures are identical" in simwire("replay", tmp_path, "--pixels", env=TOYS)
