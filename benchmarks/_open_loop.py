@@ -8,9 +8,12 @@ from simwire_node.families.piper.bank.recipe import draw_conditions
 from simwire_node.families.piper.experts.skills.script import witness_of
 from simwire_node.families.piper.tasks import box_insertion, car_drive2
 from simwire_node.families.piper.workbench.play import begin, play
+from simwire_node.spec.adaptation import STRATA
 
 RECORDED = 3
 """The witness is recorded in this many practices of an instance."""
+_LONG = "car_drive2", "conveyor_grasp"
+"""Their lists are tried in the first five practices alone, which have every stratum."""
 _STAGES, _STAGE_SECONDS, _STEP_SECONDS = 29, 6, 0.4
 _SLIDER_RATE = 0.15
 """The change in a slider's demand that a hand makes in a second."""
@@ -34,7 +37,8 @@ def best_list(name, practices):
         lists += [_pushes(typical[0], middle, *strokes) for strokes in ((0, 1), (0.08, 4), (0.14, 4))]
     if name == "car_drive2":
         lists.append(_drive(typical[0], _evolved_demands(practices)))
-    return max(lists, key=lambda actions: sum(points_of(name, number, actions) for number in practices))
+    trials = practices[:STRATA] if name in _LONG else practices
+    return max(lists, key=lambda actions: sum(points_of(name, number, actions) for number in trials))
 
 
 def _by_typicality(name, numbers):
