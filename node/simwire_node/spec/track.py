@@ -42,6 +42,7 @@ class Schedule:
     """For a set of tasks that is a benchmark with rules of its own, the track that plays it when it is selected."""
     seed: int = 0
     any_seed: bool = False
+    """Whether `--seed` may change it."""
     seed_by_episode: bool = False
     """Whether episode i draws its goal under the seed plus i. Only the track's own seed is then its evaluation: any
     other is named in the protocol ID, and may draw none of that one's goals."""
@@ -51,6 +52,7 @@ class Schedule:
     trains_on_own_goals: bool = False
     """Whether the benchmark itself tests on its training goals, so that training on them is no leak."""
     retry_interrupted: bool = False
+    """Whether `--retry-interrupted` is allowed."""
     bank: str | None = None
     """`module:function` that rebuilds the track's saved episodes, for `simwire bank`."""
     fresh: FreshInstances | None = None
@@ -140,10 +142,13 @@ class ActionRules:
     """How a policy's calls are taken. `may_clip` offers `--clip-actions`."""
 
     verbs: tuple[str, ...] = ("describe", "reset", "step", "stop", "abort")
+    """What a policy may send. There are also `observe` and `restart`."""
     dtype: Literal["float32", "float64"] = "float32"
     clip: Literal["none", "host", "node", "never"] = "none"
+    """Who clips a value that is out of range. With `none` it is a policy error, and with `never` it runs as it is."""
     may_clip: bool = True
     replan_interval: int | None = None
+    """The most actions of a chunk that run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,10 +159,12 @@ class Clock:
     waits_at_horizon: bool = False
     """Whether the horizon ends an episode only when a step tries to pass it, so that a policy may still restart."""
     setup_controls: int = 0
+    """Controls that hold the robot still before the first observation."""
     waits_for_first_action: bool = False
     """Whether a delay spares the first decision, since no action is known that holds the robot still."""
     episode_seconds: float | None = None
     task_seconds: float | None = None
+    """Seconds for one episode, and for all of a task's."""
     charges_simulator: bool = False
     """Whether those seconds are of the wall clock. Otherwise the time to simulate, draw and record is left out."""
     timeout_is_outcome: bool = False
@@ -183,17 +190,21 @@ class Release(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Track:
+    """The rules of one evaluation on a family's tasks."""
+
     name: str
+    """What `--track` takes: in lower case, with `-` and no `_`, and unlike every other track's."""
     protocol_ids: Mapping[Orientation, str]
     """One for each image orientation that the track offers. The first is the default."""
     builder: str
-    """`module:callable` that makes a Simulator of a EpisodeSpec. It is a name so that a track loads no simulator."""
+    """`module:callable` that makes a Simulator of an EpisodeSpec. It is a name so that a track loads no simulator."""
     schedule: Schedule
     observation: ObservationSpec
     actions: ActionRules = field(default_factory=ActionRules)
     clock: Clock
     scoring: Scoring
     hand_in: HandIn | None = None
+    """Saves each episode's last trajectory. `simwire grade` serves only the first track that has one."""
     full_action: str | None = None
     """`module:function` that gives a task's FullAction by its name. Only a node calls it."""
     observations: Mapping[str, ObservationSpec] = field(default_factory=dict)
