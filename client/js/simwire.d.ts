@@ -18,7 +18,10 @@ export interface Observation {
   /** Metres along the optical axis. */
   depth?: Record<string, NdArray<Float32Array>>;
   calibration?: Record<string, { intrinsics: NdArray<Float64Array>; camera_to_world: NdArray<Float64Array> }>;
+  /** On a user's Gymnasium env, each array has the `dtype` that the env gave it. */
   state?: Record<string, NdArray<Float64Array>>;
+  /** Only on such an env: its own observation. */
+  raw?: unknown;
   oracle?: Record<string, unknown>;
 }
 
@@ -37,7 +40,7 @@ export interface ActionContract {
   /** Each bound is a list only if the columns differ in it. */
   low: number | number[];
   high: number | number[];
-  clip: "none" | "host" | "node";
+  clip: "none" | "host" | "node" | "never";
   max_chunk: number;
   control_hz: number;
   columns?: string[];
@@ -45,6 +48,7 @@ export interface ActionContract {
   absolute?: string[];
   grippers?: { column: string; open: number; closed: number }[];
   description?: string;
+  discrete?: boolean;
 }
 
 export interface Limits {

@@ -10,6 +10,7 @@ ENV_TRACK = "gym"
 """The track that a run states when it plays a user's envs."""
 RENDER_CAMERA = "render"
 """The name under which a replay films an env through its `render()`."""
+_LONGEST_TEXT = 16_384
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class EnvDescription:
 
 def read_env_ids(text: str) -> str:
     """Gymnasium IDs, with one comma between them."""
-    ids = re.findall(r"[^,\s]+", re.sub(r"\s*:\s*", ":", text.lstrip("\ufeff")))
+    ids = re.findall(r"[^,\s]+", re.sub(r"\s*:\s*", ":", read_text(text).lstrip("\ufeff")))
     if not ids:
         raise ValueError("it is empty: give an ID such as gym_pusht:gym_pusht/PushT-v0")
     if twice := next((each for each in ids if ids.count(each) > 1), None):
@@ -64,10 +65,19 @@ def read_env_ids(text: str) -> str:
     return ",".join(ids)
 
 
+def read_text(text: str) -> str:
+    """A text that is stored with every episode."""
+    if len(text) > _LONGEST_TEXT:
+        raise ValueError(f"it has {len(text):,} characters, and the limit is {_LONGEST_TEXT:,}")
+    if re.search("[\ud800-\udfff]", text):
+        raise ValueError("it is not valid UTF-8")
+    return text
+
+
 def read_env_args(text: str) -> str:
     """A JSON object, in its one spelling. Only the outermost keys are sorted, since an env may heed a dict's order."""
     try:
-        arguments = json.loads(text.lstrip("\ufeff"))
+        arguments = json.loads(read_text(text).lstrip("\ufeff"))
     except json.JSONDecodeError:
         arguments = None
     if not isinstance(arguments, dict):

@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar, Literal
 from simwire_bus.flags import CONDITIONS, ENV, EPISODES, LIMITS, OBSERVATION, RECORD, Flag, count, read_integer, seconds
 from simwire_bus.stored.action_space import ActionSpace
 from simwire_bus.stored.conditions import PERTURBATIONS, Conditions, read_conditions
-from simwire_bus.stored.env import EnvDescription, read_env_args, read_env_ids
+from simwire_bus.stored.env import EnvDescription, read_env_args, read_env_ids, read_text
 from simwire_bus.stored.protocol import ProtocolSpec
 from simwire_bus.stored.records import Budgets, Slot, fields_of
 
@@ -77,7 +77,7 @@ class Settings:
     env_args: Annotated[
         str | None, Flag(ENV, "The keywords of gymnasium.make. They are recorded.", "JSON", read_env_args, "json")
     ] = None
-    instruction: Annotated[str | None, Flag(ENV, "The policy's prompt.  [default: none]", "TEXT")] = None
+    instruction: Annotated[str | None, Flag(ENV, "The policy's prompt.  [default: none]", "TEXT", read_text)] = None
     success_key: Annotated[
         str | None, Flag(ENV, "The key of info.  [default: is_success or success]", "KEY", str.strip)
     ] = None
@@ -116,6 +116,7 @@ class Scoring:
     cluster: Literal["goal", "group", "episode"] = "goal"
     """What the episodes share that are not independent samples."""
     uncounted_phases: tuple[str, ...] = ()
+    """The phases that are left out of the figures, such as practice."""
     needs_whole: bool = False
     """Whether only the whole schedule has a headline."""
     control_only: bool = False

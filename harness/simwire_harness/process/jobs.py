@@ -16,6 +16,8 @@ from simwire_harness.process.children import Children, Process, Role, how_it_end
 Reply = TypeVar("Reply")
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
+_DEFAULT_VARIABLES = {"OPENBLAS_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
+"""A simulator that walks a set of names then does so in one order in every process."""
 
 
 def family_variables(variables: Mapping[str, str]) -> dict[str, str]:
@@ -43,7 +45,7 @@ class JobProcess(Generic[Reply]):
         count: int = 1,
     ) -> "list[JobProcess[Reply]]":
         """`main` calls `answer_jobs`, or forks `count` that do its like. `reply` is the type of the replies."""
-        environment = family_variables({"OPENBLAS_NUM_THREADS": "1", **os.environ, **variables})
+        environment = family_variables({**_DEFAULT_VARIABLES, **os.environ, **variables})
         start = partial(children.start, Role.NODE, environment=environment)
         channels, process = Channel[Reply | JobEnded].several_to_child(main, python, reply | JobEnded, start, count)
         return [cls(channel, process, python, title) for channel in channels]

@@ -5,7 +5,8 @@ import json
 import math
 import random
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -73,7 +74,11 @@ class WatchedEnv:
         return answer
 
     def render(self) -> Any:
-        return self._watchdog.call("the env's render", self.env.render)
+        with _physics_put_back(self.env.unwrapped):
+            image = self._watchdog.call("the env's render", self.env.render)
+        if not (isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.shape[2:] == (3,)):
+            raise SimwireError(f'the render of {self._id} must give a uint8 RGB array under render_mode="rgb_array"')
+        return image
 
     def close(self) -> None:
         """It is collected at once: a GL context that is freed in the middle of the next episode spoils its frames."""
@@ -84,6 +89,19 @@ class WatchedEnv:
             self.env = None
             gc.collect()
             _freeze_once()
+
+
+@contextmanager
+def _physics_put_back(env: Any) -> Iterator[None]:
+    """Restore a MuJoCo env's data afterwards. Fetch's `render` runs mj_forward, which changes the next step."""
+    mujoco, data = sys.modules.get("mujoco"), getattr(env, "data", None)
+    if not (mujoco and hasattr(mujoco, "mj_copyData") and isinstance(data, mujoco.MjData)):
+        yield
+        return
+    saved = mujoco.MjData(data.model)
+    mujoco.mj_copyData(saved, data.model, data)
+    yield
+    mujoco.mj_copyData(data, data.model, saved)
 
 
 @cache

@@ -21,7 +21,7 @@ from simwire_bus.stored.env import EnvDescription
 from simwire_node.gym._actions import describe_actions
 from simwire_node.gym._env import SUCCESS_KEYS, Answer, WatchedEnv
 from simwire_node.gym._observations import KeyPath, describe_leaves, leaves_of
-from simwire_node.gym._sources import LoadedFiles, is_installed
+from simwire_node.gym._sources import LoadedFiles, is_installed, mentions
 from simwire_node.gym._watchdog import EnvFailed
 from simwire_node.gym.loading import ELSEWHERE, import_env_module, version_of
 from simwire_node.gym.simulator import observation_digest
@@ -60,7 +60,7 @@ def probe(typed_id: str, arguments: str, max_steps: int | None, success_key: str
     module, env_id = _import(typed_id)
     search_path = list(sys.path)
     with closing(_make(env_id, arguments)) as watched:
-        registered, time_limit = watched.env.spec.id, watched.env.spec.max_episode_steps
+        registered, time_limit = watched.env.unwrapped.spec.id, watched.env.spec.max_episode_steps
     limit = {"max_episode_steps": max_steps or time_limit}
     if not limit["max_episode_steps"]:
         raise UsageError(f"{registered} has no time limit, so an episode might never end: give one with --max-steps")
@@ -80,8 +80,14 @@ def probe(typed_id: str, arguments: str, max_steps: int | None, success_key: str
         sources = loaded.sources(packages, _texts_in(json.loads(arguments)), search_path)
         versions = ((name, version_of(name)) for imported, name in _SIMULATORS.items() if imported in sys.modules)
         simulators = tuple((name, version) for name, version in versions if version)
-        key, dtype = _find_success_key(answers, seen, success_key, registered), env.action_space.dtype.name
+        key, dtype = _find_success_key(answers, seen, success_key), env.action_space.dtype.name
         del env, answers
+    if success_key and not key and not mentions(sources, success_key):
+        raise UsageError(
+            f"{registered} gave no {success_key[:80]!r} in a whole episode of random actions, and its code does not "
+            f"mention it. The keys of its info are: {', '.join(map(str, seen)) or 'none':.400}. "
+            "Name one of those with --success-key."
+        )
     return EnvDescription(
         id=registered,
         module=module,
@@ -94,7 +100,7 @@ def probe(typed_id: str, arguments: str, max_steps: int | None, success_key: str
         action_dtype=dtype,
         images=images,
         state=state,
-        success_key=key,
+        success_key=success_key or key,
         repeats=_repeats(registered, arguments, limit, trial),
     )
 
@@ -168,22 +174,15 @@ def _checked(answer: Answer, success_key: str | None) -> Answer:
     return answer
 
 
-def _find_success_key(answers: Iterator[Answer], seen: dict[str, Any], given: str | None, env_id: str) -> str | None:
+def _find_success_key(answers: Iterator[Answer], seen: dict[str, Any], given: str | None) -> str | None:
     """Play on until there are enough steps to compare and a key has been seen, which some envs give only at the end."""
     wanted, enough_at = [given] if given else SUCCESS_KEYS, time.monotonic() + _COMPARING_SECONDS
     for count, answer in enumerate(answers, 2):
-        seen.update(_checked(answer, given).info)
+        seen.update({key: value for key, value in _checked(answer, given).info.items() if value is not None})
         enough = count >= _MOST_COMPARED or (count >= _LEAST_COMPARED and time.monotonic() > enough_at)
-        if enough and any(key in seen for key in wanted):
+        if enough and any(seen.get(key) is not None for key in wanted):
             break
-    key = next((key for key in wanted if key in seen), None)
-    if given and not key:
-        keys = ", ".join(map(str, seen)) or "none"
-        raise UsageError(
-            f"the info of {env_id} had no key {given[:80]!r} in a whole episode of random actions; its keys are: "
-            f"{keys:.400}. Name one of those with --success-key, or have the env give it also when it is false."
-        )
-    return key
+    return next((key for key in wanted if seen.get(key) is not None), None)
 
 
 def _repeats(env_id: str, arguments: str, limit: dict[str, Any], first: _Trial) -> bool:
@@ -205,7 +204,7 @@ def _repeats(env_id: str, arguments: str, limit: dict[str, Any], first: _Trial) 
 
 def _packages_of(env: Any, module: str | None) -> list[str]:
     """The top-level packages of the env's class, first, and of whatever registers, makes or wraps it."""
-    entry_point = env.spec.entry_point
+    entry_point = env.unwrapped.spec.entry_point
     maker = entry_point.partition(":")[0] if isinstance(entry_point, str) else getattr(entry_point, "__module__", None)
     own, others = type(env.unwrapped).__module__, [module, maker]
     while env is not env.unwrapped:

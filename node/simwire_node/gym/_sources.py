@@ -6,6 +6,7 @@ files count that the env loaded, and the models and meshes, which compiled code 
 
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -84,6 +85,13 @@ def stamps_of(files: Iterable[Path | str]) -> list[Stamp]:
             status = Path(file).stat()
             stamps.append((str(file), status.st_size, status.st_mtime_ns))
     return stamps
+
+
+def mentions(sources: EnvSources, key: str) -> bool:
+    """Whether the env's code has this key in quotes, as it does if it gives the key only now and then."""
+    code = (file for file in files_of(sources.packages, sources.files).values() if file.suffix == ".py")
+    quoted = re.compile(b"[\"']" + re.escape(key.encode(errors="replace")) + b"[\"']")
+    return any(quoted.search(file.read_bytes()) for file in code)
 
 
 def is_installed(package: str) -> bool:

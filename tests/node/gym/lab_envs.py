@@ -27,6 +27,8 @@ class Slide(gym.Env):
         super().reset(seed=seed)
         generator = {"own": self.np_random, "global": np.random, "fresh": np.random.default_rng()}[self.luck]
         self.position, self.goal, self.steps = np.zeros(2, np.float32), generator.uniform(1, 7, 2), 0
+        if self.luck == "global":
+            self.goal += hash("as the order of a set of names does") % 1000 / 1000
         return self._observation(), {}
 
     def step(self, action):
@@ -93,6 +95,20 @@ class Shaped(gym.Env):
         return self.observation_space.sample(), np.sum(action), False, False, {}
 
 
+def cheering():
+    """Wraps another registered env, and tells of success only when there is one."""
+
+    class Cheering(gym.Wrapper):
+        def step(self, action):
+            *answer, info = self.env.step(action)
+            return *answer, {"hooray": True} if info["is_success"] else {}
+
+    env = Cheering(gym.make("lab/Slide-v0"))
+    assert env.spec.id == "lab/Slide-v0"  # which the wrapper now remembers
+    return env
+
+
+gym.register("lab/Cheering-v0", cheering, disable_env_checker=True)
 gym.register("lab/Slide-v0", Slide, max_episode_steps=8, disable_env_checker=True)
 gym.register("lab/ShortSlide-v0", Slide, max_episode_steps=3, disable_env_checker=True)
 gym.register("lab/EndlessSlide-v0", Slide)

@@ -1,6 +1,7 @@
 """A lab's own Gymnasium env, scored in one line, and held against the loop that the lab would write."""
 
 import json
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -10,15 +11,35 @@ import pytest
 
 import simwire
 from simwire_evidence.video import decode_video
+from tests.client.bridges.model_servers import ModelServer
+from tests.client.builds import build_cpp, build_js
 from tests.commands import invoke
 from tests.harness.report.helpers import read_csv, texts
 from tests.node.gym import lab_envs
 from tests.node.gym.plain_loop import outcomes_of, plain_loop
-from tests.support import REPOSITORY, events_of, summary_of
+from tests.support import REPOSITORY, events_of, serve, summary_of
 from tests.support import simwire as command
 
 MODULE = "tests.node.gym.lab_envs"
 SLIDE, SHAPED, VISITOR = f"{MODULE}:lab/Slide-v0", f"{MODULE}:lab/Shaped-v0", f"{MODULE}:Visitor"
+VISITORS = {
+    "visitor.js": """
+        import { Client } from "simwire";
+        const client = new Client();
+        await client.play(({ raw }) => Array.from(raw.task[0].data, (goal) => (raw.task[1] < 4 ? goal : -goal)));
+        client.close();
+    """,
+    "visitor.cpp": """
+        #include <simwire.hpp>
+        int main() {
+          simwire::Client().play([](const simwire::Value& seen, std::int64_t step) {
+            const simwire::Array goal = seen["raw"]["task"].items().at(0).array();
+            const double sign = step < 4 ? 1 : -1;
+            return std::optional(simwire::Chunk{{sign * goal.at<double>(0), sign * goal.at<double>(1)}});
+          });
+        }
+    """,
+}
 
 
 @pytest.fixture(scope="module")
@@ -107,9 +128,15 @@ def test_an_env_that_reports_no_success_is_scored_by_its_return_and_filmed_throu
     assert not any(word in texts(page, "body")[0] for word in ("0/2", "0 of 2", "failure"))
 
 
-def test_success_is_found_in_an_env_that_tells_only_at_the_end(evaluator):
-    options = {"key": "success", "key_at_end": True}
-    result = evaluator.run(lambda seen: seen["raw"]["task"][0], env=SLIDE, env_args=options)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"env": SLIDE, "env_args": {"key": "success", "key_at_end": True}},
+        {"env": f"{MODULE}:lab/Cheering", "success_key": "hooray"},
+    ],
+)
+def test_success_is_found_in_an_env_that_tells_only_at_the_end_or_only_on_success(evaluator, options):
+    result = evaluator.run(lambda seen: seen["raw"]["task"][0], **options)
     assert (result.measure, result.score) == ("success", 1)
 
 
@@ -145,7 +172,7 @@ def test_a_choice_that_does_not_exist_is_the_policys_error(evaluator, action, sa
         ({"env": "no_such_module:Env-v0"}, "cannot import no_such_module with .*--env-python"),
         ({"env": f"{MODULE}:lab/Slid-v0"}, "has no env lab/Slid-v0.*Did you mean: `Slide`"),
         ({"env": SLIDE, "env_args": {"colour": 1}}, "unexpected keyword argument 'colour'"),
-        ({"env": SLIDE, "success_key": "won"}, "no key 'won'.*its keys are: is_success"),
+        ({"env": SLIDE, "success_key": "won"}, "gave no 'won'.*its info are: is_success"),
         ({"env": SHAPED, "env_args": {"actions": "dict"}}, "its action space is a Dict"),
         ({"env": SHAPED, "env_args": {"observations": "sequence"}}, "has a Sequence"),
         ({"env": [SLIDE, SHAPED]}, "evaluate them in separate runs"),
@@ -209,3 +236,32 @@ def test_an_env_that_does_not_repeat_is_scored_and_compared_and_the_rest_say_why
     said = play("--env-args", '{"luck": "fresh"}', status=1, VISITOR_BREAKS=1)
     assert "Warning: lab/Slide-v0 does not repeat" in said
     assert "Cannot be continued: Slide-v0-0, Slide-v0-1: its env does not repeat" in said
+
+
+@pytest.mark.sweep
+def test_workers_other_languages_servers_and_the_other_ways_to_play_take_an_env(tmp_path):
+    options = ["--env", SLIDE, "--env-args", '{"pixels": true}', "--instruction", "Slide", "--episodes", 2]
+    user = {"env": {"PYTHONPATH": REPOSITORY}}
+
+    def played(name, policy, *more):
+        command("eval", "--policy", policy, *more, "--output-dir", name, **user)
+        assert "Verified: 2 episodes" in invoke("verify", name)
+        return outcomes_of(simwire.load(name))
+
+    plain = plain_loop("lab/Slide-v0", lab_envs.visit_the_goal, 2)
+    assert played("workers", VISITOR, *options, "--workers", 2) == plain
+    assert played("again", VISITOR, "--manifest", "workers", "--perturb", "noise", "--delay", "measured") != plain
+    assert "Confirmed: 2" in invoke("replay", "again", "--pixels")
+    assert "Filmed 2 of 2" in invoke("replay", "workers", "--camera", "render")
+    for name, source in VISITORS.items():
+        (folder := tmp_path / name.partition(".")[2]).mkdir()
+        (program := tmp_path / name).write_text(source)
+        words = build_js(folder, program)[0] if program.suffix == ".js" else build_cpp(folder, program)
+        assert played(f"by-{folder.name}", f"exec:{shlex.join(words)}", *options) == plain
+    with ModelServer("openpi", tmp_path) as server:
+        played("openpi", server.url, *options, "--policy-args", '{"action_columns": [0, 1]}')
+    with serve(*options, "--output-dir", "served", **user) as node:
+        user["env"]["RSI_SIM_SERVER_TOKEN"] = node.token
+        command("eval", "--policy", VISITOR, "--connect", node.endpoint, **user)
+    assert outcomes_of(simwire.load("served")) == plain
+    assert "noise" in command("robustness", "--policy", VISITOR, *options, "--output-dir", "robust", **user)

@@ -121,7 +121,10 @@ class EpisodeReplay:
             if not ended.problem and films[0].frames:
                 draft_of(path).replace(path)
             draft_of(path).unlink(missing_ok=True)
-        return Replayed(ended.problem, ended.result.counters.controls)
+        problem = ended.problem
+        if problem and job.setup.camera and not ended.result.error:
+            problem += ". If `simwire replay` confirms the episode, the env's render() changes its state."
+        return Replayed(problem, ended.result.counters.controls)
 
     def _pixel_problem(self, start: EpisodeStart, tally: PixelTally, renderer: RendererReceipt | None) -> str | None:
         if tally.first_difference is None:

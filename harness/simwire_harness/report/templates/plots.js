@@ -64,13 +64,18 @@ function rangeOf(values) {
   return [-below, below || above ? above : 1];
 }
 
-// `range` is that of the reward. An action's is its bounds.
+// `range` is that of the reward. An action's is its bounds, widened to hold its values.
 function plotsOf({ actions, rewards, successes, delayed, restarts, instructions }, space, span, range, onPick) {
   if (!actions.length || !space) return [];
+  const widened = (bounds, values) => values.reduce(([low, high], value) => [Math.min(low, value), Math.max(high, value)], bounds);
   const marks = { delayed, restarts, rounds: instructions.map(([control]) => control).filter(Boolean), onPick };
   const reward = new Plot("reward", rewards, range, span, { solved: successes, ...marks });
   reward.element.classList.add("reward");
-  const bounds = (i) => [space.low, space.high].map((bound) => bound[i] ?? bound);
-  const axes = space.columns.map((name, i) => new Plot(name, actions.map((action) => action[i]), bounds(i), span, marks));
+  // A user's env may have no bounds, and its actions may leave those that it has.
+  const bounds = (i) => [space.low, space.high].map((bound) => bound[i] ?? bound).map((bound) => (Math.abs(bound) < 1e38 ? bound : 0));
+  const axes = space.columns.map((name, i) => {
+    const values = actions.map((action) => action[i]);
+    return new Plot(name, values, widened(bounds(i), values), span, marks);
+  });
   return [...axes, reward];
 }
