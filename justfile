@@ -38,7 +38,7 @@ parity:
 
 # Compare states, outcomes and frames with plain LIBERO on all 40 tasks, and take LIBERO through every command
 libero-parity:
-    {{ sweep }} -s tests/node/families/libero
+    {{ sweep }} -s tests/node/families/libero tests/client/bridges/test_bridges_libero.py
 
 # Compare the rasteriser with OpenGL on all 50 tasks
 fidelity:
@@ -91,7 +91,7 @@ learn environment=".tools/torch":
     uv pip install --quiet --python "{{ environment }}/bin/python" --editable . torch pillow
     "{{ environment }}/bin/python" examples/learn.py
 
-# Load and merge an export with the real lerobot, and play its example policy; makes an environment of several GB
+# Load and merge an export with the real lerobot; makes an environment of several GB
 check-export environment=".tools/lerobot":
     #!/bin/sh
     set -eu
@@ -104,7 +104,12 @@ check-export environment=".tools/lerobot":
     simwire export "$scratch/run" --format lerobot --privileged --output-dir "$scratch/dataset"
     simwire export "$scratch/run" --format lerobot --image-key observation.images.image --output-dir "$scratch/for-merging"
     MUJOCO_GL="${MUJOCO_GL:-egl}" "$python" tests/check_lerobot_export.py "$scratch/run" "$scratch/dataset" "$scratch/for-merging"
-    LEROBOT_PYTHON="$python" {{ sweep }} tests/client/bridges/test_bridges_eval.py -k lerobot
+
+# Play small checkpoints with the real lerobot, on Meta-World, LIBERO and PushT; uses the same environment
+check-lerobot environment=".tools/lerobot":
+    [ -x "{{ environment }}/bin/python" ] || uv venv --python 3.12 "{{ environment }}"
+    uv pip install --quiet --python "{{ environment }}/bin/python" --reinstall-package simwire 'lerobot[dataset,smolvla,peft,pusht]==0.7.1' .
+    LEROBOT_PYTHON="$(realpath "{{ environment }}")/bin/python" {{ sweep }} tests/client/lerobot
 
 # Run every exhaustive test; one of them needs pdflatex
 sweeps:

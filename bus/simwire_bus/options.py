@@ -124,7 +124,9 @@ class Options(RunOptions):
     policy: Annotated[
         str,
         Flag(
-            POLICY, "Required: module:factory, expert, random, zero, mailbox, exec:COMMAND, or servers' URLs.", "SPEC"
+            POLICY,
+            "Required: module:factory, expert, random, zero, mailbox, lerobot:CHECKPOINT, exec:COMMAND, or URLs.",
+            "SPEC",
         ),
     ] = ""
     policy_args: Annotated[

@@ -76,5 +76,4 @@ def _new_bridge(url: str, settings: dict[str, Any], node: Description) -> "Bridg
         raise UsageError(
             f"{address} needs the package {error.name}: in simwire's checkout, run {install_command('.[bridges]')}"
         ) from error
-    presets = node["bridge_presets"]["settings"].get(address.scheme, {})
-    return Bridge(server(address, presets | settings, node))
+    return Bridge(server(address, settings, node))

@@ -27,6 +27,8 @@ class ServerAdapter(ABC, Generic[S]):
         self.preprocess = Preprocessor(settings, state, node)
         self.warnings: list[str] = []
         """What may spoil the score, though the run can go on. The provider text carries them to the summary."""
+        self.wanted_seed: int | None = None
+        """The simulator's seed that the server asks for. Only the harness knows whether the run has it."""
 
     def warn(self, what: str) -> None:
         if (warning := f"the model server at {self.connection.address} {what}") not in self.warnings:

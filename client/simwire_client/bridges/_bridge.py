@@ -129,6 +129,8 @@ class Bridge:
 
     def _first_contact(self) -> None:
         self._print_new_warnings()
+        if (seed := self._server.wanted_seed) is not None:
+            print(f"The model server's own evaluator plays the episodes of --seed {seed}.", file=sys.stderr, flush=True)
         if self._settings.warm_up:
             self._warm_up()
 

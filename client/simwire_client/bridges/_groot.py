@@ -6,6 +6,7 @@ StarVLA has a server that takes N1.6's requests, and gives a summary of its own 
 import json
 import os
 from collections.abc import Sequence
+from copy import copy
 from itertools import accumulate, pairwise
 from typing import Any, Literal
 
@@ -19,7 +20,7 @@ from simwire_client.bridges._address import GROOT_TOKEN_VARIABLE, Address
 from simwire_client.bridges._arrays import msgpack_numpy_map, npy_file
 from simwire_client.bridges._connections import ZmqConnection
 from simwire_client.bridges._inputs import Inputs, zeros
-from simwire_client.bridges._settings import Index, Name, SettingsWithZeros, read_settings
+from simwire_client.bridges._settings import Index, Name, SettingsWithZeros, preset, read_settings
 from simwire_client.bridges._starvla import STARVLA_IMAGE_SIZE
 
 Version = Literal["auto", "n1.5", "n1.6", "n1.7"]
@@ -55,10 +56,10 @@ class StarVlaSummary(msgspec.Struct):
 class Groot(ServerAdapter[GrootSettings]):
     """The adapter for `groot://`. Settings name an input as `video.KEY` or `state.KEY`, in every form of request."""
 
-    settings_advice = 'A server that was started with the simulation wrapper needs "flat_keys": true.'
+    settings_advice = "The setting flat_keys must be true if the server has the simulation wrapper, and else false."
 
     def __init__(self, address: Address, given: dict[str, Any], node: Description) -> None:
-        settings = read_settings(GrootSettings, given, address)
+        settings = read_settings(GrootSettings, given, address, node)
         super().__init__(ZmqConnection(address, settings), settings, settings.state, node)
         self._token = os.environ.get(GROOT_TOKEN_VARIABLE, "").strip()
         self._modalities: dict[str, Modality] = {}
@@ -66,8 +67,7 @@ class Groot(ServerAdapter[GrootSettings]):
         """What each env has seen, by step."""
         self._first_step: dict[int, int] = {}
         """The first step that each env was shown. It is not 0 in an episode that is continued."""
-        self._crop_or_size_given = "crop" in given or "size" in given
-        self._stateless_given = "stateless" in given
+        self._given = set(given)
 
     def handshake(self) -> dict[str, Any]:
         reply = self._call("get_modality_config")
@@ -77,7 +77,9 @@ class Groot(ServerAdapter[GrootSettings]):
         else:
             self._read_modalities(reply)
             metadata = {name: self._field(packed, "as_json") for name, packed in reply.items()}
-        if self.settings.version == "n1.5" and not self._stateless_given:  # it has no reset, and so can have no memory
+        if (
+            self.settings.version == "n1.5" and "stateless" not in self._given
+        ):  # it has no reset, and so can have no memory
             self.settings.stateless = True
         self._check_keys()
         self._check_state()
@@ -146,6 +148,7 @@ class Groot(ServerAdapter[GrootSettings]):
         in_text = isinstance(self._field(reply, "action", "as_json"), str)
         if self.settings.version == "auto":
             self.settings.version = "n1.5" if in_text else "n1.7" if "__ModalityConfig__" in reply["action"] else "n1.6"
+        self._take_preset(self.settings.version)
         self.settings.flat_keys |= self.settings.version == "n1.5"
         read: Any = msgspec.json.decode if in_text else msgspec.convert
         try:
@@ -159,6 +162,7 @@ class Groot(ServerAdapter[GrootSettings]):
             summary = msgspec.convert(reply, StarVlaSummary)
         except msgspec.ValidationError as error:
             raise self.connection.error(f"sent a modality configuration that cannot be read ({error})") from None
+        self._take_preset("starvla")
         settings, sends_state = self.settings, bool(self.preprocess.state)
         settings.version = "n1.6" if settings.version == "auto" else settings.version
         state = [key for key in summary.state_keys if sends_state or key in settings.zeros]
@@ -170,14 +174,19 @@ class Groot(ServerAdapter[GrootSettings]):
             settings.state_slices = dict(zip(lengths, pairwise(accumulate(lengths.values(), initial=0)), strict=True))
         self.settings_advice = "" if sends_state else f"If it needs state, {self.preprocess.why_no_state}. "
         self.settings_advice += "For a checkpoint that was trained without state, start the server with --no_state."
-        if not self._crop_or_size_given:
-            preset = self.node["bridge_presets"]["settings"].get("starvla", {})
-            usual = {"crop": None, "size": STARVLA_IMAGE_SIZE} | preset
+        if not self._given & {"crop", "size"}:
+            usual = {"crop": None, "size": STARVLA_IMAGE_SIZE} | preset(self.node, "starvla")
             self.warn(
                 "is StarVLA's, and is sent the whole frame. For the image that starvla:// sends, put "
                 f'"crop": {json.dumps(usual["crop"])}, "size": {json.dumps(usual["size"])} in --policy-args, or '
                 '"crop": null alone to confirm the whole frame.'
             )
+
+    def _take_preset(self, kind: str) -> None:
+        """Apply the family's defaults for this kind of server, which only its reply reveals."""
+        for name, value in preset(self.node, f"groot-{kind}").items():
+            if name not in self._given:
+                setattr(self.settings, name, copy(value))
 
     def _keys(self, modality: str) -> list[str]:
         """A modality's keys, with the modality in front. Only N1.5 lists them so itself."""

@@ -22,7 +22,7 @@ _INTERPOLATIONS = {"opencv-linear": cv2.INTER_LINEAR, "opencv-area": cv2.INTER_A
 
 @dataclass(frozen=True)
 class Inputs:
-    """One observation, prepared for a model. Images are (H, W, 3) RGB uint8, and `state` is float32 or empty."""
+    """One observation, prepared for a model. Images are (H, W, 3) RGB uint8, and `state` may be empty."""
 
     image: Array
     state: Array
@@ -47,7 +47,7 @@ class Preprocessor:
             raise UsageError(f"a model server needs an image at each step, which the {self._track} track does not give")
         if not cameras:
             raise UsageError("a model server needs an image at each step: leave out --state-only-smoke")
-        self._has_state, self._cameras = bool(fields), cameras
+        self._has_state, self._cameras, self._dtype = bool(fields), cameras, settings.state_dtype
         more = {key: _with_defaults(image, settings) for key, image in settings.more_images.items()}
         settings.more_images = {**more}
         self._more = {key: self._transform(image) for key, image in more.items()}
@@ -71,7 +71,7 @@ class Preprocessor:
         values = [value for name in self.state for value in np.ravel(observation["state"][name])]
         images = observation["images"]
         more = {key: view.apply(images) for key, view in self._more.items()}
-        return Inputs(self._first.apply(images), np.array(values, np.float32), instruction, step, env, more, delayed)
+        return Inputs(self._first.apply(images), np.array(values, self._dtype), instruction, step, env, more, delayed)
 
     def blank_observation(self) -> dict[str, Any]:
         """An observation of the track's shapes that shows nothing."""
@@ -107,7 +107,7 @@ class Preprocessor:
         if name not in names:
             raise UsageError(
                 f"the {self._track} track has no {kind} {name!r}; it has {', '.join(names) or 'none'}"
-                + ", and --cameras chooses others" * (kind == "camera")
+                + ". Name those in the settings camera and more_images, or others in --cameras" * (kind == "camera")
             )
         return name
 

@@ -29,7 +29,7 @@ class OpenPi(ServerAdapter[OpenPiSettings]):
     )
 
     def __init__(self, address: Address, given: dict[str, Any], node: Description) -> None:
-        settings = read_settings(OpenPiSettings, given, address)
+        settings = read_settings(OpenPiSettings, given, address, node)
         super().__init__(WebSocketConnection(address, settings), settings, settings.state, node)
         if settings.state_key:
             instead = f'put "zeros": {{"{settings.state_key}": 4}} in its place, with the length that the model takes'

@@ -32,6 +32,7 @@ def provider_text(server: ServerAdapter[Any], metadata: dict[str, Any]) -> str:
         "settings": {name: value for name, value in settings.items() if name not in UNRECORDED_SETTINGS},
         "resizers": RESIZER_VERSIONS,
         "warnings": server.warnings,
+        **({} if server.wanted_seed is None else {"wanted_seed": server.wanted_seed}),
     }
     plain = as_json_types(metadata, np.ndarray.tolist)
     text = json.dumps({**record, "metadata": plain})

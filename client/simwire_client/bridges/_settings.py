@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 import msgspec
 
 from simwire_bus.errors import UsageError
+from simwire_bus.wire.messages import Description
 from simwire_client.bridges._address import GROOT_TOKEN_VARIABLE, Address
 
 Seconds = Annotated[float, msgspec.Meta(gt=0)]
@@ -49,6 +50,8 @@ class BridgeSettings(msgspec.Struct, kw_only=True):
     action_columns: tuple[Index, ...] | None = None
     gripper: tuple[float, float] | None = None
     """The model's values for an open and a closed gripper, if they are not the track's."""
+    binary_gripper: bool = False
+    state_dtype: Literal["float32", "float64"] = "float32"
     warm_up: bool = True
     timeout: Seconds = 300.0
     connect_timeout: Seconds | None = None
@@ -71,7 +74,14 @@ class SettingsWithZeros(BridgeSettings, kw_only=True):
 S = TypeVar("S", bound=BridgeSettings)
 
 
-def read_settings(kind: type[S], given: dict[str, Any], address: Address) -> S:
+def preset(node: Description, name: str) -> dict[str, Any]:
+    """The family's defaults for a URL scheme, or for a kind of server such as `groot-n1.5`."""
+    return node["bridge_presets"]["settings"].get(name, {})
+
+
+def read_settings(kind: type[S], given: dict[str, Any], address: Address, node: Description) -> S:
+    """The user's settings, over the family's preset."""
+    given = preset(node, address.scheme) | given
     fields = {field.name: field.type for field in msgspec.structs.fields(kind)}
     if unknown := sorted(given.keys() - fields.keys()):
         advice = f" GR00T's token is read from {GROOT_TOKEN_VARIABLE}." if "api_token" in unknown else ""

@@ -28,7 +28,7 @@ class StarVla(ServerAdapter[StarVlaSettings]):
     settings_advice = "The checkpoint must take one image, or those of more_images after it, and no state."
 
     def __init__(self, address: Address, given: dict[str, Any], node: Description) -> None:
-        settings = read_settings(StarVlaSettings, given, address)
+        settings = read_settings(StarVlaSettings, given, address, node)
         super().__init__(WebSocketConnection(address, settings), settings, (), node)
 
     def handshake(self) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from simwire_bus.errors import UsageError
 from simwire_bus.wire.messages import Array, Description
@@ -14,7 +15,7 @@ from simwire_client.bridges._address import Address
 from simwire_client.bridges._arrays import text_keys
 from simwire_client.bridges._connections import WebSocketConnection
 from simwire_client.bridges._inputs import Inputs, zeros
-from simwire_client.bridges._settings import Name, SettingsWithZeros, read_settings
+from simwire_client.bridges._settings import Index, Name, SettingsWithZeros, read_settings
 
 _PROTOCOL_VERSION = 1
 _IMAGE_FORMAT = "rgb_hwc_uint8"
@@ -44,22 +45,30 @@ class VlaEvalSettings(SettingsWithZeros, kw_only=True):
     stateless: bool = False
     image_key: Name | None = None
     state: tuple[Name, ...] | None = None
+    state_key: Name = "state"
+    on_request: bool = False
+    """Whether further images and the state are sent only to a server whose `observation_params` ask for them."""
+    axis_angle: Index | None = None
+    """The first of the three values of the state that are a rotation."""
 
 
 class VlaEval(ServerAdapter[VlaEvalSettings]):
     settings_advice = "The setting image_key names the image, and state is sent only on a track that has it."
 
     def __init__(self, address: Address, given: dict[str, Any], node: Description) -> None:
-        settings = read_settings(VlaEvalSettings, given, address)
+        settings = read_settings(VlaEvalSettings, given, address, node)
         super().__init__(WebSocketConnection(address, settings), settings, settings.state, node)
         settings.image_key = settings.image_key or self.preprocess.camera
         self._blank_images = {key: shape for key, shape in settings.zeros.items() if not isinstance(shape, int)}
         self._blank_vectors = {key: shape for key, shape in settings.zeros.items() if isinstance(shape, int)}
         self._image_keys = [settings.image_key, *settings.more_images, *self._blank_images]
-        keys = [*self._image_keys, *self._blank_vectors, *(["state"] if self.preprocess.state else [])]
+        keys = [*self._image_keys, *self._blank_vectors, *([settings.state_key] if self.preprocess.state else [])]
         if repeated := [key for key in keys if keys.count(key) > 1]:
             raise UsageError(f"two inputs have the key {repeated[0]!r}: see image_key, more_images, state and zeros")
+        if settings.axis_angle is not None and 0 < self.preprocess.state_size < settings.axis_angle + 3:
+            raise UsageError(f"axis_angle is {settings.axis_angle}, and the state has no three values from there on")
         self._numbers = itertools.count(1)
+        self._asked: dict[str, Any] = {}
 
     def handshake(self) -> dict[str, Any]:
         hello = self._ask("hello", {"harness_version": "simwire", "protocol_version": _PROTOCOL_VERSION}, "hello")
@@ -73,6 +82,9 @@ class VlaEval(ServerAdapter[VlaEvalSettings]):
             raise self.connection.error(
                 f"declared its inputs and actions in a form that cannot be read ({error})"
             ) from None
+        self._asked = declared.observation_params
+        seed = self._asked.get("env_seed", self._asked.get("seed"))
+        self.wanted_seed = seed if self.settings.on_request and type(seed) is int else None
         self._check_images(declared)
         self._check_state(declared)
         self._check_actions(declared)
@@ -83,21 +95,43 @@ class VlaEval(ServerAdapter[VlaEvalSettings]):
         self._send("episode_start", {"task": {"name": instruction, "episode_idx": episode_index}})
 
     def request(self, inputs: Inputs) -> Request:
-        state = {"state": inputs.state} if inputs.state.size else {}
-        images = {str(self.settings.image_key): inputs.image, **inputs.more_images}
+        sends_state = inputs.state.size and self._sends("send_state")
+        state = {self.settings.state_key: self._with_rotation_as_asked(inputs.state)} if sends_state else {}
+        images = {str(self.settings.image_key): inputs.image}
+        images |= inputs.more_images if self._sends("send_wrist_image") else {}
         images |= {key: zeros(shape) for key, shape in self._blank_images.items()}
         blanks = {key: zeros(length) for key, length in self._blank_vectors.items()}
         return {**blanks, "images": images, "task_description": inputs.instruction, **state}
 
     def infer(self, request: Request) -> Array:
-        return self._rows(self._field(self._ask("observation", request, "action"), "actions"))
+        reply = self._ask("observation", request, "action")
+        singular = isinstance(reply, dict) and "action" in reply and "actions" not in reply
+        return self._rows(self._field(reply, "action" if singular else "actions"))
 
     def end(self, feedback: dict[str, Any]) -> None:
         self._send("episode_end", {"metrics": feedback})
 
+    def _sends(self, parameter: str) -> bool:
+        return not self.settings.on_request or bool(self._asked.get(parameter))
+
+    def _with_rotation_as_asked(self, state: Array) -> Array:
+        """The state with its rotation at float32's precision, and the short way round unless the server declines."""
+        if (start := self.settings.axis_angle) is None:
+            return state
+        state, rotation = state.copy(), state[start : start + 3].astype(np.float64)
+        if (angle := np.linalg.norm(rotation)) > np.pi and not self._asked.get("quat_no_antipodal"):
+            rotation *= 1 - 2 * np.pi / angle
+        state[start : start + 3] = rotation.astype(np.float32)
+        return state
+
     def _check_images(self, declared: Declaration) -> None:
         """Refuse a server that wants an image which is not sent. Its model would use a black one, and say nothing."""
         wanted = [key for key, part in declared.observation_spec.items() if part.format == _IMAGE_FORMAT]
+        if self.settings.on_request:  # such servers take the images in their order, whatever names they declare
+            sent = len(self._image_keys) - len(self.settings.more_images) * (not self._sends("send_wrist_image"))
+            if sent < len(wanted):
+                self.warn(f"declares the images {wanted}, and is sent {sent}.")
+            wanted = []
         if wanted and wanted[0] not in (*_ANY_IMAGE, *self._image_keys):
             raise UsageError(
                 f"the model server at {self.connection.address} wants its first image under another key: "
@@ -119,8 +153,9 @@ class VlaEval(ServerAdapter[VlaEvalSettings]):
         """Refuse a server that wants a state which is not sent, unless the setting `"state": []` confirms that."""
         state = declared.observation_spec.get("state")
         wanted = state or (Component() if declared.observation_params.get("send_state") else None)
+        wanted = wanted if self._sends("send_state") else None
         size, who = (
-            self._blank_vectors.get("state", self.preprocess.state_size),
+            self._blank_vectors.get(self.settings.state_key, self.preprocess.state_size),
             f"the model at {self.connection.address}",
         )
         if wanted and not size and self.settings.state != ():

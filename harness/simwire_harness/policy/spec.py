@@ -22,7 +22,7 @@ from simwire_bus.stored.files import user_path
 from simwire_bus.stored.records import PolicyIdentity
 from simwire_bus.wire import limits
 from simwire_bus.wire.hosting import HostOrder
-from simwire_harness.policy import _source_finder
+from simwire_harness.policy import _lerobot, _source_finder
 from simwire_harness.policy.files import PolicyFiles, paths_in
 from simwire_node.spec.plan import Plan
 
@@ -148,6 +148,10 @@ def parse_policy(
         calls = [(BUILT_IN[spec], patience | arguments if spec == "mailbox" else arguments)]
         if batch:
             calls = [(_COPIES, {"factory": BUILT_IN[spec], "arguments": arguments})]
+    elif spec.lower().startswith(_lerobot.PREFIX):
+        spec = _lerobot.PREFIX + (named := spec[len(_lerobot.PREFIX) :].strip())
+        keywords = _lerobot_keywords(named, arguments, python)
+        calls, files = [(_lerobot.FACTORY, keywords)], PolicyFiles(named=paths_in(keywords))
     elif "://" in spec:
         servers = dict.fromkeys(urls := _urls(spec, bool(batch)), patience | arguments)
         calls = [(_BRIDGE, {**servers[url], "url": url}) for url in urls]
@@ -195,6 +199,18 @@ def _exec_command(text: str) -> list[str]:
     return command
 
 
+def _lerobot_keywords(named: str, arguments: dict[str, Any], python: str) -> dict[str, Any]:
+    if "checkpoint" in arguments:
+        raise UsageError(f"the checkpoint is named after {_lerobot.PREFIX}: leave it out of --policy-args")
+    checkpoint = _lerobot.find_checkpoint(named)
+    if _source_of("lerobot.policies", python) is None:
+        raise UsageError(
+            f"{python} has no LeRobot. Install LeRobot and simwire's base install in an environment of their own, and "
+            "name that with --policy-python, as docs/guides/lerobot.md shows."
+        )
+    return {**arguments, "checkpoint": checkpoint}
+
+
 def _urls(spec: str, batched: bool) -> list[str]:
     from simwire_client.bridges import check_url
 
@@ -213,7 +229,7 @@ def _module_of(spec: str) -> str:
         nearest = difflib.get_close_matches(spec.lower(), BUILT_IN, n=1)
         raise UsageError(
             f"unknown policy {spec!r}. {f'Did you mean {nearest[0]}? ' if nearest else ''}Give module:factory, "
-            f"exec:COMMAND, a model server's URL, or one of {', '.join(BUILT_IN)}."
+            f"lerobot:CHECKPOINT, exec:COMMAND, a model server's URL, or one of {', '.join(BUILT_IN)}."
         )
     return module
 

@@ -128,7 +128,7 @@ class OpenRun:
         rows = build_rows(self.run, attempts, retained, self.recorded_in, self.summary_in)
         if self.run.scoring.hand_in:
             rows = hand_in(rows, RunDirectory(self.summary_in), self.run)
-        summary = summarise(self.run, rows, list(_warnings(rows)))
+        summary = summarise(self.run, rows, list(_warnings(rows, self.run.seed)))
         show_summary(summary)
         write_summary(RunDirectory(self.summary_in), summary)
         say(f"Results: {self.summary_in}")
@@ -214,10 +214,10 @@ def _lacks_evidence(row: Row) -> bool:
     return row.end_reason == EVIDENCE_LOST or (row.success is not None and row.evidence_problem is not None)
 
 
-def _warnings(rows: Sequence[Row]) -> Iterator[str]:
+def _warnings(rows: Sequence[Row], seed: int) -> Iterator[str]:
     if len(names := policy_names(rows)) > 1:
         yield f"these results mix several policies: {'; '.join(names)}"
-    yield from server_warnings(rows)
+    yield from server_warnings(rows, seed)
     if lacking := [row for row in rows if _lacks_evidence(row)]:
         first = lacking[0]
         yield f"outcomes that lack evidence: {len(lacking)}. The first is {first.evidence}: {first.evidence_problem}"

@@ -95,6 +95,7 @@ class Model:
         self.log("requests", request)
         fault = self.fault = self.plan("faults", {}).get(str(call), {})
         actions = chunk(zlib.crc32(image.tobytes()) % 99 if self.plan("by_image") else call, self.plan("width", width))
+        actions = np.array(self.plan("reply", actions), np.float32)
         time.sleep(fault.get("sleep", self.plan("seconds", 0)))
         while "wait_for" in fault and not Path(fault["wait_for"]).exists():
             time.sleep(0.01)
@@ -242,6 +243,10 @@ class Groot:
         return [{"gripper": actions[..., 3:], "hand": actions[..., :3]}, {}]
 
     def flat(self, observation):
+        if "video.front" not in observation:  # each action key is then one column
+            keys = self.model.plan("modalities")["action"]["modality_keys"]
+            actions = self.model.batch(observation, observation["video.image"])
+            return {f"action.{key}": actions[..., [column]] for column, key in enumerate(keys)}
         actions = self.model.batch(observation, observation["video.front"])
         return {"action.gripper": actions[..., 3:], "action.hand": actions[..., :3]}
 

@@ -1,10 +1,7 @@
 """Model servers under the real `simwire eval`, with the real simulator."""
 
 import json
-import os
-import re
 import socket
-import subprocess
 
 import cv2
 import numpy as np
@@ -12,7 +9,7 @@ import pytest
 from PIL import Image
 
 from tests.client.bridges.model_servers import STARVLA_METADATA, ModelServer, chunk
-from tests.support import QUICK, REPOSITORY, events_of, finish, simwire, start, summary_of, wait_until
+from tests.support import QUICK, events_of, finish, simwire, start, summary_of, wait_until
 
 
 def evaluate(url, output, *options, status=0, **settings):
@@ -114,70 +111,3 @@ def test_a_first_inference_of_a_minute_survives_within_an_episode(tmp_path):
         server.behave(faults={0: {"sleep": 65}})
         evaluate(server.url, tmp_path / "out", warm_up=False)
     np.testing.assert_array_equal(executed(tmp_path / "out"), np.vstack([chunk(0)[:5], chunk(1)[:5]]))
-
-
-SAVE_SMALL_ACT = """
-import json, sys, torch
-from lerobot.configs import FeatureType, PolicyFeature
-from lerobot.policies import get_policy_class, make_policy_config, make_pre_post_processors
-
-key, use_amp = json.loads(sys.argv[2])
-image, state = PolicyFeature(FeatureType.VISUAL, (3, 480, 480)), PolicyFeature(FeatureType.STATE, (4,))
-torch.manual_seed(0)
-config = make_policy_config(
-    "act", device="cpu", pretrained_backbone_weights=None, chunk_size=7, n_action_steps=7, dim_model=32, n_heads=2,
-    input_features={key: image, "observation.state": state}, use_amp=use_amp,
-    output_features={"action": PolicyFeature(FeatureType.ACTION, (4,))},
-)
-stats = {
-    key: {"mean": torch.full((3, 1, 1), 0.5), "std": torch.full((3, 1, 1), 0.25)},
-    "observation.state": {"mean": torch.zeros(4), "std": torch.ones(4)},
-    "action": {"mean": torch.full((4,), 0.5), "std": torch.full((4,), 0.01)},
-}
-for part in (get_policy_class("act")(config), *make_pre_post_processors(config, dataset_stats=stats)):
-    part.save_pretrained(sys.argv[1])
-"""
-
-
-needs_lerobot = pytest.mark.skipif(
-    "LEROBOT_PYTHON" not in os.environ, reason="set LEROBOT_PYTHON to a Python with lerobot and simwire"
-)
-
-
-def small_act(folder, key="observation.image", use_amp=False):
-    subprocess.run([os.environ["LEROBOT_PYTHON"], "-c", SAVE_SMALL_ACT, folder, json.dumps([key, use_amp])], check=True)
-    return str(folder)
-
-
-def evaluate_lerobot(output, *options, status=0, **arguments):
-    python = ["--policy-python", os.environ["LEROBOT_PYTHON"], "--policy-args", json.dumps(arguments)]
-    policy = ["--policy", "examples.lerobot_policy:LeRobotPolicy", *python, "--track", "lerobot", "--episodes", 2]
-    return simwire("eval", *QUICK, *policy, "--output-dir", output, *options, status=status, cwd=REPOSITORY)
-
-
-@pytest.mark.sweep
-@needs_lerobot
-def test_the_lerobot_example_refuses_inputs_that_the_track_lacks_and_autocasts_when_asked(tmp_path):
-    top, scored = "observation.images.top", ["--profile", "top"]
-    full, mixed = small_act(tmp_path / "full", top), small_act(tmp_path / "mixed", top, use_amp=True)
-    refusal = evaluate_lerobot(tmp_path / "refused", *scored, status=1, checkpoint=full)
-    advised = json.loads("{" + re.search(r'"rename_map": {.*?}', refusal)[0] + "}")
-    evaluate_lerobot(tmp_path / "a", *scored, checkpoint=full, **advised)
-    assert [(row["attempts"], row["success"]) for row in summary_of(tmp_path / "a")["episodes"]] == [(1, False)] * 2
-    evaluate_lerobot(tmp_path / "b", checkpoint=mixed, **advised)
-    assert 0 < np.abs(executed(tmp_path / "a") - executed(tmp_path / "b")).max() < 0.01
-
-
-@pytest.mark.sweep
-@needs_lerobot
-def test_the_lerobot_example_unnormalises_actions_and_empties_its_queue_between_episodes(tmp_path):
-    checkpoint = small_act(tmp_path / "checkpoint")
-    for name, tasks in {"alone": "reach-v3", "second": "push-v3,reach-v3"}.items():
-        evaluate_lerobot(tmp_path / name, "--tasks", tasks, checkpoint=checkpoint)
-    actions = executed(tmp_path / "alone")
-    assert actions.shape == (10, 4)
-    np.testing.assert_allclose(actions, 0.5, atol=0.1)
-    np.testing.assert_array_equal(executed(tmp_path / "second"), actions)
-    evaluate_lerobot(tmp_path / "batch", "--batch", 2, checkpoint=checkpoint)
-    for episode in (0, 1):
-        np.testing.assert_allclose(executed(tmp_path / "batch", episode), executed(tmp_path / "alone", episode), 1e-5)

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+from contextlib import closing
 
 import gymnasium
 import metaworld
@@ -15,6 +16,8 @@ from gymnasium.utils.env_checker import check_env
 
 import simwire
 from simwire_node.families.metaworld.instances import _native_tasks
+from simwire_node.spec.family import find_track
+from tests.node.families.libero.conftest import installed, libero_home  # noqa: F401 - fixtures
 from tests.support import REPOSITORY, environment, wait_until
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*infinity", "ignore:.*precision lowered")
@@ -208,6 +211,25 @@ def test_the_nodes_end_when_the_program_is_killed():
 def test_each_track_passes_gymnasiums_whole_check(track, task):
     with simwire.make_env(track, task, renderer="raster") as env:
         check_env(env)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(
+    ("track", "task"), [("libero", "libero_goal/7"), ("piper", "curling_push"), ("adapt", "push-v3")]
+)
+def test_a_vector_env_of_another_family_starts_where_no_scored_episode_does(track, task, request):
+    if track == "libero":
+        request.getfixturevalue("installed")
+    options = {"oracle": True, "renderer": "native" if track == "libero" else "raster"}
+    scored = find_track(track)[1].schedule.seed
+    with closing(simwire.make_vec(track, task, 2, max_steps=2, **options)) as envs:
+        starts = [
+            envs.reset(options={"index": 0, **seed})[1]["oracle"]["native"][0]
+            for seed in ({}, {"simulator_seed": scored})
+        ]
+        assert not np.array_equal(*starts)
+        for _ in range(4):
+            assert envs.step(envs.action_space.sample())[0] in envs.observation_space
 
 
 @pytest.mark.sweep

@@ -7,6 +7,7 @@ from simwire_node.families.libero.assets import ASSETS
 from simwire_node.families.libero.catalog import CATALOG, STATE_NAMES
 from simwire_node.families.libero.expert import SCRIPTS
 from simwire_node.families.libero.pin import check_pin
+from simwire_node.families.libero.presets import PRESETS
 from simwire_node.families.libero.tracks import LEROBOT, LIBERO
 from simwire_node.mujoco.graphics import MujocoGraphics
 from simwire_node.spec.camera import Camera
@@ -46,6 +47,7 @@ FAMILY = Family(
     samples={"demo": "libero_spatial/0,libero_object/0,libero_goal/7"},
     dataset=DatasetNames("panda", _LEROBOT_ACTIONS, STATE_NAMES),
     views=dict.fromkeys(_VIEWS, "native"),
+    bridge_presets={"settings": PRESETS},
     facing="x",
     graphics=_Graphics(
         geom_groups=(1, 2),
