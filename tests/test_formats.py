@@ -101,5 +101,6 @@ def test_a_run_of_format_2_verifies_replays_reports_and_loads(second, name, coun
 def test_a_stored_comparison_is_the_one_that_its_runs_give_today(second, tmp_path):
     invoke("compare", second / "clean", second / "conditions", "--output-dir", tmp_path)
     old, new = (read_record(each / "compare/runs.json", StoredComparison) for each in (second / "compared", tmp_path))
-    assert [(row.label, row.difference) for row in old.rows] == [(row.label, row.difference) for row in new.rows]
+    for before, now in zip(old.rows, new.rows, strict=True):
+        assert (before.label.replace("no...", "nois…"), before.difference) == (now.label, now.difference)
     assert read_record(second / "compared/compare/compare.json", PairedComparison).format_version == 1

@@ -74,6 +74,7 @@ export interface Description {
   active: boolean;
   next_seq: number;
   evaluator?: Record<string, unknown>;
+  one_hot?: Record<string, number>;
   episodes?: number;
   training_seed?: number | null;
   seconds_left?: number;
