@@ -73,6 +73,18 @@ check-sb3 environment=".tools/sb3":
     uv pip install --quiet --python "{{ environment }}/bin/python" --editable . stable-baselines3
     SB3_PYTHON="$(realpath "{{ environment }}")/bin/python" {{ sweep }} tests/client/simwire/test_training.py tests/client/gym
 
+_published-envs environment:
+    [ -x "{{ environment }}/bin/python" ] || uv venv "{{ environment }}"
+    uv pip install --quiet --python "{{ environment }}/bin/python" --editable . gym-pusht gym-aloha gymnasium-robotics
+
+# Compare --env with a plain loop on PushT, ALOHA and Fetch; makes an environment with them
+check-envs environment=".tools/envs": (_published-envs environment)
+    "{{ environment }}/bin/python" -m tests.check_envs
+
+# Time PushT against Gymnasium's AsyncVectorEnv; uses the same environment
+bench-env environment=".tools/envs": (_published-envs environment)
+    "{{ environment }}/bin/python" -m benchmarks.own_env
+
 # Draw the manual's pictures of the tasks and the conditions
 pictures:
     python -m benchmarks.pictures

@@ -10,6 +10,7 @@ from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize
 
 import simwire
+from tests.node.gym.plain_loop import outcomes_of, plain_loop
 
 STATE = {"track": "metaworld-mt10", "tasks": "reach-v3", "max_steps": 40}
 IMAGES = {"track": "lerobot", "tasks": "reach-v3", "max_steps": 10, "renderer": "raster", "cameras": "corner2:64x64"}
@@ -55,8 +56,22 @@ def check_scored_as_it_plays(options, network, scored_seed, normalize):
     np.testing.assert_allclose(batched, returns, rtol=1e-4)  # torch rounds otherwise in a batch
 
 
+def check_scored_on_its_own_env():
+    agent = PPO("MlpPolicy", "CartPole-v1", seed=0).learn(20_000)
+
+    def model(observation, info):
+        return agent.predict(observation["raw"], deterministic=True)[0]
+
+    result = simwire.evaluate(model, env="CartPole-v1", episodes=20)
+    plain = plain_loop("CartPole-v1", lambda seen: model({"raw": seen}, {}), 20)
+    assert [each[1:] for each in outcomes_of(result)] == [each[1:] for each in plain]
+    assert result.measure == "return" and result.score > 100, "a random policy has about 20"
+    print(result)
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
+    check_scored_on_its_own_env()
     check_single(STATE)
     check_single(IMAGES)
     check_vector_is_as_its_own()

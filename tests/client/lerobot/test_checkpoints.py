@@ -14,6 +14,7 @@ from tests.support import QUICK, events_of, simwire, summary_of
 
 PYTHON = os.environ.get("LEROBOT_PYTHON")
 META_WORLD = ["--track", "lerobot", *QUICK, "--episodes", 2]
+PUSHT = ["--env", "gym_pusht/PushT-v0", "--env-args", '{"obs_type": "pixels_agent_pos"}', "--env-python", PYTHON]
 pytestmark = [pytest.mark.sweep, pytest.mark.skipif(not PYTHON, reason="LEROBOT_PYTHON names no Python with LeRobot")]
 
 
@@ -95,10 +96,22 @@ def test_on_libero_each_camera_reaches_its_slot(checkpoints, tmp_path):
 
 
 def test_on_an_env_the_actions_are_those_of_lerobots_own_loop_and_an_adapter_changes_them(checkpoints, tmp_path):
-    env = ["--env", "gym_pusht/PushT-v0", "--env-args", '{"obs_type": "pixels_agent_pos"}', "--env-python", PYTHON]
     played = {}
     for name in ("pusht", "adapter"):
-        evaluate(checkpoints / name, tmp_path / name, *env, "--episodes", 1, "--max-steps", 20)
+        evaluate(checkpoints / name, tmp_path / name, *PUSHT, "--episodes", 1, "--max-steps", 20)
         [folder] = (tmp_path / name / "episodes").iterdir()
         played[name] = executed(tmp_path / name, folder.name).tolist()
     assert played["adapter"] != played["pusht"] == json.loads((checkpoints / "pusht.json").read_text())
+
+
+def test_the_successes_and_returns_on_pusht_are_those_of_lerobot_eval(checkpoints, tmp_path):
+    theirs = [f"--policy.path={checkpoints / 'pusht'}", "--env.type=pusht", f"--output_dir={tmp_path / 'theirs'}"]
+    theirs += ["--eval.n_episodes=4", "--eval.batch_size=1"]
+    command = [Path(PYTHON).with_name("lerobot-eval"), *theirs]
+    subprocess.run(command, check=True, env={**os.environ, "SDL_VIDEODRIVER": "dummy"})
+    (task,) = json.loads((tmp_path / "theirs/eval_info.json").read_text())["per_task"]
+    evaluate(checkpoints / "pusht", tmp_path / "ours", *PUSHT, "--episodes", 4)
+    ours = summary_of(tmp_path / "ours")["episodes"]
+    assert [row["success"] for row in ours] == task["metrics"]["successes"]
+    assert [row["total_reward"] for row in ours] == pytest.approx(task["metrics"]["sum_rewards"], rel=1e-6)
+    assert any(row["total_reward"] for row in ours)

@@ -248,4 +248,4 @@ def test_works_inside_gymnasiums_worker_processes():
 @pytest.mark.skipif("SB3_PYTHON" not in os.environ, reason="`just check-sb3` makes a Python with stable-baselines3")
 def test_stable_baselines3_checks_trains_and_is_scored_from_a_base_install(tmp_path):
     script = REPOSITORY / "tests/check_sb3.py"
-    subprocess.run([os.environ["SB3_PYTHON"], script], cwd=tmp_path, env=environment(), check=True)
+    subprocess.run([os.environ["SB3_PYTHON"], script], cwd=tmp_path, env=environment(PYTHONPATH=REPOSITORY), check=True)
