@@ -58,7 +58,7 @@ def test_actions_are_unnormalised_and_depend_on_no_other_episode_or_batch(checkp
 
 def test_a_misnamed_camera_costs_no_attempt_and_the_advice_works(checkpoints, tmp_path):
     scored = [*META_WORLD, "--profile", "top"]
-    refusal = evaluate(checkpoints / "top", tmp_path / "refused", *scored, status=1)
+    refusal = evaluate(checkpoints / "top", tmp_path / "refused", *scored, status=2)
     advised = json.loads("{" + re.search(r'"rename_map": {.*?}', refusal)[0] + "}")
     evaluate(checkpoints / "top", tmp_path / "full", *scored, **advised)
     assert [(row["attempts"], row["success"]) for row in summary_of(tmp_path / "full")["episodes"]] == [(1, False)] * 2
@@ -75,7 +75,7 @@ def test_a_misnamed_camera_costs_no_attempt_and_the_advice_works(checkpoints, tm
     ],
 )
 def test_what_does_not_fit_is_named(checkpoints, tmp_path, name, arguments, message):
-    assert message in evaluate(checkpoints / name, tmp_path, *META_WORLD, status=1, **arguments)
+    assert message in evaluate(checkpoints / name, tmp_path, *META_WORLD, status=2, **arguments)
 
 
 def test_smolvla_runs_without_the_cameras_and_the_state_of_its_base_model(checkpoints, tmp_path):
