@@ -25,7 +25,7 @@ def milliseconds(seconds: float) -> str:
 
 
 def some_of(names: Sequence[str], most: int) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def say(text: str, style: str | None = None) -> None:

@@ -146,7 +146,7 @@ def _places(plan: Plan, *, privileged: bool) -> dict[str, str]:
         return {task: task if len(tasks) > 1 else "" for task in tasks}
     distinct = [forms[task] for n, task in enumerate(tasks) if forms[task] not in [forms[t] for t in tasks[:n]]]
     names = [f"{len(actions.columns)}-actions-{actions.hz:g}hz" for actions, _ in distinct]
-    names = [name + f"-{names[: n + 1].count(name)}" * (names.count(name) > 1) for n, name in enumerate(names)]
+    names = [f"{name}-{names[: n + 1].count(name)}" if names.count(name) > 1 else name for n, name in enumerate(names)]
     return {task: names[distinct.index(forms[task])] if len(distinct) > 1 else "" for task in tasks}
 
 

@@ -77,7 +77,7 @@ def policy_names(rows: Iterable[PlayedBy]) -> list[str]:
         if provider:
             models[index][model_of(provider).name] = None
     return [
-        policy_name(policy) + f" with {model:.200}" * (len(names) > 1)
+        policy_name(policy) + (f" with {model:.200}" if len(names) > 1 else "")
         for policy, names in zip(policies, models, strict=True)
         for model in names or [""]
     ]
@@ -90,7 +90,8 @@ def policy_name(policy: PolicyIdentity | None) -> str:
     digests += [("weights", policy.weights), *(policy.files or policy.named_files or ())[:3]]
     marks = [f"{name} {digest[:8]}" for name, digest in digests if digest and digest != _NOTHING]
     marks += ["seeded"] * policy.seeded
-    return f"{policy.spec}{f' {policy.args}' * (policy.args != '{}')}" + f" ({', '.join(marks)})" * bool(marks)
+    name = policy.spec if policy.args == "{}" else f"{policy.spec} {policy.args}"
+    return f"{name} ({', '.join(marks)})" if marks else name
 
 
 def _is_of_format_1(policy: PolicyIdentity) -> bool:

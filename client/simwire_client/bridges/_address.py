@@ -46,7 +46,8 @@ def parse_address(url: str) -> Address:
     scheme, separator, rest = url.strip().lower().partition("://")
     if not separator or scheme not in SCHEMES:
         known = ", ".join(f"{name}://" for name in SCHEMES)
-        raise UsageError(f"a model server's URL starts with one of {known}" + f", not {scheme}://" * bool(separator))
+        given = f", not {scheme}://" if separator else ""
+        raise UsageError(f"a model server's URL starts with one of {known}{given}")
     default_port = SCHEMES[scheme].default_port
     match = _HOST_AND_PORT.fullmatch(rest)
     if match is None or not 0 < (port := int(match[2] or default_port)) < 2**16:

@@ -107,7 +107,7 @@ class Preprocessor:
         if name not in names:
             raise UsageError(
                 f"the {self._track} track has no {kind} {name!r}; it has {', '.join(names) or 'none'}"
-                + ". See the settings camera and more_images; --cameras chooses others" * (kind == "camera")
+                + (". See the settings camera and more_images; --cameras chooses others" if kind == "camera" else "")
             )
         return name
 

@@ -34,7 +34,7 @@ class CheckpointInputs:
         self._cameras: dict[str, str] = {}
         """The track's camera under each key."""
         for camera in shown:
-            keys = [usual.get(camera), "observation.image" * (len(shown) == 1), f"observation.images.{camera}"]
+            keys = [usual.get(camera), "observation.image" if len(shown) == 1 else None, f"observation.images.{camera}"]
             known = [key for key in keys if key and (key in rename_map or key in wanted.cameras)]
             if rename_map.get(key := (known or list(filter(None, keys)))[0], key) is not None:
                 self._cameras[key] = camera

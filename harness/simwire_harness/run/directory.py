@@ -136,7 +136,7 @@ def _stored_run(directory: RunDirectory) -> Run:
     try:
         return read_run(directory)
     except SimwireError as error:
-        cause = f" ({error})" * directory.run_file.exists()
+        cause = f" ({error})" if directory.run_file.exists() else ""
         raise UsageError(f"{directory.root} holds files that a run would overwrite{cause}. {_ANOTHER}") from None
 
 

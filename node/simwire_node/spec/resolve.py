@@ -96,7 +96,8 @@ def with_earlier_versions(plan: Plan) -> list[Plan]:
 
 def _episodes(settings: Settings, track: Track) -> int:
     own, most, longer = track.schedule.episodes, track.schedule.max_episodes, track.schedule.longer_track
-    episodes, advice = settings.episodes or own, f" For several episodes a task, use --track {longer}." * bool(longer)
+    episodes = settings.episodes or own
+    advice = f" For several episodes a task, use --track {longer}." if longer else ""
     if own == 1 and (settings.schedule == "full" or settings.tasks.strip().lower() == "full"):
         option = "--schedule" if settings.schedule == "full" else "--tasks"
         raise UsageError(

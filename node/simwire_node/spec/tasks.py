@@ -105,6 +105,6 @@ class Catalog:
             return [name for name in offered if word in (self._benchmark_of(name), self.tasks[name].bucket)]
         names = list(self.sets[word]()) if word in self.sets else [self.canonical_name(word)]
         if lacking := [name for name in names if name not in offered]:
-            which = f", which is in {word}" * (word in self.sets)
+            which = f", which is in {word}" if word in self.sets else ""
             raise UsageError(f"this track has no task {lacking[0]}{which}; it has {', '.join(offered)}")
         return names

@@ -65,7 +65,7 @@ class Relay:
                 deadline = time.monotonic() + timeout
         end = f"it made no progress in {timeout:g} s (--timeout)"
         if client.poll() is not None:
-            end = f"it {how_it_ended(client.returncode)}" + " before schedule_done" * (not self._told_done)
+            end = f"it {how_it_ended(client.returncode)}" + ("" if self._told_done else " before schedule_done")
         if self._withheld:
             self._results[self._withheld.rule] = f"it did not resend: {end}"
         if self._cut:
@@ -74,7 +74,8 @@ class Relay:
             self._results.setdefault(VALID, "")
         if not self._results.get(VALID):
             finished = self._told_done and client.returncode == 0
-            self._results[FINISHES] = "it never sent an action" * (not self._stepped) if finished else end
+            idle = "" if self._stepped else "it never sent an action"
+            self._results[FINISHES] = idle if finished else end
         for rule in (LOST, LATE, VALID, CUT, FINISHES):
             problem = self._results.get(rule)
             if problem is None:

@@ -161,7 +161,7 @@ def _open_once(name: str, worker: int) -> Backend:
     from OpenGL import GL
 
     if not GL.glGetString(GL.GL_VERSION):
-        raise SimwireError("it made no context" + ", for which it needs a display" * (name == "glfw"))
+        raise SimwireError("it made no context" + (", for which it needs a display" if name == "glfw" else ""))
     vendor, renderer, version = (GL.glGetString(key).decode() for key in (GL.GL_VENDOR, GL.GL_RENDERER, GL.GL_VERSION))
     mujoco.MjrContext(mujoco.MjModel.from_xml_string(_EMPTY_MODEL), mujoco.mjtFontScale.mjFONTSCALE_50).free()
     context.free()

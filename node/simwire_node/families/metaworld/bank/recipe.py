@@ -29,7 +29,7 @@ def rebuild(tasks: Iterable[str], on_task: Callable[[str], None], output: Path |
         write_whole(output, bank.to_json())
     if different := record.differing_parts(bank, record.shipped_bank()):
         raise SimwireError(f"this installation does not reproduce the bank. These differ: {'; '.join(different)}")
-    saved = f". Saved {output}, with the digest {bank.sha256}" * bool(output)
+    saved = f". Saved {output}, with the digest {bank.sha256}" if output else ""
     count = sum(len(task.episodes) for task in built)
     return f"Rebuilt {count} episodes, and they match the bank {record.BANK_SHA256}{saved}"
 

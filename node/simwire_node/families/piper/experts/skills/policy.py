@@ -46,7 +46,7 @@ class WitnessPolicy:
         if expected != _hash(native):
             raise SimwireError(
                 f"at step {step}, the witness's copy of {task} is not as the node's: run both on one machine"
-                + ", and continue none of its episodes under a measured delay" * ("delay" in info)
+                + (", and continue none of its episodes under a measured delay" if "delay" in info else "")
             )
         return action
 
