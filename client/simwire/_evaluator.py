@@ -71,7 +71,7 @@ class Evaluator:
         if not isinstance(model, str):
             host = LiveHost(model, bool(asked.batch), asked.seed_policy, asked.pdb)
         asked = asked.updated({"policy": f"live:{host.name}" if host else model})
-        order = calling.RunOrder(asked, str(Path.cwd()), bool(host), under, host.weights if host else None)
+        order = calling.RunRequest(asked, str(Path.cwd()), bool(host), under, host.weights if host else None)
         ended = self._carry_out(order, host)
         folder = _folder_of(ended, host.error if host else None)
         if not ended.complete:
@@ -101,7 +101,7 @@ class Evaluator:
         if host:
             harness.watch_for_debugger(until=played)
         try:
-            while isinstance(turn := harness.next_turn(), calling.PlayOrder):
+            while isinstance(turn := harness.next_turn(), calling.PlayRequest):
                 assert host is not None
                 host.play(turn.nodes, harness.has_spoken, fresh=turn.fresh)
                 harness.send(calling.PlayEnded(failed=host.error is not None))

@@ -21,7 +21,7 @@ from simwire_bus.wire.limits import PYTHON_VARIABLE
 _MAIN = "simwire_harness.cli.for_python:main"
 _LOOK_SECONDS = 0.1
 _DEBUGGERS = ("bdb", "pdb")
-Turn = calling.PlayOrder | calling.NodesReady | calling.RunEnded
+Turn = calling.PlayRequest | calling.NodesReady | calling.RunEnded
 
 
 class HarnessProcess:
@@ -105,6 +105,6 @@ def _track_of(order: calling.Order) -> str | None:
     """None unless the order says by itself which simulator is needed."""
     if isinstance(order, calling.TrainOrder):
         return order.settings.track
-    if not isinstance(order, calling.RunOrder) or order.options.connect or order.options.manifest:
+    if not isinstance(order, calling.RunRequest) or order.options.connect or order.options.manifest:
         return None
     return None if order.options.env else order.options.track

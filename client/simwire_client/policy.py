@@ -15,4 +15,4 @@ class Policy(Protocol):
     """
 
     def act(self, observation: dict[str, Any], info: dict[str, Any]) -> Any:
-        """Return an action of shape (4,), a chunk of shape (k, 4) or (1, k, 4), or None to stop the episode."""
+        """Return an action of shape (n,), a chunk of shape (k, n) or (1, k, n), or None to stop the episode."""

@@ -49,7 +49,7 @@ class StoredComparison:
 
 
 @dataclass(frozen=True)
-class Difference:
+class PairedDifference:
     """B's mean minus A's, with its 95% interval. B did better in `gained` pairs, and worse in `lost` ones."""
 
     difference: float
@@ -102,7 +102,7 @@ class PairedComparison:
     complete: bool
     headline: str
     measure: str = "success"
-    overall: Difference
+    overall: PairedDifference
     """In the measure's unit, as a summary's score is."""
     buckets: dict[str, Change]
     tasks: dict[str, Change]

@@ -81,7 +81,7 @@ class Limits(TypedDict):
     episode_seconds: float | None
 
 
-class FullAction(TypedDict):
+class ActionScale(TypedDict):
     """How far a value of 1 asks the hand to move along an axis, in metres, and to turn about one, in radians."""
 
     move_m: float
@@ -103,7 +103,7 @@ class TaskSpec(_TaskSpec, total=False):
     """
 
     limits: Limits
-    full_action: FullAction
+    full_action: ActionScale
 
 
 class RoundParts(TypedDict):

@@ -6,7 +6,7 @@ from simwire_bus.options import Options
 from simwire_bus.stored.run import Settings
 
 
-class RunOrder(msgspec.Struct, tag=True):
+class RunRequest(msgspec.Struct, tag=True):
     """Play a run with `eval`'s options, from this working directory. A `live` policy is played by the caller."""
 
     options: Options
@@ -47,7 +47,7 @@ class NodesReady(msgspec.Struct, tag=True):
     """The selected ones, under their own names."""
 
 
-class PlayOrder(msgspec.Struct, tag=True):
+class PlayRequest(msgspec.Struct, tag=True):
     """The caller's turn: play the live model on the nodes with these endpoints and actor keys, and answer PlayEnded."""
 
     nodes: list[tuple[str, str]]
@@ -56,7 +56,7 @@ class PlayOrder(msgspec.Struct, tag=True):
 
 
 class PlayEnded(msgspec.Struct, tag=True):
-    """The caller's answer to a PlayOrder, when its live model has finished."""
+    """The caller's answer to a PlayRequest, when its live model has finished."""
 
     failed: bool
 
@@ -88,5 +88,5 @@ class RunEnded(msgspec.Struct, tag=True):
     bad_usage: bool = False
 
 
-Order = RunOrder | CompareOrder | TrainOrder
-Message = Order | NodesReady | PlayOrder | PlayEnded | Debugging | ShowMessage | ShowProgress | RunEnded
+Order = RunRequest | CompareOrder | TrainOrder
+Message = Order | NodesReady | PlayRequest | PlayEnded | Debugging | ShowMessage | ShowProgress | RunEnded

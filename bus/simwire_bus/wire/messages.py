@@ -140,7 +140,7 @@ class HarnessView(TypedDict):
     run: Run
 
 
-class _Description(TypedDict):
+class _RequiredDescription(TypedDict):
     track: str
     protocol_id: str
     dev: bool
@@ -157,7 +157,9 @@ class _Description(TypedDict):
     next_seq: int
 
 
-class Description(_Description, total=False):
+class Description(_RequiredDescription, total=False):
+    """What a node says of itself: its track, contracts, limits and present episode."""
+
     evaluator: HarnessView
     episodes: int
     training_seed: int | None

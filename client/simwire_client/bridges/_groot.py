@@ -28,6 +28,8 @@ _STARVLA_LANGUAGE_KEY = "annotation.human.task_description"
 
 
 class GrootSettings(SettingsWithZeros, kw_only=True):
+    """The settings of a `groot://` bridge."""
+
     stateless: bool = False
     version: Version = "auto"
     flat_keys: bool = False

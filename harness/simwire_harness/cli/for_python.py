@@ -74,7 +74,7 @@ class _OrderServer:
     def _listen(self) -> None:
         for message in self._channel:
             match message:
-                case calling.RunOrder() | calling.CompareOrder() | calling.TrainOrder():
+                case calling.RunRequest() | calling.CompareOrder() | calling.TrainOrder():
                     self._orders.put(message)
                 case calling.PlayEnded():
                     self._session.returncode = int(message.failed)
@@ -94,12 +94,12 @@ class _OrderServer:
             if isinstance(order, calling.TrainOrder):
                 serve_training_nodes(order, self._stopping, self._channel.send)
                 return calling.RunEnded(error="the env was closed, or its nodes were stopped by a signal")
-            status, path = self._evaluate(order) if isinstance(order, calling.RunOrder) else _compare(order)
+            status, path = self._evaluate(order) if isinstance(order, calling.RunRequest) else _compare(order)
         except (SimwireError, OSError) as error:
             return calling.RunEnded(error=str(error), bad_usage=isinstance(error, UsageError))
         return calling.RunEnded(str(path), complete=status == 0)
 
-    def _evaluate(self, order: calling.RunOrder) -> tuple[int, Path]:
+    def _evaluate(self, order: calling.RunRequest) -> tuple[int, Path]:
         options = order.options
         live = LiveModel(self._play, order.weights) if order.live else None
         if order.under is None:
@@ -108,7 +108,7 @@ class _OrderServer:
 
     def _play(self, nodes: list[tuple[str, str]], fresh: bool) -> _Session:
         self._session = _Session()
-        self._channel.send(calling.PlayOrder(nodes, fresh))
+        self._channel.send(calling.PlayRequest(nodes, fresh))
         return self._session
 
 

@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from simwire_bus.errors import UsageError
-from simwire_bus.stored.comparison import Difference, PairedComparison, Varied
+from simwire_bus.stored.comparison import PairedComparison, PairedDifference, Varied
 from simwire_bus.stored.files import user_path
 from simwire_bus.stored.summary.intervals import ALPHA, Estimate, split
 from simwire_bus.stored.summary.schema import Interval, Measure, Summary
@@ -40,7 +40,7 @@ class RunGroup:
     mean: float | None = None
     """Weighted as the headline is. None unless every episode has an outcome."""
     interval: Interval | None = None
-    difference: Difference | None = None
+    difference: PairedDifference | None = None
     """From the baseline. Its interval and its p-value are corrected for the number of comparisons."""
     uncorrected_p: float | None = None
     matches: Sequence[Match] = ()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from simwire_bus.errors import UsageError
-from simwire_bus.stored.comparison import Change, Difference, PairedComparison, Varied
+from simwire_bus.stored.comparison import Change, PairedComparison, PairedDifference, Varied
 from simwire_bus.stored.records import fields_of
 from simwire_bus.stored.run import Scoring
 from simwire_bus.stored.summary.intervals import ALPHA, split
@@ -48,7 +48,7 @@ def compare(a: Summary, b: Summary, varies: Varied = "policy", names: tuple[str,
     )
 
 
-def paired_difference(a: Sequence[Summary], b: Sequence[Summary], alpha: float = ALPHA) -> Difference | None:
+def paired_difference(a: Sequence[Summary], b: Sequence[Summary], alpha: float = ALPHA) -> PairedDifference | None:
     """B minus A. Where either has several runs under one seed, an episode has the mean of their outcomes."""
     of_a, of_b = _earned(a), _earned(b)
     complete = all(summary.complete for summary in (*a, *b))

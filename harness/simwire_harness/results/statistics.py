@@ -7,7 +7,7 @@ from statistics import fmean, variance
 
 import numpy as np
 
-from simwire_bus.stored.comparison import Difference
+from simwire_bus.stored.comparison import PairedDifference
 from simwire_bus.stored.summary.intervals import (
     ALPHA,
     Estimate,
@@ -25,7 +25,7 @@ _GRAIN = 10**6
 _MOST_SUMS = 2**20
 
 
-def mean_difference(changes: Strata, highest: float | None = 1, alpha: float = ALPHA) -> Difference:
+def mean_difference(changes: Strata, highest: float | None = 1, alpha: float = ALPHA) -> PairedDifference:
     """From each pair's change, B minus A, in a measure that runs from 0 to `highest`, or has no bounds."""
     samples, per_stratum = weighted(changes), math.lcm(*map(len, changes))
     largest, total = highest or max(abs(each.value) for each, _ in samples) or 1, _GRAIN * per_stratum * len(changes)
@@ -45,7 +45,7 @@ def mean_difference(changes: Strata, highest: float | None = 1, alpha: float = A
     else:
         difference = (sum(gains) - sum(losses)) / total if highest == 1 else round(highest * (gained - lost), 9)
         low, high = (round(highest * end, 9) for end in _score_interval(gained, lost, n, normal_quantile(alpha)))
-    return Difference(
+    return PairedDifference(
         difference, low, high, p_value, len(samples), len(gains), len(losses), len(by_cluster), round(n, 6)
     )
 

@@ -1,4 +1,4 @@
-"""One episode of a user's env."""
+"""A user's Gymnasium env as a `Simulator`, for one episode."""
 
 import hashlib
 from collections.abc import Mapping, Sequence

@@ -206,7 +206,7 @@ class Track:
     hand_in: HandIn | None = None
     """Saves each episode's last trajectory. `simwire grade` serves only the first track that has one."""
     full_action: str | None = None
-    """`module:function` that gives a task's FullAction by its name. Only a node calls it."""
+    """`module:function` that gives a task's ActionScale by its name. Only a node calls it."""
     observations: Mapping[str, ObservationSpec] = field(default_factory=dict)
     clocks: Mapping[str, Clock] = field(default_factory=dict)
     """These two are by task, for the tasks that `observation` or `clock` does not hold for."""

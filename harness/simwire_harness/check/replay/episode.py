@@ -13,7 +13,7 @@ from simwire_bus.stored.events import EpisodeStart
 from simwire_bus.stored.files import draft_of
 from simwire_bus.stored.layout import RunDirectory
 from simwire_evidence.manifest import read_manifest, read_run
-from simwire_evidence.record.restore import PngRestorer
+from simwire_evidence.record.restore_pngs import PngRestorer
 from simwire_harness.check.replay._pixels import PixelJudge, PixelTally
 from simwire_harness.check.replay.film import Film
 from simwire_harness.process.family_python import ReplayProcess, replay_in

@@ -11,7 +11,7 @@ from simwire_bus.errors import UsageError
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.summary.schema import Row
 from simwire_evidence.manifest import Manifest, read_manifest, read_run
-from simwire_evidence.record.restore import copy_run, mark_restored
+from simwire_evidence.record.restore_pngs import copy_run, mark_restored
 from simwire_harness.check.replay._pixels import DEPTH_TOLERANCE_M, PixelTally, add_up
 from simwire_harness.check.replay.episode import EpisodeReplay, Order, Replayed
 from simwire_harness.check.verify import verify_run

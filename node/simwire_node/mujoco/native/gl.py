@@ -40,6 +40,8 @@ _CAUSE = "simwire probe failed:"
 
 @dataclass(frozen=True)
 class Backend:
+    """A GL backend that passed its probe, with what its driver says of itself."""
+
     name: str
     vendor: str
     renderer: str

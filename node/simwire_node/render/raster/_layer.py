@@ -1,4 +1,4 @@
-"""Sample buffers that can go back, tile by tile, to a picture of what stays still."""
+"""Depth, triangle and colour buffers. They keep the still scene, and restore only the tiles drawn over it."""
 
 from typing import Any
 

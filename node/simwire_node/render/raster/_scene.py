@@ -75,7 +75,7 @@ class Styles:
 
 
 class Geoms(NamedTuple):
-    """A row for each geom of the scene."""
+    """The style and the pose of each geom of the scene, a row for each."""
 
     styles: Styles
     poses: Floats  # geom to world, as three rows of 4, in metres

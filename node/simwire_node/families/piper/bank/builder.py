@@ -3,7 +3,7 @@
 import importlib
 
 from simwire_bus.errors import SimwireError
-from simwire_bus.stored.contracts import FullAction
+from simwire_bus.stored.contracts import ActionScale
 from simwire_node.families.piper.bank.record import TaskDeclaration, shipped_bank
 from simwire_node.families.piper.task import PiperTask
 from simwire_node.spec.simulator import EpisodeSpec
@@ -32,7 +32,7 @@ def task_class(name: str) -> type[PiperTask]:
     return kind
 
 
-def full_action(name: str) -> FullAction:
+def full_action(name: str) -> ActionScale:
     gains = task_class(name).GAINS
     return {"move_m": float(gains.move), "turn_rad": float(gains.turn)}
 

@@ -1,4 +1,4 @@
-"""Quick readings of one body, joint or arm, in the world's frame and in SI units. Quaternions are (w, x, y, z).
+"""Handles that read and place one body, joint or arm, in world frame and SI units. Quaternions are (w, x, y, z).
 
 An array that is an attribute is a view, which follows the simulator. Copy it to keep a value.
 """
