@@ -55,9 +55,13 @@ class AgentPolicy:
         else:
             actions, _ = self.agent.predict(self._normalized(_stacked(shown)), deterministic=self._deterministic)
         return [
-            action if "raw" in observation else _clipped(action, self._task_specs[env]["action"])
+            self._flat(action) if "raw" in observation else _clipped(action, self._task_specs[env]["action"])
             for action, observation, env in zip(actions, observations, envs, strict=True)
         ]
+
+    def _flat(self, action: Any) -> Any:
+        """`predict` gives one action in its space's shape, whose rows would otherwise be taken for a chunk."""
+        return np.ravel(action) if self._predicts else action
 
     def _shown(self, observation: Mapping[str, Any], env: int) -> Any:
         if "raw" in observation:

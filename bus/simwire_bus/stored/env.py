@@ -51,6 +51,8 @@ class EnvDescription:
     state: tuple[ObservationLeaf, ...]
     success_key: str | None
     """The key of `info` that tells of success, if any does."""
+    success_unseen: bool = field(default=False, compare=False)
+    """Whether the user named that key, and random actions never made the env give it."""
     repeats: bool = field(compare=False)
     """Whether a seed and some actions led to the same states twice. It is a finding, and no part of what the env is."""
 

@@ -46,7 +46,10 @@ class Preprocessor:
         if node["observation"]["images"] != "always":
             raise UsageError(f"a model server needs an image at each step, which the {self._track} track does not give")
         if not cameras:
-            raise UsageError("a model server needs an image at each step: leave out --state-only-smoke")
+            raise UsageError(
+                "a model server needs an image at each step, and this run shows none. Use a track with cameras and no "
+                "--state-only-smoke, or give --env-args that make an env show pixels."
+            )
         self._has_state, self._cameras, self._dtype = bool(fields), cameras, settings.state_dtype
         more = {key: _with_defaults(image, settings) for key, image in settings.more_images.items()}
         settings.more_images = {**more}
@@ -107,7 +110,7 @@ class Preprocessor:
         if name not in names:
             raise UsageError(
                 f"the {self._track} track has no {kind} {name!r}; it has {', '.join(names) or 'none'}"
-                + (". See the settings camera and more_images; --cameras chooses others" if kind == "camera" else "")
+                + (". See the settings camera and more_images; --cameras chooses a track's" if kind == "camera" else "")
             )
         return name
 

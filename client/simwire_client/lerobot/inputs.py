@@ -38,7 +38,8 @@ class CheckpointInputs:
             known = [key for key in keys if key and (key in rename_map or key in wanted.cameras)]
             if rename_map.get(key := (known or list(filter(None, keys)))[0], key) is not None:
                 self._cameras[key] = camera
-        self._states = {key: names for key, names in self._state_fields().items() if self._renamed(key) is not None}
+        fields = self._state_fields(wanted)
+        self._states = {key: names for key, names in fields.items() if self._renamed(key) is not None}
         given = [self._renamed(key) for key in self._cameras]
         self.absent_cameras = [name for name in wanted.cameras if name not in given]
         """Those that the checkpoint declares and is not given. Whether it can do without them, only its model knows."""
@@ -75,10 +76,12 @@ class CheckpointInputs:
     def _renamed(self, key: str) -> str | None:
         return self._renames.get(key, key)
 
-    def _state_fields(self) -> dict[str, list[str]]:
-        """The fields under each key. With no `agent_pos`, the state is all of them, as the export joins them."""
+    def _state_fields(self, wanted: Wanted) -> dict[str, list[str]]:
+        """The fields under each key. The state is all of them, as the export joins them, if it has their length."""
         fixed = [name for name, shape in self._contract["state"].items() if -1 not in shape]
         own = [_OWN_STATE] if _OWN_STATE in fixed else [name for name in fixed if name != _ENV_STATE]
+        if wanted.lengths.get(_STATE) == sum(math.prod(self._contract["state"][name]) for name in fixed):
+            own = fixed
         return {f"observation.{name}": [name] for name in fixed if name != _OWN_STATE} | ({_STATE: own} if own else {})
 
     def _check_cameras(self, wanted: Wanted) -> None:

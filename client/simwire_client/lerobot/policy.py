@@ -97,7 +97,7 @@ class LeRobotPolicy:
             traceback.print_exception(error)
             raise UsageError(
                 f"the checkpoint failed without its cameras {absent} ({explain(error)}). Show more with --cameras, "
-                'and name them with "rename_map" in --policy-args.'
+                'or an env\'s with --env-args, and name them with "rename_map" in --policy-args.'
             ) from None
         if len(action) != size:
             raise UsageError(

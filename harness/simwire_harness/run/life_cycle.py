@@ -128,7 +128,7 @@ class OpenRun:
         rows = build_rows(self.run, attempts, retained, self.recorded_in, self.summary_in)
         if self.run.scoring.hand_in:
             rows = hand_in(rows, RunDirectory(self.summary_in), self.run)
-        summary = summarise(self.run, rows, list(_warnings(rows, self.run.seed)))
+        summary = summarise(self.run, rows, list(_warnings(rows, self.run)))
         show_summary(summary)
         write_summary(RunDirectory(self.summary_in), summary)
         say(f"Results: {self.summary_in}")
@@ -214,10 +214,15 @@ def _lacks_evidence(row: Row) -> bool:
     return row.end_reason == EVIDENCE_LOST or (row.success is not None and row.evidence_problem is not None)
 
 
-def _warnings(rows: Sequence[Row], seed: int) -> Iterator[str]:
+def _warnings(rows: Sequence[Row], run: Run) -> Iterator[str]:
     if len(names := policy_names(rows)) > 1:
         yield f"these results mix several policies: {'; '.join(names)}"
-    yield from server_warnings(rows, seed)
+    yield from server_warnings(rows, run.seed)
+    if any(env.success_unseen for env in run.settings.envs) and not any(row.success for row in rows):
+        yield (
+            f"no episode succeeded, and the env gave no info[{run.settings.success_key!r}] when it was tried. "
+            "The rate is true only if it gives that key on success, at the top level of its info."
+        )
     if lacking := [row for row in rows if _lacks_evidence(row)]:
         first = lacking[0]
         yield f"outcomes that lack evidence: {len(lacking)}. The first is {first.evidence}: {first.evidence_problem}"

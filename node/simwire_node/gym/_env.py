@@ -17,8 +17,6 @@ from simwire_bus.errors import SimwireError
 from simwire_node.gym._watchdog import Watchdog
 from simwire_node.spec.env_family import EnvLocation
 
-SUCCESS_KEYS = ("is_success", "success")
-
 
 class Answer(NamedTuple):
     """What an env's `step` returned."""
@@ -33,9 +31,12 @@ class Answer(NamedTuple):
         value = self.info.get(key)
         if value is None or isinstance(value, (bool, np.bool_)):
             return bool(value)
-        if np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf":
-            raise SimwireError(f"the env's info[{key!r}] is {value!r:.80}, and success must be true or false")
-        return bool(np.asarray(value).item() > 0)
+        if np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf" or np.asarray(value).item() not in (0, 1):
+            raise SimwireError(
+                f"the env's info[{key!r}] is {value!r:.80}, and success must be true or false, or 1 or 0. "
+                "Name a key that is with --success-key, or add one in a wrapper."
+            )
+        return bool(np.asarray(value).item())
 
 
 class WatchedEnv:

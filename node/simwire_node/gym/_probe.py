@@ -19,12 +19,13 @@ from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.stored.action_space import exact_rate
 from simwire_bus.stored.env import EnvDescription
 from simwire_node.gym._actions import describe_actions
-from simwire_node.gym._env import SUCCESS_KEYS, Answer, WatchedEnv
+from simwire_node.gym._env import Answer, WatchedEnv
 from simwire_node.gym._observations import KeyPath, describe_leaves, leaves_of
 from simwire_node.gym._sources import LoadedFiles, is_installed, mentions
 from simwire_node.gym._watchdog import EnvFailed
 from simwire_node.gym.loading import ELSEWHERE, import_env_module, version_of
 from simwire_node.gym.simulator import observation_digest
+from simwire_node.spec.env_family import SUCCESS_KEYS
 
 _SIMULATORS = {
     **{name: name for name in ("mujoco", "dm_control", "robosuite", "pybullet", "pymunk", "sapien", "brax", "ale_py")},
@@ -67,6 +68,7 @@ def probe(typed_id: str, arguments: str, max_steps: int | None, success_key: str
     with closing(WatchedEnv(registered, arguments, 0, **limit)) as watched:
         env = watched.env
         try:
+            _check_inner_limits(env, max_steps)
             _check_observation_space(env.observation_space)
             actions = describe_actions(env.action_space, _rate_of(env))
             images, state = describe_leaves(leaves_of(first := watched.reset()))
@@ -101,6 +103,7 @@ def probe(typed_id: str, arguments: str, max_steps: int | None, success_key: str
         images=images,
         state=state,
         success_key=success_key or key,
+        success_unseen=bool(success_key and not key),
         repeats=_repeats(registered, arguments, limit, trial),
     )
 
@@ -129,6 +132,17 @@ def _make(env_id: str, arguments: str) -> WatchedEnv:
                 f"before the ID, as in my_envs:MyEnv-v0. {ELSEWHERE}"
             ) from None
         raise UsageError(str(error)) from None
+
+
+def _check_inner_limits(env: Any, max_steps: int | None) -> None:
+    """An env that wraps another registered one has that one's time limit inside it, which `make` cannot raise."""
+    while max_steps and env is not env.unwrapped:
+        if isinstance(env, gymnasium.wrappers.TimeLimit) and env._max_episode_steps < max_steps:
+            raise UsageError(
+                f"a TimeLimit inside it ends each episode after {env._max_episode_steps} steps, before --max-steps "
+                "does. Make the inner env with max_episode_steps=-1."
+            )
+        env = env.env
 
 
 def _check_observation_space(space: Any) -> None:

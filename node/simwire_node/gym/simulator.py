@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.env import RENDER_CAMERA
 from simwire_node.gym._actions import own_action
-from simwire_node.gym._env import SUCCESS_KEYS, WatchedEnv
+from simwire_node.gym._env import WatchedEnv
 from simwire_node.gym._observations import KeyPath, leaves_of, map_leaves, spelled
 from simwire_node.spec.camera import Camera
 from simwire_node.spec.env_family import EnvTask
@@ -24,7 +24,7 @@ class EnvSimulator(Simulator):
         super().__init__(spec)
         task = cast(EnvTask, spec.task)
         self._described = task.env
-        self._success_keys = SUCCESS_KEYS if task.env.success_key in (None, *SUCCESS_KEYS) else [task.env.success_key]
+        self._success_keys = task.success_keys
         self._is_filmed = any(not camera.width for camera in spec.cameras)
         overrides = {"max_episode_steps": task.horizon} | ({"render_mode": "rgb_array"} if self._is_filmed else {})
         self._env = WatchedEnv(task.env.id, task.arguments, spec.seed + spec.slot.episode, **overrides)
@@ -44,7 +44,7 @@ class EnvSimulator(Simulator):
         answer = self._env.step(own_action(self._space, action))
         self._take(answer.observation)
         self.reward = answer.reward
-        self.success = self.success or any(answer.tells_of_success(str(key)) for key in self._success_keys)
+        self.success = self.success or any(map(answer.tells_of_success, self._success_keys))
         return Transition(answer.reward, self.success, 1, answer.terminated, answer.truncated)
 
     def value_at(self, path: KeyPath) -> Any:

@@ -25,6 +25,7 @@ from simwire_node.spec.track import ActionRules, Clock, ObservationSpec, Schedul
 LOCATION_VARIABLE = "SIMWIRE_ENV_LOCATION"
 DEFAULT_TIMEOUT = 300.0
 EPISODES, SEED = 50, 1000
+SUCCESS_KEYS = ("is_success", "success")
 _OWN_SEEDS, _MOST_EPISODES = 1000, 100_000
 _BUCKET = "envs"
 _LONGEST_NAMED = 80
@@ -57,6 +58,7 @@ class EnvTask(Task):
     env: EnvDescription
     arguments: str
     horizon: int
+    success_keys: tuple[str, ...]
 
 
 def env_family(settings: Settings) -> tuple[Family, Track]:
@@ -72,6 +74,7 @@ def env_family(settings: Settings) -> tuple[Family, Track]:
             env=env,
             arguments=arguments,
             horizon=_horizon(env, settings),
+            success_keys=(settings.success_key,) if settings.success_key else SUCCESS_KEYS,
         )
         for name, env in zip(_task_names(envs), envs, strict=True)
     }
@@ -179,7 +182,7 @@ def _protocol_id(tasks: Sequence[EnvTask]) -> str:
         _listed(arguments, "arguments"),
         f"control{horizons[0]}" if len(horizons) == 1 else "",
     ]
-    alike = [replace(task, env=replace(task.env, module=None, repeats=True)) for task in tasks]
+    alike = [replace(task, env=replace(task.env, module=None, repeats=True, success_unseen=False)) for task in tasks]
     digest = hashlib.sha256(msgspec.json.encode(alike)).hexdigest()[:12]
     return "/".join([ENV_TRACK, *filter(None, parts), f"{digest}-v1"])
 

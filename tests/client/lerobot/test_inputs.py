@@ -41,6 +41,13 @@ def test_a_batch_has_each_envs_image_and_its_state_as_float32():
     assert batch[STATE].tobytes() == np.array([[0] * 4, [0.1] * 4], np.float32).tobytes()
 
 
+@pytest.mark.parametrize(("length", "fields"), [(2, "agent_pos"), (5, "goal+agent_pos")])
+def test_an_envs_state_is_its_agent_pos_or_all_that_the_export_joins(length, fields):
+    shown = {"cameras": {}, "images": "always", "state": {"goal": [3], "agent_pos": [2]}}
+    node = {"track": "gym", "observation": shown, "bridge_presets": {"settings": {}}}
+    assert CheckpointInputs(node, Wanted([], {STATE: length}), {}).sources[STATE] == fields
+
+
 def test_a_camera_may_be_absent_only_if_none_goes_unread():
     assert inputs("libero", SLOTS, 8, {FIRST: SLOTS[0], SECOND: SLOTS[1]}).absent_cameras == SLOTS[2:]
     with pytest.raises(UsageError, match=f'"rename_map": {{"{FIRST}": "{SLOTS[0]}", "{SECOND}": "{SLOTS[1]}"}}'):

@@ -108,6 +108,15 @@ def cheering():
     return env
 
 
+class Lenient(Slide):
+    """Its `is_success` always holds, and its `success` never."""
+
+    def step(self, action):
+        *answer, _ = super().step(action)
+        return *answer, {"is_success": True, "success": 0.0, "progress": 0.25}
+
+
+gym.register("lab/Lenient-v0", Lenient, max_episode_steps=2, disable_env_checker=True)
 gym.register("lab/Cheering-v0", cheering, disable_env_checker=True)
 gym.register("lab/Slide-v0", Slide, max_episode_steps=8, disable_env_checker=True)
 gym.register("lab/ShortSlide-v0", Slide, max_episode_steps=3, disable_env_checker=True)

@@ -140,6 +140,29 @@ def test_success_is_found_in_an_env_that_tells_only_at_the_end_or_only_on_succes
     assert (result.measure, result.score) == ("success", 1)
 
 
+def test_a_named_key_alone_tells_of_success(evaluator):
+    options = {"env": f"{MODULE}:lab/Lenient-v0", "episodes": 1}
+    assert [evaluator.run(slider, **options, success_key=key).score for key in ("is_success", "success")] == [1, 0]
+
+
+def test_a_fraction_is_no_success(evaluator):
+    with pytest.raises(simwire.SimwireError, match=r"is 0\.25, and success must be true or false"):
+        evaluator.run(slider, env=f"{MODULE}:lab/Lenient-v0", success_key="progress")
+
+
+def test_a_rate_of_0_by_a_key_that_was_never_seen_is_not_silent(evaluator):
+    result = evaluator.run(lambda: [0, 0], env=f"{MODULE}:lab/Cheering", success_key="hooray")
+    assert result.score == 0 and "gave no info['hooray']" in summary_of(result.path)["warnings"][0]
+
+
+def test_an_agent_with_predict_acts_in_the_shape_of_its_space(evaluator):
+    class Agent:
+        def predict(self, observation, state=None, episode_start=None, deterministic=False):
+            return np.array([[1.0, 2.0], [3.0, 4.0]]), None
+
+    assert evaluator.run(Agent(), env=SHAPED, env_args={"actions": "box"}, episodes=1).score == 3 * 10
+
+
 @pytest.mark.parametrize(
     ("actions", "observations", "action", "gain"),
     [
@@ -173,6 +196,7 @@ def test_a_choice_that_does_not_exist_is_the_policys_error(evaluator, action, sa
         ({"env": f"{MODULE}:lab/Slid-v0"}, "has no env lab/Slid-v0.*Did you mean: `Slide`"),
         ({"env": SLIDE, "env_args": {"colour": 1}}, "unexpected keyword argument 'colour'"),
         ({"env": SLIDE, "success_key": "won"}, "gave no 'won'.*its info are: is_success"),
+        ({"env": f"{MODULE}:lab/Cheering", "max_steps": 9}, "TimeLimit inside it ends each episode after 8"),
         ({"env": SHAPED, "env_args": {"actions": "dict"}}, "its action space is a Dict"),
         ({"env": SHAPED, "env_args": {"observations": "sequence"}}, "has a Sequence"),
         ({"env": [SLIDE, SHAPED]}, "evaluate them in separate runs"),
