@@ -122,7 +122,8 @@ def test_a_recorder_that_never_returns_fails_the_episode_by_a_deadline(tmp_path)
 @pytest.mark.sweep
 def test_two_runs_racing_for_a_profile_and_a_cold_cache_play_each_episode_once(tmp_path):
     options = ["--track", "lerobot", "--tasks", "reach-v3", "--episodes", 8, "--max-steps", 3, "--renderer", "raster"]
-    command, cold = ["eval", "--policy", "zero", *options, "--profile", "p"], {"SIMWIRE_HOME": tmp_path / "home"}
+    command = ["eval", "--policy", "zero", *options, "--profile", "p", "--continue"]
+    cold = {"SIMWIRE_HOME": tmp_path / "home"}
     for rival in [start(*command, "--output-dir", tmp_path / name, env=cold) for name in "ab"]:
         rival.wait()
         finish(rival, rival.returncode)

@@ -21,12 +21,18 @@ from simwire_evidence.record.sealed import key_of
 from simwire_harness.process.own_env import DOES_NOT_REPEAT
 
 
+class _NotStoredYet(SimwireError):
+    """An episode's record is still in the journal, as on a full disk."""
+
+
 @dataclass
 class ContinuationPlan:
     """The places at which a run can go on. `refused` has the reason why the run cannot go on at a slot, by its name."""
 
     resumptions: list[Resumption] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)
+    unstored: set[str] = field(default_factory=set)
+    """Those of the refused slots that may go on once their record is stored."""
 
     @property
     def broken(self) -> list[BrokenAttempt]:
@@ -74,6 +80,8 @@ class ContinuationPlanner:
                         found.resumptions.append(self._resumption(slot.name, attempt, earlier))
                 except (SimwireError, OSError) as reason:
                     found.refused[slot.name] = str(reason)
+                    if isinstance(reason, _NotStoredYet):
+                        found.unstored.add(slot.name)
                 break
         return found
 
@@ -115,7 +123,7 @@ class ContinuationPlanner:
     def _check_evidence_is_here(self, attempt: Attempt) -> None:
         journal = self.directory.journals / attempt.claim.folder
         if journal.is_dir() and holds_events(journal):
-            raise SimwireError(f"its record is still in the journal: `simwire record {self.directory.root}` stores it")
+            raise _NotStoredYet(f"its record is still in the journal: `simwire record {self.directory.root}` stores it")
         if attempt.claim.run_id != self.run.run_id and not holds(self.directory, attempt.claim, self._key):
             raise SimwireError(f"its record is not to be found in {attempt.output_dir}, where it was played")
 

@@ -27,6 +27,7 @@ from simwire_harness.process.harness_client import HarnessClient
 from simwire_harness.process.node_process import NodeProcess, WarmNodes
 from simwire_harness.process.own_env import find_envs
 from simwire_harness.process.policy_supervisor import PolicySupervisor
+from simwire_harness.run._continuing import ContinuationPlan
 from simwire_harness.run._disk_space import space_warning
 from simwire_harness.run._workers import run_workers
 from simwire_harness.run.life_cycle import Caller, OpenRun, check_scorable, open_run
@@ -133,10 +134,10 @@ def _mend(options: Options, opened: OpenRun, ledger: Ledger) -> tuple[list[Resum
         differs = options.retry_interrupted and broken.latest.error.code == REPLAY_DIFFERS
         return differs or ledger.open_attempt(broken.claim.slot) is not None
 
-    surveyed = opened.survey().resumptions if options.continue_ else []
-    resumptions = [each for each in surveyed if not is_retried(each)]
-    resumed = {each.slot for each in resumptions}
-    others = [slot for slot in opened.plan.slots if slot.name not in resumed]
+    survey = opened.survey() if options.continue_ else ContinuationPlan()
+    resumptions = [each for each in survey.resumptions if not is_retried(each)]
+    continuable = {each.slot for each in resumptions} | survey.unstored
+    others = [slot for slot in opened.plan.slots if slot.name not in continuable]
     return resumptions, ledger.reopen_interrupted(others) if options.retry_interrupted else 0
 
 
