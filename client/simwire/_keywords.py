@@ -52,7 +52,7 @@ def function_taking(record: Callable[_P, object]) -> Callable[[Callable[..., _Re
 
 def method_taking(
     record: Callable[_P, object],
-) -> Callable[[Callable[Concatenate[_Self, ...], _Result]], Callable[Concatenate[_Self, _P], _Result]]:
+) -> "Callable[[Callable[Concatenate[_Self, ...], _Result]], Callable[Concatenate[_Self, _P], _Result]]":
     """Show a method that has `**options` as taking the arguments of a record."""
     return lambda method: _spelled_out(method)
 
