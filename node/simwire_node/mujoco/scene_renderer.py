@@ -77,7 +77,7 @@ class SceneRenderer(FrameRenderer):
         from simwire_node.render.raster import why_not_drawable
 
         for simulator in simulators:
-            state = _state_of(simulator, ())
+            state = simulator.snapshot(())
             if problem := why_not_drawable(state.model, self._new_scene(state, mujoco.MjvCamera())):
                 raise UsageError(f"{simulator.task}: {problem}")
 
@@ -87,14 +87,14 @@ class SceneRenderer(FrameRenderer):
         super().begin(simulator, cameras, looks)
         self._mjv_cameras = self._perturber = None
         if cameras and looks and looks.levels:
-            state = _state_of(simulator, cameras)
+            state = simulator.snapshot(cameras)
             first = {camera: self._new_scene(state, _mjv_camera(state.model, camera)) for camera in cameras}
             if looks.coverings:  # or the rasteriser would take a recoloured table for a moving one, and be slow
                 self.close()
             self._perturber = ScenePerturber(looks, self._graphics, state.model, first)
 
     def capture(self, simulator: Simulator) -> Scenes:
-        state = _state_of(simulator, self._cameras)
+        state = simulator.snapshot(self._cameras)
         model = state.model
         if self._mjv_cameras is None:
             if (appearance := getattr(simulator, "appearance", None) or _appearance(model)) != self._appearance:
@@ -152,13 +152,6 @@ class SceneRenderer(FrameRenderer):
     def _fill(self, scene: Any, state: MujocoState, mjv_camera: Any) -> None:
         everything = mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(*state, self._option, self._no_perturbation, mjv_camera, everything, scene)
-
-
-def _state_of(simulator: Any, cameras: Sequence[Camera]) -> MujocoState:
-    if getattr(type(simulator), "snapshot", None) is Simulator.snapshot:
-        return MujocoState(simulator.model, simulator.data)
-    state: MujocoState = simulator.snapshot(cameras)
-    return state
 
 
 def calibrate(scene: Any, camera: Camera, orientation: Orientation = "native") -> Calibration:

@@ -19,10 +19,11 @@ from simwire_node.families.piper.robot.mounts import add_robot
 from simwire_node.families.piper.scene.builder import Point, SceneBuilder
 from simwire_node.families.piper.scene.room import Room, add_room
 from simwire_node.families.piper.set_ups import SINGLE, Gains, SetUp
+from simwire_node.mujoco.simulator import MujocoSimulator
 from simwire_node.spec import adaptation
 from simwire_node.spec.digests import MODEL_GRID, STATE_GRID, digest, model_numbers
 from simwire_node.spec.geometry import body_kinds, geometry_record
-from simwire_node.spec.simulator import EpisodeSpec, Round, Simulator, Transition
+from simwire_node.spec.simulator import EpisodeSpec, Round, Transition
 
 OUT_OF_TIME = "time ran out"
 _LOOKS = ("geom_rgba", "mat_rgba", "mat_texrepeat", "light_dir", "light_diffuse")
@@ -36,7 +37,7 @@ class SavedState(NamedTuple):
     grader: dict[str, Any]
 
 
-class PiperTask(Simulator):
+class PiperTask(MujocoSimulator):
     """One episode. The constants in capitals declare the task, and `drawn` holds the episode's values.
 
     Every attribute that a subclass sets is part of the state, which is hashed, saved and restored. So it must be plain
