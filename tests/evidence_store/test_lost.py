@@ -94,7 +94,7 @@ def test_nothing_leaves_the_journal_before_what_was_made_of_it_is_synced(tmp_pat
     with serve(*COMMAND[3:], "--no-recorder", "--output-dir", tmp_path / "live") as node, node.actor() as actor:
         actor.reset()
         actor.stop()
-        wait_until(lambda: list(tmp_path.glob("live/journal/*/*.pixels")))
+        wait_until(lambda: [path.stat().st_size for path in tmp_path.glob("live/journal/*/*.pixels")] == [480**2 * 3])
         shutil.copytree(tmp_path / "live", run)
     unlink, checked = Path.unlink, set()
 

@@ -684,7 +684,7 @@ TWO_DATASETS = STARVLA_METADATA | {"available_unnorm_keys": ["a", "b"], "default
         ("openpi", {}, MT50, {"save_inputs": __file__}, "save_inputs must be a folder"),
         ("openpi", {}, LEROBOT, {"zeros": {"observation/state": 4}}, "two inputs have the key"),
         ("openpi", {}, LEROBOT, {"state_key": "state", "state": []}, "withholds it: leave that out"),
-        ("openpi", {}, MT50 | {"observation": MT50["observation"] | {"cameras": {}}}, {}, "out --state-only-smoke"),
+        ("openpi", {}, MT50 | {"observation": MT50["observation"] | {"cameras": {}}}, {}, "no --state-only-smoke"),
         ("vla-eval", {}, MT50, {"state": ["agent_pos"]}, "no state field 'agent_pos'; it has none"),
         ("openpi", {}, MT50, {"action_columns": [0, 1, 2, 2]}, "each once"),
         ("openpi", {}, MT50, {"gripper": [1, 1]}, "two different numbers"),
