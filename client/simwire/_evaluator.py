@@ -78,7 +78,7 @@ class Evaluator:
             raise IncompleteRun(load(folder))
         return folder
 
-    def _carry_out(self, order: calling.Order, host: LiveHost | None) -> calling.RunEnded:
+    def _carry_out(self, order: calling.CallerRequest, host: LiveHost | None) -> calling.RunEnded:
         if not self._running.acquire(blocking=False):
             raise UsageError("this Evaluator is already running: give each thread one of its own")
         try:
@@ -91,7 +91,7 @@ class Evaluator:
             self._display.close()
             self._running.release()
 
-    def _follow(self, order: calling.Order, host: LiveHost | None) -> calling.RunEnded:
+    def _follow(self, order: calling.CallerRequest, host: LiveHost | None) -> calling.RunEnded:
         if not (self._harness and self._harness.alive):
             self.close()
             self._harness = HarnessProcess(self._display.show, order)
@@ -160,7 +160,7 @@ def compare(
         raise UsageError("labels must be a list, with one label for each run")
     try:
         named = [run for part in runs for run in ([part] if isinstance(part, _ONE_RUN) else part)]
-        order = calling.CompareOrder(
+        order = calling.CompareRequest(
             runs=[str(read_run_path(text(run))) for run in named],
             labels=list(map(str, labels)),
             baseline=None if baseline is None else text(baseline),

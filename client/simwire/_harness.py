@@ -34,7 +34,7 @@ class HarnessProcess:
     """
 
     def __init__(
-        self, on_news: Callable[[calling.ShowMessage | calling.ShowProgress], None], first: calling.Order
+        self, on_news: Callable[[calling.ShowMessage | calling.ShowProgress], None], first: calling.CallerRequest
     ) -> None:
         self._on_news, self._owner = on_news, os.getpid()
         self._turns: queue.SimpleQueue[Turn] = queue.SimpleQueue()
@@ -50,7 +50,7 @@ class HarnessProcess:
         """A process that was forked from the caller has no part in it."""
         return os.getpid() == self._owner and self._listener.is_alive() and self._process.poll() is None
 
-    def send(self, message: calling.Order | calling.PlayEnded) -> None:
+    def send(self, message: calling.CallerRequest | calling.PlayEnded) -> None:
         try:
             self._channel.send(message)
         except OverflowError:
@@ -101,9 +101,9 @@ class HarnessProcess:
             self._turns.put(calling.RunEnded(error=f"the harness, which ran in {self._python}, ended unexpectedly"))
 
 
-def _track_of(order: calling.Order) -> str | None:
+def _track_of(order: calling.CallerRequest) -> str | None:
     """None unless the order says by itself which simulator is needed."""
-    if isinstance(order, calling.TrainOrder):
+    if isinstance(order, calling.TrainRequest):
         return order.settings.track
     if not isinstance(order, calling.RunRequest) or order.options.connect or order.options.manifest:
         return None

@@ -47,7 +47,7 @@ class EnvOptions(TypedDict, total=False):
 class _Nodes:
     """The nodes of one env or one vector env. They end with `close`, with this object, or with this process."""
 
-    def __init__(self, order: calling.TrainOrder) -> None:
+    def __init__(self, order: calling.TrainRequest) -> None:
         self._harness, self._process = HarnessProcess(Display().show, order), os.getpid()
         self._closing = weakref.finalize(self, self._harness.close)
         self._end: calling.RunEnded | None = None
@@ -177,7 +177,7 @@ def _started(
     selection = keywords.get("tasks") if task is None else task
     asked = Options().updated({**keywords, "track": track, "tasks": selection}, "the call")
     settings, episodes = replace(asked.settings, dev=True, episodes=None), asked.episodes or _EPISODES
-    nodes = _Nodes(calling.TrainOrder(settings, count, episodes, str(Path.cwd())))
+    nodes = _Nodes(calling.TrainRequest(settings, count, episodes, str(Path.cwd())))
     try:
         yield nodes.ready, {"simulator_seed": asked.seed, "episodes": episodes, "flat": True, "owner": nodes}
     except BaseException:

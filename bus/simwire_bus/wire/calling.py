@@ -18,7 +18,7 @@ class RunRequest(msgspec.Struct, tag=True):
     """A digest of a live policy's weights, if it has a state_dict."""
 
 
-class CompareOrder(msgspec.Struct, tag=True):
+class CompareRequest(msgspec.Struct, tag=True):
     """Compare runs, as `simwire compare` does, from this working directory."""
 
     runs: list[str]
@@ -30,7 +30,7 @@ class CompareOrder(msgspec.Struct, tag=True):
     folder: str
 
 
-class TrainOrder(msgspec.Struct, tag=True):
+class TrainRequest(msgspec.Struct, tag=True):
     """Start development nodes for training envs, by default one for each task. Answer NodesReady, and keep them up."""
 
     settings: Settings
@@ -80,7 +80,7 @@ class ShowProgress(msgspec.Struct, tag=True):
 
 
 class RunEnded(msgspec.Struct, tag=True):
-    """The answer to an Order: the folder of its summary or its page, or why there is none."""
+    """The answer to a CallerRequest: the folder of its summary or its page, or why there is none."""
 
     path: str | None = None
     complete: bool = False
@@ -88,5 +88,5 @@ class RunEnded(msgspec.Struct, tag=True):
     bad_usage: bool = False
 
 
-Order = RunRequest | CompareOrder | TrainOrder
-Message = Order | NodesReady | PlayRequest | PlayEnded | Debugging | ShowMessage | ShowProgress | RunEnded
+CallerRequest = RunRequest | CompareRequest | TrainRequest
+Message = CallerRequest | NodesReady | PlayRequest | PlayEnded | Debugging | ShowMessage | ShowProgress | RunEnded

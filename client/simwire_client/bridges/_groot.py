@@ -79,10 +79,8 @@ class Groot(ServerAdapter[GrootSettings]):
         else:
             self._read_modalities(reply)
             metadata = {name: self._field(packed, "as_json") for name, packed in reply.items()}
-        if (
-            self.settings.version == "n1.5" and "stateless" not in self._given
-        ):  # it has no reset, and so can have no memory
-            self.settings.stateless = True
+        if self.settings.version == "n1.5" and "stateless" not in self._given:
+            self.settings.stateless = True  # it has no reset, and so can have no memory
         self._check_keys()
         self._check_state()
         self._check_history()

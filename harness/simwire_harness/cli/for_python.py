@@ -58,7 +58,7 @@ class _OrderServer:
         self._caller = Caller(
             call_again, self._stopping, lambda *counts: channel.send(calling.ShowProgress(*counts)), warm
         )
-        self._orders: queue.SimpleQueue[calling.Order] = queue.SimpleQueue()
+        self._orders: queue.SimpleQueue[calling.CallerRequest] = queue.SimpleQueue()
         self._session = _Session()
 
     def serve(self) -> None:
@@ -74,7 +74,7 @@ class _OrderServer:
     def _listen(self) -> None:
         for message in self._channel:
             match message:
-                case calling.RunRequest() | calling.CompareOrder() | calling.TrainOrder():
+                case calling.RunRequest() | calling.CompareRequest() | calling.TrainRequest():
                     self._orders.put(message)
                 case calling.PlayEnded():
                     self._session.returncode = int(message.failed)
@@ -88,10 +88,10 @@ class _OrderServer:
             pass
         self._stopping.set()
 
-    def _run(self, order: calling.Order) -> calling.RunEnded:
+    def _run(self, order: calling.CallerRequest) -> calling.RunEnded:
         try:
             os.chdir(order.folder)
-            if isinstance(order, calling.TrainOrder):
+            if isinstance(order, calling.TrainRequest):
                 serve_training_nodes(order, self._stopping, self._channel.send)
                 return calling.RunEnded(error="the env was closed, or its nodes were stopped by a signal")
             status, path = self._evaluate(order) if isinstance(order, calling.RunRequest) else _compare(order)
@@ -112,7 +112,7 @@ class _OrderServer:
         return self._session
 
 
-def _compare(order: calling.CompareOrder) -> tuple[int, Path]:
+def _compare(order: calling.CompareRequest) -> tuple[int, Path]:
     runs, folder = list(map(Path, order.runs)), Path(order.output_dir) if order.output_dir else None
     status, page = compare_runs(runs, folder, order.labels, order.baseline, order.along, order.copy_videos)
     return status, page.parent

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 
 from simwire_bus.errors import UsageError
-from simwire_bus.wire.calling import NodesReady, TrainOrder
+from simwire_bus.wire.calling import NodesReady, TrainRequest
 from simwire_harness.process.children import Children
 from simwire_harness.process.harness_client import HarnessClient
 from simwire_harness.process.node_process import NodeProcess
@@ -15,7 +15,9 @@ from simwire_node.spec.resolve import resolve
 _WATCH_SECONDS = 0.2
 
 
-def serve_training_nodes(order: TrainOrder, stopping: threading.Event, announce: Callable[[NodesReady], None]) -> None:
+def serve_training_nodes(
+    order: TrainRequest, stopping: threading.Event, announce: Callable[[NodesReady], None]
+) -> None:
     """Run the nodes until `stopping` is set. Raises if one of them ends first."""
     plan = resolve(order.settings)
     if overlap := plan.track.schedule.overlap(plan.seed, range(order.episodes)):
