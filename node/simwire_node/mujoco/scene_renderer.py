@@ -19,13 +19,15 @@ from simwire_node.mujoco.native.renderer import NativeRenderer
 from simwire_node.mujoco.perturb.perturber import ScenePerturber
 from simwire_node.mujoco.perturb.swatches import swatches
 from simwire_node.mujoco.simulator import MujocoState
-from simwire_node.spec.camera import Camera, Picture, Pictures, oriented
+from simwire_node.spec.camera import Camera, Picture, Pictures, Shot, oriented
 from simwire_node.spec.graphics import FrameRenderer
 from simwire_node.spec.looks import EpisodeLooks
 from simwire_node.spec.simulator import Simulator
 
 _SPARE_GEOMS = 1000
 _APPEARANCE = re.compile("(tex|mat|hfield|skin)_|mesh_(vert|normal|texcoord|face)|geom_(type|size|dataid|matid)$")
+_MIRRORED = ("rot180", "hflip")
+"""A renderer turns these, since reversing each row afterwards would be slow."""
 Scenes = list[Any]
 """One mjvScene for each camera."""
 
@@ -33,11 +35,8 @@ Scenes = list[Any]
 class Renderer(Protocol):
     """OpenGL or the rasteriser. It is made for a model, and draws the scenes of any that looks the same."""
 
-    def draw(self, scene: Any, camera: Camera, turned: bool = False) -> Picture:
-        """Draw a scene that `mjv_updateScene` filled for `camera`, in any order, and leave the scene as it is.
-
-        With `turned`, the colours come as `rgb[::-1, ::-1]`.
-        """
+    def draw_all(self, shots: Sequence[Shot]) -> list[Picture]:
+        """Draw scenes that `mjv_updateScene` filled, in any order, and leave them as they are."""
 
     def close(self) -> None: ...
 
@@ -112,12 +111,13 @@ class SceneRenderer(FrameRenderer):
     def render(self, captured: Scenes, control: int = 0) -> Pictures:
         assert self._renderer is not None
         pictures = Pictures({}, {}, {})
-        for camera, scene in zip(self._cameras, captured, strict=True):
-            orientation = self._orientation_of(camera)
-            rgb, depth = picture = self._renderer.draw(scene, camera, orientation == "rot180")
+        pairs = zip(captured, self._cameras, strict=True)
+        shots = [Shot(scene, camera, self._orientation_of(camera) in _MIRRORED) for scene, camera in pairs]
+        for (scene, camera, _), picture in zip(shots, self._renderer.draw_all(shots), strict=True):
+            orientation, (rgb, depth) = self._orientation_of(camera), picture
             _check(picture, camera)
             if orientation in ("vflip", "hflip"):
-                rgb = oriented(rgb, orientation)
+                rgb = oriented(rgb, "vflip")
             pictures.images[camera.name] = self._with_noise(rgb, camera, control)
             if depth is not None:
                 pictures.depth[camera.name] = depth if orientation == "native" else oriented(depth, orientation)

@@ -1,7 +1,7 @@
 """Cameras as tracks declare them, and the pictures that they give."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,14 @@ class Camera:
     turn: Orientation | None = None
     source: str | None = None
     """The simulator's name for it, if that is another."""
+
+
+class Shot(NamedTuple):
+    """A scene to draw, and the camera that it was made for. With `turned`, the colours are to be `rgb[::-1, ::-1]`."""
+
+    scene: Any
+    camera: Camera
+    turned: bool = False
 
 
 class Picture(NamedTuple):

@@ -100,8 +100,7 @@ class Family:
 
     def require_renderer(self, name: str) -> None:
         if name not in self.graphics.renderers:
-            cause = self.graphics.without_renderer
-            raise UsageError(f"the {self.name} family {cause}: leave out --renderer {name}")
+            raise UsageError(f"the {self.name} family draws its own pictures: leave out --renderer {name}")
 
 
 @cache

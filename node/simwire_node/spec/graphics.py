@@ -97,8 +97,6 @@ class Graphics:
     renderers: ClassVar[tuple[str, ...]] = ("native",)
     perturbations: ClassVar[tuple[str, ...]] = ("noise",)
     """The values of `--renderer`, and the kinds of `--perturb` that change pictures, that it can honour."""
-    without_renderer: ClassVar[str] = "draws its own pictures"
-    """Why the family has no other renderer."""
     has_depth: ClassVar[bool] = False
 
     any_size: bool = False

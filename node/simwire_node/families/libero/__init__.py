@@ -1,8 +1,5 @@
 """LIBERO: a Panda arm in robosuite, and 130 tasks in five suites."""
 
-from dataclasses import dataclass
-from typing import ClassVar
-
 from simwire_node.families.libero.assets import ASSETS
 from simwire_node.families.libero.catalog import CATALOG, STATE_NAMES
 from simwire_node.families.libero.expert import SCRIPTS
@@ -29,14 +26,6 @@ _VIEWS = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Graphics(MujocoGraphics):
-    """The rasteriser lacks the spot lights, skyboxes and meshes' own texture coordinates of these scenes."""
-
-    renderers: ClassVar[tuple[str, ...]] = ("native",)
-    without_renderer: ClassVar[str] = "has scenes that only OpenGL can draw"
-
-
 FAMILY = Family(
     name="libero",
     catalog=CATALOG,
@@ -49,7 +38,7 @@ FAMILY = Family(
     views=dict.fromkeys(_VIEWS, "native"),
     bridge_presets={"settings": PRESETS},
     facing="x",
-    graphics=_Graphics(
+    graphics=MujocoGraphics(
         geom_groups=(1, 2),
         robot_bodies=("robot0_base",),
         surfaces={
@@ -57,6 +46,7 @@ FAMILY = Family(
             "floor": ("floorplane",),
             "walls": ("walls_mat",),
         },
+        raster_tested=True,
     ),
     has_geometry=True,
     paraphrases=PARAPHRASES,

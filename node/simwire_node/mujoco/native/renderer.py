@@ -1,5 +1,6 @@
 """MuJoCo's own OpenGL renderer, drawing the pixels that Gymnasium's `env.render()` does."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import mujoco
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from simwire_bus.errors import SimwireError
 from simwire_node.mujoco.native.gl import Backend, load_backend
-from simwire_node.spec.camera import Camera, Picture
+from simwire_node.spec.camera import Camera, Picture, Shot
 
 _DEPTH_PASS = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]
 
@@ -44,6 +45,9 @@ class NativeRenderer:
         if code := mujoco.mjr_getError():
             raise SimwireError(f"OpenGL reported error {code:#x} while drawing {camera.name}")
         return Picture(_mirrored(rgb) if turned else rgb[::-1].copy(), depth)
+
+    def draw_all(self, shots: Sequence[Shot]) -> list[Picture]:
+        return [self.draw(*shot) for shot in shots]
 
     def close(self) -> None:
         self._gl.make_current()

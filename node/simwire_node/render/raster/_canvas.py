@@ -12,6 +12,7 @@ from simwire_node.render.raster._lens import Lens
 from simwire_node.render.raster._lighting import RECORD, light_triangles
 from simwire_node.render.raster._memory import zeros
 from simwire_node.render.raster._scene import Floats, Geoms, Indices, Ints
+from simwire_node.render.raster._sky import SKY, cover_with_sky
 from simwire_node.render.raster._tiles import blend
 from simwire_node.render.raster._world import World
 
@@ -27,6 +28,7 @@ class ViewSettings(NamedTuple):
     lights: Floats
     sun: int  # which light casts shadows, or -1
     sparse: bool = False  # whether it looks up so few tiles of the shadow map that only those should be drawn
+    sky: Floats | None = None  # the record of a skybox, which fills what the geoms leave empty
 
 
 class TransparentGeom(NamedTuple):
@@ -55,7 +57,8 @@ class Shader:
         self.renew_lists()
         self._seen, self._slots = np.zeros(blocks, np.int32), np.empty(blocks * 16, np.int32)
         self._order = np.empty(blocks * 16 + 32, np.int32)
-        self._records = zeros(blocks * 16, RECORD, dense=True).view(np.float32).ravel()
+        self._records = zeros(blocks * 16 + 1, RECORD, dense=True).view(np.float32).ravel()
+        self._slots[SKY] = 0  # the first record is kept for it
         self.shown = np.zeros(len(world.mappings), np.bool_)  # the geoms painted since the caller last cleared this
 
     def renew_lists(self) -> None:
@@ -111,6 +114,10 @@ class Shader:
         """List the fragments that geoms win, and light their triangles. Returns the number of fragments."""
         world, shapes = self.world, self.world.triangles
         layer.draw(shapes, shot.geoms, chosen, shot.lens)
+        if shot.sky is not None:
+            self._records[:RECORD] = shot.sky
+            cover_with_sky(layer.owner, layer.touched)
+            layer.list_touched()
         if not len(layer.tiles):
             return 0
         lists = self._places, self._triangles, self._seen
@@ -118,10 +125,11 @@ class Shader:
         if not count:
             return 0
         lookup = world.sun.lookup if world.sun and shot.sun >= 0 else _NO_LOOKUP
-        geoms = shapes.first_blocks, shot.geoms.poses, shot.materials, world.mappings
+        surfaces = shapes.details, shapes.first_blocks, shapes.coordinates, shapes.first_coordinates
+        geoms = shot.geoms.poses, shot.materials, world.mappings
         view = shot.lens.rows, shot.lens.eye, shot.lights, shot.sun
         results = self._seen, self._order, self._slots, self._records, self.shown
-        light_triangles(shapes.details, *geoms, *view, lookup, *results)
+        light_triangles(*surfaces, *geoms, *view, lookup, *results)
         return count
 
 
@@ -151,7 +159,7 @@ class Canvas:
     def _blend(self, shot: ViewSettings, pane: TransparentGeom) -> None:
         layer = self.layer
         glass = self._glass = self._glass or Layer(layer.width, layer.height, background=0)
-        shot = shot._replace(lens=replace(shot.lens, facing=shot.lens.facing * pane.facing), sun=-1)
+        shot = shot._replace(lens=replace(shot.lens, facing=shot.lens.facing * pane.facing), sun=-1, sky=None)
         if self._painter.draw(glass, shot, np.array([pane.geom])):
             opacity = round(pane.opacity * 256)
             blend(glass.tiles, glass.depth, glass.colour, opacity, layer.depth, layer.colour, layer.touched)

@@ -21,21 +21,24 @@ from simwire_node.render.raster._setup import BATCH, NUMBER, set_up
 from simwire_node.render.raster._stamping import draw_batch
 
 BLOCK = 9 * 16  # values in a block of 16 triangles: 3 corners x 3 axes x 16 lanes
+RUN = 8  # blocks that share a bounding box, so that most of a large mesh can be left out at once
 
 
 @kernel(
-    "f4[::1], i8[::1], f4[::1], f4[::1], i8[::1], f4[::1], i8, f8, i8, i8, i8, i8, f4[::1], "
+    "f4[::1], i8[::1], f4[::1], i8[::1], f4[::1], i8[::1], f4[::1], i8, f8, f4[::1], i8, i8, i8, i8, f4[::1], "
     "i4[::1], f4[::1], i4[::1], i4[::1], i8, i4[::1], b1[::1]"
 )
 def rasterise(
     corners: Memory,
     first_blocks: Memory,
     bounds: Memory,
+    first_bounds: Memory,
     poses: Memory,
     geoms: Memory,
     world_lens: Memory,
     facing: int,
     slope_bias: float,
+    window: Memory,
     width: int,
     height: int,
     tile_size: int,
@@ -54,7 +57,7 @@ def rasterise(
     `facing` keeps anticlockwise triangles (1), clockwise ones (-1) or both (0). Each is pushed back by `slope_bias`
     pixels' worth of its own slope. Tiles of 2 x 2 pixels have four samples a pixel, also fill `owner`, and are flagged
     in `touched`. Tiles of 4 x 4 have one, and lie in `_pages`. `pattern` holds the samples' x and y on 4 x 4 tiles.
-    Unless `needed` is empty, tiles that `mark_needed` did not mark in it may be left out.
+    Unless `needed` is empty, tiles that `mark_needed` did not mark in it may be left out. So may those outside `window`.
     """
     marks = len(needed) > 0, from_index(needed, 3 * columns + 3)
     view = tile_size, columns, width, height, facing, slope_bias, marks
@@ -63,9 +66,16 @@ def rasterise(
     lens, pieces, planes, boxes, filled = stack_floats(2), stack_floats(9), stack_floats(60), stack_ints(20), 0
     for geom in geoms:
         in_geom_frame(world_lens, poses, geom * 12, lens)
-        seen, cut = against_view(bounds, geom * 48, lens, width, height)
-        end = first_blocks[geom + 1] if seen else 0
-        for block in range(first_blocks[geom], end):
+        first, runs = first_blocks[geom], from_index(bounds, first_bounds[geom] + 48)
+        seen, cut = against_view(bounds, first_bounds[geom], lens, window)
+        end = first_blocks[geom + 1] if seen else first
+        while end > first and not against_view(runs, (end - 1 - first) // RUN * 48, lens, window)[0]:
+            end = first + (end - 1 - first) // RUN * RUN
+        for block in range(first, end):
+            if (block - first) % RUN == 0:
+                seen, cut = against_view(runs, (block - first) // RUN * 48, lens, window)
+            if not seen:
+                continue
             for row in range(0, BLOCK, 16):
                 prefetch(corners, (block + 4) * BLOCK + row)
             source, numbers = from_index(corners, block * BLOCK), count_from(block * 16)

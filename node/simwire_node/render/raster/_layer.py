@@ -36,9 +36,10 @@ class Grid:
         self.columns = -(-width // self._tile_size) | 1  # with a power of two, all rows would share a few cache sets
 
     def _rasterise(self, triangles: Triangles, geoms: Geoms, chosen: Indices, lens: Lens, *target: Any) -> None:
-        shapes = triangles.corners, triangles.first_blocks, triangles.bounds, geoms.poses.ravel(), chosen
+        shapes = triangles.corners, triangles.first_blocks, triangles.bounds, triangles.first_bounds
+        view = lens.rows, lens.facing, lens.slope_bias, lens.window
         grid = self.width, self.height, self._tile_size, self.columns, self._pattern
-        rasterise(*shapes, lens.rows, lens.facing, lens.slope_bias, *grid, *target)
+        rasterise(*shapes, geoms.poses.ravel(), chosen, *view, *grid, *target)
 
 
 class Layer(Grid):

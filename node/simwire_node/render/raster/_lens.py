@@ -23,6 +23,7 @@ class Lens:
 
     rows: Floats
     eye: Floats
+    window: Floats  # left, bottom, right and top of the pixels that matter
     facing: int = 1
     slope_bias: float = 0.0
 
@@ -82,14 +83,33 @@ def camera_lens(camera: Floats, width: int, height: int) -> Lens:
     across, upward = width / (2 * half_width), height / (top - bottom)
     x = _sum(near * across, right, (half_width - centre) * across, ahead)
     y = _sum(near * upward, up, -bottom * upward, ahead)
-    return Lens(_flat([x, y, ahead, _ONE, *_between(ahead, near, far), _NO_CLIP]), camera[:3].copy())
+    rows = _flat([x, y, ahead, _ONE, *_between(ahead, near, far), _NO_CLIP])
+    return Lens(rows, camera[:3].copy(), _flat([(0, 0, width, height)]))
 
 
-def mirror_lens(lens: Lens, plane: Vector) -> Lens:
-    """What `lens` sees in a mirror. `plane` is a row that gives the height above it."""
+def pixel_directions(camera: Floats, width: int, height: int) -> list[Vector]:
+    """Three vectors a, b and c: through pixel (x, y), an mjvGLCamera looks along `a * x + b * y + c`."""
+    x, y, w = camera_lens(camera, width, height).rows.reshape(-1, 4)[:3].tolist()
+    columns = _cross(y, w), _cross(w, x), _cross(x, y)
+    return [[value / dot(x, columns[0]) for value in column] for column in columns]
+
+
+def mirror_lens(lens: Lens, plane: Vector, corners: Sequence[Vector]) -> Lens:
+    """What `lens` sees in a mirror with these corners. `plane` is a row that gives the height above it."""
     rows = [_sum(1, row, -2 * dot(row, plane), plane) for row in lens.rows.reshape(-1, 4)[:-1].tolist()]
     eye = (*lens.eye.tolist(), 0.0)
-    return Lens(_flat([*rows, plane]), _flat([_sum(1, eye, -2 * (dot(eye, plane) + plane[3]), plane)[:3]]), facing=-1)
+    mirrored_eye = _sum(1, eye, -2 * (dot(eye, plane) + plane[3]), plane)[:3]
+    return Lens(_flat([*rows, plane]), _flat([mirrored_eye]), _window_around(lens, corners), facing=-1)
+
+
+def _window_around(lens: Lens, points: Sequence[Vector]) -> Floats:
+    """The part of a lens's window that holds these points, with a pixel to spare. All of it, if one is behind."""
+    rows = lens.rows[:12].reshape(3, 4).tolist()
+    projected = np.array([[dot(row, point) + row[3] for row in rows] for point in points])
+    if not (projected[:, 2] > 1e-3).all():
+        return lens.window
+    pixels, low, high = projected[:, :2] / projected[:, 2:], lens.window[:2], lens.window[2:]
+    return _flat([np.clip(edge, low, high).tolist() for edge in (pixels.min(axis=0) - 1, pixels.max(axis=0) + 1)])
 
 
 def sun_lens(sun: ShadowLight, half_extent: float, size: int, near: float, far: float) -> ShadowLens:
@@ -102,5 +122,5 @@ def sun_lens(sun: ShadowLight, half_extent: float, size: int, near: float, far: 
     drawn = [_sum((size - 2) / (2 * half_extent), axis, size / 2, _ONE) for axis in (right, up)]
     read = [_sum(size / (2 * half_extent), axis, size / 2, _ONE) for axis in (right, up)]
     rows = _flat([*drawn, _ONE, _sum(-1, ahead, far, _ONE), *_between(ahead, near, far), _NO_CLIP])
-    lens = Lens(rows, _flat([position]), facing=0, slope_bias=1.5)
+    lens = Lens(rows, _flat([position]), _flat([(0, 0, size, size)]), facing=0, slope_bias=1.5)
     return ShadowLens(lens, _flat([*read, _sum(-1, ahead, 0, _ONE)]), far * (1 + 4 / 2**24))

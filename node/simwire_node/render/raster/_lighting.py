@@ -17,6 +17,7 @@ from simwire_node.render.raster._lanes import (
     floats,
     floor,
     fma,
+    from_index,
     load,
     lowest_bit,
     maximum,
@@ -36,6 +37,9 @@ from simwire_node.render.raster._projection import W, X, Y, apply_row
 # constants, held in row c.
 WEIGHT, SHADE, SUN, SHADOW_XYZ, TEXTURE_XYZ, TEXTURE, ORIGIN_X, ORIGIN_Y = 0, 1, 4, 7, 10, 13, 14, 15
 RECORD = 48
+
+# Columns of a light. The first three are the unit vector against its direction. From IS_SPOT on, only a spot has them.
+_AMBIENT, _DIFFUSE, _SPECULAR, _IS_SPOT, _PLACE, _ATTENUATION, _EDGE_COSINE, _EXPONENT = 3, 6, 9, 12, 13, 16, 19, 20
 
 
 @inline
@@ -62,6 +66,19 @@ def _dot(a: Any, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
 
 
 @inline
+def _incoming(light: Memory, point: Any) -> Any:
+    """The unit vector from a point toward a light, and the share of the light's strength that arrives."""
+    if not light[_IS_SPOT]:
+        return floats(light[0]), floats(light[1]), floats(light[2]), floats(1)
+    x, y, z = light[_PLACE] - point[0], light[_PLACE + 1] - point[1], light[_PLACE + 2] - point[2]
+    distance = sqrt(_dot((x, y, z), x, y, z))
+    x, y, z = x / distance, y / distance, z / distance
+    cosine = _dot((x, y, z), light[0], light[1], light[2])
+    weakening = fma(fma(distance, light[_ATTENUATION + 2], light[_ATTENUATION + 1]), distance, light[_ATTENUATION])
+    return x, y, z, where(cosine >= light[_EDGE_COSINE], _power(cosine, light[_EXPONENT]) / weakening, 0)
+
+
+@inline
 def _light_corner(point: Any, normal: Any, eye: Memory, lamps: Any, material: Memory, out: Memory, at: int) -> None:
     """Write a corner's SHADE and SUN rows."""
     lights, sun = lamps
@@ -74,27 +91,32 @@ def _light_corner(point: Any, normal: Any, eye: Memory, lamps: Any, material: Me
         store(out, at + (SUN + channel) * 16, floats(0))
     for index in range(len(lights)):
         light = lights[index]
-        diffuse = maximum(_dot(normal, light[0], light[1], light[2]), 0)
+        x, y, z, share = _incoming(light, point)
+        diffuse = maximum(_dot(normal, x, y, z), 0)
         # The squared cosine between the normal and the sum of two unit vectors, to the eye and to the light.
         halfway = maximum(diffuse + toward_eye, 0)
-        squared = halfway * halfway / fma(_dot(to_eye, light[0], light[1], light[2]), 2, 2)
-        highlight = where(diffuse > 0, _power(squared, material[6] * 64) * material[5], 0)
+        squared = halfway * halfway / fma(_dot(to_eye, x, y, z), 2, 2)
+        highlight = where(diffuse > 0, _power(squared, material[6] * 64) * material[5] * share, 0)
         for channel in range(3):
             row = at + ((SUN if index == sun else SHADE) + channel) * 16
-            matte = fma(fma(diffuse, light[6 + channel], light[3 + channel]), material[channel], load(out, row))
-            store(out, row, minimum(fma(highlight, light[9 + channel], matte), 1))
+            falling = fma(diffuse, light[_DIFFUSE + channel], light[_AMBIENT + channel]) * share
+            matte = fma(falling, material[channel], load(out, row))
+            store(out, row, minimum(fma(highlight, light[_SPECULAR + channel], matte), 1))
 
 
 @inline
-def _fill_corner(details: Memory, start: int, geom: Any, view: Any, out: Memory, at: int) -> Any:
-    """Write one corner's attributes to `out`, a row each. Returns its X, Y and W."""
+def _fill_corner(details: Memory, start: int, on_texture: Memory, geom: Any, view: Any, out: Memory, at: int) -> Any:
+    """Write one corner's attributes to `out`, a row each. Returns its X, Y and W.
+
+    `on_texture` has the three rows that the geom's mapping turns into texture space.
+    """
     pose, material, mapping = geom
     lens, eye, lamps, to_shadow = view
     x, y, z = load(details, start), load(details, start + 16), load(details, start + 32)
     store(out, at + WEIGHT * 16, floats(1))
-    store(out, at + TEXTURE_XYZ * 16, fma(x, mapping[0], mapping[3]))
-    store(out, at + TEXTURE_XYZ * 16 + 16, fma(y, mapping[1], mapping[3]))
-    store(out, at + TEXTURE_XYZ * 16 + 32, z * mapping[2])
+    store(out, at + TEXTURE_XYZ * 16, fma(load(on_texture, 0), mapping[0], mapping[3]))
+    store(out, at + TEXTURE_XYZ * 16 + 16, fma(load(on_texture, 16), mapping[1], mapping[3]))
+    store(out, at + TEXTURE_XYZ * 16 + 32, load(on_texture, 32) * mapping[2])
     x, y, z = apply_row(pose, 0, x, y, z), apply_row(pose, 4, x, y, z), apply_row(pose, 8, x, y, z)
     pair, unit = as_int(load(details, start + 64)), 1 / (32767 << 16)
     own = to_float(pair << 16) * unit, to_float(pair & -0x10000) * unit, load(details, start + 48)
@@ -110,12 +132,15 @@ def _fill_corner(details: Memory, start: int, geom: Any, view: Any, out: Memory,
 
 
 @inline
-def _write_records(details: Memory, geom: Any, view: Any, records: Memory, at: int) -> None:
-    """Write the records of 16 triangles of one geom, given a row of details for each."""
+def _write_records(details: Memory, has_coordinates: bool, geom: Any, view: Any, records: Memory, at: int) -> None:
+    """Write the records of 16 triangles of one geom, given a row of details for each, and then a row of coordinates."""
     values, screen, planes = stack_floats(48), stack_floats(9), stack_floats(16)
     transpose(details, 0)
+    if has_coordinates:
+        transpose(details, 256)
     for corner in range(3):
-        x, y, w = _fill_corner(details, corner * 80, geom, view, values, corner * 256)
+        on_texture = from_index(details, 256 + corner * 48 if has_coordinates else corner * 80)
+        x, y, w = _fill_corner(details, corner * 80, on_texture, geom, view, values, corner * 256)
         store(screen, corner * 16, x)
         store(screen, corner * 16 + 48, y)
         store(screen, corner * 16 + 96, w)
@@ -161,12 +186,14 @@ def _take_seen(seen: Memory, first_block: int, end: int, order: Memory) -> int:
 
 
 @kernel(
-    "f4[::1], i8[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[::1], f4[::1], f4[:, ::1], i8, f4[::1], "
-    "i4[::1], i4[::1], i4[::1], f4[::1], b1[::1]"
+    "f4[::1], i8[::1], f4[::1], i8[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], f4[::1], f4[::1], f4[:, ::1], i8, "
+    "f4[::1], i4[::1], i4[::1], i4[::1], f4[::1], b1[::1]"
 )
 def light_triangles(
     details: Memory,
     first_blocks: Memory,
+    coordinates: Memory,
+    first_coordinates: Memory,
     poses: Memory,
     materials: Memory,
     mappings: Memory,
@@ -184,17 +211,23 @@ def light_triangles(
     """Write a record for each triangle with a bit in `seen` (a word for each block), and clear those bits.
 
     A triangle's entry in `slots` becomes the offset of its record, and its geom is flagged in `shown`. `order` is room.
+    The first record is left as it is.
     """
-    view, batch, at = (lens, eye, (lights, sun), to_shadow), stack_floats(16), 0
+    view, batch, at = (lens, eye, (lights, sun), to_shadow), stack_floats(32), RECORD
     for index in range(len(materials)):
         geom = (poses[index], materials[index], mappings[index])
         count = _take_seen(seen, first_blocks[index], first_blocks[index + 1], order)
+        has_coordinates = first_coordinates[index + 1] > first_coordinates[index] and mappings[index, 4] >= 0
+        before_coordinates = first_coordinates[index] - first_blocks[index] * 16 * 9
         for start in range(0, count, 16):
             for lane in range(16):
                 number = order[uintp(min(start + lane, count - 1))]
                 store(batch, lane * 16, load(details, number * 16))
                 slots[uintp(number)] = at + min(lane, count - 1 - start) * RECORD
                 prefetch(details, order[uintp(start + 16 + lane)] * 16)
-            _write_records(batch, geom, view, records, at)
+                if has_coordinates:
+                    store(batch, 256 + lane * 16, load(coordinates, before_coordinates + number * 9))
+                    prefetch(coordinates, before_coordinates + order[uintp(start + 16 + lane)] * 9)
+            _write_records(batch, has_coordinates, geom, view, records, at)
             at += min(16, count - start) * RECORD
             shown[index] = True

@@ -98,11 +98,12 @@ def against_planes(corners: Memory, at: int, lens: Memory) -> tuple[int, int]:
 
 
 @inline
-def against_view(bounds: Memory, at: int, lens: Memory, width: int, height: int) -> tuple[bool, bool]:
-    """Whether a bounding box may be in view, and whether a clip plane may cut it."""
+def against_view(bounds: Memory, at: int, lens: Memory, window: Memory) -> tuple[bool, bool]:
+    """Whether a bounding box may show in a lens's window, and whether a clip plane may cut it."""
     x, y, z = _corner(bounds, at)
     u, v, w = apply_row(lens, X, x, y, z), apply_row(lens, Y, x, y, z), apply_row(lens, W, x, y, z)
-    seen = bits(u >= 0) != 0 and bits(v >= 0) != 0 and bits(u <= w * width) != 0 and bits(v <= w * height) != 0
+    seen = (bits(u >= w * window[0]) != 0) & (bits(v >= w * window[1]) != 0)
+    seen &= (bits(u <= w * window[2]) != 0) & (bits(v <= w * window[3]) != 0)
     cut = False
     for plane in range(CLIP, LENS_SIZE, 4):
         inside = bits(apply_row(lens, plane, x, y, z) >= 0)

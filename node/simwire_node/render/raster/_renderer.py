@@ -1,18 +1,20 @@
 """The rasteriser as a `Renderer`."""
 
+import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import mujoco
 
 from simwire_bus.errors import SimwireError
 from simwire_node.kernels import load_kernels
-from simwire_node.render.raster._scene import CannotDrawError, read_scene
+from simwire_node.render.raster._scene import CannotDrawError, Snapshot, read_scene
+from simwire_node.render.raster._second_thread import offer
 from simwire_node.render.raster._shapes import Shapes, check_shapes
-from simwire_node.render.raster._textures import Textures, check_textures
+from simwire_node.render.raster._textures import Sky, Textures, check_textures
 from simwire_node.render.raster._view import CameraView
 from simwire_node.render.raster._world import ModelResources, World
-from simwire_node.spec.camera import Camera, Picture
+from simwire_node.spec.camera import Camera, Picture, Shot
 
 _LONGEST_SIDE = 4096
 _MOST_VIEWS = 8
@@ -51,6 +53,21 @@ def _check_samples(model: mujoco.MjModel) -> None:
         raise CannotDrawError(f"with {model.vis.quality.offsamples} samples a pixel, only with 4")
 
 
+def _snapshot(shot: Shot) -> Snapshot:
+    width, height = shot.camera.width, shot.camera.height
+    if not (0 < width <= _LONGEST_SIDE and 0 < height <= _LONGEST_SIDE):
+        raise CannotDrawError(f"{width} x {height} pixels: each side must be 1 to {_LONGEST_SIDE}")
+    return read_scene(shot.scene)
+
+
+def _can_share(first: tuple[Snapshot, Shot], second: tuple[Snapshot, Shot]) -> bool:
+    """Whether two threads may draw these from one `World`."""
+    (a, a_shot), (b, b_shot) = first, second
+    if a.sun or b.sun or a_shot.camera == b_shot.camera:
+        return False
+    return a.geoms.styles is b.geoms.styles and a.geoms.poses.tobytes() == b.geoms.poses.tobytes()
+
+
 class RasterRenderer:
     """Draws scenes of one model, or of others from the same XML. Not for several threads at once."""
 
@@ -64,41 +81,59 @@ class RasterRenderer:
             Shapes(model), textures, model.vis.quality.shadowsize, half_extent
         )
         self._world: World | None = None
-        self._views: dict[tuple[Camera, int], CameraView] = {}
+        self._views: dict[tuple[Camera, Sky], CameraView] = {}
 
     def draw(self, scene: mujoco.MjvScene, camera: Camera, turned: bool = False) -> Picture:
         """With `turned`, the colours are `rgb[::-1, ::-1]`, at no extra cost. Depth is never turned."""
+        return self.draw_all([Shot(scene, camera, turned)])[0]
+
+    def draw_all(self, shots: Sequence[Shot]) -> list[Picture]:
+        """Where no shadow map keeps the second thread busy, that draws every other picture."""
         if self._look is None:
             raise SimwireError("This raster renderer is closed. Make a new one.")
-        if not (0 < camera.width <= _LONGEST_SIDE and 0 < camera.height <= _LONGEST_SIDE):
-            raise CannotDrawError(f"{camera.width} x {camera.height} pixels: each side must be 1 to {_LONGEST_SIDE}")
-        snapshot = read_scene(scene)
-        # Taken out while in use, so that an interrupted frame leaves no half-drawn buffer behind.
-        world, self._world = self._world, None
-        if world is None or world.forms != snapshot.geoms.styles.form_bytes:
-            self._views.clear()
-            world = World(self._look, snapshot.geoms)
-        world.update(snapshot)
-        sky = world.look.textures.sky if snapshot.sky else 0
-        sparse, view = self._is_sparse(camera, sky), self._view(world, camera, sky)
-        if world.sun and not sparse:
-            world.shadows.start()
-        picture = view.draw(snapshot, turned, sparse)
-        self._world = world
-        return picture
+        waiting, pictures = [(_snapshot(shot), shot) for shot in shots], []
+        while waiting:
+            count = 2 if len(waiting) > 1 and _can_share(*waiting[:2]) else 1
+            pictures += self._draw_together(self._look, waiting[:count])
+            del waiting[:count]
+        return pictures
 
     def close(self) -> None:
         self._look = self._world = None
         self._views.clear()
 
-    def _is_sparse(self, camera: Camera, sky: int) -> bool:
+    def _draw_together(self, look: ModelResources, shots: Sequence[tuple[Snapshot, Shot]]) -> list[Picture]:
+        """Draw one picture, or two of the same geoms at once."""
+        first = shots[0][0]
+        # Taken out while in use, so that an interrupted frame leaves no half-drawn buffer behind.
+        world, self._world = self._world, None
+        if world is None or world.forms != first.geoms.styles.form_bytes:
+            self._views.clear()
+            world = World(look, first.geoms)
+        world.update(first)
+        own, *others = (self._drawing(world, *each) for each in shots)
+        jobs = [offer(other) for other in others]
+        pictures = [own()]
+        for other, job in zip(others, jobs, strict=True):
+            pictures.append(job.result() if job and not job.cancel() else other())
+        self._world = world
+        return pictures
+
+    def _drawing(self, world: World, snapshot: Snapshot, shot: Shot) -> Callable[[], Picture]:
+        sky = world.look.textures.sky if snapshot.sky else Sky()
+        sparse, view = self._is_sparse(shot.camera, sky), self._view(world, shot.camera, sky)
+        if world.sun and not sparse:
+            world.shadows.start()
+        return functools.partial(view.draw, snapshot, shot.turned, sparse)
+
+    def _is_sparse(self, camera: Camera, sky: Sky) -> bool:
         """Whether this camera and those drawn since its last frame have few pixels in all. This changes no pixel."""
         pixels = 0
         for other, _ in [(camera, sky), *itertools.takewhile(lambda key: key != (camera, sky), reversed(self._views))]:
             pixels += max(other.width * other.height, _SPARSE_PIXELS // 2)
         return pixels <= _SPARSE_PIXELS
 
-    def _view(self, world: World, camera: Camera, sky: int) -> CameraView:
+    def _view(self, world: World, camera: Camera, sky: Sky) -> CameraView:
         """The camera's buffers. Those of the camera that has waited longest make room."""
         view = self._views.pop((camera, sky), None) or CameraView(world, camera, sky)
         self._views[camera, sky] = view

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 import weakref
 from typing import Any, NamedTuple
 
@@ -91,7 +92,7 @@ class ShadowLight(NamedTuple):
 
 class Snapshot(NamedTuple):
     geoms: Geoms
-    lights: Floats  # rows of: unit vector toward the light, ambient, diffuse, specular
+    lights: Floats  # a row for each, with the columns that `_lighting` names
     sun: ShadowLight | None
     camera: Floats  # an mjvGLCamera, midway between the eyes
     reflections: bool
@@ -152,8 +153,8 @@ def _parse_styles(memory: bytes) -> Styles:
 def _parse_lights(memory: bytes, shadows: bool) -> tuple[Floats, ShadowLight | None]:
     values = np.frombuffer(memory, np.float32).reshape(-1, _LIGHT_WORDS)
     _, directional, casting, _ = values.view(np.uint8)[:, 80:84].T
-    if not directional.all():
-        raise CannotDrawError("spot lights")
+    if shadows and (casting > directional).any():
+        raise CannotDrawError("the shadows of a spot light")
     suns = [
         ShadowLight(i, tuple(row[:3]), tuple(row[3:6]))
         for i, row in enumerate(values.tolist())
@@ -161,7 +162,9 @@ def _parse_lights(memory: bytes, shadows: bool) -> tuple[Floats, ShadowLight | N
     ]
     if len(suns) > 1:
         raise CannotDrawError("shadows of more than one light")
-    return np.hstack([-values[:, 3:6], values[:, 11:20]]), suns[0] if suns else None
+    edges = [round(math.cos(math.radians(cutoff)), 9) for cutoff in values[:, 9].tolist()]
+    spots = np.column_stack([1 - directional, values[:, :3], values[:, 6:9], edges, values[:, 10]])
+    return np.hstack([-values[:, 3:6], values[:, 11:20], spots.astype(np.float32)]), suns[0] if suns else None
 
 
 def _read_camera(scene: mujoco.MjvScene) -> Floats:

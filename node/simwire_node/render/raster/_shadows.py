@@ -1,29 +1,15 @@
 """The sun's shadow map: the still geoms are drawn on it once, and the others when a frame needs them."""
 
 import functools
-import os
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 
-from simwire_node.kernels import CORES
 from simwire_node.render.raster._depth import DepthMap
 from simwire_node.render.raster._layer import NO_INTS
 from simwire_node.render.raster._lens import Lens
 from simwire_node.render.raster._scene import Geoms, Indices, Ints
+from simwire_node.render.raster._second_thread import offer
 from simwire_node.render.raster._shapes import Triangles
-
-
-@functools.cache
-def _second_thread() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(1, thread_name_prefix="shadows")
-
-
-def _end_second_thread() -> None:
-    _second_thread().shutdown()
-    _second_thread.cache_clear()
-
-
-os.register_at_fork(before=_end_second_thread)
 
 
 class Shadows:
@@ -50,11 +36,8 @@ class Shadows:
 
     def start(self) -> None:
         """Have a second thread draw the whole map, if it gets a core before `finish` is called."""
-        if self._draw and CORES > 1:
-            try:
-                self._job = _second_thread().submit(self._draw, NO_INTS)
-            except RuntimeError:  # Python is exiting, or may start no more threads
-                _second_thread.cache_clear()
+        if self._draw:
+            self._job = offer(functools.partial(self._draw, NO_INTS))
 
     def finish(self, needed: Ints = NO_INTS) -> None:
         """Bring the map up to date: in the tiles that `mark_needed` marked, or everywhere."""

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -21,13 +22,22 @@ _MESH, _CAPSULE = int(mujoco.mjtGeom.mjGEOM_MESH), int(mujoco.mjtGeom.mjGEOM_CAP
 # For each face of an OpenGL cube map: the directions of its columns, of its rows, and outward.
 _X, _Y, _Z = np.eye(3, dtype=np.int64)
 _CUBE_AXES = np.array([[-_Z, -_Y, _X], [_Z, -_Y, -_X], [_X, _Z, _Y], [_X, -_Z, -_Y], [_X, -_Y, _Z], [-_X, -_Y, -_Z]])
+_LONGEST_EVENLY_MIXED = 25
+"""Mesa mixes every odd side unevenly. On shorter ones that would change `raster-v1` on Meta-World and piper."""
 _JOINER = CachedConcatenation(2)
+
+
+class Sky(NamedTuple):
+    """What lies behind all geoms: one colour, or a cube texture."""
+
+    colour: int = 0
+    texture: int = -1
 
 
 class Textures:
     """The textures of some models, with their mipmaps.
 
-    `texels` and `table` are what `_sampling` reads. `sky` is the background's colour.
+    `texels` and `table` are what `_sampling` reads.
     """
 
     def __init__(self, models: Sequence[mujoco.MjModel]) -> None:
@@ -41,16 +51,18 @@ class Textures:
         self._repeat = np.concatenate([model.mat_texrepeat for model in models])
         self._uniform = np.concatenate([model.mat_texuniform for model in models])
         self._flat = np.concatenate([model.tex_type for model in models]) == _FLAT
-        self.sky = _sky_colour(models[0])
+        self.sky = _sky(models[0])
         self.table = np.zeros((len(textures), TABLE_ROW), np.int32)
-        worn = sorted(set(self._of_material) - {-1})
-        makers = [(_key(*textures[each]), functools.partial(_texels, *textures[each])) for each in worn]
-        (self.texels, rows), starts = _JOINER.join(makers)
-        self.table[worn] = rows.reshape(-1, TABLE_ROW)
-        self.table[worn, LEVELS:] += starts[0, :-1, None]
+        keys = {each: _key(*textures[each]) for each in sorted({*self._of_material, self.sky.texture} - {-1})}
+        makers = {key: functools.partial(_texels, *textures[each]) for each, key in keys.items()}
+        (self.texels, rows), starts = _JOINER.join(list(makers.items()))
+        for each, key in keys.items():
+            part = list(makers).index(key)
+            self.table[each] = rows.reshape(-1, TABLE_ROW)[part]
+            self.table[each, LEVELS:] += starts[0, part]
 
     def mappings(self, forms: Ints) -> Floats:
-        """For each geom: three factors and an offset from its own frame to texture space, then its texture or -1."""
+        """For each geom: three factors and an offset that lead to texture space, then its texture or -1."""
         sizes = np.maximum(forms[:, 4:].view(np.float32), 1e-12)
         return np.array([self._mapping(form, size) for form, size in zip(forms, sizes, strict=True)], np.float32)
 
@@ -59,10 +71,14 @@ class Textures:
         texture = self._of_material[material] if material >= 0 else -1
         if texture < 0:
             return [0, 0, 0, 0, -1]
-        _check_wearer(kind, has_coordinates)
+        _check_wearer(has_coordinates, self._flat[texture])
+        if has_coordinates:
+            return [1, 1, 0, 0, texture]
         # MuJoCo textures a primitive at unit size, but meshes and the model's planes at their real size.
         real_size = kind == _MESH or (kind == PLANE and data >= 0)
         factors = size if self._uniform[material] else np.ones(3, np.float32)
+        if kind == _CAPSULE:  # its coordinates are at unit size already
+            size = np.ones(3, np.float32)
         if self._flat[texture]:
             return [*(factors[:2] / size[:2] * self._repeat[material] * [0.5, -0.5]), 0, -0.5, texture]
         return [*(factors if real_size else factors / size), 0, texture]
@@ -70,13 +86,13 @@ class Textures:
 
 def check_textures(model: mujoco.MjModel, forms: Ints) -> None:
     """Refuse a model's textures, or their use on geoms, if `Textures` would."""
-    _sky_colour(model)
+    _sky(model)
     worn = model.mat_texid[:, _RGB]
     for texture in worn[worn >= 0]:
         _check_channels(model, texture)
-    for kind, _, material, has_coordinates in forms[:, :4].tolist():
+    for material, has_coordinates in forms[:, 2:4].tolist():
         if 0 <= material < model.nmat and worn[material] >= 0:
-            _check_wearer(kind, has_coordinates)
+            _check_wearer(has_coordinates, model.tex_type[worn[material]] == _FLAT)
 
 
 def _check_channels(model: mujoco.MjModel, texture: int) -> None:
@@ -84,9 +100,9 @@ def _check_channels(model: mujoco.MjModel, texture: int) -> None:
         raise CannotDrawError("a texture that is not RGB")
 
 
-def _check_wearer(kind: int, has_coordinates: int) -> None:
-    if has_coordinates or kind == _CAPSULE:
-        raise CannotDrawError("a texture on a capsule, or on a mesh with texture coordinates")
+def _check_wearer(has_coordinates: int, flat: bool) -> None:
+    if has_coordinates and not flat:
+        raise CannotDrawError("a cube texture on a mesh with texture coordinates")
 
 
 def _key(model: mujoco.MjModel, texture: int) -> Hashable:
@@ -117,14 +133,12 @@ def _image(model: mujoco.MjModel, texture: int) -> _Image:
     return image
 
 
-def _sky_colour(model: mujoco.MjModel) -> int:
-    skyboxes = np.flatnonzero(model.tex_type == _SKYBOX)
-    if not len(skyboxes):
-        return 0
+def _sky(model: mujoco.MjModel) -> Sky:
+    skyboxes = np.flatnonzero(model.tex_type == _SKYBOX).tolist()
+    if not skyboxes:
+        return Sky()
     colours = _image(model, skyboxes[0]).view(np.int32)
-    if colours.min() != colours.max():
-        raise CannotDrawError("a skybox of more than one colour")
-    return int(colours.max())
+    return Sky(colour=int(colours.max())) if colours.min() == colours.max() else Sky(texture=skyboxes[0])
 
 
 def _mipmaps(image: _Image) -> list[_Image]:
@@ -135,14 +149,14 @@ def _mipmaps(image: _Image) -> list[_Image]:
 
 
 def _halve(image: _Image, axis: int) -> _Image:
-    """Halve an image along one axis.
-
-    Each new texel is the mean of the two old ones nearest to its centre, rounded up as Mesa rounds it.
-    """
+    """Halve an image along one axis, as Mesa does: a new texel mixes the two old ones nearest to its centre."""
     old = image.shape[axis]
     new = max(old // 2, 1)
-    first = ((2 * np.arange(new) + 1) * old - new) // (2 * new)
+    first, share = np.divmod(((2 * np.arange(new) + 1) * old * 128 + new // 2) // new - 128, 256)
     a, b = image.take(first, axis), image.take(first + 1, axis, mode="clip")
+    if old % 2 and old > _LONGEST_EVENLY_MIXED:
+        share = share.astype(np.uint16).reshape(-1, *[1] * (3 - axis))
+        return np.asarray((a * (256 - share) + b * share + 128) >> 8, np.uint8)
     mean: _Image = (a | b) - ((a ^ b) >> 1)
     return mean
 

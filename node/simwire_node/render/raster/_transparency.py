@@ -1,6 +1,7 @@
 """MuJoCo's rules for which geoms are transparent, and which one is the mirror."""
 
 import functools
+import itertools
 import math
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ class Mirror(NamedTuple):
 
     geom: int
     plane: Vector  # a row that gives a world point's height above the mirror
+    corners: list[Vector]
     reflectance: float
 
 
@@ -56,7 +58,9 @@ def sort_by_transparency(scene: Snapshot) -> Transparency:
 def _suspects(styles: Styles) -> _Candidates:
     kinds, opaque = styles.forms[:, 0], styles.materials[:, 3] >= 0.995
     reflective = opaque & (styles.materials[:, 7] > 0) & ((kinds == PLANE) | (kinds == BOX))
-    planes, translucent, mirrors = (flags.nonzero()[0].tolist() for flags in (kinds == PLANE, ~opaque, reflective))
+    visible = styles.materials[:, 3] > 0  # robosuite hides a site by giving it a negative alpha
+    groups = visible & (kinds == PLANE), visible & ~opaque, reflective
+    planes, translucent, mirrors = (flags.nonzero()[0].tolist() for flags in groups)
     placed = np.array([*planes, *translucent, *mirrors[: len(planes) + 1]], np.int64)
     return _Candidates(planes, translucent, mirrors, placed, styles.forms[:, 4:].view(np.float32).tolist())
 
@@ -64,7 +68,13 @@ def _suspects(styles: Styles) -> _Candidates:
 def _mirror(geoms: Geoms, geom: int, eye: Vector) -> Mirror | None:
     """Only the first reflective plane or box reflects, and a box only on its top."""
     plane = _top(geoms, geom)
-    return Mirror(geom, plane, float(geoms.styles.materials[geom, 7])) if _height(plane, eye) >= 0 else None
+    if _height(plane, eye) < 0:
+        return None
+    suspects, pose = _suspects(geoms.styles), geoms.poses[geom].reshape(3, 4).tolist()
+    x, y, z = suspects.sizes[geom]
+    own = itertools.product((-x, x), (-y, y), [0 if geom in suspects.planes else z])
+    corners: list[Vector] = [[_height(row, corner) for row in pose] for corner in own]
+    return Mirror(geom, plane, corners, float(geoms.styles.materials[geom, 7]))
 
 
 def _top(geoms: Geoms, geom: int) -> Vector:

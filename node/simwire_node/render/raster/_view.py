@@ -10,6 +10,8 @@ from simwire_node.render.raster._canvas import Canvas, Shader, TransparentGeom, 
 from simwire_node.render.raster._depth import DepthMap
 from simwire_node.render.raster._lens import Lens, camera_lens, clip_range, mirror_lens
 from simwire_node.render.raster._scene import BOX, Floats, Indices, Snapshot, Styles
+from simwire_node.render.raster._sky import sky_record
+from simwire_node.render.raster._textures import Sky
 from simwire_node.render.raster._tiles import resolve
 from simwire_node.render.raster._transparency import Mirror, Transparency, deciding_facts, sort_by_transparency
 from simwire_node.render.raster._world import World
@@ -26,16 +28,17 @@ class _Plan(NamedTuple):
     mirror_lens: Lens
     dimmed: Floats  # the materials in the mirror
     mirror_triangles: tuple[int, int]
+    sky: Floats | None
 
 
 class CameraView:
     """Draws one camera's frames, and keeps what stays the same between them."""
 
-    def __init__(self, world: World, camera: Camera, sky: int) -> None:
-        self._world = world
+    def __init__(self, world: World, camera: Camera, sky: Sky) -> None:
+        self._world, self._sky = world, sky
         self._size = width, height = camera.width, camera.height
         painter = self._painter = Shader(world, width, height)
-        self._direct = Canvas(painter, width, height, sky, dense=True)
+        self._direct = Canvas(painter, width, height, sky.colour, dense=True)
         self._mirrored = Canvas(painter, width, height, 0)
         self._ranges = DepthMap(width, height) if camera.depth else None
         self._backdrop = np.empty((height, width, 3), np.uint8)
@@ -61,13 +64,13 @@ class CameraView:
         mirror_shot = ViewSettings(scene.geoms, plan.dimmed, plan.mirror_lens, scene.lights, sun=-1)
         kept = turned, sun, sparse, (viewpoint, self._world.version, plan.still.tobytes()) if steady else None
         if kept != self._kept:
-            self._draw_still(shot, mirror_shot, mirror, plan.still)
+            self._draw_still(shot._replace(sky=plan.sky) if steady else shot, mirror_shot, mirror, plan.still)
             everywhere = np.arange(self._direct.layer.columns * self._direct.layer.rows)
             self._resolve(everywhere, plan, turned, self._backdrop)
             self._kept = kept
         self._painter.shown.fill(False)
         rgb = self._backdrop.copy()
-        self._direct.draw_moving(shot, plan.moving, panes)
+        self._direct.draw_moving(shot if steady else shot._replace(sky=plan.sky), plan.moving, panes)
         if mirror and (steady or self._painter.shown[mirror.geom]):
             self._mirrored.draw_moving(mirror_shot, plan.moving_in_mirror, panes)
             self._resolve(self._mirrored.layer.tiles, plan, turned, rgb)
@@ -76,17 +79,19 @@ class CameraView:
 
     def _plan(self, scene: Snapshot, transparency: Transparency, steady: bool) -> _Plan:
         (panes, mirror), styles = transparency, scene.geoms.styles
-        opaque = np.ones(len(styles.forms), np.bool_)
+        opaque = styles.materials[:, 3] > 0
         opaque[[pane.geom for pane in panes]] = False
         still = opaque & self._world.still & steady
         chosen = still.nonzero()[0], (moving := (opaque & ~still).nonzero()[0])
         lens = camera_lens(scene.camera, *self._size)
+        sky = sky_record(scene.camera, *self._size, self._sky.texture) if self._sky.texture >= 0 else None
         if not mirror:
-            return _Plan(*chosen, moving, lens, lens, styles.materials, (0, 0))
+            return _Plan(*chosen, moving, lens, lens, styles.materials, (0, 0), sky)
         dimmed = styles.materials.copy()
         dimmed[:, :3] *= mirror.reflectance
-        reflected, triangles = mirror_lens(lens, mirror.plane), self._reflecting_triangles(styles, mirror.geom)
-        return _Plan(*chosen, moving[moving != mirror.geom], lens, reflected, dimmed, triangles)
+        reflected = mirror_lens(lens, mirror.plane, mirror.corners)
+        triangles = self._reflecting_triangles(styles, mirror.geom)
+        return _Plan(*chosen, moving[moving != mirror.geom], lens, reflected, dimmed, triangles, sky)
 
     def _reflecting_triangles(self, styles: Styles, geom: int) -> tuple[int, int]:
         start, end = (self._world.triangles.first_blocks[geom:][:2] * 16).tolist()
