@@ -40,9 +40,10 @@ parity:
 libero-parity:
     {{ sweep }} -s tests/node/families/libero tests/client/bridges/test_bridges_libero.py
 
-# Compare the rasteriser with OpenGL on all 50 tasks
+# Compare the rasteriser with OpenGL on all 50 tasks of Meta-World, and on LIBERO's 40
 fidelity:
     python -m benchmarks.fidelity
+    python -m benchmarks.fidelity --libero all
 
 # Inflict 1,000 seeded faults on real runs, and 100,000 bad requests on a node
 chaos:
@@ -120,7 +121,7 @@ check-export environment=".tools/lerobot":
 # Play small checkpoints with the real lerobot, on Meta-World, LIBERO and PushT; uses the same environment
 check-lerobot environment=".tools/lerobot":
     [ -x "{{ environment }}/bin/python" ] || uv venv --python 3.12 "{{ environment }}"
-    uv pip install --quiet --python "{{ environment }}/bin/python" --reinstall-package simwire 'lerobot[dataset,smolvla,peft,pusht]==0.7.1' .
+    uv pip install --quiet --python "{{ environment }}/bin/python" --reinstall-package simwire 'lerobot[dataset,smolvla,peft,pusht,libero]==0.7.1' .
     LEROBOT_PYTHON="$(realpath "{{ environment }}")/bin/python" {{ sweep }} tests/client/lerobot
 
 # Run every exhaustive test; one of them needs pdflatex

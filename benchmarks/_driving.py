@@ -16,7 +16,7 @@ import zmq
 os.environ.setdefault("MUJOCO_GL", "egl")
 
 from tests import reference
-from tests.support import descendants, events_of, finish, start
+from tests.support import REPOSITORY, descendants, events_of, finish, start
 
 SEED = 4042
 BARE_SERVER = """
@@ -113,6 +113,26 @@ def watched_eval(*arguments, cwd=None):
         assert process.returncode == 0, log.read().decode()
         finish(process)
     return seconds, samples
+
+
+def megabytes(process):
+    """The PSS of a process and all that it started, which divides a shared page among those that share it."""
+    with suppress(psutil.Error):
+        root = psutil.Process(process.pid)
+        return sum(part.memory_full_info().pss for part in (root, *root.children(recursive=True))) / 1e6
+    return 0
+
+
+def with_peak_memory(*arguments):
+    """Run a command of simwire's. Returns its seconds, and its most `megabytes`."""
+    began, most, process = time.time(), 0, start(*arguments, cwd=REPOSITORY)
+    while process.poll() is None:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(3)  # seldom, since reading PSS takes a core from the run
+        most = max(most, megabytes(process))
+    seconds = time.time() - began
+    finish(process)
+    return seconds, most
 
 
 def peak(samples, part, first, last):

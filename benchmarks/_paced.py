@@ -29,6 +29,21 @@ class Policy:
         return self.act_batch([observation], [info])[0]
 
 
+class LiberoPolicy(Policy):
+    """The same for LIBERO's seven columns, in chunks."""
+
+    def __init__(self, log, chunk=1):
+        super().__init__(log)
+        self._chunk = chunk
+
+    def __call__(self, images, steps):
+        return np.pad(super().__call__(images, steps), ((0, 0), (0, 3)))
+
+    def act_batch(self, observations, infos):
+        actions = self([seen["images"]["wrist"] for seen in observations], [info["step"] for info in infos])
+        return actions[:, None].repeat(self._chunk, axis=1)
+
+
 def eval_options(log, seconds, renderer, episodes, controls):
     policy = ["--policy", f"{__name__}:Policy", "--policy-args", json.dumps({"log": str(log), "seconds": seconds})]
     schedule = ["--track", "lerobot", "--tasks", TASK, "--episodes", episodes, "--max-steps", controls]

@@ -7,41 +7,26 @@ import os
 
 os.environ.setdefault("MUJOCO_GL", "egl")
 
+import json
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
 import click
 import numpy as np
 from PIL import Image
 
-from benchmarks._scenes import (
-    CORNER2,
-    CORNER4,
-    PLUS,
-    TASKS,
-    WRIST,
-    capture,
-    expert_episode,
-    make_env,
-    native,
-    psnr,
-    worst_geom_error,
-)
+from benchmarks._native import Frame, capture, judge, native, side_by_side
+from benchmarks._scenes import CORNER2, CORNER4, PLUS, TASKS, WRIST, expert_episode, make_env
+from simwire_harness.process.family_python import family_python
+from simwire_node.families.libero.catalog import CATALOG as LIBERO_CATALOG
+from simwire_node.families.libero.catalog import TASKS as LIBERO_TASKS
 from simwire_node.render.raster import RasterRenderer, warm_up
 
 MEDIAN_PSNR, WORST_PSNR, GEOM_ERROR, DEPTH_ERROR = 40, 36, 12, 0.001
 CAMERAS = (CORNER2, CORNER4, WRIST, *PLUS)
-
-
-class Frame(NamedTuple):
-    task: str
-    camera: str
-    psnr: float
-    geom_error: float
-    depth_error: float | None
 
 
 def compare(task: str, index: int, corner2_frames: int) -> Iterator[Frame]:
@@ -54,12 +39,7 @@ def compare(task: str, index: int, corner2_frames: int) -> Iterator[Frame]:
     with native(env.model) as reference:
         for state, view in chosen:
             scene, camera = states[state][view], CAMERAS[view]
-            ours, theirs = renderer.draw(scene, camera), reference.draw(scene, camera)
-            geom_error = worst_geom_error(ours.rgb, theirs.rgb, reference.geom_ids(scene, camera))
-            depth_error = None
-            if camera.depth:
-                depth_error = float(np.abs(ours.depth - theirs.depth)[reference.away_from_edges(scene, camera)].max())
-            yield Frame(task, camera.name, psnr(ours.rgb, theirs.rgb), geom_error, depth_error)
+            yield judge(task, renderer.draw(scene, camera), reference, scene, camera)
     renderer.close()
 
 
@@ -84,24 +64,35 @@ def save_picture(path: Path, task: str = "window-open-v3", control: int = 60) ->
     with native(env.model) as reference:
         theirs = reference.draw(scene, CORNER2).rgb
     ours = RasterRenderer(env.model).draw(scene, CORNER2).rgb
-    difference = np.minimum(8 * np.abs(ours.astype(int) - theirs), 255).astype(np.uint8)
-    Image.fromarray(np.hstack([image[::-1, ::-1] for image in (theirs, ours, difference)])).save(path, optimize=True)
+    Image.fromarray(np.hstack([image[::-1, ::-1] for image in side_by_side(theirs, ours)])).save(path, optimize=True)
+
+
+def compare_libero(tasks: str, every: int, picture: Path | None) -> list[Frame]:
+    names = LIBERO_CATALOG.select(tasks, LIBERO_TASKS)[::every]
+    command = [family_python("libero"), "-m", "benchmarks._libero_frames", picture or "", *names]
+    lines = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines()
+    return [Frame(*json.loads(line)) for line in lines]
 
 
 @click.command(help=__doc__)
+@click.option("--libero", metavar="TASKS", help="Compare on these of LIBERO's tasks, such as all, not on Meta-World.")
 @click.option("--every", type=click.IntRange(min=1), default=1, help="Take every Nth task.")
 @click.option("--frames", type=click.IntRange(min=1), default=3, help="corner2 frames for each task.")
-@click.option("--picture", type=click.Path(path_type=Path), help="Only write the side-by-side picture to this file.")
-def main(every: int, frames: int, picture: Path | None) -> None:
-    warm_up(lambda: click.echo("Compiling the rasteriser...", err=True))
-    if picture:
+@click.option("--picture", type=click.Path(path_type=Path), help="Write the side-by-side picture to this file.")
+def main(libero: str | None, every: int, frames: int, picture: Path | None) -> None:
+    if libero:
+        results = compare_libero(libero, every, picture)
+    elif picture:
         save_picture(picture)
         return
-    results = [frame for index, task in enumerate(TASKS[::every]) for frame in compare(task, index, frames)]
+    else:
+        warm_up(lambda: click.echo("Compiling the rasteriser...", err=True))
+        results = [frame for index, task in enumerate(TASKS[::every]) for frame in compare(task, index, frames)]
     click.echo(
         f"{'':12}{'frames':>7}{'median PSNR':>13}{'worst PSNR':>12}{'worst geom':>12}{'worst depth':>13}  worst PSNR in"
     )
-    met = [report(camera.name, [frame for frame in results if frame.camera == camera.name]) for camera in CAMERAS]
+    cameras = dict.fromkeys(frame.camera for frame in results)
+    met = [report(camera, [frame for frame in results if frame.camera == camera]) for camera in cameras]
     click.echo(f"{'target':19}{MEDIAN_PSNR:10.1f} dB{WORST_PSNR:9.1f} dB{GEOM_ERROR:12.1f}{DEPTH_ERROR * 1e3:10.2f} mm")
     sys.exit(not all(met))
 

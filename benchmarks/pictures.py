@@ -11,7 +11,8 @@ import click
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from benchmarks._scenes import CORNER2, capture, expert_episode, make_env, moments
+from benchmarks._native import capture
+from benchmarks._scenes import CORNER2, expert_episode, make_env, moments
 from simwire_bus.stored.conditions import LEVELS, LOOKS
 from simwire_bus.stored.run import Settings
 from simwire_node.episode.offline import Player

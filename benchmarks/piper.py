@@ -21,8 +21,9 @@ from statistics import fmean, median
 import click
 import numpy as np
 
+from benchmarks._native import capture, native, psnr, worst_geom_error
 from benchmarks._open_loop import best_list, points_of
-from benchmarks._scenes import capture, moments, native, psnr, worst_geom_error
+from benchmarks._scenes import moments
 from benchmarks.fidelity import GEOM_ERROR, MEDIAN_PSNR, WORST_PSNR
 from benchmarks.reporting import SIGNIFICANCE, Scorecard, duration, sign_test
 from simwire_node.families.piper.bank.recipe import draw_conditions

@@ -17,7 +17,8 @@ from typing import Any
 
 import click
 
-from benchmarks._scenes import CORNER2, CORNER4, PLUS, TASKS, WRIST, capture, expert_episode, make_env, native
+from benchmarks._native import capture, native
+from benchmarks._scenes import CORNER2, CORNER4, PLUS, TASKS, WRIST, expert_episode, make_env
 from simwire_node.render.raster import RasterRenderer, warm_up
 from simwire_node.spec.camera import Camera
 

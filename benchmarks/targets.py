@@ -10,18 +10,16 @@ import statistics
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from functools import cache
 
 import numpy as np
-import psutil
 from uv import find_uv_bin
 
-from benchmarks._driving import SEED, bare_round_trip, native_control, scratch, seconds_inside, timed
+from benchmarks._driving import SEED, bare_round_trip, native_control, scratch, seconds_inside, timed, with_peak_memory
 from benchmarks._paced import eval_options, pace
 from benchmarks.reporting import Scorecard, duration
 from tests import reference, state_agent
-from tests.support import REPOSITORY, environment, finish, serve, simwire, start, summary_of
+from tests.support import REPOSITORY, environment, serve, simwire, summary_of
 
 TASK = "reach-v3"
 ACTIONS = np.random.default_rng(0).uniform(-1, 1, (400, 4)).astype(np.float32)
@@ -113,26 +111,12 @@ def mt10(card, folder):
     card.overhead(f"MT10 with a network that solves nothing, {MT10_EPISODES} episodes a task", seconds, theirs, 0.9)
 
 
-def megabytes(process):
-    """The PSS of a process and all that it started, which divides a shared page among those that share it."""
-    with suppress(psutil.Error):
-        root = psutil.Process(process.pid)
-        return sum(part.memory_full_info().pss for part in (root, *root.children(recursive=True))) / 1e6
-    return 0
-
-
 def paced_run(log, envs):
     """The seconds of the whole command, its pace, and its peak memory."""
     options = eval_options(log, CALL_SECONDS, "raster", BATCH_EPISODES, BATCH_CONTROLS)
-    began, peak = time.time(), 0
-    process = start(*options, *["--batch", envs] * (envs > 1), cwd=REPOSITORY)
-    while process.poll() is None:
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(3)  # seldom, since reading PSS takes a core from the run
-        peak = max(peak, megabytes(process))
-    seconds, steady = time.time() - began, pace(log, envs, began)
-    finish(process)
-    return seconds, steady, peak
+    began = time.time()
+    seconds, peak = with_peak_memory(*options, *["--batch", envs] * (envs > 1))
+    return seconds, pace(log, envs, began), peak
 
 
 def batch(card, folder):

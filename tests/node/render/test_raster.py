@@ -8,7 +8,8 @@ import mujoco
 import numpy as np
 import pytest
 
-from benchmarks._scenes import CORNER2, PLUS, WRIST, capture, expert_episode, make_env
+from benchmarks._native import capture
+from benchmarks._scenes import CORNER2, PLUS, WRIST, expert_episode, make_env
 from simwire_bus.errors import SimwireError
 from simwire_node.render.raster import RasterRenderer, why_not_drawable
 from simwire_node.spec.camera import Camera, Orbit, Picture

@@ -4,18 +4,8 @@ import mujoco
 import numpy as np
 import pytest
 
-from benchmarks._scenes import (
-    CORNER2,
-    PLUS,
-    WRIST,
-    capture,
-    expert_episode,
-    make_env,
-    moments,
-    native,
-    psnr,
-    worst_geom_error,
-)
+from benchmarks._native import capture, native, psnr, worst_geom_error
+from benchmarks._scenes import CORNER2, PLUS, WRIST, expert_episode, make_env, moments
 from simwire_node.families.piper.set_ups import OUTSIDE
 from simwire_node.render.raster import RasterRenderer
 from simwire_node.spec.camera import Camera, Orbit

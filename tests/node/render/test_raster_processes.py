@@ -11,7 +11,8 @@ from pathlib import Path
 import mujoco
 import pytest
 
-from benchmarks._scenes import CORNER2, PLUS, WRIST, capture, make_env
+from benchmarks._native import capture
+from benchmarks._scenes import CORNER2, PLUS, WRIST, make_env
 from simwire_node.render.raster import RasterRenderer, warm_up
 from simwire_node.spec.camera import Camera
 

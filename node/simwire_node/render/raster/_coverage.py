@@ -57,7 +57,7 @@ def rasterise(
     `facing` keeps anticlockwise triangles (1), clockwise ones (-1) or both (0). Each is pushed back by `slope_bias`
     pixels' worth of its own slope. Tiles of 2 x 2 pixels have four samples a pixel, also fill `owner`, and are flagged
     in `touched`. Tiles of 4 x 4 have one, and lie in `_pages`. `pattern` holds the samples' x and y on 4 x 4 tiles.
-    Unless `needed` is empty, tiles that `mark_needed` did not mark in it may be left out. So may those outside `window`.
+    Tiles outside `window` may be left out, and unless `needed` is empty, those that `mark_needed` did not mark in it.
     """
     marks = len(needed) > 0, from_index(needed, 3 * columns + 3)
     view = tile_size, columns, width, height, facing, slope_bias, marks
