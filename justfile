@@ -101,8 +101,14 @@ install-check:
 # Train a small network on the expert's episodes, and evaluate it as it learns; makes an environment with torch
 learn environment=".tools/torch":
     [ -x "{{ environment }}/bin/python" ] || uv venv "{{ environment }}"
-    uv pip install --quiet --python "{{ environment }}/bin/python" --editable . torch pillow
+    uv pip install --quiet --python "{{ environment }}/bin/python" --editable . torch
     "{{ environment }}/bin/python" examples/learn.py
+
+# Train a small image policy on LIBERO's native frames, and play it under both renderers; uses the same environment
+bench-renderers environment=".tools/torch":
+    [ -x "{{ environment }}/bin/python" ] || uv venv "{{ environment }}"
+    uv pip install --quiet --python "{{ environment }}/bin/python" --editable . torch
+    "{{ environment }}/bin/python" -m benchmarks.renderers
 
 # Load and merge an export with the real lerobot; makes an environment of several GB
 check-export environment=".tools/lerobot":

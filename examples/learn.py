@@ -1,13 +1,12 @@
 """Clone the scripted expert with a small network, and evaluate the network as it trains.
 
-It needs torch and Pillow beside simwire's base install. In simwire's checkout, run:
+It needs torch beside simwire's base install. In simwire's checkout, run:
 
     python examples/learn.py
     simwire eval --track starvla --tasks reach-v3,drawer-close-v3,button-press-topdown-v3 --renderer raster \
         --policy examples.learn:Policy --policy-args '{"weights": "simwire-runs/learned.pt"}'
 """
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +28,8 @@ WEIGHTS = Path("simwire-runs/learned.pt")
 
 def shrunk(image):
     """A 480x480 frame as (3, 64, 64) bytes."""
-    return torch.from_numpy(np.array(image.resize((64, 64), Image.Resampling.BOX))).permute(2, 0, 1)
+    small = Image.fromarray(image).resize((64, 64), Image.Resampling.BOX)
+    return torch.from_numpy(np.array(small)).permute(2, 0, 1)
 
 
 class Policy(nn.Module):
@@ -51,7 +51,7 @@ class Policy(nn.Module):
 
     @torch.no_grad()
     def act_batch(self, observations):
-        images = [shrunk(Image.fromarray(each["images"]["corner2"])) for each in observations]
+        images = [shrunk(each["images"]["corner2"]) for each in observations]
         return self(torch.stack(images)).clamp(-1, 1)
 
     def act(self, observation):
@@ -61,13 +61,9 @@ class Policy(nn.Module):
 def demonstrations(run):
     """Each frame of a run's successful episodes, with the chunk of actions that followed it."""
     for episode in (episode for episode in run.episodes if episode.success):
-        with (run.path / f"episodes/{episode.task}-{episode.episode}/events.jsonl").open() as lines:
-            events = [json.loads(line) for line in lines]
-        pngs = [event["images"]["corner2"]["png"] for event in events if event["kind"] == "frame"]
-        actions = [event["action"] for event in events if event.get("call") == "control" and "action" in event]
-        padded = torch.tensor(actions + actions[-1:] * CHUNK)
-        for step, png in enumerate(pngs[: len(actions)]):
-            yield shrunk(Image.open(run.path / f"frames/{png[:2]}/{png}.png")), padded[step : step + CHUNK]
+        actions = torch.from_numpy(np.pad(episode.actions, ((0, CHUNK), (0, 0)), "edge")).float()
+        for step, frame in zip(range(episode.controls), episode.frames("corner2"), strict=False):
+            yield shrunk(frame), actions[step : step + CHUNK]
 
 
 def main():

@@ -33,6 +33,13 @@ from simwire_bus.stored.layout import owning_run
 from simwire_bus.stored.run import Settings
 
 PathLike = str | os.PathLike[str]
+MAX_BRANCHES = 100
+_FREE_IN_A_RERUN = ("oracle", "geometry", "evidence", "renderer", "cameras", "clip_actions")
+"""None of these settings moves the simulator."""
+FIXED_IN_A_RERUN = (
+    *(each.name for each in fields(Settings) if each.name not in _FREE_IN_A_RERUN),
+    *("workers", "ray", "connect", "manifest"),
+)
 _Options = TypeVar("_Options", bound="RunOptions")
 
 
@@ -62,6 +69,14 @@ read_folder = partial(read_path, exists=False, folder=True)
 read_new_file = partial(read_path, exists=False, folder=False)
 read_file = partial(read_path, exists=True, folder=False)
 read_run_path = partial(read_path, exists=True, folder=None)
+
+
+def read_controls(text: str) -> list[int]:
+    """The controls that a rerun branches from, in order."""
+    controls = sorted({read_integer(word, range(10**9)) for word in text.replace(",", " ").split()})
+    if not 0 < len(controls) <= MAX_BRANCHES:
+        raise ValueError(f"it must name from 1 to {MAX_BRANCHES} controls, such as 24 or 0,20,40")
+    return controls
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,6 +17,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 #include <zmq.hpp>
 
@@ -170,11 +171,15 @@ struct Choice {
   std::optional<std::int64_t> seed = {}, index = {};
 };
 
+/// Values to keep with a decision: numbers, texts, and images as rows of numbers or of RGB triples from 0 to 255.
+using Log = std::map<std::string, std::variant<double, std::string, Chunk, std::vector<Chunk>>>;
+
 /// What a policy cares to report with a step. `clipped` counts the actions that it clipped.
 struct Report {
   std::optional<std::map<std::string, double>> usage = {};
   std::optional<std::string> provider = {};
   int clipped = 0;
+  Log log = {};
 };
 
 /// A connection to one node, for one thread. A refused request throws Refusal.
@@ -224,7 +229,7 @@ class Client {
 
   Value step(const Chunk& actions, const Report& report = {}) {
     Fields fields = call("step");
-    fields.add("usage", report.usage).add("provider", report.provider).add_chunk("actions", actions);
+    fields.add("usage", report.usage).add("provider", report.provider).add_log(report.log).add_chunk("actions", actions);
     return advance(fields.add("clipped", report.clipped));
   }
 
@@ -278,6 +283,17 @@ class Client {
     template <class T>
     Fields& add(const char* name, const std::optional<T>& value) {
       return value ? add(name, *value) : *this;
+    }
+
+    Fields& add_log(const Log& log) {
+      if (log.empty()) return *this;
+      msgpack::packer packer(packed);
+      packer.pack("log").pack_map(static_cast<std::uint32_t>(log.size()));
+      for (const auto& entry : log) {
+        std::visit([&](const auto& value) { packer.pack(entry.first).pack(value); }, entry.second);
+      }
+      ++count;
+      return *this;
     }
 
     /// As an array part, since msgpack would turn -0.0 into the integer 0, and the simulator's state tells them apart.

@@ -116,6 +116,8 @@ export interface Progress {
 }
 
 export type Action = readonly number[] | Float32Array | Float64Array;
+/** Values to keep with a decision. An image is rows of numbers, or of RGB triples from 0 to 255. */
+export type Log = Record<string, number | string | number[][] | number[][][]>;
 export type Actions = Action | readonly Action[];
 type Seen = Progress & { observation: Observation };
 
@@ -151,7 +153,7 @@ export class Client {
   reset(options?: { task?: string; seed?: number; index?: number }): Promise<Started>;
   /** Start each scheduled episode in turn. End one before asking for the next. */
   episodes(): AsyncGenerator<Started, void>;
-  step(actions: Actions, report?: { usage?: Record<string, number>; provider?: string; clipped?: number }): Promise<Seen>;
+  step(actions: Actions, report?: { usage?: Record<string, number>; provider?: string; log?: Log; clipped?: number }): Promise<Seen>;
   observe(): Promise<Seen>;
   restart(): Promise<Seen>;
   stop(): Promise<Progress>;

@@ -76,12 +76,12 @@ export class Client {
     }
   }
 
-  async step(actions, { usage, provider, clipped = 0 } = {}) {
+  async step(actions, { usage, provider, log, clipped = 0 } = {}) {
     // As an array part, since msgpack would turn -0 into the integer 0, and the simulator's state tells them apart.
     const rows = rowsOf(actions);
-    if (!rows) return this.#call("step", { usage, provider, actions, clipped }); // the node names what is wrong
+    if (!rows) return this.#call("step", { usage, provider, log, actions, clipped }); // the node names what is wrong
     const reference = { $part: 1, dtype: "float64", shape: [rows.length, rows[0].length] };
-    return this.#call("step", { usage, provider, actions: reference, clipped }, Float64Array.from(rows.flat()));
+    return this.#call("step", { usage, provider, log, actions: reference, clipped }, Float64Array.from(rows.flat()));
   }
 
   observe() {

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from simwire._comparison import ComparisonResult
-    from simwire._evaluator import Evaluator, IncompleteRun, compare, evaluate, robustness
-    from simwire._result import EpisodeResult, Figures, RunResult, load
+    from simwire._evaluator import Evaluator, compare, evaluate, merge, robustness
+    from simwire._evidence import Geometry
+    from simwire._frames import Frames
+    from simwire._result import EpisodeResult, Figures, IncompleteRun, RunResult, load
     from simwire._training import make_env, make_vec
     from simwire_bus.errors import SimwireError, UsageError
     from simwire_bus.stored.comparison import ComparisonRow
@@ -21,6 +23,8 @@ __all__ = [
     "EpisodeResult",
     "Evaluator",
     "Figures",
+    "Frames",
+    "Geometry",
     "IncompleteRun",
     "RunResult",
     "SimwireError",
@@ -31,6 +35,7 @@ __all__ = [
     "load",
     "make_env",
     "make_vec",
+    "merge",
     "robustness",
 ]
 

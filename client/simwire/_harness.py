@@ -15,13 +15,13 @@ from simwire.environments.pythons import harness_python
 from simwire_bus.caller import CallerPython
 from simwire_bus.errors import UsageError
 from simwire_bus.wire import calling
+from simwire_bus.wire.calling import Turn
 from simwire_bus.wire.channel import Channel
 from simwire_bus.wire.limits import PYTHON_VARIABLE
 
 _MAIN = "simwire_harness.cli.for_python:main"
 _LOOK_SECONDS = 0.1
 _DEBUGGERS = ("bdb", "pdb")
-Turn = calling.PlayRequest | calling.NodesReady | calling.RunEnded
 
 
 class HarnessProcess:
@@ -105,6 +105,6 @@ def _track_of(order: calling.CallerRequest) -> str | None:
     """None unless the order says by itself which simulator is needed."""
     if isinstance(order, calling.TrainRequest):
         return order.settings.track
-    if not isinstance(order, calling.RunRequest) or order.options.connect or order.options.manifest:
+    if not isinstance(order, calling.RunRequest) or order.options.connect or order.options.manifest or order.rerun:
         return None
     return None if order.options.env else order.options.track

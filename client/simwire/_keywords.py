@@ -7,6 +7,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, get_type_hints
 
 from simwire_bus.options import Options, PathLike
 from simwire_bus.stored.env import EnvDescription
+from simwire_bus.stored.run import Branch
 
 _P = ParamSpec("_P")
 _Self = TypeVar("_Self")
@@ -31,6 +32,7 @@ class Keywords(Options):
     env_python: PathLike | None = None  # type: ignore[assignment]
     envs: tuple[EnvDescription, ...] = field(init=False)
     policy: str = field(init=False)
+    branch: Branch | None = field(init=False)
     dev: bool = field(init=False)
     given: tuple[str, ...] = field(init=False)
 

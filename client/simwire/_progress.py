@@ -24,10 +24,15 @@ class Display:
 
     def __init__(self) -> None:
         self._bar: Any = None
+        self.held: list[str] | None = None
+        """If it is a list, messages go there and are not shown."""
 
     def show(self, news: ShowMessage | ShowProgress) -> None:
         if isinstance(news, ShowMessage):
-            _Bar.write(news.text, file=sys.stderr)
+            if self.held is None:
+                _Bar.write(news.text, file=sys.stderr)
+            else:
+                self.held.append(news.text)
             return
         if self._bar is None and (sys.stderr.isatty() or "ipykernel" in sys.modules):
             self._bar = _Bar(total=news.scheduled, initial=news.ended, desc="simwire", unit="episode", leave=None)

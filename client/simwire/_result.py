@@ -1,17 +1,28 @@
 """A run's result as Python sees it. It is read from summary.json, so it needs no simulator."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, overload
 
+import numpy as np
+from numpy.typing import NDArray
+
+from simwire._comparison import ComparisonResult, load_comparison
+from simwire._evidence import EvidenceLink, Geometry
+from simwire._frames import Frames
+from simwire._session import Session, with_keywords
 from simwire._tables import as_html, as_text
-from simwire_bus.errors import UsageError
-from simwire_bus.options import PathLike
+from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.options import Options, PathLike, read_controls
 from simwire_bus.stored.files import user_path
 from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.records import Stage
 from simwire_bus.stored.summary.file import load_summary, without_lost_outcomes
 from simwire_bus.stored.summary.schema import MEASURES, Row, Summary, Tally
+from simwire_bus.wire.calling import Rerun
 
 _MEANS = ("success_rate", "points", "total_reward", "max_reward")
 
@@ -34,11 +45,17 @@ class Figures:
     """The mean of the episodes' highest rewards."""
     return_interval: tuple[float, float] | None = None
     """The 95% interval of the mean return, on a track that is scored by it."""
+    stages: dict[Stage, int] = field(default_factory=dict)
+    """The failures by how far they came: "not_reached", "reached", "moved" and "near_goal". Or else empty."""
 
 
 @dataclass(frozen=True)
 class EpisodeResult:
-    """One episode's result. `success` is None if it ended in an error or was not played."""
+    """One episode's result. `success` is None if it ended in an error or was not played.
+
+    Its arrays are read when they are asked for, and what the run did not keep is made by replay. Of T controls, the
+    actions and the rewards have T rows. All that is seen has T + 1: row k is the state in which action k was taken.
+    """
 
     task: str
     episode: int
@@ -51,6 +68,72 @@ class EpisodeResult:
     total_reward: float | None
     max_reward: float | None
     video: Path | None
+    stage: Stage | None
+    """Of a failure, how far it came."""
+    _evidence: EvidenceLink = field(repr=False, compare=False)
+
+    @property
+    def actions(self) -> NDArray[Any]:
+        """The actions that ran, as the simulator got them."""
+        return self._evidence.open().actions
+
+    @property
+    def rewards(self) -> NDArray[np.float64]:
+        return self._evidence.open().rewards
+
+    @property
+    def states(self) -> Mapping[str, NDArray[Any]]:
+        """Each field of the `state` that the policy was shown."""
+        return self._evidence.open().states
+
+    @property
+    def geometry(self) -> Geometry:
+        """Where everything really was."""
+        return self._evidence.open().geometry
+
+    @property
+    def decisions(self) -> NDArray[np.int64]:
+        """For each of the policy's calls, the number of controls that had run."""
+        return self._evidence.open().decisions
+
+    @property
+    def log(self) -> Mapping[str, Any]:
+        """What the policy logged, with an item for each of its `decisions`.
+
+        Numbers come as an array, with NaN where there is none. Texts and images come as a list, with None.
+        """
+        return self._evidence.open().log
+
+    def frames(self, camera: str | None = None, *, renderer: str | None = None) -> Frames:
+        """The images of a camera, by default the first that the policy was shown.
+
+        With a `renderer` they are drawn anew, and are not held against the record.
+        """
+        return self._evidence.open().frames(camera, renderer, depth=False)
+
+    def depth(self, camera: str | None = None, *, renderer: str | None = None) -> Frames:
+        """As `frames`, for the depth maps of a camera that has them."""
+        return self._evidence.open().frames(camera, renderer, depth=True)
+
+    @overload
+    def rerun(self, model: Any, from_control: int = 0, **options: Any) -> "RunResult": ...
+    @overload
+    def rerun(self, model: Any, from_control: Iterable[int], **options: Any) -> ComparisonResult: ...
+    def rerun(self, model: Any, from_control: Any = 0, **options: Any) -> "RunResult | ComparisonResult":
+        """Repeat this episode's actions up to a control, and hand it to a policy, as `simwire rerun` does.
+
+        `model` and the keywords are `evaluate`'s. A list of controls gives a run for each, and their comparison.
+        """
+        several = np.iterable(from_control) and not isinstance(from_control, str)
+        try:
+            controls = read_controls(",".join(map(str, from_control if several else [from_control])))
+        except ValueError as error:
+            raise UsageError(f"invalid value for from_control: {error}") from None
+        root, row = self._evidence
+        request = Rerun(str(root), row.name, controls, compared=several or len(controls) > 1)
+        with closing(Session()) as session:
+            folder = if_complete(*session.play(model, with_keywords(Options(), options), rerun=request))
+        return load_comparison(folder) if request.compared else load(folder)
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,6 +165,8 @@ class RunResult:
         numbers = {"score": self.score, "score_low": low, "score_high": high, "errors": self.overall.errors}
         parts = {"": self.overall} | {f"{name}/": figures for name, figures in (self.buckets | self.tasks).items()}
         numbers |= {part + name: getattr(figures, name) for part, figures in parts.items() for name in _MEANS}
+        for part, figures in parts.items():
+            numbers |= {f"{part}failures/{stage}": count for stage, count in figures.stages.items()}
         return {prefix + name: float(number) for name, number in numbers.items() if number is not None}
 
     def __repr__(self) -> str:
@@ -120,11 +205,32 @@ class RunResult:
         yield f"Results: {self.path}"
 
 
+class IncompleteRun(SimwireError):
+    """Some episode has no outcome or lacks evidence, so there is no score. `result` has what there is."""
+
+    def __init__(self, result: RunResult) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        result = self.result
+        causes = [f"{e.task} episode {e.episode}: {e.error}" for e in result.episodes if e.error] or result.warnings
+        return f"the run in {result.path} is incomplete. {causes[0] if causes else 'Some episodes were not played.'}"
+
+
+def if_complete(folder: Path, complete: bool) -> Path:
+    if not complete:
+        raise IncompleteRun(load(folder))
+    return folder
+
+
 def _figures(tally: Tally, summary: Summary) -> Figures:
     known = tally.rate if summary.has_success else None
     rate, interval = (known.rate, (known.low, known.high)) if known else (None, None)
     means = (tally.points, tally.total_reward, tally.max_reward)
-    return Figures(tally.scheduled, tally.successes, tally.all_errors, rate, interval, *means, tally.return_interval)
+    counts = tally.scheduled, tally.successes, tally.all_errors
+    stages = tally.stages or dict.fromkeys(summary.overall.stages, 0)
+    return Figures(*counts, rate, interval, *means, tally.return_interval, stages)
 
 
 def _episode(row: Row, root: Path) -> EpisodeResult:
@@ -133,7 +239,8 @@ def _episode(row: Row, root: Path) -> EpisodeResult:
         Path(os.path.normpath(root / row.video)) if row.video else None,
     )
     ending = (row.success, row.end_reason, error or None, row.controls)
-    return EpisodeResult(row.task, row.episode, row.phase, *ending, row.points, row.total_reward, row.max_reward, video)
+    earned = (row.points, row.total_reward, row.max_reward)
+    return EpisodeResult(row.task, row.episode, row.phase, *ending, *earned, video, row.stage, EvidenceLink(root, row))
 
 
 def load(path: PathLike) -> RunResult:

@@ -11,6 +11,7 @@ from simwire_bus.errors import SimwireError
 from simwire_bus.stored.contracts import ActionContract, RoundParts
 from simwire_bus.wire.actions import count_outside, read_rows, unbatched
 from simwire_bus.wire.limits import MAX_TEXT_LENGTH
+from simwire_bus.wire.log import checked_log
 from simwire_bus.wire.messages import Call, Observe, Progress, Restart, Started, Step, Stop
 from simwire_client._aliases import add_aliases
 from simwire_client._hooks import Hooks
@@ -122,7 +123,7 @@ class EnvRunner:
 
     def _turn(self, reply: Started | Progress) -> Waits[Progress]:
         seen: dict[str, Any] = dict(reply["observation"])
-        info = {"language_prompt": seen.pop("instruction"), "step": reply.get("step", 0), **self._which}
+        info = {"language_prompt": seen.pop("instruction"), "step": reply.get("step", 0), "log": {}, **self._which}
         if self._shown.get("structured_prompt"):
             info["language_prompt_structured"] = _structured(info["language_prompt"], seen.get("round"))
         if "aliases" in self._shown:
@@ -134,7 +135,7 @@ class EnvRunner:
         choice = yield PolicyWait(seen, info)
         kind, fields = self._request(choice.answer)
         report = self._report(choice)  # only now: a GPU may still have been computing the answer
-        answer = self._client._begin_call(kind, **fields, **report)
+        answer = self._client._begin_call(kind, **fields, **report, log=checked_log(info.get("log") or None))
         progress: Progress = yield NodeWait(answer, brief=kind in (Step, Observe))
         return progress
 

@@ -13,6 +13,7 @@ from simwire_bus.wire import messages
 from simwire_bus.wire.actions import as_lists, unbatched
 from simwire_bus.wire.codec import Encoder, Part, check_size, decode
 from simwire_bus.wire.limits import ACTOR_KEY_VARIABLE, ENDPOINT_VARIABLE, MAX_TEXT_LENGTH, WIRE_VERSION
+from simwire_bus.wire.log import checked_log
 from simwire_bus.wire.sockets import connect, new_socket, receive, send
 
 _LOOK_SECONDS = 0.1
@@ -66,13 +67,22 @@ class Client:
                 return
 
     def step(
-        self, actions: Any, *, usage: Mapping[str, float] | None = None, provider: str | None = None
+        self,
+        actions: Any,
+        *,
+        usage: Mapping[str, float] | None = None,
+        provider: str | None = None,
+        log: Mapping[str, Any] | None = None,
     ) -> messages.Progress:
-        """Run one action or a chunk. `usage` is added to the episode's totals, and `provider` names the model."""
+        """Run one action or a chunk.
+
+        `usage` is added to the episode's totals, and `provider` names the model. `log` has numbers, texts and small
+        images by name, which are kept with this decision.
+        """
         actions = unbatched(actions)
         if not isinstance(actions, np.ndarray):  # each array in a list would be a part of its own
             actions = as_lists(actions)
-        return self._call(messages.Step, actions=actions, usage=usage, provider=provider)
+        return self._call(messages.Step, actions=actions, usage=usage, provider=provider, log=checked_log(log))
 
     def observe(self) -> messages.Progress:
         """Look without acting, on a track that allows it."""

@@ -39,7 +39,7 @@ class ImageHashes:
 
 def store_image(directory: RunDirectory, array: NDArray[Any], scratch: Path) -> ImageHashes:
     """Store an RGB image or a depth map. `scratch` is a folder on the same disk that only this process writes."""
-    data = encode_png(array if array.ndim == 3 else array.view(np.uint8).reshape(*array.shape, 4))
+    data = encode_picture(array)
     digest = blake3(data).hexdigest()
     path = directory.image(digest)
     if not path.is_file() or path.read_bytes() != data:  # a crash may have torn it
@@ -57,13 +57,25 @@ def load_image(directory: RunDirectory, hashes: ImageHashes) -> NDArray[Any]:
     path = inside(directory, directory.image(hashes.png))
     if path.stat().st_size > _MAX_PNG_BYTES or blake3(data := path.read_bytes()).hexdigest() != hashes.png:
         raise Unreadable(f"{path} does not match its name: it was changed")
-    try:
-        with Image.open(io.BytesIO(data), formats=["PNG"]) as image:
-            array = np.asarray(image) if max(image.size) <= _MAX_SIDE else None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        array = None
-    if array is None or pixel_hash(array) != hashes.pixels:
+    if (array := decode_picture(data)) is None or pixel_hash(array) != hashes.pixels:
         raise Unreadable(f"{path} does not hold the pixels that were recorded")
+    return array
+
+
+def encode_picture(array: NDArray[Any]) -> bytes:
+    """The PNG of an RGB image or a depth map."""
+    return encode_png(array if array.ndim == 3 else array.view(np.uint8).reshape(*array.shape, 4))
+
+
+def decode_picture(png: bytes) -> NDArray[Any] | None:
+    """The reverse of `encode_picture`. None if the PNG is damaged or too large."""
+    try:
+        with Image.open(io.BytesIO(png), formats=["PNG"]) as image:
+            if max(image.size) > _MAX_SIDE:
+                return None
+            array = np.array(image)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return None
     return array.view("<f4")[..., 0] if array.shape[2:] == (4,) else array
 
 

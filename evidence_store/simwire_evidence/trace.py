@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from simwire_bus.stored.event_lines import MAX_EVENT_BYTES
+from simwire_bus.stored.events import LoggedValue
 from simwire_bus.stored.layout import EVENTS, RunDirectory
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.manifest import inside
@@ -15,7 +16,7 @@ from simwire_evidence.manifest import inside
 class Trace:
     """An episode's controls, as lists.
 
-    Item i of the first four lists is of the policy's control i + 1. A control that failed is left out.
+    Item i of the first five lists is of the policy's control i + 1. A control that failed is left out.
     """
 
     actions: list[list[float]] = field(default_factory=list)
@@ -23,6 +24,12 @@ class Trace:
     successes: list[bool] = field(default_factory=list)
     delayed: list[bool] = field(default_factory=list)
     """Whether it ran while a decision was on its way."""
+    distances: list[tuple[float | None, float | None] | None] = field(default_factory=list)
+    """As a `NativeEnd` has them."""
+    decisions: list[int] = field(default_factory=list)
+    """For each of the policy's calls, the number of controls that had run."""
+    logs: list[dict[str, LoggedValue]] = field(default_factory=list)
+    """What the policy logged with each of those."""
     frames: list[int] = field(default_factory=list)
     """For each frame, the number of controls that had run."""
     restarts: list[int] = field(default_factory=list)
@@ -49,6 +56,8 @@ class _Line(msgspec.Struct):
     reward: float | None = None
     success: bool | None = None
     error: str | None = None
+    distances: tuple[float | None, float | None] | None = None
+    log: dict[str, LoggedValue] | None = None
 
 
 def read_trace(directory: RunDirectory, folder: Path) -> Trace:
@@ -66,13 +75,17 @@ def read_trace(directory: RunDirectory, folder: Path) -> Trace:
                 trace.rewards.append(line.reward)
                 trace.successes.append(bool(line.success))
                 trace.delayed.append(line.control <= arrival)
+                trace.distances.append(line.distances)
             elif line.kind == "delay":
                 arrival = line.control + line.controls
             elif line.kind == "frame":
                 trace.frames.append(line.control)
             elif line.kind == "instruction":
                 trace.instructions.append((line.control, line.instruction))
-            elif line.verb == "restart":
-                trace.restarts.append(len(trace.actions))
-                arrival = 0
+            elif line.kind == "decision":
+                trace.decisions.append(len(trace.actions))
+                trace.logs.append(line.log or {})
+                if line.verb == "restart":
+                    trace.restarts.append(len(trace.actions))
+                    arrival = 0
     return trace

@@ -14,7 +14,10 @@ import numpy as np
 import pytest
 import zmq
 
+from simwire_bus.stored.events import LoggedImage
 from simwire_bus.wire import messages
+from simwire_bus.wire.codec import decode_request
+from simwire_bus.wire.log import as_stored, checked_log
 from tests.client.builds import CLIENTS, build_cpp, build_js, run
 from tests.node.families.toy.test_servo import SERVO
 from tests.support import REPOSITORY, environment, events_of, serve, simwire, summary_of
@@ -97,6 +100,17 @@ def test_sends_the_bytes_of_the_session_vector(probes, language):
         requests[-1] = ["86" + requests[-1][0][2:-28]]
     assert requests == [turn["request"]["parts"] for turn in session]
     assert read == [meaning(turn["reply"]) for turn in session[1:-1]] + ["episode_over"]
+
+
+@ALL
+def test_logs_numbers_texts_and_images(probes, language):
+    (request,), _ = converse([*probes[language], "log"], [VECTORS["session"][2]["reply"]])
+    assert as_stored(checked_log(decode_request(list(map(bytes.fromhex, request)))["log"])) == {
+        "a": 0.5,
+        "b": "é",
+        "c": LoggedImage("float32", [1, 2], np.array([1, 2.5], "<f4").tobytes()),
+        "d": LoggedImage("uint8", [1, 1, 3], bytes([0, 9, 255])),
+    }
 
 
 @ALL

@@ -1,8 +1,9 @@
 """A stored comparison: compare/runs.json, which has its rows, and for two runs compare/compare.json."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Generic, Literal, TypeVar
 
+from simwire_bus.stored.records import Stage
 from simwire_bus.stored.summary.schema import Interval
 
 COMPARISON_FILE = "compare/runs.json"
@@ -29,6 +30,8 @@ class ComparisonRow(Generic[Folder]):
     difference_interval: Interval | None
     p_value: float | None
     """Like that interval, it is corrected for the number of comparisons."""
+    stages: dict[Stage, int] = field(default_factory=dict)
+    """Its failures by how far they came."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +84,8 @@ class Change:
     points: tuple[float, float] | None = None
     returns: tuple[float, float] | None = None
     """The means of A and of B, on a track that is scored by them."""
+    stages: tuple[dict[Stage, int], dict[Stage, int]] | None = None
+    """The failures of A and of B by how far they came, if any has a stage."""
 
     @property
     def means(self) -> tuple[float, float]:

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from simwire_bus.stored.contracts import Provenance, RoundParts, TaskSpec
 from simwire_bus.stored.records import Claim, Counters, Result
 from simwire_bus.stored.run import Scoring, Settings
@@ -45,6 +48,22 @@ class EpisodeStart:
 
 
 @dataclass
+class LoggedImage:
+    """An image that a policy logged: rows of values, or of RGB triples. `data` has them in order, little-endian."""
+
+    dtype: Literal["uint8", "float32"]
+    shape: list[int]
+    data: bytes
+
+    def array(self) -> NDArray[Any]:
+        return np.frombuffer(self.data, np.dtype(self.dtype).newbyteorder("<")).reshape(self.shape)
+
+
+LoggedValue = float | str | LoggedImage | None
+"""A number that is not finite is None."""
+
+
+@dataclass
 class Decision:
     """A policy call. `proposed` is the length of its chunk."""
 
@@ -58,6 +77,7 @@ class Decision:
     """If not, `latency_s` is only an upper bound: the call came while the node was drawing."""
     actions: list[list[float]] | None = None
     """Those of the chunk that are to run, so that an episode which breaks in mid-chunk can finish it."""
+    log: dict[str, LoggedValue] | None = None
 
 
 @dataclass
@@ -92,6 +112,8 @@ class NativeEnd:
     ticks: int = 0
     details: dict[str, Any] | None = None
     error: str | None = None
+    distances: tuple[float | None, float | None] | None = None
+    """After a control, if the task names them: metres from the hand to the object, and from that to its goal."""
 
 
 @dataclass

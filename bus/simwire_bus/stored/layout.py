@@ -20,6 +20,7 @@ RESULTS = (
     "episodes",
     "broken",
     "parts",
+    "original",
     "frames",
     "journal",
     "attempts",
@@ -40,6 +41,8 @@ class RunDirectory:
         """The evidence of each continued episode as it stood at each of its errors."""
         self.parts = root / "parts"
         """The run.json of each other run whose episodes were brought here, named by its ID."""
+        self.original = root / "original"
+        """Of a rerun: the manifest and the event log of the episode that it branched from."""
         self.hand_ins = root / "hand-in"
         """On a track that hands in trajectories: each task's trajectory, grade and demo video."""
 

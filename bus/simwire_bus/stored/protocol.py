@@ -22,6 +22,8 @@ class ProtocolSpec:
     fresh_instances: bool = False
     """Whether that seed drew instances outside the track's bank."""
     excerpt: bool = False
+    branch: int | None = None
+    """The control at which the policy took over another run's episode."""
     conditions: str = ""
     """As `Conditions.modifiers` spells them."""
     measured_delay: bool = False
@@ -40,5 +42,6 @@ class ProtocolSpec:
             "+fresh": self.fresh_instances,
             f"+seed{self.seed}": self.seed is not None,
             "+excerpt": self.excerpt,
+            f"+from{self.branch}": self.branch is not None,
         }
         return self.base + "".join(name for name, applies in modifiers.items() if applies) + self.conditions

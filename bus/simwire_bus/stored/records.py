@@ -21,6 +21,14 @@ EndReason = Literal[
     "infrastructure_error",
 ]
 Source = Literal["policy", "infrastructure"]
+Stage = Literal["not_reached", "reached", "moved", "near_goal"]
+STAGES: dict[Stage, str] = {
+    "not_reached": "never reached the object",
+    "reached": "reached the object",
+    "moved": "moved the object",
+    "near_goal": "came near the goal",
+}
+"""How far an episode came that did not succeed, in order."""
 
 
 @dataclass
@@ -158,6 +166,8 @@ class Measurements:
     """An outcome's return: the sum of the rewards of its controls, since its last restart."""
     max_reward: float | None = None
     """The highest of those rewards."""
+    stage: Stage | None = None
+    """Of a failure, on a task that names its object and its goal. It is a diagnosis, and changes no score."""
     error: Failure | None = None
     goal: list[float] | None = None
     initial_state_sha256: str | None = None

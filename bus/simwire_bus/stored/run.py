@@ -16,6 +16,19 @@ Orientation = Literal["rot180", "native", "vflip", "hflip"]
 
 
 @dataclass(frozen=True, kw_only=True)
+class Branch:
+    """Where the one episode of a rerun comes from: it repeats an episode of another run for `control` controls."""
+
+    run_id: str
+    task: str
+    episode: int
+    episode_id: str
+    control: int
+    policy: str
+    """The name of the policy that played those."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """The schedule options. None stands for the track's own value."""
 
@@ -84,6 +97,7 @@ class Settings:
     dev: bool = False
     envs: tuple[EnvDescription, ...] = ()
     """What was found out about each of `env` before the run."""
+    branch: Branch | None = None
 
     @property
     def imposed(self) -> Conditions:
@@ -186,6 +200,7 @@ class Run:
             "seed": self.seed,
             **fields_of(self.budgets),
             **({"task_budgets": sorted(self.task_budgets.items())} if self.task_budgets else {}),
+            **({"original episode": branch.episode_id} if (branch := self.settings.branch) else {}),
             "schedule": [slot.name for slot in self.schedule],
         }
 

@@ -1,9 +1,20 @@
 """What `simwire.evaluate` and the harness that it starts tell each other. Both are always of one release."""
 
+from typing import Any
+
 import msgspec
 
 from simwire_bus.options import Options
 from simwire_bus.stored.run import Settings
+
+
+class Rerun(msgspec.Struct):
+    """An episode of the run in `root`, and the controls to branch from. If they are `compared`, each gets a folder."""
+
+    root: str
+    episode: str
+    controls: list[int]
+    compared: bool
 
 
 class RunRequest(msgspec.Struct, tag=True):
@@ -16,6 +27,7 @@ class RunRequest(msgspec.Struct, tag=True):
     """If given, play these conditions too and compare the runs, as `simwire robustness` does."""
     weights: str | None = None
     """A digest of a live policy's weights, if it has a state_dict."""
+    rerun: Rerun | None = None
 
 
 class CompareRequest(msgspec.Struct, tag=True):
@@ -28,6 +40,45 @@ class CompareRequest(msgspec.Struct, tag=True):
     output_dir: str | None
     copy_videos: bool
     folder: str
+
+
+class MergeRequest(msgspec.Struct, tag=True):
+    """Join shards, as `simwire merge` does, from this working directory."""
+
+    shards: list[str]
+    output_dir: str
+    folder: str
+
+
+class ReadRequest(msgspec.Struct, tag=True):
+    """Replay the episode in `evidence`, for what its run did not keep.
+
+    With a `camera`, answer a DrawnPicture for each of the `controls`, and otherwise a Moment for each state. After a
+    restart a control comes again, and the later answer holds.
+    """
+
+    evidence: str
+    folder: str
+    geometry: bool = False
+    camera: str | None = None
+    controls: list[int] = []
+    depth: bool = False
+    renderer: str | None = None
+
+
+class Moment(msgspec.Struct, tag=True):
+    """The state that the track shows a policy after `control` controls, and the geometry if that was asked for."""
+
+    control: int
+    state: dict[str, Any]
+    geometry: dict[str, Any] | None
+
+
+class DrawnPicture(msgspec.Struct, tag=True):
+    """An image or a depth map after `control` controls, as the evidence would store it."""
+
+    control: int
+    png: bytes
 
 
 class TrainRequest(msgspec.Struct, tag=True):
@@ -88,5 +139,7 @@ class RunEnded(msgspec.Struct, tag=True):
     bad_usage: bool = False
 
 
-CallerRequest = RunRequest | CompareRequest | TrainRequest
-Message = CallerRequest | NodesReady | PlayRequest | PlayEnded | Debugging | ShowMessage | ShowProgress | RunEnded
+CallerRequest = RunRequest | CompareRequest | MergeRequest | ReadRequest | TrainRequest
+Turn = PlayRequest | NodesReady | Moment | DrawnPicture | RunEnded
+"""What the caller's own thread waits for."""
+Message = CallerRequest | Turn | PlayEnded | Debugging | ShowMessage | ShowProgress

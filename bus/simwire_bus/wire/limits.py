@@ -14,6 +14,11 @@ MAX_CHUNK = 1000
 """Actions in one step."""
 MAX_TEXT_LENGTH = 16 * 1024
 """Characters of free text (an abort's reason, a provider) that are kept."""
+MAX_LOG_NAMES = 32
+"""In the logs of one episode's calls together."""
+MAX_LOG_IMAGES, MAX_LOG_BYTES = 4, 64 * 1024
+"""In the log of one call. The bytes are those of its texts and its images."""
+MAX_NAME_LENGTH = 100
 MAX_SAFE_INTEGER = 2**53 - 1
 
 ENDPOINT_VARIABLE = "SIMWIRE_ENDPOINT"

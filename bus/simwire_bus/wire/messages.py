@@ -61,6 +61,7 @@ class Call:
     latency_s: float | None = None
     usage: dict[str, float] | None = None
     provider: str | None = None
+    log: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

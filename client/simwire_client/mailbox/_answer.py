@@ -9,11 +9,12 @@ from typing import Annotated, Any
 
 import msgspec
 
-from simwire_bus.errors import SimwireError
-from simwire_bus.wire.limits import MAX_MAP_LENGTH, MAX_REQUEST_BYTES, MAX_SAFE_INTEGER
+from simwire_bus.errors import Refusal, SimwireError
+from simwire_bus.wire.limits import MAX_MAP_LENGTH, MAX_NAME_LENGTH, MAX_REQUEST_BYTES, MAX_SAFE_INTEGER
+from simwire_bus.wire.log import checked_log
 
 MAX_ANSWER_BYTES = MAX_REQUEST_BYTES
-_Name = Annotated[str, msgspec.Meta(max_length=100)]
+_Name = Annotated[str, msgspec.Meta(max_length=MAX_NAME_LENGTH)]
 _Amount = Annotated[float, msgspec.Meta(ge=0, le=MAX_SAFE_INTEGER)]
 
 
@@ -31,6 +32,7 @@ class Answer(msgspec.Struct, forbid_unknown_fields=True):
     restart: bool | None = None
     usage: Annotated[dict[_Name, _Amount], msgspec.Meta(max_length=MAX_MAP_LENGTH)] | None = None
     provider: str | None = None
+    log: dict[str, Any] | None = None
 
     @property
     def choices(self) -> list[str]:
@@ -50,7 +52,8 @@ def read_answer(path: Path, expected_id: str, allowed: Sequence[str]) -> Answer 
         return None
     try:
         answer = msgspec.convert(json.loads(data, object_pairs_hook=_lowercase_keys), Answer)
-    except msgspec.ValidationError as error:
+        checked_log(answer.log)
+    except (msgspec.ValidationError, Refusal) as error:
         raise InvalidAnswer(f"answer.json is malformed: {str(error)[:200]}") from None
     except (ValueError, RecursionError) as error:
         advice = "write one object, with no code fence, comment or trailing comma"

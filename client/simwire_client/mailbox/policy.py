@@ -94,6 +94,7 @@ class Mailbox:
         finally:
             self._folder.clear("working")
         self.last_usage, self.provider = answer.usage, answer.provider or self.provider
+        info["log"] = answer.log
         return {"actions": answer.actions, "stop": None, OBSERVE: OBSERVE, RESTART: RESTART}[answer.choices[0]]
 
     def _wait(self, request: dict[str, Any], deadline: float, *, out_of_clock: bool) -> Answer:

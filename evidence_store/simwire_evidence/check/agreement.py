@@ -32,7 +32,13 @@ def run_contradictions(run: Run) -> Iterator[str]:
     yield from _unstated_conditions(run)
     per_task = Counter(slot.task for slot in run.schedule)
     implied["dev"] = not per_task
-    if settings.shard:
+    branch = settings.branch
+    if protocol.branch != (branch.control if branch else None):
+        yield "run.json's protocol ID states another branch than its settings"
+    if branch:
+        if run.profile is not None or [(s.task, s.episode) for s in run.schedule] != [(branch.task, branch.episode)]:
+            yield "run.json is a rerun's, which has no profile, and only the episode that it branched from"
+    elif settings.shard:
         yield from ["run.json's schedule has a task that its settings lack"] * bool(
             per_task.keys() - settings.tasks.split(",")
         )

@@ -12,7 +12,7 @@ from simwire_bus.stored.event_lines import events_in, read_events
 from simwire_bus.stored.events import Frame
 from simwire_bus.stored.layout import EVENTS, MANIFEST, RunDirectory
 from simwire_bus.stored.records import Claim
-from simwire_bus.stored.run import Run
+from simwire_bus.stored.run import Branch, Run
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.audit import audit_events
 from simwire_evidence.check.agreement import (
@@ -22,6 +22,7 @@ from simwire_evidence.check.agreement import (
     unkept_settings,
 )
 from simwire_evidence.composite import COMPOSITE, compose
+from simwire_evidence.frames import stored_frames
 from simwire_evidence.images import ImageHashes, load_image
 from simwire_evidence.manifest import Manifest, file_hash, inside, read_manifest
 from simwire_evidence.trace import read_trace
@@ -58,20 +59,13 @@ def verify_episode(
             _check_events(played_in or [*runs.values()][-1], manifest, found)
             if manifest.start and manifest.has_outcome:
                 found.problems += _undone(directory, folder, manifest.start.claim)
+                if branch := manifest.start.settings and manifest.start.settings.branch:
+                    found.problems += _unlike_original(directory, folder, branch)
             if decode:
                 _check_frames(directory, manifest, found)
     except (Unreadable, OSError, msgspec.ValidationError) as error:
         found.problems.append(str(error))
     return found
-
-
-def stored_frames(folder: Path) -> Iterator[Frame]:
-    """An episode's frame events, with ImageHashes in place of each image and depth map."""
-    for event in events_in(folder):
-        if isinstance(event, Frame):
-            event.images = msgspec.convert(event.images, dict[str, ImageHashes])
-            event.depth = msgspec.convert(event.depth, dict[str, ImageHashes])
-            yield event
 
 
 def changed_files(directory: RunDirectory, folder: Path, manifest: Manifest, key: bytes | None = None) -> Iterator[str]:
@@ -113,6 +107,20 @@ def _undone(directory: RunDirectory, folder: Path, claim: Claim) -> Iterator[str
                 yield f"it does not begin with the actions that it had run at break {number}"
         if most < broke.controls:
             yield f"the record of the {broke.controls} controls before break {number} is missing from {part.parent}"
+
+
+def _unlike_original(directory: RunDirectory, folder: Path, branch: Branch) -> Iterator[str]:
+    """A rerun must begin with the actions of the episode that it names."""
+    original = read_manifest(directory, directory.original)
+    claim = original.start.claim if original.start else None
+    if not claim or (claim.run_id, claim.episode_id) != (branch.run_id, branch.episode_id):
+        yield f"{directory.original} does not hold the episode that run.json names"
+    elif file_hash(inside(directory, directory.original / EVENTS)) != original.files.get(EVENTS):
+        yield f"{directory.original / EVENTS} does not match its hash in the manifest"
+    else:
+        theirs, ours = (read_trace(directory, each).actions[: branch.control] for each in (directory.original, folder))
+        if ours != theirs or len(ours) < branch.control:
+            yield f"it does not begin with the first {branch.control} actions of the episode that it branched from"
 
 
 def _check_frames(directory: RunDirectory, manifest: Manifest, found: EpisodeFindings) -> None:

@@ -14,7 +14,8 @@ from simwire_bus.stored.events import EpisodeStart, Frame
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.records import Result
 from simwire_bus.stored.versioned import Unreadable
-from simwire_evidence.check.episode import changed_files, stored_frames
+from simwire_evidence.check.episode import changed_files
+from simwire_evidence.frames import stored_frames
 from simwire_evidence.images import load_image
 from simwire_evidence.manifest import FileName, read_manifest
 from simwire_evidence.trace import Trace, read_trace

@@ -8,7 +8,7 @@ from simwire_bus.stored.files import draft_of, sync, sync_within
 from simwire_bus.stored.layout import MANIFEST, RunDirectory
 from simwire_bus.stored.records import Claim
 from simwire_bus.stored.versioned import Unreadable
-from simwire_evidence.check.episode import stored_frames
+from simwire_evidence.frames import stored_frames
 from simwire_evidence.manifest import claim_in, inside, read_manifest, read_run
 
 

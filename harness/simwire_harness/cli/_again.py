@@ -10,7 +10,7 @@ from simwire_bus.stored.records import PolicyIdentity
 from simwire_harness.run.life_cycle import Caller
 
 
-def command_caller(command: str, options: Mapping[str, object]) -> Caller:
+def command_caller(command: str, options: Mapping[str, object], arguments: Sequence[str] = ()) -> Caller:
     """Describe a command as a `Caller`, which can spell out how to continue it.
 
     `options` are those that were given, also by a parameter file.
@@ -22,7 +22,7 @@ def command_caller(command: str, options: Mapping[str, object]) -> Caller:
             without = ", and without --overwrite" if options.get("overwrite") else ""
             return f"repeat the command with {shlex.join(_words(added))}{without}"
         kept = {name: value for name, value in options.items() if name != "overwrite" and name not in added}
-        return shlex.join(["simwire", command, *_words({**kept, **added})])
+        return shlex.join(["simwire", command, *arguments, *_words({**kept, **added})])
 
     def again(root: Path, switches: Sequence[str]) -> str:
         if "connect" not in options:

@@ -12,6 +12,7 @@ from simwire_harness.console import warn
 from simwire_harness.policy.live import live_policy
 from simwire_harness.policy.spec import LiveModel, PolicySpec, default_timeout, needs_oracle, parse_policy
 from simwire_harness.process.own_env import settings_with_envs
+from simwire_harness.run.branching import Original
 from simwire_harness.run.connect import evaluate_on
 from simwire_harness.run.evaluate import Evaluation, evaluate, plan_from
 from simwire_harness.run.life_cycle import Caller
@@ -19,8 +20,10 @@ from simwire_node.spec.plan import Plan
 from simwire_node.spec.resolve import resolve
 
 
-def evaluate_as_asked(options: Options, caller: Caller, live: LiveModel | None = None) -> tuple[int, Path]:
-    """Play the run. Returns the exit status and the folder of the results."""
+def evaluate_as_asked(
+    options: Options, caller: Caller, live: LiveModel | None = None, branch: tuple[Original, int] | None = None
+) -> tuple[int, Path]:
+    """Play the run, or a `branch` from an episode's control. Returns the exit status and the folder of the results."""
     _refuse_conflicts(options, live is not None)
     if needs_oracle(options.policy):
         if options.profile:
@@ -30,8 +33,8 @@ def evaluate_as_asked(options: Options, caller: Caller, live: LiveModel | None =
         return evaluate_on(options.connect, partial(_policy, options, live), options, caller)
     if options.view:
         require_extra("view", "pygame")
-    plan = plan_as_asked(options)
-    evaluation = Evaluation(plan, _policy(options, live, plan), caller, options)
+    plan = branch[0].plan(branch[1], options) if branch else plan_as_asked(options)
+    evaluation = Evaluation(plan, _policy(options, live, plan), caller, options, original=branch[0] if branch else None)
     if not options.ray:
         return evaluate(evaluation)
     require_extra("ray", "ray")

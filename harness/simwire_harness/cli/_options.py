@@ -26,6 +26,7 @@ class _Parsed(click.ParamType):  # type: ignore[type-arg]
 
 
 SECONDS = _Parsed("seconds", read_seconds)
+CONTROLS = _Parsed("controls", options.read_controls)
 FOLDER = _Parsed("directory", options.read_folder)
 RUN = _Parsed("path", options.read_run_path)
 FILE = _Parsed("file", options.read_file)

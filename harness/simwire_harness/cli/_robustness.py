@@ -1,25 +1,21 @@
 """`simwire robustness`: the clean run, a run under each condition, and the comparison of them all."""
 
-import secrets
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from simwire_bus.errors import SimwireError, UsageError
+from simwire_bus.errors import UsageError
 from simwire_bus.flags import flag_of
 from simwire_bus.options import Options
-from simwire_bus.processes import stop_flag
 from simwire_bus.stored.conditions import PERTURBATIONS, Conditions
-from simwire_bus.stored.layout import RunDirectory
 from simwire_harness.cli._comparing import compare_runs
 from simwire_harness.cli._evaluating import evaluate_as_asked, plan_as_asked
-from simwire_harness.console import note
+from simwire_harness.cli._series import Member, play_series, series_folder
 from simwire_harness.policy.spec import LiveModel
 from simwire_harness.results.labels import conditions_in, label_of
-from simwire_harness.run.directory import discard_run
-from simwire_harness.run.life_cycle import Caller, holds_earlier_play
+from simwire_harness.run.life_cycle import Caller
 
 MAX_CONDITIONS = 100
 
@@ -30,30 +26,16 @@ def robustness_as_asked(
     """Returns 0 and the folder of the comparison, or else the status and the folder of the first incomplete run."""
     if given := [flag_of(name) for name in ("delay", "perturb", "connect", "shard") if _asks(options, name)]:
         raise UsageError(f"robustness plays whole runs, under what --under names: leave out {', '.join(given)}")
-    if options.continue_ and not options.output_dir:
-        raise UsageError("--continue needs the runs to go on with: name their folder with --output-dir")
-    name = f"{time.strftime('%Y%m%d-%H%M%S')}-robustness-{secrets.token_hex(2)}"
-    root = options.output_dir or Path("simwire-runs", name).resolve()
-    if RunDirectory(root).run_file.exists():
-        raise UsageError(f"{root} holds a run, and robustness makes a folder of several: choose another --output-dir")
-    runs = {root / (each.modifiers[1:] or "clean"): each for each in [Conditions(), *_conditions(options, under)]}
-    stopping = caller.stopping or stop_flag()
-    each_run = replace(caller, again=lambda _, switches: caller.again(root, switches), stopping=stopping)
-    # Those that an earlier command began come first, so that a refusal comes before anything is played.
-    begun = {path for path, each in runs.items() if holds_earlier_play(plan_as_asked(_under(options, each)), path)}
-    order = sorted(runs, key=lambda path: path not in begun)
-    for number, folder in enumerate(order, 1):
-        conditions = runs[folder]
-        if stopping.is_set():
-            raise SimwireError(f"stopped before run {number} of {len(runs)}. To go on: {caller.again(root, [])}")
-        note(f"Run {number} of {len(runs)}: {label_of(conditions)}", "bold")
-        status, _ = evaluate_as_asked(_under(options, conditions).updated({"output_dir": folder}), each_run, live)
-        if number == 1 and options.overwrite:  # the command that finishes these runs has no --overwrite
-            for later in order[1:]:
-                discard_run(RunDirectory(later))
-        if status:
-            return status, folder
-    return compare_runs(list(runs), root)[0], root
+    root = series_folder(options, "robustness")
+
+    def member(conditions: Conditions) -> Member:
+        folder = root / (conditions.modifiers[1:] or "clean")
+        own = _under(options, conditions).updated({"output_dir": folder})
+        return Member(label_of(conditions), folder, plan_as_asked(own), partial(evaluate_as_asked, own, live=live))
+
+    members = list(map(member, [Conditions(), *_conditions(options, under)]))
+    status, folder = play_series(members, root, caller, overwrite=options.overwrite)
+    return status or compare_runs([each.folder for each in members], root)[0], folder
 
 
 def _conditions(options: Options, under: Sequence[str]) -> list[Conditions]:

@@ -4,6 +4,7 @@ Its argument is a socket to the caller. When the caller shuts that, the run in h
 """
 
 import io
+import itertools
 import os
 import queue
 import threading
@@ -16,13 +17,16 @@ from simwire_bus.processes import stop_flag
 from simwire_bus.wire import calling
 from simwire_bus.wire.channel import Channel
 from simwire_harness import console
+from simwire_harness.check.replay.reading import EpisodeReader
 from simwire_harness.cli._again import call_again
 from simwire_harness.cli._comparing import compare_runs
 from simwire_harness.cli._evaluating import evaluate_as_asked
+from simwire_harness.cli._rerunning import rerun_as_asked
 from simwire_harness.cli._robustness import robustness_as_asked
 from simwire_harness.policy.spec import LiveModel
 from simwire_harness.process.node_process import WarmNodes
 from simwire_harness.run.life_cycle import Caller
+from simwire_harness.run.merge import merge
 from simwire_harness.run.training import serve_training_nodes
 
 _PARENT_SECONDS = 0.5
@@ -53,8 +57,8 @@ class _Notes(io.StringIO):
 class _OrderServer:
     """Carries out the caller's orders, one at a time."""
 
-    def __init__(self, channel: Channel[calling.Message], warm: WarmNodes) -> None:
-        self._channel, self._stopping = channel, stop_flag()
+    def __init__(self, channel: Channel[calling.Message], warm: WarmNodes, reader: EpisodeReader) -> None:
+        self._channel, self._reader, self._stopping = channel, reader, stop_flag()
         self._caller = Caller(
             call_again, self._stopping, lambda *counts: channel.send(calling.ShowProgress(*counts)), warm
         )
@@ -68,18 +72,18 @@ class _OrderServer:
             try:
                 order = self._orders.get(timeout=0.05)
             except queue.Empty:
+                self._reader.close_if_idle()
                 continue
             self._channel.send(self._run(order))
 
     def _listen(self) -> None:
         for message in self._channel:
-            match message:
-                case calling.RunRequest() | calling.CompareRequest() | calling.TrainRequest():
-                    self._orders.put(message)
-                case calling.PlayEnded():
-                    self._session.returncode = int(message.failed)
-                case calling.Debugging():
-                    self._session.debugging = True
+            if isinstance(message, calling.CallerRequest):
+                self._orders.put(message)
+            elif isinstance(message, calling.PlayEnded):
+                self._session.returncode = int(message.failed)
+            elif isinstance(message, calling.Debugging):
+                self._session.debugging = True
         self._stopping.set()
 
     def _outlive_nobody(self, parent: int) -> None:
@@ -94,14 +98,28 @@ class _OrderServer:
             if isinstance(order, calling.TrainRequest):
                 serve_training_nodes(order, self._stopping, self._channel.send)
                 return calling.RunEnded(error="the env was closed, or its nodes were stopped by a signal")
-            status, path = self._evaluate(order) if isinstance(order, calling.RunRequest) else _compare(order)
+            status, path = self._carry_out(order)
         except (SimwireError, OSError) as error:
             return calling.RunEnded(error=str(error), bad_usage=isinstance(error, UsageError))
         return calling.RunEnded(str(path), complete=status == 0)
 
+    def _carry_out(
+        self, order: calling.RunRequest | calling.CompareRequest | calling.MergeRequest | calling.ReadRequest
+    ) -> tuple[int, Path]:
+        if isinstance(order, calling.ReadRequest):
+            for answer in itertools.takewhile(lambda _: not self._stopping.is_set(), self._reader.read(order)):
+                self._channel.send(answer)
+            return int(self._stopping.is_set()), Path(order.evidence)
+        if isinstance(order, calling.MergeRequest):
+            return merge(list(map(Path, order.shards)), Path(order.output_dir)), Path(order.output_dir)
+        return self._evaluate(order) if isinstance(order, calling.RunRequest) else _compare(order)
+
     def _evaluate(self, order: calling.RunRequest) -> tuple[int, Path]:
         options = order.options
         live = LiveModel(self._play, order.weights) if order.live else None
+        if rerun := order.rerun:
+            branches = Path(rerun.root), rerun.episode, rerun.controls
+            return rerun_as_asked(*branches, options, self._caller, live, compared=rerun.compared)
         if order.under is None:
             return evaluate_as_asked(options, self._caller, live)
         return robustness_as_asked(options, order.under, self._caller, live)
@@ -121,6 +139,6 @@ def _compare(order: calling.CompareRequest) -> tuple[int, Path]:
 def main() -> int:
     channel = Channel[calling.Message].to_parent(calling.Message)
     console.results.quiet, console.messages.file = True, _Notes(channel)
-    with closing(WarmNodes()) as warm:
-        _OrderServer(channel, warm).serve()
+    with closing(WarmNodes()) as warm, closing(EpisodeReader()) as reader:
+        _OrderServer(channel, warm, reader).serve()
     return 0

@@ -9,7 +9,7 @@ import click
 from simwire_bus.errors import SimwireError, UsageError
 
 _COMMANDS = (
-    *("eval", "robustness", "demo", "serve", "teleop", "merge", "record", "view"),
+    *("eval", "robustness", "rerun", "demo", "serve", "teleop", "merge", "record", "view"),
     *("verify", "replay", "grade", "conformance", "bank", "doctor"),
     *("report", "compare", "clip", "export", "tasks"),
 )

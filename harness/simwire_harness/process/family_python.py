@@ -70,5 +70,6 @@ def replay_in(
     for reply in process.do(job):
         if isinstance(reply, replay_jobs.ReplayEnded):
             return reply
-        on_frame(reply)
+        if isinstance(reply, replay_jobs.DrawnFrame):
+            on_frame(reply)
     raise AssertionError("a replay has a last reply")

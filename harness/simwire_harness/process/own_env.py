@@ -90,14 +90,14 @@ def find_envs(settings: Settings, options: RunOptions | None = None) -> None:
     raise problems[0]
 
 
-def find_envs_to_replay(run: Run) -> None:
+def find_envs_to_replay(run: Run, options: RunOptions | None = None) -> None:
     """Refuse a run whose envs do not repeat, and find those of any other."""
     if fickle := next((env for env in run.settings.envs if not env.repeats), None):
         raise SimwireError(
             f"{fickle.id} {DOES_NOT_REPEAT}. So its episodes cannot be played again from their record. "
             "`simwire verify` still checks the evidence."
         )
-    find_envs(run.settings)
+    find_envs(run.settings, options)
 
 
 def _with_timeout(location: EnvLocation, timeout: float | None) -> EnvLocation:

@@ -36,6 +36,10 @@ class PolicyChanged(SimwireError):
     """The run cannot go on until the policy that began it is back."""
 
 
+class LiveModelFailed(SimwireError):
+    """A live model raised an exception, which its caller raises again."""
+
+
 @dataclass(frozen=True)
 class PolicySupervisor:
     """Runs a policy on one worker's nodes, and ends the episodes of one that hangs or dies.
@@ -73,6 +77,8 @@ class PolicySupervisor:
 
     def _check_session(self, process: Session, statuses: Sequence[Status]) -> None:
         """Raise if another process of the policy would do no better."""
+        if self.policy.live and process.returncode:
+            raise LiveModelFailed("the model raised an exception")
         for status in statuses:
             if status["problem"]:
                 raise SimwireError(status["problem"])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from simwire_bus.stored.comparison import Change, ComparisonRow, StoredComparison
+from simwire_bus.stored.records import STAGES
 from simwire_harness.report import caveats, comparison_text
 from simwire_harness.report._episodes import EpisodeLink
 from simwire_harness.report._latex import as_float, as_long_table
@@ -86,8 +87,13 @@ def task_files(comparison: Comparison, tasks: Sequence[TaskChange]) -> dict[str,
         | {short.get(name, name): cell for name, cell in record.items() if name not in ("run", "task")}
         for task, record in zip(tasks, records, strict=True)
     ]
+    staged = [record | _stage_cells(task) for task, record in zip(tasks, records, strict=True)]
     files = {
-        "tasks.csv": as_csv(Table.of("", records).with_columns(**_constants(comparison))),
+        "tasks.csv": as_csv(
+            Table.of("", staged if any(task.change.stages for task in tasks) else records).with_columns(
+                **_constants(comparison)
+            )
+        ),
         "tasks.md": as_markdown(Table.of(caption, records)),
         "tasks.tex": as_long_table(Table.of(caption, narrow)),
     }
@@ -164,6 +170,11 @@ def _task_record(task: TaskChange, measure: str, *, named: bool) -> dict[str, Ce
     return record
 
 
+def _stage_cells(task: TaskChange) -> dict[str, Cell]:
+    sides = zip("AB", task.change.stages or ({}, {}), strict=True)
+    return {f"{stage}_of_{name}": counts.get(stage, 0) for name, counts in sides for stage in STAGES}
+
+
 def _record(comparison: Comparison, row: RunGroup) -> dict[str, Cell]:
     summary, change = row.runs[0].summary, row.difference
     style, (low, high) = summary.measure.style, row.interval or (None, None)
@@ -226,8 +237,9 @@ def _for_a_paper(comparison: Comparison, caption: str, *, compact: bool) -> Tabl
 def _stored(comparison: Comparison, page_in: Path) -> StoredComparison:
     def stored(row: RunGroup) -> ComparisonRow[str]:
         runs, change = [os.path.relpath(run.root, page_in) for run in row.runs], row.difference
-        changed = (change.difference, change.interval, change.p_value) if change else (None, None, None)
-        return ComparisonRow(row.label, runs, row.seeds, row.x, row.score, row.mean, row.interval, *changed)
+        difference, interval, p_value = (change.difference, change.interval, change.p_value) if change else [None] * 3
+        own = row.score, row.mean, row.interval
+        return ComparisonRow(row.label, runs, row.seeds, row.x, *own, difference, interval, p_value, row.stages)
 
     subject, conclusion = comparison_text.subject(comparison), comparison_text.conclusion(comparison)
     flags = [f"{flag.name.upper()}. {flag.meaning}" for flag in comparison_text.flags(comparison)]

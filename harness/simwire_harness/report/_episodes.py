@@ -10,11 +10,14 @@ from simwire_bus.errors import shortened
 from simwire_bus.stored.action_space import ActionSpace
 from simwire_bus.stored.events import EpisodeStart
 from simwire_bus.stored.policy_names import policy_name
+from simwire_bus.stored.records import STAGES, Stage
 from simwire_bus.stored.summary.schema import NOT_ATTEMPTED, Row, Summary
 from simwire_bus.stored.versioned import Unreadable
+from simwire_evidence.manifest import evidence_of
 from simwire_evidence.trace import Trace, read_trace
 from simwire_harness.console import counted, milliseconds
 from simwire_harness.report import _videos
+from simwire_harness.report._logs import Shown, shown_logs
 from simwire_harness.report._site import Site
 from simwire_harness.report.replay_videos import cameras_to_draw
 
@@ -38,6 +41,8 @@ class EpisodeLink:
     """An episode's square in a page's table. Choosing it loads `source`, which must state the same `key`."""
 
     name: str
+    short_name: str
+    """As commands take it."""
     title: str
     verdict: str
     points: float | None
@@ -45,6 +50,7 @@ class EpisodeLink:
     """The verdict, with the points if there are any."""
     ending: str
     practice: bool
+    stage: Stage | None
     source: str
     key: str
 
@@ -94,14 +100,17 @@ class _Details:
     provenance: Facts = field(default_factory=list)
     videos: list[_Video] = field(default_factory=list)
     trace: Trace = field(default_factory=Trace)
+    log: list[tuple[str, list[Shown]]] = field(default_factory=list)
+    branch: int | None = None
+    """Of a rerun, the control at which its policy took over."""
 
 
-def errors_among(episodes: Iterable[tuple[Row, str, str | None]]) -> list[ErrorGroup]:
+def errors_among(episodes: Iterable[tuple[Row, str, str | None]], summary: Summary) -> list[ErrorGroup]:
     """Group the errors by their text. Each episode comes with what its title begins with, and the name in its link."""
     found: dict[str, dict[str, str | None]] = {}
     for row, context, name in episodes:
         if row.verdict == "error":
-            found.setdefault(_ending(row), {}).setdefault(context + _title(row), name)
+            found.setdefault(_ending(row), {}).setdefault(context + _title(row, summary), name)
     return [ErrorGroup(*item) for item in found.items()]
 
 
@@ -113,13 +122,15 @@ def _brief(text: str) -> str:
     return shortened(text, _BRIEF_CHARACTERS)
 
 
-def _title(row: Row) -> str:
-    return f"{row.group}, {row.phase} {row.phase_index}" if row.group else f"{row.task}, episode {row.episode}"
+def _title(row: Row, summary: Summary) -> str:
+    if row.group:
+        return f"{row.group}, {row.phase} {row.phase_index}"
+    return f"{summary.short_name(row.task)}, episode {row.episode}"
 
 
 def add_episode(site: Site, row: Row, summary_in: Path, summary: Summary) -> EpisodeLink:
     scoring, verdict = summary.scoring, summary.verdict_of(row)
-    details = _Details(_facts(row), row.evidence_problem)
+    details = _Details(_facts(row), row.evidence_problem, branch=summary.protocol.branch)
     if row.evidence is not None:
         try:
             _add_evidence(details, site, row, summary_in)
@@ -129,9 +140,10 @@ def add_episode(site: Site, row: Row, summary_in: Path, summary: Summary) -> Epi
     grade = verdict if points is None else f"{verdict}, {points:.4g} points"
     if scoring.measure == "return" and row.success is not None:
         grade += f", return {row.earned(scoring):,.2f}"
-    return EpisodeLink(
-        row.name, _title(row), verdict, points, grade, _ending(row), not scoring.counts(row), *site.add_episode(details)
-    )
+    names = row.name, f"{summary.short_name(row.task)}-{row.episode}", _title(row, summary)
+    ending = _ending(row) + (f". It {STAGES[row.stage]}." if row.stage else "")
+    kind = not scoring.counts(row), row.stage
+    return EpisodeLink(*names, verdict, points, grade, ending, *kind, *site.add_episode(details))
 
 
 def _ending(row: Row) -> str:
@@ -145,7 +157,7 @@ def _ending(row: Row) -> str:
 
 
 def _add_evidence(details: _Details, site: Site, row: Row, summary_in: Path) -> None:
-    directory, folder, manifest = _videos.evidence_of(row, summary_in)
+    directory, folder, manifest = evidence_of(row, summary_in)
     if start := manifest.start:
         details.instruction, details.actions = (
             start.task_spec["instruction"],
@@ -158,6 +170,9 @@ def _add_evidence(details: _Details, site: Site, row: Row, summary_in: Path) -> 
     trace = details.trace = read_trace(directory, folder)
     trace.actions = [[round(value, _DECIMALS) for value in action] for action in trace.actions]
     trace.rewards = [round(reward, _DECIMALS) for reward in trace.rewards]
+    details.log, trace.logs = shown_logs(trace.logs), []
+    trace.decisions = trace.decisions if details.log else []
+    trace.distances = trace.distances if any(trace.distances) else []
     if any(trace.delayed):
         details.facts.append(("delayed controls", f"{sum(trace.delayed):,}"))
     else:

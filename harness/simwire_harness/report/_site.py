@@ -22,12 +22,13 @@ from blake3 import blake3
 from simwire_bus.errors import SimwireError
 from simwire_bus.stored.files import write_whole
 from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.records import STAGES
 from simwire_bus.stored.summary.intervals import split
 from simwire_evidence.manifest import read_run
 from simwire_harness.console import milliseconds
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_SCRIPTS = ("plots.js", "video.js", "player.js", "table.js")
+_SCRIPTS = ("plots.js", "log.js", "video.js", "player.js", "table.js")
 _KEY_LENGTH = 24
 MOST_EPISODES = 2500
 """A page shows no more episodes, or pairs of them, than this. It is the length of the longest protocol."""
@@ -151,4 +152,5 @@ def _environment() -> jinja2.Environment:
         "milliseconds": milliseconds,
         "words": lambda name: name.replace("_", " "),
     }
+    environment.globals["STAGES"] = STAGES
     return environment

@@ -10,7 +10,7 @@ from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.summary.schema import Row
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.composite import COMPOSITE
-from simwire_evidence.manifest import Manifest, inside, read_manifest
+from simwire_evidence.manifest import Manifest, inside
 from simwire_evidence.video import count_frames
 from simwire_harness.report.replay_videos import cameras_to_draw, replay_video_path
 
@@ -25,16 +25,6 @@ class Video(NamedTuple):
     data: bytes
     frames: int
     holder: RunDirectory
-
-
-def evidence_of(row: Row, summary_in: Path) -> tuple[RunDirectory, Path, Manifest]:
-    """The run that recorded it, its folder there, and its manifest."""
-    folder = summary_in / (row.evidence or "")
-    directory = RunDirectory(folder.parent.parent)
-    manifest = read_manifest(directory, folder)
-    if not _is_of(row, manifest):
-        raise Unreadable(f"{row.evidence} holds another episode")
-    return directory, folder, manifest
 
 
 def recorded(directory: RunDirectory, folder: Path, manifest: Manifest) -> Iterator[Video]:
@@ -68,13 +58,3 @@ def _counted(name: str, holder: RunDirectory, path: Path) -> Video:
 
 def _cameras(manifest: Manifest) -> list[str]:
     return list(manifest.start.task_spec["observation"]["cameras"]) if manifest.start else []
-
-
-def _is_of(row: Row, manifest: Manifest) -> bool:
-    """Whether the manifest is the row's. A retained row names a folder that may since have been used again."""
-    result = manifest.result
-    if "another episode" in (row.evidence_problem or ""):
-        return False
-    if result is None or not row.wall_s:
-        return True
-    return (result.final_state_sha256, result.wall_s) == (row.final_state_sha256, row.wall_s)

@@ -1,10 +1,11 @@
 """What must be said beside a run's numbers, wherever they are shown."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from simwire_bus.stored.policy_names import policy_name, policy_names
+from simwire_bus.stored.records import STAGES, Stage
 from simwire_bus.stored.summary.intervals import split
 from simwire_bus.stored.summary.schema import Summary
 from simwire_harness.console import counted, some_of
@@ -37,7 +38,11 @@ def flags(summary: Summary) -> Iterator[Flag]:
         yield Flag("unscored", "A development run, which may have been repeated at will.")
     if summary.protocol.fresh_instances:
         yield Flag("fresh", "The seed drew instances outside the bank, so the result is no score of the track.")
-    if summary.protocol.excerpt:
+    if branch := summary.branch:
+        source = f"{summary.short_name(branch.task)} episode {branch.episode} of run {branch.run_id}"
+        taken = f"Its first {counted(branch.control, 'control')} came from {branch.policy}."
+        yield Flag("rerun", f"It branches from {source}. {taken if branch.control else 'It starts as that did.'}")
+    elif summary.protocol.excerpt:
         yield Flag("partial", "An excerpt for development: only some instances, or their first episodes.")
     elif summary.partial:
         yield Flag("partial", "The schedule is less than the track's own.")
@@ -115,6 +120,10 @@ def failure_reasons(summary: Summary) -> dict[str, str]:
     failed = split((row for row in summary.counted if row.success is False and row.reason), lambda row: row.task)
     counts = {task: Counter(row.reason for row in rows).most_common(3) for task, rows in failed.items()}
     return {task: "; ".join(f"{reason} ({count})" for reason, count in found) for task, found in counts.items()}
+
+
+def stage_counts(stages: Mapping[Stage, int]) -> str:
+    return ", ".join(f"{count:,} {STAGES[stage]}" for stage, count in stages.items())
 
 
 def sample_note(summary: Summary) -> str | None:

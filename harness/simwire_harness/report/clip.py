@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -17,11 +16,10 @@ from simwire_bus.stored.files import draft_of
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.summary.schema import Row
 from simwire_evidence.composite import COMPOSITE, compose
-from simwire_evidence.manifest import read_run
+from simwire_evidence.manifest import evidence_of, read_run
 from simwire_evidence.video import VideoWriter, decode_video
-from simwire_harness.console import some_of
 from simwire_harness.report import _videos
-from simwire_harness.results.summary import read_summary
+from simwire_harness.results.summary import read_summary, row_named
 
 MAX_SECONDS = 600
 _USUAL_RATE, _SPARSE_RATE = 20, 2
@@ -57,7 +55,7 @@ class _Footage(NamedTuple):
 def write_clip(root: Path, episode: str, file: Path, camera: str | None, speed: float | None) -> Clip:
     if (form := file.suffix.lower()) not in _FASTEST:
         raise UsageError(f"a clip is an MP4 or a GIF: name it {file.stem}.mp4 or {file.stem}.gif")
-    row = _row_named(root, episode)
+    row = row_named(read_summary(RunDirectory(root)), episode)
     video, hz = _video_of(row, root, camera)
     keeps_time = video.name == _videos.DEMO or video.frames > row.controls
     rate = hz * speed if speed else min(hz, _USUAL_RATE) if keeps_time else _SPARSE_RATE
@@ -73,23 +71,10 @@ def write_clip(root: Path, episode: str, file: Path, camera: str | None, speed: 
     return Clip(video.name, seconds, rate / hz if keeps_time else None)
 
 
-def _row_named(root: Path, episode: str) -> Row:
-    """As its folder, as the address of its page, or as the terminal names it."""
-    name = re.sub(r"[\s,]+(episode\s+)?", "-", episode.strip().lower().rpartition("#")[2])
-    rows = read_summary(RunDirectory(root)).episodes
-    for row in rows:
-        if row.name.lower() == name:
-            return row
-    near = [row.name for row in rows if name.startswith(row.task) or row.task.startswith(name)]
-    raise UsageError(
-        f"{root} has no episode {episode[:80]!r}: choose from {some_of(near or [r.name for r in rows], 6)}"
-    )
-
-
 def _video_of(row: Row, root: Path, camera: str | None) -> tuple[_Footage, float]:
     if row.evidence is None:
         raise UsageError(f"{row.name} was not played, so it has no video")
-    directory, folder, manifest = _videos.evidence_of(row, root)
+    directory, folder, manifest = evidence_of(row, root)
     found = [
         *_videos.demo(row, root),
         *_videos.replayed(manifest, [root, directory.root]),

@@ -58,9 +58,10 @@ def write_comparison(comparison: Comparison, output_dir: Path | None, *, link_vi
     run_ids = " ".join(run.summary.run_id for run in comparison.runs)
     default = Path("simwire-runs", f"compare-{blake3(run_ids.encode()).hexdigest(4)}")
     site = Site(output_dir or default, "compare", link_videos=link_videos)
-    (tasks, linked), chart = _tasks(site, comparison), chart_of(comparison)
+    (tasks, linked), chart = _tasks(site, comparison), None if comparison.reruns else chart_of(comparison)
     buckets = comparison.pair.buckets.values() if comparison.pair else ()
-    tasks.sort(key=lambda task: (not (task.change.gained or task.change.lost), task.net))
+    if not comparison.reruns:
+        tasks.sort(key=lambda task: (not (task.change.gained or task.change.lost), task.net))
     files = run_files(comparison, site.root) | ({"chart.svg": _saved(chart, comparison)} if chart else {})
     names = _names(comparison)
     return site.write_page(
@@ -70,14 +71,18 @@ def write_comparison(comparison: Comparison, output_dir: Path | None, *, link_vi
         conclusion=comparison.pair and conclusion_of(comparison.pair),
         flags=comparison_text.flags(comparison),
         errors=errors_among(
-            (row, f"{names[id(run)]}: ", linked.get((id(run), row.name)))
-            for run in comparison.runs
-            for row in run.summary.episodes
+            (
+                (row, f"{names[id(run)]}: ", linked.get((id(run), row.name)))
+                for run in comparison.runs
+                for row in run.summary.episodes
+            ),
+            comparison.first,
         ),
         folders=comparison_text.folders(comparison),
         axis=axis_for(comparison.measure, (mean for change in buckets for mean in change.means)),
         chart=chart,
         tasks=tasks,
+        links={run.root: linked.get((id(run), run.summary.episodes[0].name)) for _, run in comparison.reruns},
         run_downloads=site.add_files(files, RUN_TITLES),
         downloads=site.add_files(task_files(comparison, tasks), TASK_TITLES),
     )

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from simwire_bus.stored.records import STAGES
+from simwire_bus.stored.summary.schema import Summary
 from simwire_harness.console import counted, some_of
 from simwire_harness.report import caveats
 from simwire_harness.results.compared_runs import is_taken_on_trust
@@ -106,7 +108,9 @@ def method(comparison: Comparison) -> str:
 
 
 def conclusion(comparison: Comparison) -> str:
-    """What the tests allow one to say."""
+    """What the tests allow one to say, or how reruns ended."""
+    if comparison.reruns:
+        return _last_chance(comparison)
     clear = [row for row in comparison.others if row.verdict != "unclear"]
     found = {
         word: [row.label for row in clear if row.verdict == kind]
@@ -119,11 +123,32 @@ def conclusion(comparison: Comparison) -> str:
     return " ".join(parts)
 
 
+def ending(summary: Summary) -> str:
+    """How the one episode of a summary ended."""
+    row = summary.episodes[0]
+    details = [STAGES[row.stage]] if row.stage else []
+    if not summary.by_success and row.success is not None:
+        details.append(f"{summary.measure.name} {summary.shown(row.earned(summary.scoring))}")
+    return "; ".join([f"{summary.verdict_of(row)} after {counted(row.controls, 'control')}", *details])
+
+
+def _last_chance(comparison: Comparison) -> str:
+    outcomes = [(branch.control, run.summary.episodes[0].success) for branch, run in comparison.reruns]
+    if not (solved := [control for control, success in outcomes if success]):
+        return "No rerun succeeded." if comparison.first.has_success else ""
+    later = [control for control, success in outcomes if success is False and control > solved[-1]]
+    if not later:
+        return f"A rerun succeeded from as late as control {solved[-1]}."
+    return f"The episode could still be solved from control {solved[-1]}, and no longer from {later[0]}."
+
+
 def flags(comparison: Comparison) -> list[caveats.Flag]:
     """The flags of all the runs. One that only some rows have says which."""
     holders: dict[caveats.Flag, dict[str, None]] = {}
     for name, row in zip(names(comparison), comparison.rows, strict=True):
         for flag in (flag for run in row.runs for flag in caveats.flags(run.summary)):
+            if comparison.reruns and flag.name in ("rerun", "partial"):
+                continue  # the labels say so
             holders.setdefault(flag, {})[name] = None
     return [
         flag if len(rows) == len(comparison.rows) else flag._replace(meaning=f"{', '.join(rows)}: {flag.meaning}")

@@ -47,7 +47,7 @@ def write_report(
         caveats=caveats,
         flags=list(caveats.flags(summary)),
         remarks=[*caveats.remarks(summary), *caveats.measured_on(ComparedRun(summary, summary_in))],
-        errors=errors_among((row, "", row.name if row.name in linked else None) for row in summary.episodes),
+        errors=errors_among(((row, "", row.name if row.name in linked else None) for row in summary.episodes), summary),
         tasks=tasks,
         axis=axis_for(summary.measure, (end for mean, interval in figures for end in (mean, *(interval or ())))),
         curves=curves_of(summary.episodes, summary.scoring),

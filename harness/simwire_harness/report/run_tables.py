@@ -138,6 +138,7 @@ def _record(summary: Summary, line: _Line) -> dict[str, Cell]:
         if summary.by_return:
             record |= {"return_low": number(low, style), "return_high": number(high, style)}
         record["top_reward"] = number(tally.max_reward if tally else None, ".2f")
+    record |= {stage: tally.stages.get(stage, 0) if tally else None for stage in summary.overall.stages}
     record["headline"] = int(summary.score is not None and line.task == _headline_row(summary))
     return record
 
@@ -194,6 +195,7 @@ def _in_sections(caption: str, sections: Sequence[Sequence[Mapping[str, Cell]]])
 
 def _episode_table(summary: Summary) -> Table:
     given = {"points": summary.has_points, "reason": any(row.reason for row in summary.episodes)}
+    given["stage"] = bool(summary.overall.stages)
     columns = [*_EPISODE_COLUMNS, *filter(given.get, given)]
 
     def cells(row: Row) -> list[Cell]:

@@ -25,6 +25,8 @@ def show_summary(summary: Summary) -> None:
     _show_table(_table(summary, narrow=True) if results.is_terminal and _width(table) > results.width else table)
     for task, reasons in caveats.failure_reasons(summary).items():
         say(f"Failures of {task}: {reasons}")
+    if summary.overall.stages:
+        say(f"Of the failures, {caveats.stage_counts(summary.overall.stages)}.")
     _show_unfinished(summary.episodes)
     if unscored := [name for name, tally in summary.groups.items() if tally.rate is None]:
         say(f"Groups with no score: {some_of(unscored, _MOST_NAMED)}. A group stops at its first error or timeout.")
@@ -56,6 +58,8 @@ def score_lines(summary: Summary) -> list[str]:
         figure = (
             f"A shard has no {caveats.absent_figure(summary)}: `simwire merge` joins the shards into a run that has one"
         )
+    elif summary.branch:
+        figure = f"A rerun has no {caveats.absent_figure(summary)}"
     elif summary.score is None:
         figure = f"No {caveats.absent_figure(summary)}: only a run of the whole protocol, with images, has one"
     elif summary.shown_interval is None:
@@ -68,7 +72,9 @@ def score_lines(summary: Summary) -> list[str]:
         lines.append(f"MIXED: more than one policy played: {'; '.join(policy_names(summary.episodes))}")
     lines.append(f"Protocol: {summary.protocol_id}")
     lines.append(f"Schedule: {summary.label}" + ("; a control, not a score" if summary.control_only else ""))
-    if summary.protocol.oracle:
+    if summary.branch:
+        lines += (f"RERUN, which is never scored. {f.meaning}" for f in caveats.flags(summary) if f.name == "rerun")
+    elif summary.protocol.oracle:
         lines.append("ORACLE run: the policy saw privileged state, so it is never scored.")
     elif summary.protocol.fresh_instances:
         lines.append("UNSCORED fresh instances: only the bank's are scored on this track.")
@@ -143,6 +149,9 @@ def _show_unfinished(rows: Sequence[Row]) -> None:
 
 
 def show_comparison(comparison: Comparison) -> None:
+    if comparison.reruns:
+        _show_reruns(comparison)
+        return
     if comparison.pair:
         for name, run in zip("AB", comparison.runs, strict=True):
             say(f"{name}: {caveats.figure(run.summary)}, {caveats.policies(run.summary)}, in {run.root}")
@@ -154,10 +163,22 @@ def show_comparison(comparison: Comparison) -> None:
         _show_changes(comparison.pair, comparison.runs[0].summary)
     else:
         _show_rows(comparison)
+    for name, row in zip(comparison_text.names(comparison), comparison.rows, strict=True):
+        if row.stages:
+            say(f"Of the failures of {name}, {caveats.stage_counts(row.stages)}.")
     for line in comparison_text.machines(comparison):
         say(line, "yellow")
     for flag in comparison_text.flags(comparison):
         say(f"{flag.name.upper()}. {flag.meaning}", "yellow")
+
+
+def _show_reruns(comparison: Comparison) -> None:
+    """One episode allows no statistics."""
+    say(f"Episode: {comparison.first.label}")
+    for row in comparison.rows:
+        for summary in (run.summary for run in row.runs):
+            say(f"{row.label}: {comparison_text.ending(summary)}")
+    say(comparison_text.conclusion(comparison), "bold")
 
 
 def _show_rows(comparison: Comparison) -> None:

@@ -16,6 +16,7 @@ from simwire_bus.stored.records import PolicyIdentity
 from simwire_bus.stored.run import Settings
 from simwire_bus.stored.summary.file import without_lost_outcomes
 from simwire_bus.stored.summary.schema import Summary
+from simwire_bus.stored.summary.tallies import tallies_of
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.manifest import read_manifest, read_run
 from simwire_harness.results.summary import read_summary
@@ -70,10 +71,27 @@ class ComparedRun:
                     yield str(start.provenance.get("machine", "an unnamed machine"))
 
 
+def beside_reruns(runs: Sequence[ComparedRun]) -> list[ComparedRun]:
+    """The runs as they are compared. Beside a rerun, each of the others is only the episode that was played again."""
+    rerun = next((run.summary for run in runs if run.summary.branch), None)
+    if rerun is None:
+        return list(runs)
+
+    def narrowed(run: ComparedRun) -> ComparedRun:
+        name = rerun.episodes[0].name
+        if not (rows := [row for row in run.summary.episodes if row.name == name]):
+            raise UsageError(f"a rerun is compared only in its own episode, {name}, and {run.root} does not have that")
+        whole = replace(run.summary, episodes=rows, scoring=rerun.scoring, complete=rows[0].success is not None)
+        label = f"{rerun.short_name(rows[0].task)}, episode {rows[0].episode}"
+        return replace(run, summary=replace(whole, label=label, **tallies_of(whole, rows, has_headline=False)))
+
+    return list(map(narrowed, runs))
+
+
 def what_varies(runs: Sequence[ComparedRun]) -> Varied:
     """The one thing in which the runs differ. The pairing refuses any other difference by name."""
     clean = {replace(run.summary.protocol, rasteriser=None, seed=None, conditions="").id for run in runs}
-    if len(clean) > 1 or not all(run.settings for run in runs):
+    if len(clean) > 1 or not all(run.settings for run in runs) or any(run.summary.branch for run in runs):
         return "policy"
     conditions, renderers = {run.conditions for run in runs}, {run.renderer for run in runs}
     if len(conditions) > 1 and len(renderers) > 1:

@@ -12,11 +12,13 @@ from typing import NamedTuple
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.comparison import PairedComparison, PairedDifference, Varied
 from simwire_bus.stored.files import user_path
+from simwire_bus.stored.records import Stage
+from simwire_bus.stored.run import Branch
 from simwire_bus.stored.summary.intervals import ALPHA, Estimate, split
 from simwire_bus.stored.summary.schema import Interval, Measure, Summary
-from simwire_bus.stored.summary.tallies import measured_mean, samples_of, strata
+from simwire_bus.stored.summary.tallies import count_stages, measured_mean, samples_of, strata
 from simwire_harness.results import labels as naming
-from simwire_harness.results.compared_runs import ComparedRun, is_one_policy, what_varies
+from simwire_harness.results.compared_runs import ComparedRun, beside_reruns, is_one_policy, what_varies
 from simwire_harness.results.paired import check_conditions, compare, has_pairs, paired_difference
 from simwire_harness.results.statistics import difference_of, holm, mean_of, t_test
 
@@ -56,6 +58,10 @@ class RunGroup:
     @property
     def score(self) -> float | None:
         return self.mean if all(run.summary.score is not None for run in self.runs) else None
+
+    @property
+    def stages(self) -> dict[Stage, int]:
+        return count_stages(row for run in self.runs for row in run.summary.counted)
 
     @property
     def verdict(self) -> str:
@@ -102,6 +108,12 @@ class Comparison:
         return all(run.summary.complete for run in self.runs)
 
     @property
+    def reruns(self) -> list[tuple[Branch, ComparedRun]]:
+        """The runs that branch from an episode, by their controls."""
+        found = [(run.summary.branch, run) for run in self.runs if run.summary.branch]
+        return sorted(found, key=lambda each: each[0].control)
+
+    @property
     def pair(self) -> PairedComparison | None:
         """The paired comparison, if there are just the two runs A and B."""
         return self.others[0].matches[0].paired if len(self.runs) == len(self.rows) == 2 else None
@@ -111,12 +123,18 @@ def build_comparison(
     runs: Sequence[ComparedRun], labels: Sequence[str] = (), baseline: str | None = None, along: str | None = None
 ) -> Comparison:
     """Compare the runs. Those with one label pool, and with no labels those of one policy, among over two runs."""
-    varies = what_varies(runs)
+    runs = beside_reruns(runs)
+    varies, has_reruns = what_varies(runs), any(run.summary.branch for run in runs)
+    if has_reruns and not labels:
+        runs = sorted(runs, key=lambda run: run.summary.branch.control if run.summary.branch else -1)
+        labels = naming.labels_of_reruns(runs)
     rows = _labelled(runs, naming.checked_labels(labels, len(runs))) if labels else _unlabelled(runs, varies, along)
     is_pair = len(runs) == len(rows) == 2
     if not is_pair:
         _check_rows(rows, varies)
-    axis = naming.axis_of([row.runs for row in rows], along) if along is not None or not is_pair else None
+    axis = (
+        naming.axis_of([row.runs for row in rows], along) if along is not None or not (is_pair or has_reruns) else None
+    )
     if axis:
         rows = sorted((replace(row, x=x) for row, x in zip(rows, axis[1], strict=True)), key=lambda row: row.x or 0)
     rows = [_measured(row, varies) for row in rows]

@@ -12,6 +12,7 @@ from pathlib import Path
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.comparison import Varied
 from simwire_bus.stored.conditions import Conditions, read_conditions
+from simwire_bus.stored.summary.schema import Summary
 from simwire_harness.results.compared_runs import ComparedRun
 
 MAX_LABEL = 80
@@ -27,6 +28,19 @@ def labels_of(rows: Sequence[Runs], varies: Varied, along: str | None = None) ->
     candidates = list(_candidates(rows, varies, axis[0] if axis else None))
     numbered = [f"{name} ({index})" for index, name in enumerate(shortened_apart(candidates[0], MAX_LABEL), 1)]
     return next((shortened_apart(names, MAX_LABEL) for names in candidates if len(set(names)) == len(rows)), numbered)
+
+
+def labels_of_reruns(runs: Runs) -> list[str]:
+    """A label for each run, where some are reruns: who played, and from which control."""
+    sources = {run.summary.branch.run_id for run in runs if run.summary.branch}
+
+    def label(summary: Summary) -> str:
+        if summary.branch:
+            return f"{_without_middle(summary.title, MAX_LABEL // 2)} from {summary.branch.control}"
+        return "original" if summary.run_id in sources else _without_middle(summary.title, MAX_LABEL // 2)
+
+    names = [label(run.summary) for run in runs]
+    return [name if names.count(name) == 1 else f"{name} ({index})" for index, name in enumerate(names, 1)]
 
 
 def shortened_apart(names: Sequence[str], most: int) -> list[str]:

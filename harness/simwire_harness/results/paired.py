@@ -12,7 +12,7 @@ from simwire_bus.stored.records import fields_of
 from simwire_bus.stored.run import Scoring
 from simwire_bus.stored.summary.intervals import ALPHA, split
 from simwire_bus.stored.summary.schema import Row, Summary
-from simwire_bus.stored.summary.tallies import sample_of
+from simwire_bus.stored.summary.tallies import count_stages, sample_of
 from simwire_harness.console import some_of
 from simwire_harness.results.statistics import mean_difference
 
@@ -103,6 +103,8 @@ def check_conditions(a: Summary, b: Summary, varies: Varied, names: tuple[str, s
 
     def conditions(summary: Summary) -> dict[str, object]:
         protocol = summary.protocol_id if seeds else replace(summary.protocol, seed=None).id
+        if a.branch or b.branch:  # a rerun may show its policy more, as the expert needs
+            protocol = summary.protocol.base
         shared = {"protocol": varies == "policy" and protocol, "seed": seeds and summary.seed}
         return {**shared, **fields_of(summary.budgets)}
 
@@ -151,8 +153,10 @@ def change_of(pairs: Sequence[Rows], scoring: Scoring) -> Change:
     a, b = ([rows[side].earned(scoring) for rows in paired] for side in (0, 1))
     solved_a, solved_b = (sum(bool(rows[side].success) for rows in paired) for side in (0, 1))
     means = (fmean(a), fmean(b)) if paired else None
+    stages = count_stages(rows[0] for rows in paired), count_stages(rows[1] for rows in paired)
     return Change(
         *(len(paired), solved_a, solved_b, sum(map(operator.lt, a, b)), sum(map(operator.gt, a, b))),
         points=means if scoring.measure == "points" else None,
         returns=means if scoring.measure == "return" else None,
+        stages=stages if any(stages) else None,
     )

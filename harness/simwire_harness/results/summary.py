@@ -1,10 +1,12 @@
 """Making a run's summary from its rows alone, so that `verify` can do so again, and finding a stored one."""
 
 import math
+import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
 
+from simwire_bus.errors import UsageError
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.policy_names import policy_names
 from simwire_bus.stored.records import Counters, Latency
@@ -14,7 +16,7 @@ from simwire_bus.stored.summary.schema import Row, Summary
 from simwire_bus.stored.summary.tallies import tallies_of
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.manifest import read_run
-from simwire_harness.console import counted
+from simwire_harness.console import counted, some_of
 
 HEADLINES = {
     ("success", "pooled"): "pooled rate",
@@ -33,8 +35,9 @@ def summarise(run: Run, rows: Sequence[Row], warnings: Sequence[str] = ()) -> Su
     scoring, per_task = run.scoring, Counter(row.task for row in rows)
     complete = all(row.success is not None for row in rows)
     partial = len(per_task) < scoring.whole[0] or min(per_task.values()) < scoring.whole[1]
-    shard = run.settings.shard
-    has_headline = complete and not (run.settings.state_only_smoke or shard or (scoring.needs_whole and partial))
+    shard, branch = run.settings.shard, run.settings.branch
+    is_a_part = shard or branch or (scoring.needs_whole and partial)
+    has_headline = complete and not (run.settings.state_only_smoke or is_a_part)
     return Summary(
         run_id=run.run_id,
         track=run.track,
@@ -42,7 +45,7 @@ def summarise(run: Run, rows: Sequence[Row], warnings: Sequence[str] = ()) -> Su
         protocol=run.protocol,
         label=f"shard {shard}, of {counted(len(rows), 'episode')}"
         if shard
-        else _label(scoring, per_task) + (" (partial)" if partial else ""),
+        else _label(scoring, per_task) + (" (partial)" if partial and not branch else ""),
         profile=run.profile,
         seed=run.seed,
         budgets=run.budgets,
@@ -52,8 +55,9 @@ def summarise(run: Run, rows: Sequence[Row], warnings: Sequence[str] = ()) -> Su
         short_names=run.short_names,
         scored=run.profile is not None,
         complete=complete,
-        partial=partial or bool(shard),
+        partial=partial or bool(is_a_part),
         shard=shard,
+        branch=branch,
         control_only=scoring.control_only,
         mixed=len(policy_names(rows)) > 1,
         headline=HEADLINES[scoring.measure, scoring.headline],
@@ -74,6 +78,17 @@ def read_summary(directory: RunDirectory) -> Summary:
     if not directory.summary_file.exists():
         raise Unreadable(f"{directory.root} has no summary.json: the run was cut short. --continue goes on with it.")
     return load_summary(directory.summary_file)
+
+
+def row_named(summary: Summary, episode: str) -> Row:
+    """Find an episode as its folder, the address of its page or the terminal names it, also by a task's short name."""
+    name = re.sub(r"[\s,]+(episode\s+)?", "-", episode.strip().lower().rpartition("#")[2])
+    shown = {f"{summary.short_name(row.task)}-{row.episode}": row for row in summary.episodes}
+    for short, row in shown.items():
+        if name in (short.lower(), row.name.lower()):
+            return row
+    near = [short for short in shown if name.rpartition("-")[0] in short.lower() or name in short.lower()]
+    raise UsageError(f"the run has no episode {episode[:80]!r}: choose from {some_of(near or list(shown), 6)}")
 
 
 def _label(scoring: Scoring, per_task: Counter[str]) -> str:

@@ -30,6 +30,7 @@ from simwire_harness.process.policy_supervisor import PolicySupervisor
 from simwire_harness.run._continuing import ContinuationPlan
 from simwire_harness.run._disk_space import space_warning
 from simwire_harness.run._workers import run_workers
+from simwire_harness.run.branching import Original
 from simwire_harness.run.life_cycle import Caller, OpenRun, check_scorable, open_run
 from simwire_harness.run.storing import withhold
 from simwire_node.attempts.ledger import Ledger
@@ -77,7 +78,7 @@ def work(
 class Evaluation:
     """A run to be played: its plan, its policy and its options.
 
-    `work` runs one worker to its end on a cluster. Without it, they run here.
+    `work` runs one worker to its end on a cluster. Without it, they run here. A rerun has its `original`.
     """
 
     plan: Plan
@@ -85,6 +86,7 @@ class Evaluation:
     caller: Caller
     options: Options
     work: Callable[..., None] | None = None
+    original: Original | None = None
 
 
 def evaluate(evaluation: Evaluation) -> tuple[int, Path]:
@@ -121,6 +123,8 @@ def evaluate(evaluation: Evaluation) -> tuple[int, Path]:
 
     how = {"overwrite": options.overwrite, "continue_": options.continue_}
     with open_run(plan, options.output_dir, evaluation.policy, evaluation.caller, **how) as (opened, ledger):
+        if evaluation.original:
+            evaluation.original.keep_in(RunDirectory(opened.recorded_in))
         evaluation = replace(evaluation, policy=opened.admit(evaluation.policy, mending=retry or options.continue_))
         return opened.conduct(play, evaluation.caller)[0], opened.recorded_in
 
@@ -188,6 +192,8 @@ def plan_from(manifest: Path, options: Options) -> Plan:
     run = read_run(RunDirectory(manifest)) if manifest.is_dir() else read_record(manifest, Run)
     if not run.schedule:
         raise UsageError(f"{manifest} is from a development node, which has no schedule to play again")
+    if run.settings.branch:
+        raise UsageError(f"{manifest} is a rerun's: play its episode again with `simwire rerun`")
     stated = replace(plan_of(run).settings, profile=None, oracle=False, geometry=False, evidence=Settings.evidence)
     find_envs(stated, options)
     return resolve(options.over(stated))

@@ -23,7 +23,7 @@ from simwire_harness.console import note, say, warn
 from simwire_harness.policy.same_policy import PolicyHistory, compare_with_earlier
 from simwire_harness.policy.spec import PolicySpec
 from simwire_harness.process.node_process import WarmNodes
-from simwire_harness.process.policy_supervisor import PolicyChanged
+from simwire_harness.process.policy_supervisor import LiveModelFailed, PolicyChanged
 from simwire_harness.report.run_page import write_report
 from simwire_harness.report.terminal import show_summary
 from simwire_harness.results.rows import build_rows
@@ -106,7 +106,7 @@ class OpenRun:
                 raise errors[0]
             return 1, errors
         status, rows = self.conclude(attempts, retained)
-        for message in dict.fromkeys(map(explain, errors)):
+        for message in dict.fromkeys(explain(error) for error in errors if not isinstance(error, LiveModelFailed)):
             note(f"{'Error' if status else 'A worker stopped'}: {message}", "red")
         if any(row.success is None for row in rows):
             if any(isinstance(error, PolicyChanged) for error in errors):

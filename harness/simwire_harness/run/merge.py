@@ -65,6 +65,8 @@ def _whole_plan(runs: dict[RunDirectory, Run]) -> Plan:
     (first_directory, first), *others = runs.items()
     if first.settings.dev:
         raise UsageError(f"{first_directory.root} is from a development node, which has no schedule")
+    if first.settings.branch:
+        raise UsageError(f"{first_directory.root} is a rerun, and no shard: `simwire compare` shows it with its run")
     for directory, run in others:
         chosen = (
             {name: getattr(r.settings, name) for name in ("tasks", "episodes", "instances")} for r in (run, first)

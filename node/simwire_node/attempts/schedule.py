@@ -48,7 +48,7 @@ class Attempts(ABC):
         return self._run.budgets_of(slot.task).episode_seconds or math.inf
 
     def resumption_of(self, claim: Claim) -> tuple[Resumption, RunDirectory] | None:
-        """If the claim takes up an episode or a group that broke: how, and where its record is."""
+        """If the claim takes up an episode or a group that broke, or is a rerun: how, and where its record is."""
         return None
 
     def finish(self, claim: Claim, result: Result) -> None: ...  # noqa: B027
@@ -113,7 +113,8 @@ class FixedSchedule(Attempts):
         return min(self._task_seconds_left(slot.task), super()._seconds_left(slot))
 
     def resumption_of(self, claim: Claim) -> tuple[Resumption, RunDirectory] | None:
-        return (self._taken, self._directory) if self._taken else None
+        taken = self._taken or (Resumption(claim.slot.name) if self._run.settings.branch else None)
+        return (taken, self._directory) if taken else None
 
     def finish(self, claim: Claim, result: Result) -> None:
         rest, self._rest_of_group = self._rest_of_group, [] if claim.slot.group else None

@@ -1,10 +1,9 @@
 """What one episode's policy sees, and the frames that the evidence keeps."""
 
 from collections import deque
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 from simwire_bus.stored.contracts import RoundParts, TaskSpec
 from simwire_bus.stored.events import Frame, Geometry, Instruction
@@ -38,7 +37,13 @@ class Observer:
     """
 
     def __init__(
-        self, plan: Plan, claim: Claim, renderer: FrameRenderer | None, log: EventSink, counters: Counters
+        self,
+        plan: Plan,
+        claim: Claim,
+        renderer: FrameRenderer | None,
+        log: EventSink,
+        counters: Counters,
+        drawn: Container[int] | None = None,
     ) -> None:
         task, family, draw = claim.slot.task, plan.family, (plan.conditions.levels, claim.seed, claim.slot)
         self._looks = EpisodeLooks(*draw, family.graphics.surface_names)
@@ -46,7 +51,7 @@ class Observer:
         self._plan, self._shown, self._cameras = plan, plan.track.observation_of(task), plan.cameras_of(task)
         self._every_control = plan.frame_every_control(task)
         self._asked: tuple[str, Round | None] = (self._words.instruction, None)
-        self._renderer = renderer
+        self._renderer, self._drawn = renderer, drawn
         self._log, self._seed = log, claim.seed
         self._counters = counters
         self._pending: deque[_PendingFrame] = deque()
@@ -121,7 +126,8 @@ class Observer:
             self._counters.frames += 1
 
     def _capture(self, simulator: Simulator) -> None:
-        content = self._renderer.capture(simulator) if self._renderer else Pictures({}, {}, {})
+        wanted = self._drawn is None or self._counters.controls in self._drawn
+        content = self._renderer.capture(simulator) if self._renderer and wanted else Pictures({}, {}, {})
         counters, state, feedback = replace(self._counters), self._state(simulator), self._feedback(simulator)
         self._pending.append(_PendingFrame(simulator.task, self._asked[0], counters, state, feedback, content))
 
@@ -142,7 +148,7 @@ class Observer:
         return {name: float(simulator.feedback[name]) for name in self._shown.running_feedback}
 
     def _state(self, simulator: Simulator) -> dict[str, Array]:
-        return {name: np.array(field.read(simulator), field.dtype) for name, field in self._shown.state.items()}
+        return self._shown.read_state(simulator)
 
 
 def _parts(present: Round) -> RoundParts:

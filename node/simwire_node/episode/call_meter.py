@@ -7,10 +7,15 @@ from typing import NamedTuple
 
 from simwire_bus.errors import Code, Refusal
 from simwire_bus.stored.records import Latency
-from simwire_bus.wire.limits import MAX_CHUNK, MAX_MAP_LENGTH, MAX_SAFE_INTEGER, MAX_TEXT_LENGTH
+from simwire_bus.wire.limits import (
+    MAX_CHUNK,
+    MAX_LOG_NAMES,
+    MAX_MAP_LENGTH,
+    MAX_NAME_LENGTH,
+    MAX_SAFE_INTEGER,
+    MAX_TEXT_LENGTH,
+)
 from simwire_bus.wire.messages import Call, Step
-
-_MAX_NAME_LENGTH = 100
 
 
 class PolicyTime(NamedTuple):
@@ -31,9 +36,10 @@ class CallMeter:
         self.provider: str | None = None
         self._seconds = array("d")
         self._all_known = True
+        self._logged: set[str] = set()
 
     def check(self, call: Call, most_seconds: float = math.inf) -> None:
-        """Refuse a call whose reported latency or usage is out of bounds.
+        """Refuse a call whose reported latency, usage or log is out of bounds.
 
         `most_seconds` bounds a latency that would become controls, with no horizon to end them.
         """
@@ -44,17 +50,20 @@ class CallMeter:
         if (call.latency_s or 0) > most_seconds:
             raise Refusal(Code.BAD_REQUEST, f"latency_s cannot be more than the episode's {most_seconds:.6g} s")
         if usage and (
-            len(usage.keys() | (self.usage or {})) > MAX_MAP_LENGTH or max(map(len, usage)) > _MAX_NAME_LENGTH
+            len(usage.keys() | (self.usage or {})) > MAX_MAP_LENGTH or max(map(len, usage)) > MAX_NAME_LENGTH
         ):
             raise Refusal(
                 Code.BAD_REQUEST,
-                f"an episode's usage may have {MAX_MAP_LENGTH} names of up to {_MAX_NAME_LENGTH} characters",
+                f"an episode's usage may have {MAX_MAP_LENGTH} names of up to {MAX_NAME_LENGTH} characters",
             )
+        if call.log and len(self._logged | call.log.keys()) > MAX_LOG_NAMES:
+            raise Refusal(Code.BAD_REQUEST, f"the policy's log may have {MAX_LOG_NAMES} names in one episode")
         if isinstance(call, Step) and not 0 <= call.clipped <= MAX_CHUNK:
             raise Refusal(Code.BAD_REQUEST, f"clipped must be from 0 to {MAX_CHUNK}")
 
     def add(self, call: Call, wait: PolicyTime, at_least: float = 0.0) -> PolicyTime:
         """Count a call, and return its latency: the policy's own figure, or else how long the node waited."""
+        self._logged.update(call.log or ())
         if call.usage is not None:
             self.usage = self.usage or {}
             for name, amount in call.usage.items():

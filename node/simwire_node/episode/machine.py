@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -18,8 +18,10 @@ from simwire_bus.stored.records import FULL_POINTS, REPLAY_DIFFERS, Claim, Count
 from simwire_bus.stored.run import Run
 from simwire_bus.wire.actions import check_as_they_are, check_range, read_chunk
 from simwire_bus.wire.limits import MAX_TEXT_LENGTH
+from simwire_bus.wire.log import as_stored
 from simwire_bus.wire.messages import VERB_OF, Abort, Call, Observation, Observe, Restart, Step, Stop
 from simwire_node.episode._observer import Observer
+from simwire_node.episode._stages import StageTracker
 from simwire_node.episode.call_meter import CallMeter, PolicyTime
 from simwire_node.episode.clock import EpisodeClock
 from simwire_node.episode.delay import PendingActions
@@ -54,6 +56,8 @@ class Context:
     log: EventSink
     candid: bool = False
     """Whether a refusal may give its cause. That could name a seed or a goal, so a policy never gets it."""
+    drawn: Container[int] | None = None
+    """For a reader that wants only some pictures: the controls after which a frame has them."""
 
 
 class Turn(NamedTuple):
@@ -83,7 +87,7 @@ class Episode:
         self._bounds = self._actions.accepted_bounds(self._track.actions.dtype)
         self._on_end = on_end
         self._has_record = False
-        self._observer = Observer(context.plan, claim, context.renderer, context.log, self.counters)
+        self._observer = Observer(context.plan, claim, context.renderer, context.log, self.counters, context.drawn)
         self.task_spec = self._observer.task_spec
         self._delay_spec = self._plan.conditions.delay
         self.delay = self._delay_spec.controls(self._actions.hz) if self._delay_spec else None
@@ -94,18 +98,24 @@ class Episode:
         self.simulator: Simulator | None = None
         self._initial: dict[str, Any] = {}
         self._rewards: list[float] = []
+        self._stages = StageTracker()
         self.succeeding = self._has_succeeded = False
         """Whether the simulator reported a success after the last control, and after any of this trajectory."""
 
     def begin(self) -> Observation:
-        """Build, reset and set up the simulator, and return step 0. A continued episode's clock starts later."""
+        """Build, reset and set up the simulator, and return step 0. The clock waits for a recorded start."""
         with self._poisoned_by_errors():
             self._begin_record()
             observation = self._observer.observe(self._set_up())
             self._leave_nothing_to_measure()
-        if not self.claim.breaks:
+        if not self.has_recorded_start:
             self.clock.start()
         return observation
+
+    @property
+    def has_recorded_start(self) -> bool:
+        """Whether it begins with calls from a record: as a continued episode, or as a rerun."""
+        return bool(self.claim.breaks or self._plan.settings.branch)
 
     def play(self, call: Call, wait: PolicyTime) -> Turn:
         """Run a policy call that is in sequence."""
@@ -117,6 +127,7 @@ class Episode:
         decision = Decision(
             VERB_OF[type(call)], call.seq, latency.seconds, usage=call.usage, latency_known=latency.known
         )
+        decision.log = as_stored(call.log) if call.log else None
         chunk = self._read_actions(call, decision) if isinstance(call, Step) else None
         with self._poisoned_by_errors():
             self._log.emit(decision)
@@ -181,7 +192,7 @@ class Episode:
             with self._log.native("setup", controls, np.array(simulator.hold_action(), float).tolist()) as end:
                 end.reward, end.success, end.ticks, *_ = simulator.settle()
                 self.counters.setup_controls += 1
-        self.step, self._rewards = 0, []
+        self.step, self._rewards, self._stages = 0, [], StageTracker()
         self.succeeding = self._has_succeeded = False
         self._initial = {"goal": details.get("goal"), "initial_state_sha256": simulator.state_sha256()}
         self._pending = PendingActions(self._actions, simulator.hold_action(), self._track.actions.dtype)
@@ -282,6 +293,7 @@ class Episode:
         with self._log.native("control", self.counters.controls + 1, action.tolist()) as end:
             reward, success, ticks, terminated, truncated = simulator.step(action)
             end.reward, end.success, end.ticks = reward, success, ticks
+            end.distances = self._stages.follow(simulator.subgoals())
             self._rewards.append(reward)
             self.succeeding, self._has_succeeded = bool(success), self._has_succeeded or bool(success)
             self.step += 1
@@ -330,6 +342,7 @@ class Episode:
             reason=simulator.reason if simulator and not failure else None,
             total_reward=None if failure else sum(self._rewards, 0.0),
             max_reward=None if failure else max(self._rewards, default=None),
+            stage=self._stages.stage if success is False else None,
             **self._initial,
             final_state_sha256=simulator.state_sha256() if simulator else None,
             wall_s=self.clock.wall_s,
@@ -385,5 +398,5 @@ def _infrastructure(problem: str, *, differs: bool = False) -> Failure:
 
 
 def _spoiled(result: Result, problem: str) -> Result:
-    ungraded = replace(result, success=None, points=None, reason=None, total_reward=None, max_reward=None)
+    ungraded = replace(result, success=None, points=None, reason=None, total_reward=None, max_reward=None, stage=None)
     return replace(ungraded, end_reason="infrastructure_error", error=_infrastructure(problem))

@@ -1,7 +1,7 @@
 """Playing episodes with no bus: the node's own state machine, driven by calls in this process."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 
 from simwire_bus.errors import Refusal, SimwireError
@@ -29,9 +29,11 @@ class Player:
     def __init__(self, plan: Plan, *, pixels: bool, renderer: str | None = None) -> None:
         self.runtime = Runtime(plan, renderer)
         self.runtime.import_simulator()
-        self._plan, self._run = plan, plan.new_run()
+        self.plan, self._run = plan, plan.new_run()
         self._renderer = self.runtime.open_renderer(eager=True) if pixels else None
         self._episode: Episode | None = None
+        self.drawn: Container[int] | None = None
+        """As in `Context`, for the episodes that begin from now on."""
 
     @property
     def simulator(self) -> Simulator:
@@ -43,9 +45,10 @@ class Player:
         """Start the claim's episode, or else the plan's first."""
         self._stop()
         if claim is None:
-            slot = self._plan.slots[0]
-            claim = Claim(slot, 1, self._plan.seed, self._plan.budgets_of(slot.task), "", "", now(), None)
-        context = Context(self._plan, self._run, self.runtime, self._renderer, EventSink(on_event), candid=True)
+            slot = self.plan.slots[0]
+            claim = Claim(slot, 1, self.plan.seed, self.plan.budgets_of(slot.task), "", "", now(), None)
+        log = EventSink(on_event)
+        context = Context(self.plan, self._run, self.runtime, self._renderer, log, candid=True, drawn=self.drawn)
         self._episode = Episode(context, claim, math.inf, lambda *_: None)
         return self._episode.begin()
 

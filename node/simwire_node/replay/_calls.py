@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from simwire_bus.stored.events import Decision, Delay, Event, Instruction, NativeEnd, NativeStart
 from simwire_bus.wire.limits import MAX_CHUNK
+from simwire_bus.wire.log import as_sent
 from simwire_bus.wire.messages import Call, Observe, Restart, Step, Stop
 from simwire_node.episode.call_meter import PolicyTime
 
@@ -71,6 +72,7 @@ def calls_to_continue(
     for decision, moves in _turns(events):
         wait = PolicyTime(decision.latency_s, decision.latency_known)
         stated: dict[str, Any] = {"episode": "", "seq": decision.seq, "usage": decision.usage}
+        stated["log"] = as_sent(decision.log) if decision.log else None
         ran = [move.start.action or [] for move in moves if decision.verb == "step"]
         if actions := decision.actions or ran:
             unrun = [hold] * (decision.proposed - len(actions)) * (len(actions) == most)

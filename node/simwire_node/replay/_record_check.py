@@ -75,7 +75,8 @@ class RecordCheck:
             or recorded.start != replayed.start
         ):
             return f"the record has {_name(recorded, True)} where the track runs {_name(replayed, True)}"
-        return _first_difference(_name(recorded), vars(recorded.end), vars(replayed.end))
+        stated = {name: value for name, value in vars(recorded.end).items() if name != "distances"}  # a diagnosis
+        return _first_difference(_name(recorded), stated, vars(replayed.end))
 
     def _compare_frame(self, recorded: Frame | None, replayed: Frame) -> str | None:
         if recorded is None:

@@ -3,6 +3,8 @@
 The state machine runs the recorded calls again, and before each the policy is asked for it, with the observations and
 the feedback that it had the first time. A policy that gives the same actions has its memory and its generators back.
 In a group, the episodes that had ended are gone through first. They are not recorded again.
+
+A rerun begins in the same way, with the calls of another run's episode. Its policy is not asked for those.
 """
 
 import math
@@ -29,10 +31,13 @@ _DIFFERS = "its record does not repeat on this machine"
 
 
 class RecordPlayback:
-    """One episode, played from its record a call at a time, and held against that record."""
+    """One episode, played from its record a call at a time, and held against that record, `until` a control."""
 
-    def __init__(self, episode: Episode, context: Context, folder: Path | None, key: bytes | None) -> None:
+    def __init__(
+        self, episode: Episode, context: Context, folder: Path | None, key: bytes | None, until: int | None = None
+    ) -> None:
         self.episode, self._log = episode, context.log
+        self._until, self._has_delay = until, context.plan.conditions.delay is not None
         record: Callable[[], Iterator[Event]] = partial(events_in, folder, key) if folder else partial(iter, ())
         task = episode.claim.slot.task
         hold, most = list(context.plan.actions_of(task).hold), context.plan.budgets_of(task).replan_interval
@@ -49,7 +54,7 @@ class RecordPlayback:
     def begin(self) -> Turn:
         with self._log.overheard(self._compare):
             observation = self.episode.begin()
-        self._next = next(self._calls, None)
+        self._next = self._take_call()
         return Turn(observation)
 
     def is_next(self, call: Call) -> bool:
@@ -68,8 +73,18 @@ class RecordPlayback:
         (call, wait), self._next = self._next, None
         with self._log.overheard(self._compare):
             turn = self.episode.play(replace(call, seq=self.episode.next_seq, provider=provider), wait)
-        self._next = next(self._calls, None)
+        self._next = self._take_call()
         return turn
+
+    def _take_call(self) -> tuple[Call, PolicyTime] | None:
+        """A chunk is cut at `until`. Under a delay that is a control at which the policy was asked."""
+        recorded = next(self._calls, None)
+        if recorded is None or self._until is None:
+            return recorded
+        (call, wait), left = recorded, self._until - self.episode.counters.controls
+        if isinstance(call, Step) and not self._has_delay:
+            call = replace(call, actions=call.actions[:left])
+        return (call, wait) if left > 0 else None
 
     def _compare(self, event: Event) -> None:
         if not self._check.difference:
@@ -91,19 +106,27 @@ class Continuation:
         self._context, self._directory = context, directory
         self._earlier, self._broken = deque(resumption.earlier), resumption.broken
         self._provider = self._broken.provider if self._broken else None
-        self._rerun: RecordPlayback | None = None
+        self._branch = context.plan.settings.branch
+        self._playback: RecordPlayback | None = None
 
     @property
     def is_over(self) -> bool:
         """Whether the policy's calls are its own again, or the episode has ended."""
-        caught_up = self._rerun and self._rerun.episode is self.episode and not self._rerun.has_calls_left
+        caught_up = self._playback and self._playback.episode is self.episode and not self._playback.has_calls_left
         return self.episode.phase is Phase.ENDED or bool(caught_up and self.waiting is None)
+
+    @property
+    def _is_before_branch(self) -> bool:
+        has_calls = self._playback is not None and self._playback.has_calls_left
+        return has_calls and self._branch is not None and self.episode.counters.controls < self._branch.control
 
     def begin(self, *, ask_again: bool) -> Observation | None:
         """Begin the next episode that the policy is shown. None if the claimed one has ended instead."""
         if self.waiting is None:
             with suppress(Refusal):  # it has ended the episode, and the result has its cause
                 turn = self._checked(self._begin_next)
+                while self._is_before_branch:
+                    turn = self._checked(self._advance)
                 if ask_again or self.episode.claim.slot.group:
                     return turn.observation if self.episode.phase is Phase.ACTIVE else None
                 self._run_the_rest(turn)
@@ -113,9 +136,9 @@ class Continuation:
 
     def answer(self, call: Call) -> Turn:
         """Take the policy's call in place of the next recorded one."""
-        assert self._rerun is not None
+        assert self._playback is not None
         self._provider = call.provider or self._provider
-        if self._rerun.is_next(call):
+        if self._playback.is_next(call):
             return self._checked(self._advance)
         if self.episode.claim.slot.group:
             slot = self.shown.claim.slot
@@ -127,7 +150,7 @@ class Continuation:
         return Turn()
 
     def _begin_next(self) -> Turn:
-        context, folder = self._context, None
+        context, folder, until = self._context, None, None
         if self._earlier:
             attempt = self._earlier.popleft()
             plan = replace(context.plan, settings=replace(context.plan.settings, evidence="actions"))
@@ -136,17 +159,19 @@ class Continuation:
             folder = self._directory.episodes / attempt.claim.folder
         else:
             self.shown = self.episode
-            if self._broken and self._broken.record:
+            if self._branch and not (self._broken and self._broken.latest.controls > self._branch.control):
+                folder, until = self._directory.original, self._branch.control
+            elif self._broken and self._broken.record:
                 folder = self._directory.broken_part(self._broken.claim.folder, self._broken.record)
-        self._rerun = RecordPlayback(self.shown, context, folder, self._context.log.key)
-        return self._rerun.begin()
+        self._playback = RecordPlayback(self.shown, context, folder, self._context.log.key, until)
+        return self._playback.begin()
 
     def _advance(self) -> Turn:
-        assert self._rerun is not None
-        return self._rerun.advance(self._provider)
+        assert self._playback is not None
+        return self._playback.advance(self._provider)
 
     def _run_the_rest(self, turn: Turn) -> None:
-        while self._rerun and self._rerun.has_calls_left:
+        while self._playback and self._playback.has_calls_left:
             turn = self._checked(self._advance, start_clock=False)
         self.waiting = turn.observation if self.episode.phase is Phase.ACTIVE else None
 
@@ -158,7 +183,7 @@ class Continuation:
             raise
         except (SimwireError, OSError) as error:
             raise self._spoil("interrupted", f"its record cannot be read: {explain(error)}") from None
-        if self.shown.phase is Phase.ACTIVE and self._rerun and not self._rerun.has_calls_left:
+        if self.shown.phase is Phase.ACTIVE and self._playback and not self._playback.has_calls_left:
             if self.shown is not self.episode:
                 self.shown.stop()  # its clock ran out here
             elif turn.observation is None or self._is_in_another_state():

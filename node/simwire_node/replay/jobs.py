@@ -1,4 +1,4 @@
-"""The process that replays, in a family's Python, for `replay`, `grade` and `export`. It sends frames back."""
+"""The process that replays, in a family's Python, for `replay`, `grade`, `export` and readers. It sends frames back."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -9,23 +9,26 @@ import msgspec
 
 from simwire_bus.stored.contracts import RendererReceipt
 from simwire_bus.stored.event_lines import events_in
-from simwire_bus.stored.events import EpisodeStart, Event, Frame, NativeStart
+from simwire_bus.stored.events import EpisodeStart, Event, Frame, NativeEnd, NativeStart
 from simwire_bus.stored.records import Result
 from simwire_bus.stored.run import Settings
+from simwire_bus.wire.calling import Moment
 from simwire_bus.wire.channel import answer_jobs
 from simwire_bus.wire.messages import Step
-from simwire_node.replay.replayer import Replayer, filmed
+from simwire_node.replay._calls import MOVING_CALLS
+from simwire_node.replay.replayer import Replayer, filmed, seen_through
 from simwire_node.spec.resolve import resolve
 
 
 class ReplaySetup(msgspec.Struct, frozen=True):
     """How a replay process is to play and draw.
 
-    `frames` are those to draw: none, the recorded ones, or all that the settings or the `camera` call for.
+    `frames` are those to draw: none, the recorded ones, all that the settings or the `camera` call for, or those after
+    the controls that a job has chosen.
     """
 
     settings: Settings
-    frames: Literal["none", "recorded", "all"] = "none"
+    frames: Literal["none", "recorded", "all", "chosen"] = "none"
     camera: str | None = None
     renderer: str | None = None
 
@@ -38,6 +41,13 @@ class ConfirmEpisode(msgspec.Struct, tag=True):
     start: EpisodeStart
     result: Result | None
     with_observations: bool = False
+
+
+class ReadEpisode(msgspec.Struct, tag=True):
+    """Confirm an episode, and give the frames after some `controls`. With none, give a Moment for each state."""
+
+    episode: ConfirmEpisode
+    controls: list[int]
 
 
 class PlayActions(msgspec.Struct, tag=True):
@@ -64,8 +74,8 @@ class ReplayEnded(msgspec.Struct, tag=True):
     """If they were asked for, the simulator's whole observation before each control, across restarts."""
 
 
-Job = ConfirmEpisode | PlayActions
-Reply = DrawnFrame | ReplayEnded
+Job = ConfirmEpisode | ReadEpisode | PlayActions
+Reply = DrawnFrame | Moment | ReplayEnded
 
 
 def main() -> int:
@@ -74,7 +84,9 @@ def main() -> int:
 
 def _new_replayer(setup: ReplaySetup) -> Replayer:
     plan = resolve(setup.settings)
-    plan = filmed(plan, setup.camera) if setup.camera else plan
+    if setup.camera:
+        is_shown = setup.frames == "chosen" and any(camera.name == setup.camera for camera in plan.cameras)
+        plan = (seen_through if is_shown else filmed)(plan, setup.camera)
     return Replayer(plan, pixels=setup.frames != "none", renderer=setup.renderer)
 
 
@@ -82,6 +94,29 @@ _kept_replayer = cache(_new_replayer)
 
 
 def _work(job: Job, reply: Callable[[Reply], None]) -> None:
+    if isinstance(job, ReadEpisode):
+        _read(job.episode, set(job.controls), reply)
+    else:
+        _play(job, reply)
+
+
+def _read(job: ConfirmEpisode, controls: set[int], reply: Callable[[Reply], None]) -> None:
+    replayer = _kept_replayer(job.setup)
+    replayer.drawn, shown = controls, replayer.plan.track.observation_of(job.start.claim.slot.task)
+
+    def on_event(event: Event) -> None:
+        if isinstance(event, Frame) and event.images:
+            reply(DrawnFrame(event))
+        elif not controls and isinstance(event, NativeEnd) and event.call in MOVING_CALLS and not event.error:
+            simulator = replayer.simulator
+            geometry = simulator.geometry() if job.setup.settings.geometry else None
+            reply(Moment(event.control, shown.read_state(simulator), geometry))
+
+    problem, result = replayer.confirm(job.start, job.result, partial(events_in, job.folder), None, on_event)
+    reply(ReplayEnded(result, problem, replayer.runtime.drawing))
+
+
+def _play(job: ConfirmEpisode | PlayActions, reply: Callable[[Reply], None]) -> None:
     replayer = _new_replayer(job.setup) if isinstance(job, PlayActions) else _kept_replayer(job.setup)
     observations, observing = [], isinstance(job, ConfirmEpisode) and job.with_observations
 

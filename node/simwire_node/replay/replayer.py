@@ -11,6 +11,7 @@ from simwire_node.episode.offline import Listener, Player
 from simwire_node.replay._calls import Happening, late_calls, recorded_calls, with_moves
 from simwire_node.replay._record_check import RecordCheck
 from simwire_node.spec.plan import Plan
+from simwire_node.spec.track import ObservationSpec
 
 Events = Callable[[], Iterator[Event]]
 """Reads an episode's events from their beginning."""
@@ -32,20 +33,34 @@ class Replayer(Player):
             on_event(event)
 
         if on_frames:  # which frames are drawn depends on the evidence that the episode kept
-            self._plan = replace(self._plan, settings=replace(self._plan.settings, evidence=start.evidence))
+            self.plan = replace(self.plan, settings=replace(self.plan.settings, evidence=start.evidence))
         # Frames get a reader of their own. They can be far apart, and `tee` would hold all that lies between.
         for_calls, for_moves = tee(with_moves(event for event in events() if not isinstance(event, Frame)))
         frames: Iterable[Frame] = (event for event in events() if isinstance(event, Frame))
         moves = (move for move in for_moves if isinstance(move, Happening))
         check = RecordCheck(result, moves, frames, on_frames)
         whole = result is not None and result.success is not None
-        filler = list(self._plan.actions_of(start.claim.slot.task).hold) if whole else None
-        calls = late_calls(for_calls) if self._plan.conditions.delay else recorded_calls(for_calls, filler)
+        filler = list(self.plan.actions_of(start.claim.slot.task).hold) if whole else None
+        calls = late_calls(for_calls) if self.plan.conditions.delay else recorded_calls(for_calls, filler)
         replayed = self.play(start.claim, calls, hear)
         problem = check.conclude(replayed)
-        if problem and (notice := self._plan.change_notice(start.claim.slot.task)):
+        if problem and (notice := self.plan.change_notice(start.claim.slot.task)):
             problem = f"{problem}. {notice}"
         return problem, replayed
+
+
+def seen_through(plan: Plan, name: str) -> Plan:
+    """The same conditions, with a frame after every control from a camera that its policy is shown.
+
+    The other cameras are left out, unless the simulator's own observation holds their pictures.
+    """
+
+    def narrowed(shown: ObservationSpec) -> ObservationSpec:
+        cameras = tuple(camera for camera in shown.cameras if camera.name == name or shown.raw)
+        return replace(shown, cameras=cameras, frames="every_control")
+
+    observations = {task: narrowed(plan.track.observation_of(task)) for task in plan.track.schedule.tasks}
+    return replace(plan, track=replace(plan.track, observations=observations))
 
 
 def filmed(plan: Plan, name: str) -> Plan:

@@ -13,6 +13,7 @@ from simwire_bus.stored.records import Claim, Failure, Result, Slot
 from simwire_bus.wire import messages
 from simwire_bus.wire.codec import Encoder, Part, decode_request, encode
 from simwire_bus.wire.limits import MAX_TEXT_LENGTH, WIRE_VERSION
+from simwire_bus.wire.log import checked_log
 from simwire_node.attempts.schedule import Attempts
 from simwire_node.episode.call_meter import PolicyTime
 from simwire_node.episode.event_log import EventLog
@@ -146,7 +147,10 @@ class Node:
         raise AssertionError("every verb has a handler")
 
     def _redacted(self, call: messages.Call) -> messages.Call:
-        """A call's free text is stored, and an error may quote a key."""
+        """A call with its log checked, and with no credential in its free text: that is stored."""
+        if call.log is not None:
+            log, redact = checked_log(call.log) or {}, self._redactor.text
+            call = replace(call, log={k: redact(v) if isinstance(v, str) else v for k, v in log.items()})
         if isinstance(call, messages.Abort):
             call = replace(call, reason=self._redactor.text(call.reason))
         return replace(call, provider=self._redactor.text(call.provider)) if call.provider else call
@@ -224,7 +228,7 @@ class Node:
             "task_spec": episode.task_spec,
             "observation": observation,
         }
-        if claim.breaks:
+        if episode.has_recorded_start:
             started["step"] = episode.step
         if episode.delay is not None:
             started["delay"] = episode.delay

@@ -51,6 +51,7 @@ class Plan:
             seed=self.seed if track.schedule.is_another_protocol(self.seed) else None,
             fresh_instances=track.schedule.fresh_under(self.seed) is not None,
             excerpt=self.is_excerpt,
+            branch=settings.branch.control if settings.branch else None,
             conditions=self.conditions.modifiers,
             measured_delay=self.measures_delay,
             repeats=all(env.repeats for env in settings.envs),
@@ -213,11 +214,13 @@ class Plan:
         )
 
     def _scoring(self) -> Scoring:
-        """An excerpt has no headline. One that stops short of the exams shows its practice in their place."""
+        """An excerpt and a rerun have no headline. With no exam, they show their practice in its place."""
         track, scoring = self.track, self.track.scoring
-        if self.is_excerpt:
+        if self.is_excerpt or self.settings.branch:
             uncounted = scoring.uncounted_phases if any(map(scoring.counts, self.slots)) else ()
             label = "an excerpt for development, of {tasks} with {episodes} each"
+            if branch := self.settings.branch:
+                label = f"one episode, played again from control {branch.control}"
             scoring = replace(scoring, label=label, needs_whole=True, uncounted_phases=uncounted)
         if self.protocol.fresh_instances:
             scoring = replace(scoring, label=f"{scoring.label}, drawn afresh outside the bank")

@@ -70,6 +70,8 @@ def resolve(settings: Settings) -> Plan:
     slots = () if settings.dev else tuple(schedule.slots(tasks, episodes, seed))
     if excerpt:
         slots = tuple(excerpt.cut(slots))
+    if branch := settings.branch:
+        slots = tuple(slot for slot in slots if (slot.task, slot.episode) == (branch.task, branch.episode))
     if shard:
         slots = shard.cut(slots, by_task=any(track.clock_of(name).task_seconds for name in tasks))
     return Plan(resolved, family, track, tasks, seed, orientation, budgets, slots, excerpt is not None)
@@ -150,6 +152,8 @@ def _budgets(settings: Settings, track: Track, tasks: Sequence[str]) -> Budgets:
 def _profile(settings: Settings) -> str | None:
     if settings.profile is None:
         return None
+    if settings.branch:
+        raise UsageError("a rerun is never scored: leave out --profile")
     for name in ("oracle", "dev", "state_only_smoke"):
         if getattr(settings, name):
             raise UsageError(f"a run with --{name.replace('_', '-')} is never scored: leave out --profile")

@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +42,18 @@ class Round(NamedTuple):
     task: str
     text: str
     index: int  # type: ignore[assignment]
+
+
+class Subgoal(NamedTuple):
+    """An object that has to get somewhere, as it stands now. Lengths are in metres."""
+
+    place: Sequence[float]
+    from_hand: float
+    from_goal: float | None
+    """None if reaching it is all that is asked."""
+    is_touched: Callable[[], bool]
+    """Whether the robot is in contact with it."""
+    is_met: bool = False
 
 
 class Simulator(ABC):
@@ -115,6 +127,10 @@ class Simulator(ABC):
     def geometry(self) -> dict[str, Any]:
         """The true geometry of the present state, as docs/reference/geometry.md gives it. See `Family.has_geometry`."""
         raise SimwireError(f"{self.task} has no geometry truth: leave out --geometry")
+
+    def subgoals(self) -> Sequence[Subgoal]:
+        """After a control: the same parts of the goal each time. With none, the task's failures have no stage."""
+        return ()
 
     def close(self) -> None:  # noqa: B027 - most have nothing to free
         pass

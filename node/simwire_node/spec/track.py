@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from simwire_bus.stored.records import Slot
 from simwire_bus.stored.run import Orientation, Scoring
@@ -135,6 +136,9 @@ class ObservationSpec:
     """Whether `info` also has `language_prompt_structured`, as ReAct-Manip's policies expect."""
     composite_video: bool = False
     """Whether the evidence also has one video of all the cameras. It takes the recorder longer."""
+
+    def read_state(self, simulator: Any) -> dict[str, NDArray[Any]]:
+        return {name: np.array(each.read(simulator), each.dtype) for name, each in self.state.items()}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -62,6 +62,11 @@ int main(int, char** arguments) {
     show([&] { return client.stop(); });
     show([&] { return client.abort("why"); });
   }
+  if (mode == "log") {
+    simwire::Report report;
+    report.log = {{"a", 0.5}, {"b", "é"}, {"c", Chunk{{1, 2.5}}}, {"d", std::vector<Chunk>{Chunk{{0, 9, 255}}}}};
+    show([&] { return client.step({{0, 0, 0, 0}}, report); });
+  }
   if (mode == "rough") {
     int episode = 0;
     client.play([&](const simwire::Value&, std::int64_t step) -> std::optional<Chunk> {

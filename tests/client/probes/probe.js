@@ -23,6 +23,7 @@ if (mode === "session") {
   for (const verb of ["observe", "restart", "stop"]) await show(client[verb]());
   await show(client.abort("why"));
 }
+if (mode === "log") await show(client.step([0, 0, 0, 0], { log: { a: 0.5, b: "é", c: [[1, 2.5]], d: [[[0, 9, 255]]] } }));
 if (mode === "rough") {
   let episode = 0;
   await client.play((_, { step }) => {

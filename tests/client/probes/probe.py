@@ -30,6 +30,8 @@ with Client(timeout=0.3, resend_after=0.1) if mode == "silence" else Client() as
         for request in (client.observe, client.restart, client.stop):
             show(request)
         show(client.abort, "why")
+    elif mode == "log":
+        show(client.step, [0, 0, 0, 0], log={"a": 0.5, "b": "é", "c": [[1, 2.5]], "d": [[[0, 9, 255]]]})
     else:
         for _ in range(int(sys.argv[2])):
             show(client.describe)

@@ -89,6 +89,22 @@ def test_warm_nodes_play_the_same_episodes_for_a_function_a_batch_and_a_spec(eva
     assert warm and warm <= nodes()
 
 
+def test_ranks_play_a_shard_each_and_one_merges_them(evaluator, tmp_path):
+    def play(rank):
+        options = {"shard": f"{rank}/2", "policy_args": {"step": 7}, "output_dir": f"shard-{rank}"}
+        return evaluator.run(lambda observation, info: [0.0] * 4, **options)
+
+    first = play(0)
+    with pytest.raises(simwire.IncompleteRun, match="not played"):
+        simwire.merge(first, output_dir="whole")
+    whole = simwire.merge([first, play(1).path], output_dir="whole")
+    assert (first.score, whole.score, len(whole.episodes)) == (None, 0, 4)
+    assert whole.episodes[3].actions.shape == (whole.episodes[3].controls, 4)
+    invoke("verify", tmp_path / "whole")
+    with pytest.raises(simwire.UsageError, match="nothing to merge"):
+        simwire.merge([], output_dir="none")
+
+
 def test_the_models_exception_reaches_the_caller_after_its_evidence_is_stored(evaluator, tmp_path, capsys):
     def broken(observation, info):
         return [0.0] * 4 if info["step"] < 2 else {}["weights"]
@@ -96,7 +112,10 @@ def test_the_models_exception_reaches_the_caller_after_its_evidence_is_stored(ev
     with pytest.raises(KeyError, match="weights") as caught:
         evaluator.run(broken, output_dir="run")
     assert traceback.extract_tb(caught.tb)[-1].name == "broken"
-    assert "continue_=True" in capsys.readouterr().err
+    shown = capsys.readouterr().err + "".join(traceback.format_exception(caught.value))
+    before, _, after = shown.partition("KeyError: 'weights'")
+    assert "continue_=True" in after and str(tmp_path / "run") in after
+    assert "attempt" not in shown and "continue_" not in before
     episodes = simwire.load("run").episodes
     assert [(e.end_reason, e.controls) for e in episodes] == [("policy_error", 2)] + [("not_attempted", 0)] * 3
     invoke("verify", tmp_path / "run")

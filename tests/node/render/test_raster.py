@@ -12,7 +12,8 @@ from benchmarks._native import capture
 from benchmarks._scenes import CORNER2, PLUS, WRIST, expert_episode, make_env
 from simwire_bus.errors import SimwireError
 from simwire_node.render.raster import RasterRenderer, why_not_drawable
-from simwire_node.spec.camera import Camera, Orbit, Picture
+from simwire_node.spec.camera import Camera, Orbit, Picture, Shot
+from tests.node.render.scenes import KITCHEN
 
 ABOVE = Camera("above", 64, 48, depth=True)
 BALL = '<geom size=".2" pos="0 0 .5" rgba="1 0 0 1"/>'
@@ -50,6 +51,20 @@ def test_a_frame_is_the_same_whatever_was_drawn_before(task):
     renderer, order = RasterRenderer(env.model), list(range(len(shots)))
     for index in order + random.Random(0).choices(order, k=60):
         assert_same(renderer.draw(*shots[index]), expected[index])
+
+
+def test_geoms_that_rest_and_move_again_and_two_cameras_at_once_change_no_pixel():
+    model = mujoco.MjModel.from_xml_string(KITCHEN)
+    data, renderer, draws = mujoco.MjData(model), RasterRenderer(model), random.Random(0)
+    cameras = [Camera("fixed", 96, 64, depth=True), Camera("wrist", 64, 64)]
+    for frame in range(60):
+        data.qpos[0] = frame / 100
+        if frame in (2, 9, 14, 50):
+            data.qpos[1 + draws.randrange(2)] += 0.05
+        mujoco.mj_forward(model, data)
+        shots = [Shot(capture(model, data, camera), camera) for camera in cameras]
+        for picture, (scene, camera, _) in zip(renderer.draw_all(shots), shots, strict=True):
+            assert_same(picture, from_scratch(model, scene, camera))
 
 
 def test_a_small_camera_that_draws_only_the_shadows_it_sees_misses_none():
@@ -144,11 +159,10 @@ def test_a_geom_with_no_finite_place_is_not_drawn():
 @pytest.mark.parametrize(
     ("parts", "named"),
     [
-        ({"light": '<light pos="0 0 5"/>'}, "spot lights"),
+        ({"light": '<light pos="0 0 5"/>'}, "shadows of a spot light"),
         ({"light": '<light directional="true"/>' * 2}, "more than one light"),
         ({"body": '<geom type="plane" size="0 0 1"/>'}, "infinite plane"),
         ({"extra": '<visual><quality offsamples="8"/></visual>'}, "8 samples"),
-        ({"extra": '<asset><texture type="skybox" builtin="gradient" width="8"/></asset>'}, "skybox"),
         (
             {
                 "extra": '<asset><hfield name="h" nrow="2" ncol="2" size="1 1 1 1"/></asset>',
@@ -158,10 +172,11 @@ def test_a_geom_with_no_finite_place_is_not_drawn():
         ),
         (
             {
-                "extra": '<asset><texture name="t" builtin="flat" width="8"/><material name="m" texture="t"/></asset>',
-                "body": '<geom type="capsule" size=".1 .1" material="m"/>',
+                "extra": """<asset><texture name="t" builtin="flat" width="8"/><material name="m" texture="t"/>
+                    <mesh name="m" vertex="0 0 0 1 0 0 0 1 0 0 0 1" texcoord="0 0 1 0 0 1 1 1"/></asset>""",
+                "body": '<geom type="mesh" mesh="m" material="m"/>',
             },
-            "a texture on a capsule",
+            "a cube texture on a mesh with texture coordinates",
         ),
     ],
 )

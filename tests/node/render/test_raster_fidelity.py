@@ -9,6 +9,7 @@ from benchmarks._scenes import CORNER2, PLUS, WRIST, expert_episode, make_env, m
 from simwire_node.families.piper.set_ups import OUTSIDE
 from simwire_node.render.raster import RasterRenderer
 from simwire_node.spec.camera import Camera, Orbit
+from tests.node.render.scenes import KITCHEN
 
 # What Meta-World's scenes lack: a box as the mirror, an ellipsoid, other kinds of texture, and thick glass.
 STUDIO = """
@@ -66,6 +67,15 @@ def test_other_scenes_look_native_from_above_from_beneath_and_up_close(floor_ref
     mujoco.mj_forward(model, data)
     orbits = [Orbit((0, 0, 0.2), 2.5, 70, -30), Orbit((0, 0, 0.2), 2.5, 200, 35), Orbit((0.2, 0.2, 0.4), 0.17, 10, -50)]
     cameras = [Camera("free", 301, 203, depth=True, orbit=orbit) for orbit in orbits]
+    assert_close(model, [(capture(model, data, camera), camera) for camera in cameras])
+
+
+def test_spot_lights_a_meshs_own_coordinates_a_skybox_and_a_small_mirror_look_native():
+    model = mujoco.MjModel.from_xml_string(KITCHEN)
+    data = mujoco.MjData(model)
+    mujoco.mj_forward(model, data)
+    cameras = [Camera("fixed", 301, 203, depth=True), Camera("wrist", 128, 128)]
+    cameras.append(Camera("upward", 200, 200, orbit=Orbit((0, 0, 1), 0.5, 130, 50)))
     assert_close(model, [(capture(model, data, camera), camera) for camera in cameras])
 
 

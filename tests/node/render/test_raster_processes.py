@@ -15,6 +15,7 @@ from benchmarks._native import capture
 from benchmarks._scenes import CORNER2, PLUS, WRIST, make_env
 from simwire_node.render.raster import RasterRenderer, warm_up
 from simwire_node.spec.camera import Camera
+from tests.node.render.scenes import KITCHEN
 
 # These define `raster-v1`. A change that alters them needs a new version in the protocol ID.
 PINNED = {
@@ -22,6 +23,7 @@ PINNED = {
     "corner2": "201f91492c10bbf9",
     "gripperPOV": "bb7fffc82a7217bf",
     "front": "96867af283c56e40",
+    "kitchen": "8b6a56dd610094f0",
 }
 
 CHILD = """
@@ -45,7 +47,10 @@ def hashes():
     for camera in (Camera("corner3", 64, 64), CORNER2, WRIST, PLUS[0]):
         rgb, depth = renderer.draw(capture(model, data, camera), camera)
         found[camera.name] = hashlib.sha256(rgb.tobytes() + (depth.tobytes() if camera.depth else b"")).hexdigest()[:16]
-    return found
+    data = mujoco.MjData(model := mujoco.MjModel.from_xml_string(KITCHEN))
+    mujoco.mj_forward(model, data)
+    rgb, _ = RasterRenderer(model).draw(capture(model, data, camera := Camera("fixed", 160, 120)), camera)
+    return found | {"kitchen": hashlib.sha256(rgb.tobytes()).hexdigest()[:16]}
 
 
 def start_child(**variables):

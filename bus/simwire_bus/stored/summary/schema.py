@@ -14,8 +14,9 @@ from simwire_bus.stored.records import (
     Measurements,
     PolicyIdentity,
     Slot,
+    Stage,
 )
-from simwire_bus.stored.run import Run, Scoring
+from simwire_bus.stored.run import Branch, Run, Scoring
 
 NOT_ATTEMPTED, EVIDENCE_LOST = "not_attempted", "evidence_lost"
 Interval = tuple[float, float]
@@ -116,6 +117,8 @@ class Tally:
     """Likewise the means of the episodes' returns, and of their highest rewards."""
     return_interval: Interval | None = None
     """The 95% interval of the mean return, on a track that is scored by it."""
+    stages: dict[Stage, int] = field(default_factory=dict)
+    """The failures by how far they came. Empty unless some failure has a stage."""
 
     @property
     def all_errors(self) -> int:
@@ -153,6 +156,7 @@ class Summary:
     partial: bool
     """Whether the schedule is less than the track's own."""
     shard: str | None = None
+    branch: Branch | None = None
     control_only: bool
     mixed: bool = False
     """Whether more than one policy played."""

@@ -1,10 +1,11 @@
 """The figures of a summary that follow from its rows: the headline, and the tallies by bucket, task and group."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import TypedDict
 
+from simwire_bus.stored.records import STAGES, Stage
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.summary.intervals import Sample, Strata, mean_rate, split, unbounded_mean
 from simwire_bus.stored.summary.schema import MEASURES, Interval, Rate, Row, Summary, Tally
@@ -79,6 +80,12 @@ def success_rate(run: Run | Summary, parts: Sequence[Sequence[Row]]) -> Rate:
     return mean_rate([[sample_of(run, row, bool(row.success)) for row in part] for part in parts])
 
 
+def count_stages(rows: Iterable[Row]) -> dict[Stage, int]:
+    """The failures at each stage, in order. Empty if none has one."""
+    counts = Counter(row.stage for row in rows if row.stage and row.success is False)
+    return {stage: counts[stage] for stage in STAGES} if counts else {}
+
+
 def _tally(run: Run | Summary, scheduled: Sequence[Row]) -> Tally:
     scoring = run.scoring
     rows = list(filter(scoring.counts, scheduled))
@@ -105,4 +112,5 @@ def _tally(run: Run | Summary, scheduled: Sequence[Row]) -> Tally:
         total_reward=mean("total_reward"),
         max_reward=mean("max_reward"),
         return_interval=interval("return"),
+        stages=count_stages(rows),
     )

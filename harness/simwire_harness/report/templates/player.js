@@ -51,11 +51,11 @@ class Pane {
     else if (episode.problem) this.complain(`The evidence is incomplete: ${episode.problem}`);
     else if (episode.note) this.complain(episode.note);
     for (const video of episode?.videos ?? []) this.addVideo(video);
-    if (episode) $(".hints", this.element).append(...this.hints(chip.name).map((parts) => element("p", {}, ...[parts].flat())));
+    if (episode) $(".hints", this.element).append(...this.hints(chip.short_name).map((parts) => element("p", {}, ...[parts].flat())));
   }
 
   hints(name) {
-    const { videos, trace } = this.episode;
+    const { videos, trace, branch } = this.episode;
     const hints = videos.filter((video) => !video.follows).map((video) => `${video.name} does not match the controls frame for frame, so it has its own play button.`);
     const demo = videos.find((video) => video.since !== null);
     if (demo) hints.push(`The demo is a replay of the trajectory that was handed in${demo.since ? `, which begins after control ${demo.since}` : ""}.`);
@@ -63,7 +63,9 @@ class Pane {
       hints.push(`Only the frames that the policy was sent were recorded: ${trace.frames.length} in ${this.controls} controls. Each stays until the next.`);
     }
     if (trace.delayed.length) hints.push([element("i", { className: "chip delayed" }), " These controls ran while a decision was on its way."]);
-    if (videos.length) hints.push(["For a slide: ", element("code", {}, `simwire clip DIR ${name} ${name}.gif`)]);
+    if (branch !== null) hints.push([element("i", { className: "branch-key" }), ` The policy took over here, after control ${branch}. The controls before are those of the original.`]);
+    if (videos.length) hints.push(["For a slide: ", element("code", {}, `simwire clip DIR ${name} ${name.replaceAll("/", "-")}.gif`)]);
+    if (this.controls) hints.push(["To branch: ", element("code", {}, `simwire rerun DIR ${name} --from CONTROL --policy POLICY`)]);
     return hints;
   }
 
@@ -113,11 +115,16 @@ class Pane {
     return Math.max(this.moments.findLastIndex((moment) => moment.control <= control), 0);
   }
 
-  addPlots(span, rewardRange) {
-    const pick = (control) => player.seek(player.longest.stopAt(control));
-    this.plots = this.episode ? plotsOf(this.episode.trace, this.episode.actions, span, rewardRange, pick) : [];
-    $(".plots", this.element).append(...this.plots.map((plot) => plot.element));
-    $(".stage", this.element).classList.toggle("wide", this.plots.length > MANY_PLOTS);
+  addPlots(span, rewardRange, branches) {
+    if (!this.episode) return;
+    const { trace, actions } = this.episode;
+    const marks = marksOf(trace, branches, (control) => player.seek(player.longest.stopAt(control)));
+    const plots = plotsOf(trace, actions, span, rewardRange, marks);
+    const diagnosis = [...distancePlots(trace, span, marks), ...logViews(this.episode, span, marks)];
+    $(".plots", this.element).append(...plots.map((plot) => plot.element));
+    $(".diagnosis", this.element).append(...diagnosis.map((view) => view.element));
+    $(".stage", this.element).classList.toggle("wide", plots.length > MANY_PLOTS);
+    this.plots = [...plots, ...diagnosis];
   }
 
   instructionAt(control) {
@@ -166,7 +173,8 @@ const player = {
     this.longest = this.panes.reduce((a, b) => (b.controls > a.controls ? b : a));
     this.fps = this.longest.episode?.actions?.hz ?? 1;
     const rewardRange = rangeOf(this.panes.flatMap((pane) => pane.episode?.trace.rewards ?? []));
-    for (const pane of this.panes) pane.addPlots(this.longest.controls, rewardRange);
+    const branches = this.panes.map((pane) => pane.episode?.branch ?? null).filter((control) => control !== null);
+    for (const pane of this.panes) pane.addPlots(this.longest.controls, rewardRange, branches);
     $("#panes").replaceChildren(...this.panes.map((pane) => pane.element));
     $$("#panes details").forEach((details, i) => (details.open = unfolded[i]));
     $("#episode-title").textContent = link.dataset.title;

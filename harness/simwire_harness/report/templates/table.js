@@ -2,8 +2,8 @@
 
 const PLAYER_PIXELS = 480;
 const body = $("#tasks tbody");
-const visibleChips = () => $$("tr:not([hidden]) a.chip", body);
-const mostTelling = (root) => ["a.error", "a.lost, a.gained", "a.failure:not(.practice)", "a.chip"].map((kind) => $(kind, root)).find(Boolean);
+const visibleChips = () => $$("tr:not([hidden]) a.chip:not(.dimmed)", body);
+const mostTelling = (root) => ["a.error", "a.lost, a.gained", "a.failure:not(.practice)", "a.chip"].map((kind) => $(`:is(${kind}):not(.dimmed)`, root)).find(Boolean);
 
 function sortBy(heading) {
   const ascending = heading.ariaSort !== "ascending";
@@ -21,6 +21,8 @@ function filter() {
     const named = words.every((word) => row.dataset.task.includes(word));
     row.hidden = !named || Boolean(bucket && row.dataset.bucket !== bucket) || Boolean(state && !$(state, row));
   }
+  const stage = state.startsWith("[data-stage") && state;
+  for (const chip of $$("a.chip", body)) chip.classList.toggle("dimmed", Boolean(stage) && !chip.matches(stage));
   $("#shown").value = `${$$("tr:not([hidden])", body).length} of ${body.rows.length}`;
 }
 

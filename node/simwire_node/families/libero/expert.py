@@ -17,6 +17,7 @@ _METRES, _RADIANS = 0.05, 0.5
 """What a unit of an action asks for."""
 _GAIN = 1.2
 _GRIP_CONTROLS = 10
+_HELD_M, _OPEN_FINGERS_M = 0.03, 0.075
 _MOST_CONTROLS = 50
 """Of one move. After these the script goes on from wherever the hand is."""
 
@@ -88,9 +89,15 @@ class Arm:
             yield self._action(knob - self.native[:3])
 
     def _take(self, thing: str, offset: tuple[float, float, float]) -> Actions:
+        if self._holds(self._place_of(thing) + offset):  # as where an episode is handed over in mid-air
+            self._grip = _CLOSED
+            return
         yield from self._move(self._place_of(thing) + offset + (0, 0, 0.09), 0.01)
         yield from self._move(self._place_of(thing) + offset, 0.005)
         yield from self._set_grip(_CLOSED)
+
+    def _holds(self, spot: Vector) -> bool:
+        return bool(math.dist(spot, self.native[:3]) < _HELD_M and self.native[6] - self.native[7] < _OPEN_FINGERS_M)
 
     def _move(self, goal: Any, tolerance: float, load: str | None = None) -> Actions:
         """Bring the hand, or the load that it holds, to within a distance of a point."""

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from simwire_node.families.libero._control import TICKS_PER_CONTROL
 from simwire_node.families.libero._literal_env import LiteralEnv
+from simwire_node.families.libero._subgoals import subgoal_readers
 from simwire_node.families.libero.catalog import JOINTS, POSES, STATE_NAMES
 from simwire_node.mujoco.simulator import MujocoSimulator, MujocoState
 from simwire_node.spec.camera import Camera
 from simwire_node.spec.geometry import body_kinds, geometry_record
-from simwire_node.spec.simulator import EpisodeSpec, Transition
+from simwire_node.spec.simulator import EpisodeSpec, Subgoal, Transition
 
 AxisAngle = Callable[[NDArray[np.float64]], NDArray[Any]]
 _POSE_ARRAYS = (
@@ -49,6 +50,7 @@ class Libero(MujocoSimulator):
         self._joints = model.jnt_qposadr[
             (model.jnt_type != mujoco.mjtJoint.mjJNT_FREE) & ~self._robot[model.jnt_bodyid]
         ]
+        self._subgoals = subgoal_readers(self._env.env, self._robot, self.data.site_xpos[self._grip])
         self._sampled = mujoco.MjData(model)
         self._markers = model.site_rgba.copy()
         self._env.on_sample = self._sample
@@ -85,6 +87,9 @@ class Libero(MujocoSimulator):
             pads=[_PADS],
             task_state={"task": self.task, "success": self.success},
         )
+
+    def subgoals(self) -> Sequence[Subgoal]:
+        return [read() for read in self._subgoals]
 
     def close(self) -> None:
         self._env.close()

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simwire_bus.errors import SimwireError
-from simwire_node.families.metaworld._geometry import read_geometry
+from simwire_node.families.metaworld._geometry import SubgoalReader, read_geometry
 from simwire_node.families.metaworld.catalog import ACTIONS
 from simwire_node.mujoco.simulator import MujocoSimulator, MujocoState
 from simwire_node.spec.camera import Camera
-from simwire_node.spec.simulator import EpisodeSpec, Transition
+from simwire_node.spec.simulator import EpisodeSpec, Subgoal, Transition
 
 TICKS_PER_CONTROL = 5
 _STALE_M = 0.001
@@ -44,7 +44,7 @@ class MetaWorld(MujocoSimulator):
     def reset(self) -> dict[str, Any]:
         self._check_constants()
         self.observation = self._begin()
-        self._first_data = None
+        self._first_data, self._subgoal = None, SubgoalReader(self)
         return {"goal": self.goal, **self._details}
 
     def step(self, action: ArrayLike) -> Transition:
@@ -80,6 +80,9 @@ class MetaWorld(MujocoSimulator):
 
     def geometry(self) -> dict[str, Any]:
         return read_geometry(self)
+
+    def subgoals(self) -> Sequence[Subgoal]:
+        return [self._subgoal.read(self)]
 
     def close(self) -> None:
         self._owner.close()

@@ -127,9 +127,10 @@ class Shader:
         lookup = world.sun.lookup if world.sun and shot.sun >= 0 else _NO_LOOKUP
         surfaces = shapes.details, shapes.first_blocks, shapes.coordinates, shapes.first_coordinates
         geoms = shot.geoms.poses, shot.materials, world.mappings
-        view = shot.lens.rows, shot.lens.eye, shot.lights, shot.sun
+        view = shot.lens.rows, shot.lens.eye, shot.lights, shot.sun, lookup
         results = self._seen, self._order, self._slots, self._records, self.shown
-        light_triangles(*surfaces, *geoms, *view, lookup, *results)
+        arguments = *surfaces, *geoms, *view, *results
+        light_triangles(*arguments)
         return count
 
 

@@ -39,7 +39,8 @@ class Grid:
         shapes = triangles.corners, triangles.first_blocks, triangles.bounds, triangles.first_bounds
         view = lens.rows, lens.facing, lens.slope_bias, lens.window
         grid = self.width, self.height, self._tile_size, self.columns, self._pattern
-        rasterise(*shapes, geoms.poses.ravel(), chosen, *view, *grid, *target)
+        arguments = *shapes, geoms.poses.ravel(), chosen, *view, *grid
+        rasterise(*arguments, *target)
 
 
 class Layer(Grid):

@@ -194,8 +194,13 @@ def _read_mesh(model: mujoco.MjModel, mesh: int) -> _Mesh:
 
 
 def _mesh_surface(mesh: _Mesh) -> Floats:
-    """A corner takes its face's normal where its own is too far from that, which keeps creases sharp."""
+    """A corner takes its face's normal where its own is too far from that, which keeps creases sharp.
+
+    MuJoCo leaves alone the normals of a mesh that has texture coordinates.
+    """
     points, smooth = mesh.vertices.take(mesh.faces, axis=0), mesh.normals.take(mesh.face_normals, axis=0)
+    if len(mesh.coordinates):
+        return np.concatenate([points, smooth], axis=-1)
     flat = _unit(np.cross(points[:, 1] - points[:, 0], points[:, 2] - points[:, 0]))[:, None]
     x, y, z = np.moveaxis(smooth * flat, -1, 0)
     return np.concatenate([points, np.where((x + y + z < 0.8)[..., None], flat, smooth)], axis=-1)

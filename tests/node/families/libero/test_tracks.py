@@ -53,7 +53,6 @@ def test_every_seed_but_the_training_seed_plays_the_scored_states(track):
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        (["--policy", "zero", "--renderer", "raster"], "only OpenGL can draw: leave out --renderer raster"),
         (["--policy", "expert"], "among libero_spatial,libero_object,libero_goal/1,"),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 
 from simwire_bus.stored.layout import RunDirectory
 from simwire_client import Refusal, SimwireError, pixel_to_world
-from simwire_evidence.check.episode import stored_frames
+from simwire_evidence.frames import stored_frames
 from simwire_evidence.images import load_image
 from tests.commands import invoke
 from tests.plus_reference import COUNTS, begin_plus, holding, reference
