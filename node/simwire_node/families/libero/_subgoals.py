@@ -24,10 +24,11 @@ def _carrying(env: Any, condition: Sequence[str], robot: NDArray[np.bool_], hand
     body = env.obj_body_id[thing]
     goal = data.site(target).xpos if target in env.object_sites_dict else data.xpos[env.obj_body_id[target]]
     origin, touch = data.xpos[body], ContactSensor(model, data, robot, model.body_rootid == body)
+    geoms = (model.body_rootid == body)[model.geom_bodyid]
 
     def read() -> Subgoal:
         place, is_met = origin.tolist(), bool(env._eval_predicate(condition))
-        return Subgoal(place, math.dist(hand.tolist(), place), math.dist(place, goal.tolist()), touch, is_met)
+        return Subgoal(place, _nearest(data, geoms, hand), math.dist(place, goal.tolist()), touch, is_met)
 
     return read
 
@@ -45,11 +46,17 @@ def _turning(env: Any, condition: Sequence[str], robot: NDArray[np.bool_], hand:
     value, touch = data.joint(joint.id).qpos, ContactSensor(model, data, robot, moving)
 
     def read() -> Subgoal:
-        now, from_hand = float(value[0]), float(np.linalg.norm(data.geom_xpos[geoms] - hand, axis=1).min())
+        now, from_hand = float(value[0]), _nearest(data, geoms, hand)
         left = max(low - now, now - high, 0.0)
         return Subgoal([lever * now], from_hand, lever * left, touch, bool(env._eval_predicate(condition)))
 
     return read
+
+
+def _nearest(data: Any, geoms: NDArray[np.bool_], hand: NDArray[np.float64]) -> float:
+    """To the centre of the nearest geom. A thing is made of many, and a bowl is held far from its origin."""
+    offsets = data.geom_xpos[geoms] - hand
+    return math.sqrt((offsets * offsets).sum(axis=1).min())
 
 
 def _radius(model: Any, data: Any, hinge: int, geoms: NDArray[np.bool_]) -> float:

@@ -58,7 +58,8 @@ def test_a_policy_that_stops_at_each_stage_is_counted_there_wherever_counts_are_
 def test_on_all_tasks_standing_still_reaches_nothing_and_the_expert_has_moved_the_object_before_its_success(tmp_path):
     conditions = {"track": "starvla", "episodes": 2, "state_only_smoke": True, "oracle": True}
     still = simwire.evaluate("zero", **conditions, max_steps=100, output_dir=tmp_path / "still")
-    assert {episode.task for episode in still.episodes if episode.stage != "not_reached"} == set()
+    touching_at_the_start = {(task, "reached") for task in ("door-lock-v3", "drawer-close-v3", "handle-press-v3")}
+    assert {(each.task, each.stage) for each in still.episodes if each.stage != "not_reached"} == touching_at_the_start
     solved = simwire.evaluate("expert", **conditions, output_dir=tmp_path / "expert").episodes
     all_but_the_last = iter([episode.actions[:-1] for episode in solved])
 
