@@ -17,7 +17,7 @@ from simwire_bus.errors import SimwireError
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.pixels import pixel_hash
 from simwire_bus.wire.calling import DrawnPicture, Turn
-from simwire_evidence.images import ImageHashes, decode_picture, load_image
+from simwire_evidence.images import ImageHashes, decode_picture, has_png, load_image
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Frames(Sequence[NDArray[Any]]):
 
     def _is_missing(self, control: int) -> bool:
         hashes = self._source.recorded.get(control)
-        return control not in self._drawn and not (hashes and hashes.png)
+        return control not in self._drawn and not (hashes and has_png(self._source.directory, hashes))
 
     def _draw(self, controls: Sequence[int]) -> None:
         """The first replay draws only what is asked for. A second draws all the rest, so that a loop needs no more."""
@@ -111,7 +111,7 @@ class Frames(Sequence[NDArray[Any]]):
 
     def _picture(self, control: int) -> NDArray[Any]:
         source, hashes = self._source, self._source.recorded.get(control)
-        if hashes and hashes.png:
+        if hashes and has_png(source.directory, hashes):
             return load_image(source.directory, hashes)
         picture = decode_picture(os.pread(*self._drawn[control]))
         assert picture is not None

@@ -37,6 +37,11 @@ class ImageHashes:
     png: Digest | None
 
 
+def has_png(directory: RunDirectory, hashes: ImageHashes) -> bool:
+    """Whether the run states that it holds this picture."""
+    return hashes.png is not None and not directory.lacks_pngs
+
+
 def store_image(directory: RunDirectory, array: NDArray[Any], scratch: Path) -> ImageHashes:
     """Store an RGB image or a depth map. `scratch` is a folder on the same disk that only this process writes."""
     data = encode_picture(array)
@@ -52,8 +57,8 @@ def store_image(directory: RunDirectory, array: NDArray[Any], scratch: Path) -> 
 
 def load_image(directory: RunDirectory, hashes: ImageHashes) -> NDArray[Any]:
     """An RGB image or a depth map, checked against both of its hashes."""
-    if hashes.png is None:
-        raise Unreadable("this run kept only video: `simwire replay --restore-frames` draws its PNGs again")
+    if hashes.png is None or directory.lacks_pngs:
+        raise Unreadable("this run has only video: `simwire replay --restore-frames` draws its PNGs again")
     path = inside(directory, directory.image(hashes.png))
     if path.stat().st_size > _MAX_PNG_BYTES or blake3(data := path.read_bytes()).hexdigest() != hashes.png:
         raise Unreadable(f"{path} does not match its name: it was changed")

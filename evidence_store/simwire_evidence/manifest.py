@@ -42,6 +42,14 @@ class Manifest:
     def has_outcome(self) -> bool:
         return self.result is not None and self.result.success is not None
 
+    @property
+    def made_by(self) -> str | None:
+        """The version and the commit of the simwire that played it."""
+        if self.start is None:
+            return None
+        runtime = self.start.provenance["runtime"]
+        return f"simwire {runtime['simwire']:.40}, commit {runtime.get('commit') or 'not recorded':.40}"
+
 
 def read_run(directory: RunDirectory) -> Run:
     if not directory.run_file.exists():

@@ -122,11 +122,17 @@ class PinReceipt(TypedDict):
     files: int
 
 
-class RuntimeReceipt(TypedDict):
+class _RuntimeReceipt(TypedDict):
     simwire: str
     node_source_sha256: str
     python: str
     platform: str
+
+
+class RuntimeReceipt(_RuntimeReceipt, total=False):
+    """The node's software. `simwire` is the version, and `commit` is as `own_commit` gives it."""
+
+    commit: str | None
 
 
 class RendererReceipt(TypedDict, total=False):

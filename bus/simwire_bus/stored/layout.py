@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
@@ -21,6 +22,7 @@ RESULTS = (
     "broken",
     "parts",
     "original",
+    "bundle.json",
     "frames",
     "journal",
     "attempts",
@@ -45,6 +47,13 @@ class RunDirectory:
         """Of a rerun: the manifest and the event log of the episode that it branched from."""
         self.hand_ins = root / "hand-in"
         """On a track that hands in trajectories: each task's trajectory, grade and demo video."""
+        self.bundle_file = root / "bundle.json"
+        """Marks a copy of a run that leaves out the PNGs."""
+
+    @cached_property
+    def lacks_pngs(self) -> bool:
+        """Whether this is a bundle's copy, whose events name PNGs that it does not have."""
+        return self.bundle_file.exists()
 
     def part(self, run_id: str) -> Path:
         return self.parts / f"{quote(run_id, safe='')}.json"

@@ -83,6 +83,12 @@ def policy_names(rows: Iterable[PlayedBy]) -> list[str]:
     ]
 
 
+def arguments_of(policy: PolicyIdentity) -> dict[str, object]:
+    with suppress(ValueError, TypeError, RecursionError):
+        return dict(json.loads(policy.args))
+    return {}
+
+
 def policy_name(policy: PolicyIdentity | None) -> str:
     if policy is None:
         return "an unnamed policy"

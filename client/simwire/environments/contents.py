@@ -7,6 +7,8 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from simwire_bus.commit import COMMIT_FILE, own_commit
+
 PACKAGES = (
     "simwire",
     "simwire_bus",
@@ -52,4 +54,6 @@ def own_files() -> dict[str, bytes]:
         for path in folder.rglob("[!.]*"):
             if "__pycache__" not in path.parts and path.is_file():
                 files[f"{package}/{path.relative_to(folder)}"] = path.read_bytes()
+    if commit := own_commit():
+        files[f"simwire_bus/{COMMIT_FILE}"] = commit.encode()
     return files

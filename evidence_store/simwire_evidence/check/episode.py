@@ -147,7 +147,7 @@ def _check_frames(directory: RunDirectory, manifest: Manifest, found: EpisodeFin
 
     for frame in stored_frames(found.folder):
         for hashes in {*frame.images.values(), *frame.depth.values()}:
-            if hashes not in thumbnails and (hashes.png or manifest.start.keep_images):
+            if hashes not in thumbnails and (hashes.png or manifest.start.keep_images) and not directory.lacks_pngs:
                 image = load_image(directory, hashes)
                 thumbnails[hashes] = thumbnail(image) if image.ndim == 3 else None
         pictures = [next_picture(camera, thumbnails.get(hashes), frame) for camera, hashes in frame.images.items()]

@@ -16,7 +16,7 @@ from simwire_bus.stored.records import Result
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.check.episode import changed_files
 from simwire_evidence.frames import stored_frames
-from simwire_evidence.images import load_image
+from simwire_evidence.images import has_png, load_image
 from simwire_evidence.manifest import FileName, read_manifest
 from simwire_evidence.trace import Trace, read_trace
 from simwire_evidence.video import decode_video
@@ -57,7 +57,7 @@ class Demonstration:
     def images(self, camera: str) -> Iterator[NDArray[Any]]:
         """The exact pixels where the run has its PNGs, and otherwise those of its video."""
         hashes = [frame.images[camera] for frame in self.frames]
-        if all(each.png for each in hashes):
+        if all(has_png(_run_of(self.folder), each) for each in hashes):
             yield from (load_image(_run_of(self.folder), each) for each in hashes)
             return
         wanted = {frame.index for frame in self.frames}

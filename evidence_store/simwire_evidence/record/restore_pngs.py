@@ -33,6 +33,7 @@ def copy_run(directory: RunDirectory, copy: RunDirectory) -> None:
 
 def mark_restored(copy: RunDirectory) -> None:
     run = read_run(copy)
+    copy.bundle_file.unlink(missing_ok=True)
     write_record(copy.run_file, replace(run, settings=replace(run.settings, evidence="frames")))
 
 

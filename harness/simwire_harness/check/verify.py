@@ -58,6 +58,7 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     readable: list[str] = field(default_factory=list)
     """The episodes whose manifests could be read."""
+    made_by: set[str] = field(default_factory=set)
     counts: Counter[str] = field(default_factory=lambda: Counter(episode=0, control=0, PNG=0, video=0))
 
     def add(self, found: EpisodeFindings) -> None:
@@ -68,6 +69,7 @@ class Findings:
             gaps = self.problems if manifest.has_outcome else self.notes
             gaps += (f"{name} is incomplete: {problem}" for problem in manifest.problems)
             self.readable.append(name)
+            self.made_by.update([manifest.made_by] if manifest.made_by else [])
             self.counts.update(
                 episode=1, control=manifest.counters.controls, PNG=found.images, video=len(manifest.videos)
             )
@@ -86,6 +88,10 @@ def verify(directory: RunDirectory) -> int:
     if findings.problems:
         return 1
     say("Verified: " + ", ".join(counted(count, name) for name, count in findings.counts.items()), "green")
+    if directory.lacks_pngs:
+        say("A bundle has no PNGs. `simwire replay --pixels` draws each frame again, and holds it against its hash.")
+    if made_by := sorted(findings.made_by):
+        say(f"Made by {'; '.join(made_by)}")
     for line in score_lines(findings.summary) if findings.summary else ():
         say(line)
     return 0

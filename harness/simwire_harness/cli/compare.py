@@ -41,6 +41,6 @@ def compare_command(
     from simwire_harness.console import say
 
     with page_folder(output_dir, bundle) as folder:
-        status, page = compare_runs(runs, folder, labels, baseline, along, copy_videos)
+        status, page = compare_runs(runs, folder, labels, baseline, along, copy_videos, bundle)
     say(f"Bundle: {bundle}" if bundle else f"Comparison: {page}")
     raise SystemExit(status)

@@ -7,6 +7,8 @@ from typing import Literal
 import click
 
 from simwire_bus.errors import UsageError
+from simwire_bus.stored.layout import RunDirectory
+from simwire_harness.cli._bundle import check_each
 from simwire_harness.cli._options import FOLDER, RUN
 
 _EXAMPLES = """\b
@@ -19,11 +21,11 @@ Examples:
 
 
 @click.command("replay", epilog=_EXAMPLES)
-@click.argument("directory", type=RUN, metavar="DIR")
+@click.argument("directory", type=RUN, metavar="DIR|BUNDLE.zip")
 @click.option("--tasks", metavar="A,B|BUCKET|all", help="Replay only these tasks.")
 @click.option("--episode", type=click.IntRange(0), metavar="N", help="Replay only this episode of a task, from 0.")
 @click.option("--pixels", is_flag=True, help="Also draw every frame again, and compare it with the record.")
-@click.option("--restore-frames", is_flag=True, help="Copy the run, with the PNGs that --evidence video dropped.")
+@click.option("--restore-frames", is_flag=True, help="Copy the run, with the PNGs that it lacks.")
 @click.option("--camera", metavar="NAME", help="Film the episodes from this camera, as MP4 and PNGs.")
 @click.option(
     "--renderer", type=click.Choice(["native", "raster"], case_sensitive=False), help="To draw.  [default: the run's]"
@@ -49,19 +51,23 @@ def replay_command(
     from simwire_harness.check.replay.episode import Order
     from simwire_harness.check.replay.whole_run import Selection, replay
 
-    root = str(directory)
-    if camera is not None:
-        if pixels or restore_frames:
-            raise UsageError("--camera draws other frames than the run's: leave out --pixels and --restore-frames")
-        order = Order(root, "film", renderer, camera, str(output_dir) if output_dir else None)
-    elif restore_frames:
-        if renderer:
-            raise UsageError("only the run's own renderer can restore its frames: leave out --renderer")
-        order = Order(root, "restore", output=str(output_dir or f"{root}-frames"))
-    elif output_dir:
+    if camera is not None and (pixels or restore_frames):
+        raise UsageError("--camera draws other frames than the run's: leave out --pixels and --restore-frames")
+    if restore_frames and renderer:
+        raise UsageError("only the run's own renderer can restore its frames: leave out --renderer")
+    if output_dir and camera is None and not restore_frames:
         raise UsageError("--output-dir is for what --restore-frames or --camera writes: give one of them")
-    elif renderer and not pixels:
+    if renderer and camera is None and not pixels:
         raise UsageError("--renderer is for what --pixels or --camera draws: give one of them")
-    else:
-        order = Order(root, "pixels" if pixels else "physics", renderer)
-    raise SystemExit(replay(order, Selection(tasks, episode), workers or min(os.cpu_count() or 1, 16)))
+
+    def check(run: RunDirectory, beside: Path) -> int:
+        root = str(run.root)
+        if camera is not None:
+            order = Order(root, "film", renderer, camera, str(output_dir) if output_dir else None)
+        elif restore_frames:
+            order = Order(root, "restore", output=str(output_dir or f"{beside}-frames"))
+        else:
+            order = Order(root, "pixels" if pixels else "physics", renderer)
+        return replay(order, Selection(tasks, episode), workers or min(os.cpu_count() or 1, 16), beside)
+
+    raise SystemExit(check_each(directory, check))

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from simwire_bus.stored.layout import RunDirectory
-from simwire_harness.cli._bundle import bundle_option, page_folder
+from simwire_harness.cli._bundle import bundle_option, copy_for_bundle, page_folder
 from simwire_harness.cli._options import FOLDER, RUN
 
 _EXAMPLES = """\b
@@ -41,12 +41,13 @@ def report_command(directory: Path, output_dir: Path | None, bundle: Path | None
         warn(summary.warnings[-1])
     unconfirmed = 0
     with page_folder(output_dir, bundle) as folder:
+        source = copy_for_bundle(directory, folder) if bundle and folder else directory
         if videos:
             from simwire_harness.check.replay.whole_run import draw_videos
 
             rows = [row for row in summary.episodes if videos == "all" or not row.success]
             unconfirmed = draw_videos(run, rows, folder or directory)
-        page = write_report(summary, directory, folder, link_videos=bool(bundle))
+        page = write_report(summary, source, folder, bundle=bundle)
     places = [f"Bundle: {bundle}"] if bundle else [f"Tables: {page.with_suffix('')}", f"Report: {page}"]
     for line in [*score_lines(summary), *places]:
         say(line)

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from simwire_bus.stored.layout import RunDirectory
+from simwire_harness.cli._bundle import check_each
 from simwire_harness.cli._options import RUN
 
 
 @click.command("verify", epilog="Example: simwire verify simwire-runs/RUN")
-@click.argument("directory", type=RUN, metavar="DIR")
+@click.argument("directory", type=RUN, metavar="DIR|BUNDLE.zip")
 def verify_command(directory: Path) -> None:
     """Check a run's hashes, videos, events and summary.
 
@@ -17,4 +17,4 @@ def verify_command(directory: Path) -> None:
     """
     from simwire_harness.check.verify import verify
 
-    raise SystemExit(verify(RunDirectory(directory)))
+    raise SystemExit(check_each(directory, lambda run, _: verify(run)))

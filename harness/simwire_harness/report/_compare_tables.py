@@ -57,15 +57,15 @@ class TaskChange(NamedTuple):
 
 
 def run_files(comparison: Comparison, page_in: Path) -> dict[str, str]:
-    caption = _caption(comparison)
+    caption, note = comparison_text.caption(comparison), _note(comparison)
     records = [_record(comparison, row) for row in comparison.rows]
     details = [_details(row, comparison_text.folders(comparison)) for row in comparison.rows]
     policies = " ".join(f"{row.label} is {each['policy']}." for row, each in zip(comparison.rows, details, strict=True))
     return {
         "runs.csv": as_csv(Table.of("", [{**a, **b} for a, b in zip(records, details, strict=True)])),
-        "runs.md": as_markdown(Table.of(f"{caption} {policies}", records)),
-        "runs.tex": as_float(_for_a_paper(comparison, caption, compact=False), wide=True),
-        "paper.tex": as_float(_for_a_paper(comparison, caption, compact=True)),
+        "runs.md": as_markdown(Table.of(caption, records, f"{note} {policies}")),
+        "runs.tex": as_float(_for_a_paper(comparison, note, compact=False), wide=True),
+        "paper.tex": as_float(_for_a_paper(comparison, note, compact=True)),
         "runs.json": _json(_stored(comparison, page_in)),
     }
 
@@ -77,9 +77,8 @@ def task_files(comparison: Comparison, tasks: Sequence[TaskChange]) -> dict[str,
     records = [_task_record(task, measure, named=not match) for task in tasks]
     if not any(run.summary.has_success for run in comparison.runs):
         records = [{name: cell for name, cell in each.items() if not name.startswith("solved")} for each in records]
-    caption = (
-        _caption_of_pair(comparison) if match else f"{_caption(comparison)} A is the baseline, and B the row's run."
-    )
+    caption = comparison_text.caption(comparison, ", task by task")
+    note = _note_of_pair(comparison) if match else f"{_note(comparison)} A is the baseline, and B the row's run."
     short = {"solved_by_A": "A", "solved_by_B": "B", **{f"{measure}_of_{name}": f"{name}'s {measure}" for name in "AB"}}
     name_of = comparison.first.short_name
     narrow = [
@@ -94,8 +93,8 @@ def task_files(comparison: Comparison, tasks: Sequence[TaskChange]) -> dict[str,
                 **_constants(comparison)
             )
         ),
-        "tasks.md": as_markdown(Table.of(caption, records)),
-        "tasks.tex": as_long_table(Table.of(caption, narrow)),
+        "tasks.md": as_markdown(Table.of(caption, records, note)),
+        "tasks.tex": as_long_table(Table.of(caption, narrow, note)),
     }
     return files | ({"compare.json": _json(match)} if match else {})
 
@@ -104,31 +103,19 @@ def _json(record: object) -> str:
     return msgspec.json.format(msgspec.json.encode(record)).decode()
 
 
-def _caption(comparison: Comparison) -> str:
-    marks = "".join(
-        f"{name.upper()}. " for name in dict.fromkeys(flag.name for flag in comparison_text.flags(comparison))
-    )
-    what = f"{marks}{comparison_text.schedule(comparison)}, protocol {comparison_text.protocol(comparison)}."
-    return " ".join(
-        filter(
-            None,
-            [
-                what,
-                comparison_text.subject(comparison),
-                comparison_text.method(comparison),
-                *comparison_text.machines(comparison),
-            ],
-        )
-    )
+def _note(comparison: Comparison) -> str:
+    parts = [comparison_text.conditions_note(comparison), comparison_text.subject(comparison)]
+    return " ".join(filter(None, [*parts, comparison_text.method(comparison), *comparison_text.machines(comparison)]))
 
 
-def _caption_of_pair(comparison: Comparison) -> str:
+def _note_of_pair(comparison: Comparison) -> str:
     assert comparison.pair is not None
-    summaries, words = (
-        [run.summary for run in comparison.runs],
-        comparison_text.in_words(comparison, comparison.rows[1]),
-    )
-    parts = [f"{name}: {caveats.caption(summary)}" for name, summary in zip("AB", summaries, strict=True)]
+    summaries = [run.summary for run in comparison.runs]
+    words = comparison_text.in_words(comparison, comparison.rows[1])
+    parts = [comparison_text.conditions_note(comparison)]
+    parts += [
+        f"{name} is played by {caveats.policies(summary)}." for name, summary in zip("AB", summaries, strict=True)
+    ]
     figures = [f"{name} has {caveats.figure(summary)}" for name, summary in zip("AB", summaries, strict=True)]
     interval = f", with a 95% interval of {words.difference_interval}" if words.difference_interval else ""
     parts += [comparison_text.subject(comparison), f"{', and '.join(figures)}."]
@@ -209,7 +196,7 @@ def _details(row: RunGroup, folders: Mapping[Path, str]) -> dict[str, Cell]:
     return {"uncorrected_p": row.uncorrected_p, **joined}
 
 
-def _for_a_paper(comparison: Comparison, caption: str, *, compact: bool) -> Table:
+def _for_a_paper(comparison: Comparison, note: str, *, compact: bool) -> Table:
     summary = comparison.first
 
     def signed(text: str) -> str:
@@ -230,8 +217,8 @@ def _for_a_paper(comparison: Comparison, caption: str, *, compact: bool) -> Tabl
             cells |= {"Change": signed(words.difference + interval), "p": words.p_value}
         return cells
 
-    brief = caption.replace(", with its 95% interval", "") if compact and comparison.others else caption
-    return Table.of(brief, list(map(record, comparison.rows)))
+    brief = note.replace(", with its 95% interval", "") if compact and comparison.others else note
+    return Table.of(comparison_text.caption(comparison), list(map(record, comparison.rows)), brief)
 
 
 def _stored(comparison: Comparison, page_in: Path) -> StoredComparison:

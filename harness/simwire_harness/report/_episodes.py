@@ -159,6 +159,7 @@ def _ending(row: Row) -> str:
 def _add_evidence(details: _Details, site: Site, row: Row, summary_in: Path) -> None:
     directory, folder, manifest = evidence_of(row, summary_in)
     if start := manifest.start:
+        site.made_by.add(str(manifest.made_by))
         details.instruction, details.actions = (
             start.task_spec["instruction"],
             site.run_in(directory.root).actions_of(row.task),

@@ -11,7 +11,7 @@ from itertools import accumulate
 
 from pylatexenc.latexencode import unicode_to_latex
 
-from simwire_harness.report._tables import Cell, Table, shown
+from simwire_harness.report._tables import Cell, Spread, Table, shown
 
 BREAK = r"\allowbreak{}"
 _OWN = {"[": "{[}", "]": "{]}", "*": "{*}", "|": r"\textbar{}", "\N{EN DASH}": "--"}
@@ -42,7 +42,7 @@ def as_long_table(table: Table) -> str:
         *(r"\toprule", _line(table.headings), r"\midrule", r"\endfirsthead"),
         *(r"\toprule", _line(table.headings), r"\midrule", r"\endhead"),
         *map(_line, table.rows),
-        *(r"\bottomrule", r"\end{longtable}", r"\endgroup\simwireafter"),
+        *(r"\bottomrule", r"\end{longtable}", *_note(table), r"\endgroup\simwireafter"),
     ]
     return "\n".join(lines) + "\n"
 
@@ -59,7 +59,7 @@ def as_float(table: Table, *, wide: bool = False) -> str:
         rf"\begin{{tabular}}{{@{{}}l{'r' * (len(table.headings) - 1)}@{{}}}}",
         *(r"\toprule", _line(table.headings), r"\midrule"),
         *map(_line, table.rows),
-        *(r"\bottomrule", r"\end{tabular}}", rf"\end{{{environment}}}"),
+        *(r"\bottomrule", r"\end{tabular}}", *_note(table), rf"\end{{{environment}}}"),
     ]
     return "\n".join(lines) + "\n"
 
@@ -67,12 +67,22 @@ def as_float(table: Table, *, wide: bool = False) -> str:
 def _line(cells: Sequence[Cell]) -> str:
     if not cells:
         return r"\midrule"
-    name, *figures = map(shown, cells)
-    return " & ".join([_breakable(name), *map(_escaped, figures)]) + r" \\"
+    return " & ".join([_breakable(shown(cells[0])), *map(_figure, cells[1:])]) + r" \\"
+
+
+def _figure(cell: Cell) -> str:
+    if not isinstance(cell, Spread):
+        return _escaped(shown(cell))
+    mean = rf"\textbf{{{_escaped(cell.mean)}}}" if cell.is_best else _escaped(cell.mean)
+    return mean if cell.deviation is None else rf"{mean}{{\scriptsize$\pm${_escaped(cell.deviation)}}}"
+
+
+def _note(table: Table) -> list[str]:
+    return [rf"\par\smallskip{{\scriptsize{_caption(table.note)}\par}}"] if table.note else []
 
 
 def _caption(text: str) -> str:
-    """A caption that is set ragged, since a protocol ID is too long a word for a justified line."""
+    """A caption or a note that is set ragged, since a protocol ID is too long a word for a justified line."""
     text = shown(text)
     fits = sum(length <= _LONGEST_CAPTION for length in accumulate(len(_character(each)) for each in text))
     return rf"\protect\raggedright {_breakable(text[:fits] + ('...' if fits < len(text) else ''))}"

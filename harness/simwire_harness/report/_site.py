@@ -8,6 +8,7 @@ import base64
 import hashlib
 import os
 import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -26,6 +27,7 @@ from simwire_bus.stored.records import STAGES
 from simwire_bus.stored.summary.intervals import split
 from simwire_evidence.manifest import read_run
 from simwire_harness.console import milliseconds
+from simwire_harness.report.bundle import write_instructions
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _SCRIPTS = ("plots.js", "log.js", "video.js", "player.js", "table.js")
@@ -38,8 +40,11 @@ T = TypeVar("T")
 class Site:
     """Writes `NAME.html`, and in the folder `NAME` whatever the page loads later or offers to download."""
 
-    def __init__(self, root: Path, name: str, *, link_videos: bool = False) -> None:
-        self.root = root.resolve()
+    def __init__(self, root: Path, name: str, *, link_videos: bool = False, bundle: Path | None = None) -> None:
+        """With `bundle`, the folder already holds the runs, and will be packed into that file."""
+        self.root, self._bundle = root.resolve(), bundle
+        self.made_by: set[str] = set()
+        """The simwire that played each episode that was added."""
         self._name, self._link_videos = name, link_videos
         self._folder = self.root / name
         self._episodes = self._folder / "episodes"
@@ -74,7 +79,7 @@ class Site:
         A hard link takes no room, but changes if `cp` writes over the run, and a page on file: can check only a length.
         """
         key = _key(data)
-        if run.root.resolve() != self.root:
+        if run.root.resolve() != self.root and not self._bundle:
             source, path = path, self._episodes / f"{key}.mp4"
             if self._link_videos:
                 with suppress(OSError):  # another file system, or one with no links
@@ -106,8 +111,21 @@ class Site:
     def write_page(self, **context: Any) -> Path:
         script = "\n".join((_TEMPLATES / name).read_text("utf-8") for name in _SCRIPTS)
         page = self.root / f"{self._name}.html"
-        write_whole(page, render(page.name, script=script, script_hash=_integrity(script.encode()), **context).encode())
+        context |= {"script": script, "script_hash": _integrity(script.encode()), "checks": self._checks()}
+        write_whole(page, render(page.name, **context).encode())
+        if self._bundle:
+            write_instructions(self.root, page.name, [f"{command}  # {what}" for command, what in self._checks()])
         return page
+
+    def _checks(self) -> list[tuple[str, str]]:
+        """Three commands by which a reader checks the results, each with what it does."""
+        target = shlex.quote(self._bundle.name) if self._bundle else "DIR"
+        made_by = "; ".join(sorted(self.made_by)) or "an unknown simwire"
+        return [
+            ("pip install .", f"In simwire's checkout. Played by {made_by}, and any later one will do."),
+            (f"simwire verify {target}", "The files are whole, and the figures follow from them."),
+            (f"simwire replay {target} --pixels", "The actions lead to these outcomes and frames again."),
+        ]
 
 
 def shown_of(tasks: Sequence[Sequence[T]], rank: Callable[[T], int]) -> list[list[T]]:

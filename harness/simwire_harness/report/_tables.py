@@ -20,7 +20,16 @@ class Number:
     scale: int = 1
 
 
-Cell = str | int | float | Number | None
+@dataclass(frozen=True)
+class Spread:
+    """A mean as it is shown, with its standard deviation if it has one. The best of a column is set in bold."""
+
+    mean: str
+    deviation: str | None
+    is_best: bool
+
+
+Cell = str | int | float | Number | Spread | None
 """A float is a rate, and None is unknown."""
 Cells = Sequence[Sequence[str]]
 
@@ -29,19 +38,22 @@ _FORMULA = re.compile(r"(^|;)(?=\s*[=+\-@])")
 
 
 class Table(NamedTuple):
+    """Its `caption` is one sentence, and the `note` beneath it has the protocol ID and the method."""
+
     caption: str
     headings: Sequence[str]
     rows: Sequence[Sequence[Cell]]
+    note: str = ""
 
     @classmethod
-    def of(cls, caption: str, records: Sequence[Mapping[str, Cell]]) -> "Table":
+    def of(cls, caption: str, records: Sequence[Mapping[str, Cell]], note: str = "") -> "Table":
         """The table of these records, of which the first has every column."""
-        return cls(caption, list(records[0]), [[record.get(name) for name in records[0]] for record in records])
+        return cls(caption, list(records[0]), [[record.get(name) for name in records[0]] for record in records], note)
 
     def with_columns(self, **constant: Cell) -> "Table":
         """The table with these cells repeated in each row, for CSV, which has no caption."""
         rows = [[*row, *constant.values()] for row in self.rows]
-        return Table(self.caption, [*self.headings, *constant], rows)
+        return self._replace(headings=[*self.headings, *constant], rows=rows)
 
     @property
     def text_columns(self) -> list[bool]:
@@ -59,6 +71,8 @@ def tenths(points: float | None) -> Number | None:
 def shown(cell: Cell) -> str:
     if isinstance(cell, Number):
         return format(cell.value * cell.scale, cell.style)
+    if isinstance(cell, Spread):
+        return cell.mean if cell.deviation is None else f"{cell.mean} \N{PLUS-MINUS SIGN} {cell.deviation}"
     if cell is None:
         return "-"
     return f"{cell:.1%}" if isinstance(cell, float) else printable(str(cell))
@@ -98,8 +112,11 @@ def as_markdown(table: Table) -> str:
     def escaped(text: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|&~$#!@:]", r"\\\g<0>", text)
 
-    headings, *rows = (list(map(escaped, row)) for row in as_cells(table, ".md"))
+    def marked(cell: Cell) -> str:
+        return f"**{escaped(shown(cell))}**" if isinstance(cell, Spread) and cell.is_best else escaped(shown(cell))
+
+    headings = list(map(escaped, as_cells(table, ".md")[0]))
     rule = ["---" if is_text else "---:" for is_text in table.text_columns]
-    return f"{escaped(shown(table.caption))}\n\n" + "".join(
-        f"| {' | '.join(line)} |\n" for line in (headings, rule, *rows)
-    )
+    lines = (headings, rule, *(list(map(marked, row)) for row in table.rows if row))
+    parts = [escaped(shown(table.caption)), "\n".join(f"| {' | '.join(line)} |" for line in lines)]
+    return "\n\n".join([*parts, escaped(shown(table.note))] if table.note else parts) + "\n"

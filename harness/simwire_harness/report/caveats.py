@@ -1,11 +1,12 @@
 """What must be said beside a run's numbers, wherever they are shown."""
 
+import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from simwire_bus.stored.policy_names import policy_name, policy_names
-from simwire_bus.stored.records import STAGES, Stage
+from simwire_bus.stored.policy_names import arguments_of, policy_name, policy_names
+from simwire_bus.stored.records import STAGES, PolicyIdentity, Stage
 from simwire_bus.stored.summary.intervals import split
 from simwire_bus.stored.summary.schema import Summary
 from simwire_harness.console import counted, some_of
@@ -52,10 +53,37 @@ def flag_names(summary: Summary) -> str:
     return " ".join(flag.name for flag in flags(summary)) or "scored"
 
 
+def marks(found: Iterable[Flag]) -> str:
+    """What a caption begins with, so that a table keeps its meaning when it is copied elsewhere."""
+    names = ", ".join(dict.fromkeys(flag.name.upper() for flag in found))
+    return f"{names}: " if names else ""
+
+
+def measured(summary: Summary) -> str:
+    """What a table's figures are, at the start of a sentence."""
+    return {"success": "Success rate", "points": "Mean points", "return": "Mean return"}[summary.scoring.measure]
+
+
 def caption(summary: Summary) -> str:
-    """One line that keeps a table's meaning when it is copied elsewhere."""
-    marks = "".join(f"{flag.name.upper()}. " for flag in flags(summary))
-    return f"{marks}{summary.title}: {summary.label}, seed {summary.seed}, protocol {summary.protocol_id}."
+    """One sentence, which names the policy with its arguments."""
+    played = dict.fromkeys(row.policy for row in summary.episodes if row.policy)
+    policies = " and ".join(map(_with_arguments, played)) or "an unnamed policy"
+    who = f"{summary.profile} ({policies})" if summary.profile else policies
+    return f"{marks(flags(summary))}{measured(summary)} of {who} on the {summary.track} track."
+
+
+def conditions_note(summary: Summary) -> str:
+    return f"Protocol {summary.protocol_id}. Schedule: {summary.label}, seed {summary.seed}."
+
+
+def _with_arguments(policy: PolicyIdentity) -> str:
+    """Its name and its arguments. A live model that has none is told from another by its weights."""
+    stated = [
+        f"{name}={value if isinstance(value, str) else json.dumps(value)}"
+        for name, value in arguments_of(policy).items()
+    ]
+    stated = stated or ([f"weights {policy.weights[:8]}"] if policy.weights else [])
+    return f"{policy.spec} with {', '.join(stated)}" if stated else policy.spec
 
 
 def figure(summary: Summary) -> str:

@@ -20,6 +20,7 @@ from simwire_harness.report._compare_tables import (
     task_files,
 )
 from simwire_harness.report._episodes import EpisodeLink, add_episode, errors_among
+from simwire_harness.report._method_tables import METHOD_TITLES, method_files
 from simwire_harness.report._site import Site, render, shown_of
 from simwire_harness.results.compared_runs import ComparedRun
 from simwire_harness.results.comparison import Comparison, RunGroup
@@ -53,16 +54,22 @@ class _Pair(NamedTuple):
         return 1 if self.kind in ("gained", "lost") else 2
 
 
-def write_comparison(comparison: Comparison, output_dir: Path | None, *, link_videos: bool = True) -> Path:
+def write_comparison(
+    comparison: Comparison, output_dir: Path | None, *, link_videos: bool = True, bundle: Path | None = None
+) -> Path:
     """Write the page, its tables and its JSON, and return the page's path. It needs the runs no more."""
     run_ids = " ".join(run.summary.run_id for run in comparison.runs)
     default = Path("simwire-runs", f"compare-{blake3(run_ids.encode()).hexdigest(4)}")
-    site = Site(output_dir or default, "compare", link_videos=link_videos)
+    site = Site(output_dir or default, "compare", link_videos=link_videos, bundle=bundle)
     (tasks, linked), chart = _tasks(site, comparison), None if comparison.reruns else chart_of(comparison)
     buckets = comparison.pair.buckets.values() if comparison.pair else ()
     if not comparison.reruns:
         tasks.sort(key=lambda task: (not (task.change.gained or task.change.lost), task.net))
-    files = run_files(comparison, site.root) | ({"chart.svg": _saved(chart, comparison)} if chart else {})
+    files = (
+        run_files(comparison, site.root)
+        | method_files(comparison)
+        | ({"chart.svg": _saved(chart, comparison)} if chart else {})
+    )
     names = _names(comparison)
     return site.write_page(
         comparison=comparison,
@@ -83,7 +90,7 @@ def write_comparison(comparison: Comparison, output_dir: Path | None, *, link_vi
         chart=chart,
         tasks=tasks,
         links={run.root: linked.get((id(run), run.summary.episodes[0].name)) for _, run in comparison.reruns},
-        run_downloads=site.add_files(files, RUN_TITLES),
+        run_downloads=site.add_files(files, RUN_TITLES | METHOD_TITLES),
         downloads=site.add_files(task_files(comparison, tasks), TASK_TITLES),
     )
 

@@ -87,6 +87,22 @@ def schedule(comparison: Comparison) -> str:
     return f"{comparison.first.label}, seed{'s' if len(seeds) > 1 else ''} {', '.join(map(str, seeds))}"
 
 
+def caption(comparison: Comparison, how: str = "") -> str:
+    """One sentence. `how` goes before its full stop."""
+    first, count = comparison.first, len(comparison.rows)
+    what = {
+        "policy": f"of {count} methods",
+        "conditions": f"under {count} conditions",
+        "renderer": "under each renderer",
+    }
+    who = what[comparison.varies] if count > 1 else f"of {comparison.baseline.label}"
+    return f"{caveats.marks(flags(comparison))}{caveats.measured(first)} {who} on the {first.track} track{how}."
+
+
+def conditions_note(comparison: Comparison) -> str:
+    return f"Protocol {protocol(comparison)}. Schedule: {schedule(comparison)}."
+
+
 def method(comparison: Comparison) -> str:
     summaries, count = [run.summary for run in comparison.runs], len(comparison.others)
     unit = comparison.measure.change_unit

@@ -28,10 +28,13 @@ class _Task(NamedTuple):
 
 
 def write_report(
-    summary: Summary, summary_in: Path, output_dir: Path | None = None, *, link_videos: bool = False
+    summary: Summary, summary_in: Path, output_dir: Path | None = None, *, bundle: Path | None = None
 ) -> Path:
-    """Write the page and its tables, and return the page's path. `summary_in` is where the rows' paths start."""
-    site = Site(output_dir or summary_in, "report", link_videos=link_videos)
+    """Write the page and its tables, and return the page's path.
+
+    `summary_in` is where the rows' paths start, and `bundle` is the file that the page's folder will be packed into.
+    """
+    site = Site(output_dir or summary_in, "report", bundle=bundle)
     by_task, tasks = split(summary.episodes, lambda row: row.task), []
     for (name, rows), shown in zip(by_task.items(), shown_of(list(by_task.values()), _rank), strict=True):
         parts = split(shown, lambda row: row.group).values()

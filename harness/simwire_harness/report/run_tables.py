@@ -53,14 +53,18 @@ class _Line(NamedTuple):
 def run_tables(summary: Summary) -> dict[str, Table]:
     """Each table, by the name of its file."""
     constant = {"standing": caveats.flag_names(summary), "protocol_id": summary.protocol_id}
-    lines, caption = list(_lines(summary)), f"{caveats.caption(summary)} {_headline(summary)}"
+    lines, caption = list(_lines(summary)), caveats.caption(summary)
     policy, records = caveats.policies(summary), [_record(summary, line) for line in lines]
-    tasks = Table.of(f"{caption} Low and high bound a 95% interval. Policy: {policy}.", records)
+
+    def note(key: str) -> str:
+        return f"{caveats.conditions_note(summary)} {_headline(summary)} {key} Policy: {policy}."
+
+    tasks = Table.of(caption, records, note("Low and high bound a 95% interval."))
     tables = {
         "tasks.csv": tasks.with_columns(**constant, policy=policy),
         "tasks.md": tasks,
-        "tasks.tex": _long(summary, lines, records, f"{caption} {_key(summary)} Policy: {policy}."),
-        "paper.tex": _compact(summary, lines, f"{caption} Intervals are of 95%."),
+        "tasks.tex": _long(summary, lines, records, caption)._replace(note=note(_key(summary))),
+        "paper.tex": _compact(summary, lines, caption)._replace(note=note("Intervals are of 95%.")),
         "episodes.csv": _episode_table(summary).with_columns(**constant),
     }
     if curves := curves_of(summary.episodes, summary.scoring):

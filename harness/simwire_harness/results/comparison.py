@@ -70,6 +70,16 @@ class RunGroup:
             return "unclear"
         return "gain" if self.difference.difference > 0 else "loss"
 
+    def policies(self, varies: Varied) -> list[list[ComparedRun]]:
+        """The runs of each policy in the row, such as of each training seed, in the order of their seeds."""
+        found: list[list[ComparedRun]] = []
+        for run in sorted(self.runs, key=lambda run: run.summary.seed):
+            same = next((runs for runs in found if is_one_policy(runs[0], run, varies)), None)
+            if same is None:
+                found.append(same := [])
+            same.append(run)
+        return found
+
     def mean_of(self, bucket: str) -> float | None:
         rows = [(row, s.summary.scoring) for s in self.runs for row in s.summary.counted if row.bucket == bucket]
         if any(row.success is None for row, _ in rows):
@@ -210,14 +220,7 @@ def _usual(rows: Sequence[RunGroup], first: ComparedRun, varies: Varied, is_pair
 
 
 def _policy_means(row: RunGroup, varies: Varied) -> list[float]:
-    """The mean of each policy in the row, in the order of their seeds. Runs of one policy are only more episodes."""
-    policies: list[list[ComparedRun]] = []
-    for run in sorted(row.runs, key=lambda run: run.summary.seed):
-        same = next((p for p in policies if is_one_policy(p[0], run, varies)), None)
-        if same is None:
-            policies.append(same := [])
-        same.append(run)
-    return [fmean(run.summary.lower_bound or 0 for run in runs) for runs in policies]
+    return [fmean(run.summary.lower_bound or 0 for run in runs) for runs in row.policies(varies)]
 
 
 def _measured(row: RunGroup, varies: Varied) -> RunGroup:

@@ -12,6 +12,7 @@ from pathlib import Path
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.comparison import Varied
 from simwire_bus.stored.conditions import Conditions, read_conditions
+from simwire_bus.stored.policy_names import arguments_of
 from simwire_bus.stored.summary.schema import Summary
 from simwire_harness.results.compared_runs import ComparedRun
 
@@ -157,9 +158,7 @@ def _title(runs: Runs) -> str:
 
 
 def _arguments(run: ComparedRun) -> dict[str, object]:
-    with suppress(IndexError, ValueError, TypeError, RecursionError):
-        return dict(json.loads(run.identities[0].args))
-    return {}
+    return arguments_of(run.identities[0]) if run.identities else {}
 
 
 def _stated(name: str, arguments: Sequence[dict[str, object]]) -> list[str]:

@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
 
+from simwire_bus.commit import own_commit
 from simwire_bus.stored.contracts import Provenance, RendererReceipt, RuntimeReceipt
 from simwire_bus.stored.records import Slot
 from simwire_node.episode._hardware import this_machine
@@ -90,6 +91,7 @@ class Runtime:
         sources = sorted(Path(__file__).parent.parent.rglob("*.py"))
         return {
             "simwire": importlib.metadata.version("simwire"),
+            "commit": own_commit(),
             "node_source_sha256": hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest(),
             "python": platform.python_version(),
             "platform": platform.platform(),

@@ -13,7 +13,7 @@ from simwire_bus.stored.events import EpisodeStart, Frame
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.pixels import pixel_hash
 from simwire_bus.stored.versioned import Unreadable
-from simwire_evidence.images import ImageHashes, load_image
+from simwire_evidence.images import ImageHashes, has_png, load_image
 from simwire_evidence.video import decode_video, shows, thumbnail
 
 DEPTH_TOLERANCE_M = 0.005
@@ -68,7 +68,7 @@ class PixelJudge:
                 self.tally.pictures += 1
                 if pixel_hash(array) == stored[camera].pixels:
                     self.tally.identical += 1
-                    only_video = kind == "images" and self._has_copies and not stored[camera].png
+                    only_video = kind == "images" and self._has_copies and not has_png(self._directory, stored[camera])
                     if only_video and not self._in_video(camera, recorded.index, array):
                         self.tally.false_video = self.tally.false_video or f"frame {recorded.index} of {camera}"
                     continue
@@ -76,10 +76,10 @@ class PixelJudge:
                 self._measure(stored[camera], array, camera, recorded.index)
 
     def _measure(self, hashes: ImageHashes, drawn: NDArray[Any], camera: str, index: int) -> None:
-        tally, is_depth = self.tally, drawn.ndim == 2
-        if hashes.png is None and (is_depth or not self._has_copies):
+        tally, is_depth, is_stored = self.tally, drawn.ndim == 2, has_png(self._directory, hashes)
+        if not is_stored and (is_depth or not self._has_copies):
             return
-        lossy = None if hashes.png else self._video_frame(camera, index).to_ndarray(format="rgb24")
+        lossy = None if is_stored else self._video_frame(camera, index).to_ndarray(format="rgb24")
         stored = load_image(self._directory, hashes) if lossy is None else lossy[: len(drawn), : drawn.shape[1]]
         if stored.shape != drawn.shape:
             raise Unreadable(f"frame {index} of {camera} does not have the track's size")
@@ -89,7 +89,7 @@ class PixelJudge:
             tally.depth_sum += float((apart > DEPTH_TOLERANCE_M).mean())
         else:
             tally.images_measured += 1
-            tally.against_video += hashes.png is None
+            tally.against_video += not is_stored
             tally.colour_sum += float(apart.mean())
             tally.colour_worst = max(tally.colour_worst, float(apart.mean()))
 

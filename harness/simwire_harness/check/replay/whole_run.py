@@ -44,14 +44,14 @@ class Selection:
         }
 
 
-def replay(order: Order, selection: Selection, workers: int) -> int:
-    """Returns the exit status: 0 if all that was asked for is confirmed."""
+def replay(order: Order, selection: Selection, workers: int, beside: Path) -> int:
+    """Returns the exit status: 0 if all that was asked for is confirmed. A film's folder is named after `beside`."""
     directory = RunDirectory(Path(order.root))
     plan = plan_of(run := read_run(directory))
     find_envs_to_replay(run)
     if order.camera is not None:
         name = filmed(plan, order.camera).cameras[0].name
-        order = replace(order, camera=name, output=order.output or f"{order.root}-{name}")
+        order = replace(order, camera=name, output=order.output or f"{beside}-{name}")
     if order.output:
         _check_output(directory, Path(order.output))
     findings = verify_run(directory, decode=order.mode in ("pixels", "restore"))
@@ -116,10 +116,13 @@ def _check_output(directory: RunDirectory, output: Path) -> None:
 def _begin_copy(order: Order, chosen: dict[str, Manifest], everything: bool) -> None:
     if any(manifest.start and manifest.start.evidence == "actions" for manifest in chosen.values()):
         raise UsageError("--evidence actions left no frames to restore: `simwire report --videos all` draws videos")
-    if all(manifest.start and manifest.start.keep_images for manifest in chosen.values()):
+    source = RunDirectory(Path(order.root))
+    if source.lacks_pngs and not everything:
+        raise UsageError("a bundle's PNGs are restored all at once: leave out --tasks and --episode")
+    if not source.lacks_pngs and all(manifest.start and manifest.start.keep_images for manifest in chosen.values()):
         raise UsageError("these episodes have their PNGs already: only a run with --evidence video drops them")
     assert order.output is not None
-    copy_run(RunDirectory(Path(order.root)), copy := RunDirectory(Path(order.output)))
+    copy_run(source, copy := RunDirectory(Path(order.output)))
     if everything:
         mark_restored(copy)
 

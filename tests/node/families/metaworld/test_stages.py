@@ -68,9 +68,7 @@ def test_on_all_tasks_standing_still_reaches_nothing_and_the_expert_has_moved_th
 
     cut = simwire.evaluate(nearly, **conditions, output_dir=tmp_path / "cut").episodes
     stages = np.array([[each.task, each.stage] for each, whole in zip(cut, solved, strict=True) if whole.success])
-    print(
-        {stage: sorted({*stages[stages[:, 1] == stage, 0]}) for stage in STAGES[:3]},
-        np.unique(stages[:, 1], return_counts=True),
-    )
     assert {*stages[stages[:, 1] == "not_reached", 0]} == set()
-    assert {*stages[stages[:, 1] == "reached", 0]} == {"reach-v3", "reach-wall-v3"}
+    with_no_way_to_go = {"reach-v3", "reach-wall-v3", "coffee-button-v3"}  # one control presses that button home
+    assert {*stages[stages[:, 1] == "reached", 0]} == with_no_way_to_go
+    assert np.mean(stages[:, 1] == "near_goal") > 0.8
