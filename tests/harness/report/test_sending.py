@@ -169,7 +169,7 @@ def test_every_latex_table_compiles_and_fits(solved, half_solved, tmp_path, opti
         names = [f"--label={name}" for name in ("π₀", AWKWARD[:80], "a_" * 40)[:count]]
         invoke("compare", *runs[:count], *names, "--output-dir", tmp_path / "pages")
         tables += [path.read_text() for path in (tmp_path / "pages/compare").glob("*.tex")]
-    assert len(tables) == 12
+    assert len(tables) == 16
     letters = [[every_letter[at : at + 40], 1] for at in range(0, len(every_letter), 40)]
     tables.append(as_long_table(Table("W" * 16_384, ["Letters", "n"], letters)))
     preamble = rf"\documentclass[{options}]{{article}}\usepackage{{booktabs,longtable,graphicx}}\begin{{document}}"
