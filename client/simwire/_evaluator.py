@@ -88,7 +88,7 @@ def compare(
     if isinstance(labels, str):
         raise UsageError("labels must be a list, with one label for each run")
     with _as_usage_errors():
-        order = calling.CompareRequest(
+        request = calling.CompareRequest(
             runs=[str(read_run_path(_text(run))) for run in _each(runs)],
             labels=list(map(str, labels)),
             baseline=None if baseline is None else _text(baseline),
@@ -98,7 +98,7 @@ def compare(
             folder=str(Path.cwd()),
         )
     with closing(Session()) as session:
-        return load_comparison(session.carry_out(order)[0])
+        return load_comparison(session.carry_out(request)[0])
 
 
 def merge(*shards: _Run | Iterable[_Run], output_dir: PathLike) -> RunResult:
@@ -109,11 +109,11 @@ def merge(*shards: _Run | Iterable[_Run], output_dir: PathLike) -> RunResult:
     """
     with _as_usage_errors():
         folders = [str(read_run_path(_text(run))) for run in _each(shards)]
-        order = calling.MergeRequest(folders, str(read_folder(_text(output_dir))), str(Path.cwd()))
+        request = calling.MergeRequest(folders, str(read_folder(_text(output_dir))), str(Path.cwd()))
     if not folders:
         raise UsageError("there is nothing to merge: give the folder or the result of each shard")
     with closing(Session()) as session:
-        return load(if_complete(*session.carry_out(order)))
+        return load(if_complete(*session.carry_out(request)))
 
 
 def _text(run: _Run) -> str:

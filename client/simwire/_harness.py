@@ -29,7 +29,7 @@ class HarnessProcess:
 
     It leads a session of its own, so that Ctrl-C reaches only the caller. It ends if the caller does.
 
-    `on_news` is called from another thread, since the caller's may be busy with the model. `first` is the order
+    `on_news` is called from another thread, since the caller's may be busy with the model. `first` is the request
     that it is started for.
     """
 
@@ -101,10 +101,15 @@ class HarnessProcess:
             self._turns.put(calling.RunEnded(error=f"the harness, which ran in {self._python}, ended unexpectedly"))
 
 
-def _track_of(order: calling.CallerRequest) -> str | None:
-    """None unless the order says by itself which simulator is needed."""
-    if isinstance(order, calling.TrainRequest):
-        return order.settings.track
-    if not isinstance(order, calling.RunRequest) or order.options.connect or order.options.manifest or order.rerun:
+def _track_of(request: calling.CallerRequest) -> str | None:
+    """None unless the request says by itself which simulator is needed."""
+    if isinstance(request, calling.TrainRequest):
+        return request.settings.track
+    if (
+        not isinstance(request, calling.RunRequest)
+        or request.options.connect
+        or request.options.manifest
+        or request.rerun
+    ):
         return None
-    return None if order.options.env else order.options.track
+    return None if request.options.env else request.options.track

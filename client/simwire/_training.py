@@ -47,12 +47,12 @@ class EnvOptions(TypedDict, total=False):
 class _Nodes:
     """The nodes of one env or one vector env. They end with `close`, with this object, or with this process."""
 
-    def __init__(self, order: calling.TrainRequest) -> None:
-        self._harness, self._process = HarnessProcess(Display().show, order), os.getpid()
+    def __init__(self, request: calling.TrainRequest) -> None:
+        self._harness, self._process = HarnessProcess(Display().show, request), os.getpid()
         self._closing = weakref.finalize(self, self._harness.close)
         self._end: calling.RunEnded | None = None
         try:
-            self._harness.send(order)
+            self._harness.send(request)
             if not isinstance(turn := self._harness.next_turn(), calling.NodesReady):
                 self._raise(turn)
         except BaseException:

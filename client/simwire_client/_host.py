@@ -1,6 +1,6 @@
 """The policy host: loads a Python policy, and plays one node's schedule with it, or a batch of nodes'.
 
-Its argument is a file descriptor, from which it reads its HostOrder. It needs only the base install.
+Its argument is a file descriptor, from which it reads its HostConfig. It needs only the base install.
 """
 
 import bdb
@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from simwire_bus.errors import Code, Refusal, SimwireError, UsageError, explain
-from simwire_bus.wire.hosting import received_order
+from simwire_bus.wire.hosting import received_config
 from simwire_bus.wire.limits import EXIT_CANNOT_LOAD
 from simwire_client import timeouts
 from simwire_client._env_runner import EnvRunner, NodeWait, PolicyAnswer, PolicyWait, refuse_extras
@@ -252,15 +252,15 @@ def post_mortem(error: Exception) -> None:
 
 
 def main() -> int:
-    order = received_order()
-    timeouts.policy_timeout, show, batched = order.timeout, partial(_show, debugging=order.pdb), bool(order.batch)
+    config = received_config()
+    timeouts.policy_timeout, show, batched = config.timeout, partial(_show, debugging=config.pdb), bool(config.batch)
     status = EXIT_CANNOT_LOAD
     try:
         with ExitStack() as stack:
-            clients = [stack.enter_context(Client(*node)) for node in order.batch]
-            clients = clients or [stack.enter_context(Client(order.endpoint))]
-            policy = load_policy(order.factory, json.loads(order.arguments), batched=batched, seeded=order.seeded)
-            host = Host(clients, policy, show, batched=batched, seeded=order.seeded)
+            clients = [stack.enter_context(Client(*node)) for node in config.batch]
+            clients = clients or [stack.enter_context(Client(config.endpoint))]
+            policy = load_policy(config.factory, json.loads(config.arguments), batched=batched, seeded=config.seeded)
+            host = Host(clients, policy, show, batched=batched, seeded=config.seeded)
             status = 1
             host.play_schedule()
     except Exception as error:  # noqa: BLE001 - the edge of the process

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from simwire_bus.errors import UsageError
-from simwire_bus.wire.hosting import HostOrder, start_host
+from simwire_bus.wire.hosting import HostConfig, start_host
 from simwire_client import Refusal
 from simwire_client._hooks import Hooks
 from simwire_client._host import load_policy
@@ -145,9 +145,9 @@ def test_short_hooks_a_batch_of_one_and_the_global_generators(tmp_path):
     schedule = ["--tasks", "reach-v3,push-v3", "--state-only-smoke", "--max-steps", 15]
     with serve(*schedule, "--output-dir", tmp_path / "run") as node:
         variables = {"SIMWIRE_ENDPOINT": node.endpoint, "SIMWIRE_ACTOR_KEY": node.key}
-        order = HostOrder(write_policy(tmp_path, HABITS), seeded=True)
+        config = HostConfig(write_policy(tmp_path, HABITS), seeded=True)
         start = partial(subprocess.Popen, cwd=tmp_path, env=environment(**variables))
-        assert start_host(order, sys.executable, start).wait() == 0
+        assert start_host(config, sys.executable, start).wait() == 0
         played, refused = node.results()
     assert (played.end_reason, played.counters.controls) == ("horizon", 15) and played.latency.max_s >= 0.2
     assert "not (2, 8, 4): send one chunk" in refused.error.message

@@ -10,7 +10,7 @@ import msgspec
 from simwire_bus.wire.channel import Channel
 
 
-class HostOrder(msgspec.Struct, frozen=True):
+class HostConfig(msgspec.Struct, frozen=True):
     """Load a policy and play it. `arguments` are the keywords of `factory`, as JSON, and may hold credentials."""
 
     factory: str
@@ -25,17 +25,19 @@ class HostOrder(msgspec.Struct, frozen=True):
     """Without --batch, a quicker way to the node that the variable names."""
 
 
-def start_host(order: HostOrder, python: str, start: Callable[..., subprocess.Popen[bytes]]) -> subprocess.Popen[bytes]:
-    """Start a policy host in `python`, and send it its order.
+def start_host(
+    config: HostConfig, python: str, start: Callable[..., subprocess.Popen[bytes]]
+) -> subprocess.Popen[bytes]:
+    """Start a policy host in `python`, and send it its config.
 
-    `start` is called as Popen is. The order goes by a channel, since any user can read a command line.
+    `start` is called as Popen is. The config goes by a channel, since any user can read a command line.
     """
     channel, process = Channel[None].to_child("simwire_client._host:main", python, None, start)
     with closing(channel):
-        channel.send(order)
+        channel.send(config)
     return process
 
 
-def received_order() -> HostOrder:
-    with closing(Channel[HostOrder].to_parent(HostOrder)) as channel:
+def received_config() -> HostConfig:
+    with closing(Channel[HostConfig].to_parent(HostConfig)) as channel:
         return channel.receive() or sys.exit("the harness ended before it named a policy")

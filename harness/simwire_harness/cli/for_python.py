@@ -55,14 +55,14 @@ class _Notes(io.StringIO):
 
 
 class _OrderServer:
-    """Carries out the caller's orders, one at a time."""
+    """Carries out the caller's requests, one at a time."""
 
     def __init__(self, channel: Channel[calling.Message], warm: WarmNodes, reader: EpisodeReader) -> None:
         self._channel, self._reader, self._stopping = channel, reader, stop_flag()
         self._caller = Caller(
             call_again, self._stopping, lambda *counts: channel.send(calling.ShowProgress(*counts)), warm
         )
-        self._orders: queue.SimpleQueue[calling.CallerRequest] = queue.SimpleQueue()
+        self._requests: queue.SimpleQueue[calling.CallerRequest] = queue.SimpleQueue()
         self._session = _Session()
 
     def serve(self) -> None:
@@ -70,16 +70,16 @@ class _OrderServer:
         threading.Thread(target=self._outlive_nobody, args=[os.getppid()], daemon=True).start()
         while not self._stopping.is_set():
             try:
-                order = self._orders.get(timeout=0.05)
+                request = self._requests.get(timeout=0.05)
             except queue.Empty:
                 self._reader.close_if_idle()
                 continue
-            self._channel.send(self._run(order))
+            self._channel.send(self._run(request))
 
     def _listen(self) -> None:
         for message in self._channel:
             if isinstance(message, calling.CallerRequest):
-                self._orders.put(message)
+                self._requests.put(message)
             elif isinstance(message, calling.PlayEnded):
                 self._session.returncode = int(message.failed)
             elif isinstance(message, calling.Debugging):
@@ -92,37 +92,37 @@ class _OrderServer:
             pass
         self._stopping.set()
 
-    def _run(self, order: calling.CallerRequest) -> calling.RunEnded:
+    def _run(self, request: calling.CallerRequest) -> calling.RunEnded:
         try:
-            os.chdir(order.folder)
-            if isinstance(order, calling.TrainRequest):
-                serve_training_nodes(order, self._stopping, self._channel.send)
+            os.chdir(request.folder)
+            if isinstance(request, calling.TrainRequest):
+                serve_training_nodes(request, self._stopping, self._channel.send)
                 return calling.RunEnded(error="the env was closed, or its nodes were stopped by a signal")
-            status, path = self._carry_out(order)
+            status, path = self._carry_out(request)
         except (SimwireError, OSError) as error:
             return calling.RunEnded(error=str(error), bad_usage=isinstance(error, UsageError))
         return calling.RunEnded(str(path), complete=status == 0)
 
     def _carry_out(
-        self, order: calling.RunRequest | calling.CompareRequest | calling.MergeRequest | calling.ReadRequest
+        self, request: calling.RunRequest | calling.CompareRequest | calling.MergeRequest | calling.ReadRequest
     ) -> tuple[int, Path]:
-        if isinstance(order, calling.ReadRequest):
-            for answer in itertools.takewhile(lambda _: not self._stopping.is_set(), self._reader.read(order)):
+        if isinstance(request, calling.ReadRequest):
+            for answer in itertools.takewhile(lambda _: not self._stopping.is_set(), self._reader.read(request)):
                 self._channel.send(answer)
-            return int(self._stopping.is_set()), Path(order.evidence)
-        if isinstance(order, calling.MergeRequest):
-            return merge(list(map(Path, order.shards)), Path(order.output_dir)), Path(order.output_dir)
-        return self._evaluate(order) if isinstance(order, calling.RunRequest) else _compare(order)
+            return int(self._stopping.is_set()), Path(request.evidence)
+        if isinstance(request, calling.MergeRequest):
+            return merge(list(map(Path, request.shards)), Path(request.output_dir)), Path(request.output_dir)
+        return self._evaluate(request) if isinstance(request, calling.RunRequest) else _compare(request)
 
-    def _evaluate(self, order: calling.RunRequest) -> tuple[int, Path]:
-        options = order.options
-        live = LiveModel(self._play, order.weights) if order.live else None
-        if rerun := order.rerun:
+    def _evaluate(self, request: calling.RunRequest) -> tuple[int, Path]:
+        options = request.options
+        live = LiveModel(self._play, request.weights) if request.live else None
+        if rerun := request.rerun:
             branches = Path(rerun.root), rerun.episode, rerun.controls
             return rerun_as_asked(*branches, options, self._caller, live, compared=rerun.compared)
-        if order.under is None:
+        if request.under is None:
             return evaluate_as_asked(options, self._caller, live)
-        return robustness_as_asked(options, order.under, self._caller, live)
+        return robustness_as_asked(options, request.under, self._caller, live)
 
     def _play(self, nodes: list[tuple[str, str]], fresh: bool) -> _Session:
         self._session = _Session()
@@ -130,9 +130,9 @@ class _OrderServer:
         return self._session
 
 
-def _compare(order: calling.CompareRequest) -> tuple[int, Path]:
-    runs, folder = list(map(Path, order.runs)), Path(order.output_dir) if order.output_dir else None
-    status, page = compare_runs(runs, folder, order.labels, order.baseline, order.along, order.copy_videos)
+def _compare(request: calling.CompareRequest) -> tuple[int, Path]:
+    runs, folder = list(map(Path, request.runs)), Path(request.output_dir) if request.output_dir else None
+    status, page = compare_runs(runs, folder, request.labels, request.baseline, request.along, request.copy_videos)
     return status, page.parent
 
 

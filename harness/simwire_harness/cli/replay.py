@@ -48,7 +48,7 @@ def replay_command(
     Fresh processes must arrive at each recorded outcome and final state exactly. The run itself is never changed.
     Exits with 0 if all is confirmed, with 2 for bad usage, and otherwise with 1.
     """
-    from simwire_harness.check.replay.episode import Order
+    from simwire_harness.check.replay.episode import ReplayRequest
     from simwire_harness.check.replay.whole_run import Selection, replay
 
     if camera is not None and (pixels or restore_frames):
@@ -63,11 +63,11 @@ def replay_command(
     def check(run: RunDirectory, beside: Path) -> int:
         root = str(run.root)
         if camera is not None:
-            order = Order(root, "film", renderer, camera, str(output_dir) if output_dir else None)
+            request = ReplayRequest(root, "film", renderer, camera, str(output_dir) if output_dir else None)
         elif restore_frames:
-            order = Order(root, "restore", output=str(output_dir or f"{beside}-frames"))
+            request = ReplayRequest(root, "restore", output=str(output_dir or f"{beside}-frames"))
         else:
-            order = Order(root, "pixels" if pixels else "physics", renderer)
-        return replay(order, Selection(tasks, episode), workers or min(os.cpu_count() or 1, 16), beside)
+            request = ReplayRequest(root, "pixels" if pixels else "physics", renderer)
+        return replay(request, Selection(tasks, episode), workers or min(os.cpu_count() or 1, 16), beside)
 
     raise SystemExit(check_each(directory, check))

@@ -21,7 +21,7 @@ from simwire_bus.stored.credentials import Redactor
 from simwire_bus.stored.files import user_path
 from simwire_bus.stored.records import PolicyIdentity
 from simwire_bus.wire import limits
-from simwire_bus.wire.hosting import HostOrder
+from simwire_bus.wire.hosting import HostConfig
 from simwire_harness.policy import _lerobot, _source_finder
 from simwire_harness.policy.files import PolicyFiles, paths_in
 from simwire_node.spec.plan import Plan
@@ -101,10 +101,10 @@ class PolicySpec:
         """Whether it may be shown a continued episode from its start. A person or an agent would only be misled."""
         return self.identity.spec not in ("mailbox", KEYBOARD)
 
-    def host_order(self, worker: int, nodes: list[tuple[str, str]]) -> HostOrder:
+    def host_config(self, worker: int, nodes: list[tuple[str, str]]) -> HostConfig:
         factory, arguments = self.calls[worker % len(self.calls)]
         batch = nodes if self.batch else []
-        return HostOrder(factory, arguments, self.identity.seeded, self.pdb, self.timeout, batch, nodes[0][0])
+        return HostConfig(factory, arguments, self.identity.seeded, self.pdb, self.timeout, batch, nodes[0][0])
 
 
 def needs_oracle(spec: str) -> bool:

@@ -122,7 +122,7 @@ class PolicySupervisor:
         if needs_oracle(policy.identity.spec):  # the expert, which imports its simulator
             python, environment = family_python(track), family_variables(environment)
         start = partial(self.children.start, Role.POLICY, environment=environment, stdin=stdin)
-        return start_host(policy.host_order(self.worker, nodes), python, start)
+        return start_host(policy.host_config(self.worker, nodes), python, start)
 
     def _supervise(self, process: Session) -> list[Status]:
         """Wait until the process has ended or must be ended, and leave no episode running."""

@@ -16,15 +16,15 @@ _WATCH_SECONDS = 0.2
 
 
 def serve_training_nodes(
-    order: TrainRequest, stopping: threading.Event, announce: Callable[[NodesReady], None]
+    request: TrainRequest, stopping: threading.Event, announce: Callable[[NodesReady], None]
 ) -> None:
     """Run the nodes until `stopping` is set. Raises if one of them ends first."""
-    plan = resolve(order.settings)
-    if overlap := plan.track.schedule.overlap(plan.seed, range(order.episodes)):
+    plan = resolve(request.settings)
+    if overlap := plan.track.schedule.overlap(plan.seed, range(request.episodes)):
         raise UsageError(overlap)
     config, token = NodeConfig(plan.new_run(), plan.settings, None), secrets.token_urlsafe(32)
     with Children() as children:
-        nodes = NodeProcess(children, config, token, stopping, envs=order.count or len(plan.tasks))
+        nodes = NodeProcess(children, config, token, stopping, envs=request.count or len(plan.tasks))
         endpoints = [announcement.local_endpoint for announcement in nodes.announcements]
         for endpoint in endpoints:
             with HarnessClient(endpoint, token, nodes.watch) as client:

@@ -10,7 +10,7 @@ from functools import partial
 import psutil
 import pytest
 
-from simwire_bus.wire.hosting import HostOrder, start_host
+from simwire_bus.wire.hosting import HostConfig, start_host
 from tests.commands import invoke
 from tests.node.families.plotter.test_plotter import PLOTTER
 from tests.support import descendants, events_of, finish, serve, simwire, start, summary_of, wait_until, write_policy
@@ -143,11 +143,11 @@ def test_an_env_that_is_resetting_holds_up_no_other(tmp_path):
         """
     options = [*SMOKE, "--episodes", 1, "--max-steps", 3, "--no-recorder", "--output-dir"]
     with serve(*options, tmp_path / "a") as quick, serve(*options, tmp_path / "b") as slow:
-        order = HostOrder(write_policy(tmp_path, source), batch=[(node.endpoint, node.key) for node in (quick, slow)])
+        config = HostConfig(write_policy(tmp_path, source), batch=[(node.endpoint, node.key) for node in (quick, slow)])
         [node] = [child for child in psutil.Process(slow.process.pid).children() if "launch" in child.cmdline()[-2]]
         node.send_signal(signal.SIGSTOP)
         popen = partial(subprocess.Popen, cwd=tmp_path, stdout=subprocess.PIPE, text=True)
-        with start_host(order, sys.executable, popen) as host:
+        with start_host(config, sys.executable, popen) as host:
             first = host.stdout.readline()
             node.send_signal(signal.SIGCONT)
             assert (first, host.stdout.read(), host.wait()) == ("0\n", "1\n", 0)

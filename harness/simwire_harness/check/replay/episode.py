@@ -32,7 +32,7 @@ _FRAMES: dict[str, Literal["none", "recorded", "all"]] = {
 
 
 @dataclass(frozen=True)
-class Order:
+class ReplayRequest:
     """What to do with each episode of the run in `root`, beside confirming it. `output` is a new directory."""
 
     root: str
@@ -56,25 +56,25 @@ class Replayed:
 
 
 class EpisodeReplay:
-    """Carries an order out on any of its run's episodes. Several threads may use it, each with a process."""
+    """Carries a request out on any of its run's episodes. Several threads may use it, each with a process."""
 
-    def __init__(self, order: Order) -> None:
-        self._order = order
-        self._directory = RunDirectory(Path(order.root))
+    def __init__(self, request: ReplayRequest) -> None:
+        self._request = request
+        self._directory = RunDirectory(Path(request.root))
         plan = plan_of(read_run(self._directory), construction="cached", geometry=False, evidence="frames")
-        self.plan = filmed(plan, order.camera) if order.camera else plan
-        self._setup = ReplaySetup(plan.settings, _FRAMES[order.mode], order.camera, order.renderer)
+        self.plan = filmed(plan, request.camera) if request.camera else plan
+        self._setup = ReplaySetup(plan.settings, _FRAMES[request.mode], request.camera, request.renderer)
 
     def replay(self, process: ReplayProcess, name: str) -> Replayed:
-        order, folder = self._order, self._directory.episodes / name
+        request, folder = self._request, self._directory.episodes / name
         manifest = read_manifest(self._directory, folder)
         start = cast(EpisodeStart, manifest.start)  # only episodes that have one are chosen
-        if order.mode != "physics" and (notice := self.plan.change_notice(start.claim.slot.task)):
+        if request.mode != "physics" and (notice := self.plan.change_notice(start.claim.slot.task)):
             return Replayed(f"its frames cannot be drawn again. {notice}", 0)
-        if order.mode == "videos":
+        if request.mode == "videos":
             return self._draw_videos(process, ConfirmEpisode(self._setup, folder, start, manifest.result))
         play = partial(replay_in, process, ConfirmEpisode(self._setup, folder, start, manifest.result))
-        judge = PixelJudge(self._directory, folder, start) if order.mode in ("pixels", "restore") else None
+        judge = PixelJudge(self._directory, folder, start) if request.mode in ("pixels", "restore") else None
         film, restoration = None, None
 
         def on_frame(drawn: DrawnFrame) -> None:
@@ -86,12 +86,12 @@ class EpisodeReplay:
                 film.add(drawn.frame)
 
         with ExitStack() as cleanup:
-            if order.output and order.camera:
-                stills = Path(order.output, name, order.camera)
+            if request.output and request.camera:
+                stills = Path(request.output, name, request.camera)
                 film = Film(stills.with_suffix(".mp4"), self.plan, start.claim.slot.task, stills)
                 cleanup.callback(film.close)
-            elif order.output:
-                restoration = cleanup.enter_context(closing(PngRestorer(RunDirectory(Path(order.output)), name)))
+            elif request.output:
+                restoration = cleanup.enter_context(closing(PngRestorer(RunDirectory(Path(request.output)), name)))
             ended = play(on_frame)
             replayed = Replayed(ended.problem, ended.result.counters.controls)
             if judge and not ended.problem:
@@ -106,7 +106,7 @@ class EpisodeReplay:
         start, plan, cameras = job.start, self.plan, cameras_to_draw(job.start)
         if not plan.cameras_of(start.claim.slot.task):
             plan, job.setup = filmed(plan, cameras[0]), replace(job.setup, camera=cameras[0])
-        paths = [replay_video_path(Path(str(self._order.output)), start, camera) for camera in cameras]
+        paths = [replay_video_path(Path(str(self._request.output)), start, camera) for camera in cameras]
         with ExitStack() as cleanup:
             films = [Film(draft_of(path), plan, start.claim.slot.task, camera=n) for n, path in enumerate(paths)]
             for film in films:
@@ -133,7 +133,7 @@ class EpisodeReplay:
         recorded, ours = _driver(start.provenance["renderer"]), _driver(renderer)
         if recorded == ours:
             return f"{differ}, though the renderer is the same"
-        if self._order.mode == "restore":
+        if self._request.mode == "restore":
             return f"{differ}: restore them with the GL driver that drew them ({recorded:.200}), not {ours}"
         return None
 

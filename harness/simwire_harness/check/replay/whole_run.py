@@ -13,7 +13,7 @@ from simwire_bus.stored.summary.schema import Row
 from simwire_evidence.manifest import Manifest, read_manifest, read_run
 from simwire_evidence.record.restore_pngs import copy_run, mark_restored
 from simwire_harness.check.replay._pixels import DEPTH_TOLERANCE_M, PixelTally, add_up
-from simwire_harness.check.replay.episode import EpisodeReplay, Order, Replayed
+from simwire_harness.check.replay.episode import EpisodeReplay, Replayed, ReplayRequest
 from simwire_harness.check.verify import verify_run
 from simwire_harness.console import counted, say, some_of, with_progress
 from simwire_harness.process.family_python import start_replay_process
@@ -44,34 +44,34 @@ class Selection:
         }
 
 
-def replay(order: Order, selection: Selection, workers: int, beside: Path) -> int:
+def replay(request: ReplayRequest, selection: Selection, workers: int, beside: Path) -> int:
     """Returns the exit status: 0 if all that was asked for is confirmed. A film's folder is named after `beside`."""
-    directory = RunDirectory(Path(order.root))
+    directory = RunDirectory(Path(request.root))
     plan = plan_of(run := read_run(directory))
     find_envs_to_replay(run)
-    if order.camera is not None:
-        name = filmed(plan, order.camera).cameras[0].name
-        order = replace(order, camera=name, output=order.output or f"{beside}-{name}")
-    if order.output:
-        _check_output(directory, Path(order.output))
-    findings = verify_run(directory, decode=order.mode in ("pixels", "restore"))
+    if request.camera is not None:
+        name = filmed(plan, request.camera).cameras[0].name
+        request = replace(request, camera=name, output=request.output or f"{beside}-{name}")
+    if request.output:
+        _check_output(directory, Path(request.output))
+    findings = verify_run(directory, decode=request.mode in ("pixels", "restore"))
     sound = {v.folder.name: v.manifest for v in findings.episodes if v.manifest and not v.problems}
     # An attempt that broke down before its first frame and control left nothing to confirm.
     sound = {name: m for name, m in sound.items() if m.has_outcome or m.counters.controls or m.counters.frames}
     chosen = selection.apply(sound, plan.family.catalog)
-    if order.camera is not None:
-        chosen = _seen_by(order.camera, chosen, plan)
+    if request.camera is not None:
+        chosen = _seen_by(request.camera, chosen, plan)
     findings.show()
-    if findings.problems and (order.output or not chosen):
+    if findings.problems and (request.output or not chosen):
         return 1
     if not chosen:
         among = "" if selection == Selection() else " among those that --tasks and --episode select"
         raise UsageError(f"{directory.root} has no episode to replay{among}")
     everything = len(chosen) == len(sound) and selection == Selection()
-    if order.mode == "restore":
-        _begin_copy(order, chosen, everything)
-    answers = dict(_replay_each(order, chosen, workers))
-    _show(order, chosen, answers)
+    if request.mode == "restore":
+        _begin_copy(request, chosen, everything)
+    answers = dict(_replay_each(request, chosen, workers))
+    _show(request, chosen, answers)
     if findings.problems or any(answer.problem or answer.pixel_problem for answer in answers.values()):
         return 1
     for line in score_lines(findings.summary) if findings.summary and everything else ():
@@ -88,8 +88,8 @@ def draw_videos(directory: RunDirectory, rows: Sequence[Row], page_in: Path) -> 
             manifest = read_manifest(directory, folder := directory.root / str(row.evidence))
             if (start := manifest.start) and not replay_video_path(page_in, start, cameras_to_draw(start)[-1]).exists():
                 chosen[folder.name] = manifest
-    order = Order(str(directory.root), "videos", output=str(page_in))
-    failed = sum(bool(answer.problem) for _, answer in _replay_each(order, chosen, min(os.cpu_count() or 1, 16)))
+    request = ReplayRequest(str(directory.root), "videos", output=str(page_in))
+    failed = sum(bool(answer.problem) for _, answer in _replay_each(request, chosen, min(os.cpu_count() or 1, 16)))
     say(f"Drew the videos of {counted(len(chosen) - failed, 'episode')}.")
     return failed
 
@@ -113,22 +113,22 @@ def _check_output(directory: RunDirectory, output: Path) -> None:
         raise UsageError(f"{output} is not empty: choose a new --output-dir")
 
 
-def _begin_copy(order: Order, chosen: dict[str, Manifest], everything: bool) -> None:
+def _begin_copy(request: ReplayRequest, chosen: dict[str, Manifest], everything: bool) -> None:
     if any(manifest.start and manifest.start.evidence == "actions" for manifest in chosen.values()):
         raise UsageError("--evidence actions left no frames to restore: `simwire report --videos all` draws videos")
-    source = RunDirectory(Path(order.root))
+    source = RunDirectory(Path(request.root))
     if source.lacks_pngs and not everything:
         raise UsageError("a bundle's PNGs are restored all at once: leave out --tasks and --episode")
     if not source.lacks_pngs and all(manifest.start and manifest.start.keep_images for manifest in chosen.values()):
         raise UsageError("these episodes have their PNGs already: only a run with --evidence video drops them")
-    assert order.output is not None
-    copy_run(source, copy := RunDirectory(Path(order.output)))
+    assert request.output is not None
+    copy_run(source, copy := RunDirectory(Path(request.output)))
     if everything:
         mark_restored(copy)
 
 
-def _replay_each(order: Order, chosen: dict[str, Manifest], workers: int) -> Iterator[tuple[str, Replayed]]:
-    episodes = EpisodeReplay(order)
+def _replay_each(request: ReplayRequest, chosen: dict[str, Manifest], workers: int) -> Iterator[tuple[str, Replayed]]:
+    episodes = EpisodeReplay(request)
     answers = in_pool(partial(start_replay_process, episodes.plan.track.name), episodes.replay, list(chosen), workers)
     shown = with_progress(answers, "Replaying", len(chosen))
     for name, answer in zip(chosen, shown, strict=True):
@@ -137,7 +137,7 @@ def _replay_each(order: Order, chosen: dict[str, Manifest], workers: int) -> Ite
         yield name, answer
 
 
-def _show(order: Order, chosen: dict[str, Manifest], answers: dict[str, Replayed]) -> None:
+def _show(request: ReplayRequest, chosen: dict[str, Manifest], answers: dict[str, Replayed]) -> None:
     confirmed = {name: answer for name, answer in answers.items() if not answer.problem}
     outcomes = sum(chosen[name].has_outcome for name in confirmed)
     controls = sum(answer.controls for answer in confirmed.values())
@@ -148,14 +148,14 @@ def _show(order: Order, chosen: dict[str, Manifest], answers: dict[str, Replayed
     if failed:
         say(f"NOT CONFIRMED: {failed} of {len(answers)}.{_other_platform(chosen)}", "red")
     tallies = [answer.pixels for answer in confirmed.values() if answer.pixels]
-    if order.mode == "physics":
+    if request.mode == "physics":
         say("Pixels: not compared. --pixels draws every frame again.")
     elif tallies:
         say(f"Pixels: {_describe_pixels(tallies)}")
-    if order.output:
+    if request.output:
         done = sum(not answer.pixel_problem for answer in confirmed.values())
-        verb = "Filmed" if order.mode == "film" else "Restored the PNGs of"
-        say(f"{verb} {done} of {len(answers)} episodes in {order.output}")
+        verb = "Filmed" if request.mode == "film" else "Restored the PNGs of"
+        say(f"{verb} {done} of {len(answers)} episodes in {request.output}")
 
 
 def _other_platform(chosen: dict[str, Manifest]) -> str:

@@ -103,6 +103,11 @@ class _SceneMemory:
     """Views of a scene's C arrays. Reaching those through MuJoCo's bindings at each frame would be slow."""
 
     def __init__(self, scene: mujoco.MjvScene) -> None:
+        first, second = (light.pos.ctypes.data for light in scene.lights[:2])
+        if second - first != 4 * _LIGHT_WORDS:
+            raise CannotDrawError(
+                f"the scenes of MuJoCo {mujoco.__version__}, which lays them out otherwise than 3.3.0"
+            )
         self.geoms = _view(scene.geoms[0].size, 4 * _SIZE, 4 * scene.maxgeom * _GEOM_WORDS)
         self.lights = _view(scene.lights[0].pos, 0, 4 * len(scene.lights) * _LIGHT_WORDS)
         self.eyes = _view(scene.camera[0].pos, 0, 4 * 2 * _CAMERA_WORDS)
