@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import msgspec
 import numpy as np
@@ -15,6 +15,7 @@ from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.stored.event_lines import MAX_EVENT_BYTES
 from simwire_bus.stored.events import Frame, LoggedImage
 from simwire_bus.stored.layout import EVENTS, GEOMETRY
+from simwire_bus.stored.run import RendererName
 from simwire_bus.stored.summary.schema import Row
 from simwire_bus.stored.versioned import Unreadable
 from simwire_bus.wire.calling import Moment, Turn
@@ -23,7 +24,7 @@ from simwire_evidence.manifest import evidence_of, file_hash, inside
 from simwire_evidence.trace import read_trace
 
 _Value = TypeVar("_Value")
-_RENDERERS = ("native", "raster")
+_RENDERERS = get_args(RendererName)
 _OPEN_EPISODES = 8
 
 
@@ -32,6 +33,14 @@ class _Named(dict[str, _Value]):
 
     def __missing__(self, name: str) -> _Value:
         raise KeyError(f"{name!r} is none of {list(self)}" if self else f"there is no {name!r}, nor any other here")
+
+
+class _States(dict[str, NDArray[Any]]):
+    """The fields of the state that the policy was shown."""
+
+    def __missing__(self, name: str) -> NDArray[Any]:
+        shown = f"only {', '.join(self)}" if self else "no state"
+        raise KeyError(f"the policy was shown {shown}. `geometry` has true positions, such as the hand's: point:tcp")
 
 
 class Geometry(Mapping[str, NDArray[np.float64]]):
@@ -102,7 +111,7 @@ class RecordedEpisode:
 
     @property
     def states(self) -> Mapping[str, NDArray[Any]]:
-        return _Named({name: array.copy() for name, array in self._states.items()})
+        return _States({name: array.copy() for name, array in self._states.items()})
 
     @property
     def geometry(self) -> Geometry:

@@ -19,7 +19,7 @@ from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.options import Options, PathLike, read_controls
 from simwire_bus.stored.files import user_path
 from simwire_bus.stored.layout import RunDirectory
-from simwire_bus.stored.records import Stage
+from simwire_bus.stored.records import STAGES, Stage
 from simwire_bus.stored.summary.file import load_summary, without_lost_outcomes
 from simwire_bus.stored.summary.schema import MEASURES, Row, Summary, Tally
 from simwire_bus.wire.calling import Rerun
@@ -229,7 +229,8 @@ def _figures(tally: Tally, summary: Summary) -> Figures:
     rate, interval = (known.rate, (known.low, known.high)) if known else (None, None)
     means = (tally.points, tally.total_reward, tally.max_reward)
     counts = tally.scheduled, tally.successes, tally.all_errors
-    stages = tally.stages or dict.fromkeys(summary.overall.stages, 0)
+    none_failed = summary.has_success and not summary.overall.failures
+    stages = tally.stages or dict.fromkeys(STAGES if none_failed else summary.overall.stages, 0)
     return Figures(*counts, rate, interval, *means, tally.return_interval, stages)
 
 

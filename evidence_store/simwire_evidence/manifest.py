@@ -14,7 +14,7 @@ from simwire_bus.stored.layout import MANIFEST, RunDirectory, entries
 from simwire_bus.stored.records import Claim, Counters, Result
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.sealing import is_sealed, read_plain
-from simwire_bus.stored.summary.schema import Row
+from simwire_bus.stored.summary.schema import FOLDER_REUSED, Row
 from simwire_bus.stored.versioned import Unreadable, read_record
 
 Digest = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
@@ -86,7 +86,7 @@ def holds(directory: RunDirectory, claim: Claim, key: bytes | None = None) -> bo
 def evidence_of(row: Row, summary_in: Path) -> tuple[RunDirectory, Path, Manifest]:
     """The run that recorded a row's episode, its folder there, and its manifest."""
     folder = summary_in / (row.evidence or "")
-    directory = RunDirectory(folder.parent.parent)
+    directory = RunDirectory.holding(folder)
     manifest = read_manifest(directory, folder)
     if not _is_of(row, manifest):
         raise Unreadable(f"{row.evidence} holds another episode")
@@ -96,7 +96,7 @@ def evidence_of(row: Row, summary_in: Path) -> tuple[RunDirectory, Path, Manifes
 def _is_of(row: Row, manifest: Manifest) -> bool:
     """Whether the manifest is the row's. A retained row names a folder that may since have been used again."""
     result = manifest.result
-    if "another episode" in (row.evidence_problem or ""):
+    if row.evidence_problem == FOLDER_REUSED:
         return False
     if result is None or not row.wall_s:
         return True

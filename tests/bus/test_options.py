@@ -62,4 +62,5 @@ def test_only_what_was_given_replaces_a_runs_settings_and_none_takes_it_back():
 
 
 def test_every_stored_setting_has_a_flag():
-    assert {field.name for field in fields(Settings)} - flags_of(ServeOptions).keys() == {"envs"}  # which are found out
+    found_out = {"envs", "branch"}
+    assert {field.name for field in fields(Settings)} - flags_of(ServeOptions).keys() == found_out

@@ -187,7 +187,7 @@ def test_an_edited_record_is_noticed(run, name, change, message):
         ("report/tasks.csv", "easy,0,1", "easy,1,1"),
         ("report/episodes.csv", "failure", "success"),
         ("report/tasks.md", "0.0%", "100.0%"),
-        ("report/tasks.md", "UNSCORED. ", ""),
+        ("report/tasks.md", "UNSCORED, ", ""),
         ("report/tasks.md", "'pooled'", "'bucket'"),
         ("report/tasks.tex", "pooled & 0/1", "pooled & 1/1"),
         ("report/paper.tex", "pooled & 0/1", "pooled & 1/1"),

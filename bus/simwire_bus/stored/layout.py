@@ -21,7 +21,7 @@ RESULTS = (
     "episodes",
     "broken",
     "parts",
-    "original",
+    "branched-from",
     "bundle.json",
     "frames",
     "journal",
@@ -43,12 +43,17 @@ class RunDirectory:
         """The evidence of each continued episode as it stood at each of its errors."""
         self.parts = root / "parts"
         """The run.json of each other run whose episodes were brought here, named by its ID."""
-        self.original = root / "original"
+        self.original = root / "branched-from"
         """Of a rerun: the manifest and the event log of the episode that it branched from."""
         self.hand_ins = root / "hand-in"
         """On a track that hands in trajectories: each task's trajectory, grade and demo video."""
         self.bundle_file = root / "bundle.json"
         """Marks a copy of a run that leaves out the PNGs."""
+
+    @classmethod
+    def holding(cls, folder: Path) -> "RunDirectory":
+        """The run that has this folder of an episode's evidence."""
+        return cls(folder.parent.parent)
 
     @cached_property
     def lacks_pngs(self) -> bool:

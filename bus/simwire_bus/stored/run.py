@@ -12,6 +12,7 @@ from simwire_bus.stored.env import EnvDescription, read_env_args, read_env_ids, 
 from simwire_bus.stored.protocol import ProtocolSpec
 from simwire_bus.stored.records import Budgets, Slot, fields_of
 
+RendererName = Literal["native", "raster"]
 Orientation = Literal["rot180", "native", "vflip", "hflip"]
 
 
@@ -57,7 +58,7 @@ class Settings:
     episode_seconds: Annotated[float | None, seconds(LIMITS, "An episode's wall clock, on a track with one.")] = None
     task_seconds: Annotated[float | None, seconds(LIMITS, "A task's wall clock, on a track with one.")] = None
     image_orientation: Annotated[Orientation | None, Flag(OBSERVATION, "[default: the track's]")] = None
-    renderer: Annotated[Literal["native", "raster"], Flag(OBSERVATION, "OpenGL, or the CPU.")] = "native"
+    renderer: Annotated[RendererName, Flag(OBSERVATION, "OpenGL, or the CPU.")] = "native"
     delay: Annotated[
         str | None,
         Flag(CONDITIONS, "Each decision arrives this many controls, or this long, late.", "3|100ms|measured"),

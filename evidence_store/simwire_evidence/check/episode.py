@@ -113,7 +113,7 @@ def _unlike_original(directory: RunDirectory, folder: Path, branch: Branch) -> I
     """A rerun must begin with the actions of the episode that it names."""
     original = read_manifest(directory, directory.original)
     claim = original.start.claim if original.start else None
-    if not claim or (claim.run_id, claim.episode_id) != (branch.run_id, branch.episode_id):
+    if not claim or claim.episode_id != branch.episode_id:
         yield f"{directory.original} does not hold the episode that run.json names"
     elif file_hash(inside(directory, directory.original / EVENTS)) != original.files.get(EVENTS):
         yield f"{directory.original / EVENTS} does not match its hash in the manifest"

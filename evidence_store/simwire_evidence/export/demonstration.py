@@ -96,4 +96,4 @@ def read_demonstration(folder: Path) -> Demonstration:
 
 
 def _run_of(folder: Path) -> RunDirectory:
-    return RunDirectory(folder.parent.parent)
+    return RunDirectory.holding(folder)

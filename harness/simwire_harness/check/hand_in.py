@@ -31,7 +31,7 @@ class Grade:
 
 def last_trajectory(row: Row, directory: RunDirectory) -> list[list[float]]:
     folder = directory.root / str(row.evidence)
-    trace = read_trace(RunDirectory(folder.parent.parent), folder)
+    trace = read_trace(RunDirectory.holding(folder), folder)
     return trace.actions[trace.last_start :]
 
 

@@ -26,32 +26,17 @@ def page_folder(output_dir: Path | None, bundle: Path | None) -> AbstractContext
     return bundled(bundle) if bundle else nullcontext(output_dir)
 
 
-def copy_for_bundle(run: Path, copy: Path) -> Path:
-    """Put a run into a bundle's folder, and warn if its reader would find fault with it."""
-    from simwire_harness.check.verify import verify_run
-    from simwire_harness.console import warn
-    from simwire_harness.report.bundle import copy_evidence
-    from simwire_harness.results.summary import read_summary
+def check_each(root: Path, named: Path, check: Callable[[RunDirectory, str], int]) -> int:
+    """Check the run in `root`, or each run of a comparison's bundle, and return the worst status.
 
-    read_summary(RunDirectory(run))
-    copy_evidence(RunDirectory(run), RunDirectory(copy))
-    if problems := verify_run(RunDirectory(copy), decode=False, keep_episodes=False).problems:
-        warn(f"the bundle will not verify: {problems[0].replace(str(copy), str(run))}")
-    return copy
-
-
-def check_each(path: Path, check: Callable[[RunDirectory, Path], int]) -> int:
-    """Check the run at a path, or each run of a bundle, and return the worst status.
-
-    `check` is also given the path after which to name a folder that it writes.
+    `check` is also given a name for each of a comparison's runs, and otherwise an empty one.
     """
+    from simwire_harness.check.bundle import runs_in
     from simwire_harness.console import say
-    from simwire_harness.report.bundle import runs_in
 
-    statuses, beside = [], path.with_suffix("") if path.is_file() else path
-    with runs_in(path) as runs:
-        for name, run in runs.items():
-            if name:
-                say(f"{name}:", "bold")
-            statuses.append(check(run, Path(f"{beside}-{name.replace('/', '-')}") if name else beside))
+    statuses = []
+    for place, run in runs_in(root, named).items():
+        if place:
+            say(f"{place}:", "bold")
+        statuses.append(check(run, place.replace("/", "-")))
     return max(statuses)

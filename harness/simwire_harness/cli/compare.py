@@ -37,8 +37,8 @@ def compare_command(
     The runs may differ in the policy, or in the conditions, or in the renderer, and must share the rest of the
     protocol, the seeds, the budgets and the episodes. Exits with 1 if any is incomplete.
     """
-    from simwire_harness.cli._comparing import compare_runs
     from simwire_harness.console import say
+    from simwire_harness.operations.comparing import compare_runs
 
     with page_folder(output_dir, bundle) as folder:
         status, page = compare_runs(runs, folder, labels, baseline, along, copy_videos, bundle)

@@ -17,8 +17,8 @@ from simwire_harness.cli._options import FOLDER
 def demo_command(track: str, output_dir: Path | None, overwrite: bool) -> None:
     """Record the scripted expert on a few tasks."""
     from simwire_harness.cli._again import command_caller
-    from simwire_harness.cli._evaluating import evaluate_as_asked
     from simwire_harness.console import say
+    from simwire_harness.operations.evaluating import evaluate_as_asked
     from simwire_node.spec.excerpt import groups_of
     from simwire_node.spec.family import find_track
 

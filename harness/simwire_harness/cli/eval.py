@@ -22,6 +22,6 @@ def eval_command(options: Options) -> None:
     Exits with 0 if every scheduled episode has an outcome, whatever the score; with 2 for bad usage; otherwise with 1.
     """
     from simwire_harness.cli._again import command_caller
-    from simwire_harness.cli._evaluating import evaluate_as_asked
+    from simwire_harness.operations.evaluating import evaluate_as_asked
 
     raise SystemExit(evaluate_as_asked(options, command_caller("eval", options.stated()))[0])

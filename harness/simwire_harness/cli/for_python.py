@@ -19,10 +19,10 @@ from simwire_bus.wire.channel import Channel
 from simwire_harness import console
 from simwire_harness.check.replay.reading import EpisodeReader
 from simwire_harness.cli._again import call_again
-from simwire_harness.cli._comparing import compare_runs
-from simwire_harness.cli._evaluating import evaluate_as_asked
-from simwire_harness.cli._rerunning import rerun_as_asked
-from simwire_harness.cli._robustness import robustness_as_asked
+from simwire_harness.operations.comparing import compare_runs
+from simwire_harness.operations.evaluating import evaluate_as_asked
+from simwire_harness.operations.rerunning import rerun_as_asked
+from simwire_harness.operations.robustness import robustness_as_asked
 from simwire_harness.policy.spec import LiveModel
 from simwire_harness.process.node_process import WarmNodes
 from simwire_harness.run.life_cycle import Caller

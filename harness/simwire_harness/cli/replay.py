@@ -2,12 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import Literal
 
 import click
 
 from simwire_bus.errors import UsageError
 from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.run import RendererName
 from simwire_harness.cli._bundle import check_each
 from simwire_harness.cli._options import FOLDER, RUN
 
@@ -39,7 +39,7 @@ def replay_command(
     pixels: bool,
     restore_frames: bool,
     camera: str | None,
-    renderer: Literal["native", "raster"] | None,
+    renderer: RendererName | None,
     output_dir: Path | None,
     workers: int | None,
 ) -> None:
@@ -48,6 +48,7 @@ def replay_command(
     Fresh processes must arrive at each recorded outcome and final state exactly. The run itself is never changed.
     Exits with 0 if all is confirmed, with 2 for bad usage, and otherwise with 1.
     """
+    from simwire_harness.check.bundle import unpacked
     from simwire_harness.check.replay.episode import ReplayRequest
     from simwire_harness.check.replay.whole_run import Selection, replay
 
@@ -60,14 +61,17 @@ def replay_command(
     if renderer and camera is None and not pixels:
         raise UsageError("--renderer is for what --pixels or --camera draws: give one of them")
 
-    def check(run: RunDirectory, beside: Path) -> int:
-        root = str(run.root)
+    def check(run: RunDirectory, name: str) -> int:
+        root, output = str(run.root), str(output_dir / name) if output_dir else None
+        beside = directory.with_suffix("") if directory.is_file() else directory
+        beside = Path(f"{beside}-{name}") if name else beside
         if camera is not None:
-            request = ReplayRequest(root, "film", renderer, camera, str(output_dir) if output_dir else None)
+            request = ReplayRequest(root, "film", renderer, camera, output)
         elif restore_frames:
-            request = ReplayRequest(root, "restore", output=str(output_dir or f"{beside}-frames"))
+            request = ReplayRequest(root, "restore", output=output or f"{beside}-frames")
         else:
             request = ReplayRequest(root, "pixels" if pixels else "physics", renderer)
         return replay(request, Selection(tasks, episode), workers or min(os.cpu_count() or 1, 16), beside)
 
-    raise SystemExit(check_each(directory, check))
+    with unpacked(directory) as folder:
+        raise SystemExit(check_each(folder, directory, check))

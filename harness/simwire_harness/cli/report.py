@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from simwire_bus.stored.layout import RunDirectory
-from simwire_harness.cli._bundle import bundle_option, copy_for_bundle, page_folder
+from simwire_harness.cli._bundle import bundle_option, page_folder
 from simwire_harness.cli._options import FOLDER, RUN
 
 _EXAMPLES = """\b
@@ -31,6 +31,7 @@ def report_command(directory: Path, output_dir: Path | None, bundle: Path | None
     """
     from simwire_bus.stored.summary.file import without_lost_outcomes
     from simwire_harness.console import say, warn
+    from simwire_harness.operations.bundling import copy_for_bundle
     from simwire_harness.report.run_page import write_report
     from simwire_harness.report.terminal import score_lines
     from simwire_harness.results.summary import read_summary

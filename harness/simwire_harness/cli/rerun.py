@@ -33,8 +33,8 @@ def rerun_command(options: Options, directory: Path, episode: str, controls: lis
     The result is an unscored run that names where it came from. Exits as eval does.
     """
     from simwire_harness.cli._again import command_caller
-    from simwire_harness.cli._rerunning import rerun_as_asked
     from simwire_harness.console import say
+    from simwire_harness.operations.rerunning import rerun_as_asked
 
     stated = {"from": ",".join(map(str, controls)), **options.stated()}
     caller, several = command_caller("rerun", stated, [str(directory), episode]), len(controls) > 1

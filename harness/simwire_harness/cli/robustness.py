@@ -27,8 +27,8 @@ def robustness_command(options: Options, under: tuple[str, ...]) -> None:
     clean one too. Exits as eval does.
     """
     from simwire_harness.cli._again import command_caller
-    from simwire_harness.cli._robustness import robustness_as_asked
     from simwire_harness.console import say
+    from simwire_harness.operations.robustness import robustness_as_asked
 
     caller = command_caller("robustness", {**options.stated(), "under": under})
     status, root = robustness_as_asked(options, under, caller)

@@ -112,6 +112,7 @@ class Site:
         script = "\n".join((_TEMPLATES / name).read_text("utf-8") for name in _SCRIPTS)
         page = self.root / f"{self._name}.html"
         context |= {"script": script, "script_hash": _integrity(script.encode()), "checks": self._checks()}
+        context["is_bundled"] = self._bundle is not None
         write_whole(page, render(page.name, **context).encode())
         if self._bundle:
             write_instructions(self.root, page.name, [f"{command}  # {what}" for command, what in self._checks()])

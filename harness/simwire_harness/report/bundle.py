@@ -4,7 +4,6 @@ import os
 import shutil
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,12 +13,10 @@ from typing import ClassVar
 from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.stored.credentials import credentials_in
 from simwire_bus.stored.layout import RunDirectory, entries
-from simwire_bus.stored.versioned import MAX_RECORD_BYTES, read_record, write_record
+from simwire_bus.stored.versioned import MAX_RECORD_BYTES, write_record
 
 RUNS = "runs"
 """In a comparison's bundle, the folder of its runs."""
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
-_MOST_FILES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -70,47 +67,6 @@ def copy_evidence(run: RunDirectory, copy: RunDirectory) -> None:
 
 def write_instructions(folder: Path, page: str, lines: Sequence[str]) -> None:
     (folder / "README.txt").write_text("\n".join([f"Open {page} to see the results. To check them:", "", *lines, ""]))
-
-
-@contextmanager
-def runs_in(path: Path) -> Iterator[dict[str, RunDirectory]]:
-    """The run in a folder or in a bundle, under the name "", or else each run of a comparison's bundle by its name."""
-    with _unpacked(path) as root:
-        marks = sorted((root / RUNS).rglob(RunDirectory(root).bundle_file.name))
-        runs = {str(mark.parent.relative_to(root)): RunDirectory(mark.parent) for mark in marks}
-        found = runs if runs and not RunDirectory(root).run_file.exists() else {"": RunDirectory(root)}
-        if path.is_file() and root != path and not all(run.run_file.exists() for run in found.values()):
-            raise UsageError(f"{path} holds no run: ask its sender for a new one, from `simwire report DIR --bundle`")
-        for run in found.values():
-            if run.lacks_pngs:
-                read_record(run.bundle_file, BundleMark)
-        yield found
-
-
-@contextmanager
-def _unpacked(path: Path) -> Iterator[Path]:
-    """A zip's content in a temporary folder, without the one folder that it may all lie in. Any other path as it is."""
-    if not (path.is_file() and path.suffix.lower() == ".zip"):
-        yield path
-        return
-    with tempfile.TemporaryDirectory(prefix="simwire-") as folder:
-        try:
-            with zipfile.ZipFile(path) as archive:
-                _check_room(path, archive.infolist(), folder)
-                archive.extractall(folder)
-        except _DAMAGE as error:
-            raise SimwireError(f"{path} is damaged or cut short ({error}): download it again") from None
-        top = [each for each in entries(Path(folder)) if each.name != "__MACOSX"]
-        yield top[0] if len(top) == 1 and top[0].is_dir() else Path(folder)
-
-
-def _check_room(path: Path, members: Sequence[zipfile.ZipInfo], folder: str) -> None:
-    size, free = sum(member.file_size for member in members), shutil.disk_usage(folder).free
-    if size > free / 2 or len(members) > _MOST_FILES:
-        raise SimwireError(
-            f"{path} unpacks to {size / 1e6:,.0f} MB in {len(members):,} files, and {Path(folder).parent} has "
-            f"{free / 1e6:,.0f} MB free: unzip it where there is room, and name that folder"
-        )
 
 
 def _plain_files(folders: Iterable[Path]) -> Iterator[Path]:

@@ -1,10 +1,11 @@
 """What a comparison shows, in the words that its page, its tables and the terminal share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from simwire_bus.stored.records import STAGES
+from simwire_bus.stored.summary.intervals import split
 from simwire_bus.stored.summary.schema import Summary
 from simwire_harness.console import counted, some_of
 from simwire_harness.report import caveats
@@ -149,9 +150,20 @@ def ending(summary: Summary) -> str:
 
 
 def _last_chance(comparison: Comparison) -> str:
-    outcomes = [(branch.control, run.summary.episodes[0].success) for branch, run in comparison.reruns]
+    """Up to which control each policy could still solve each of the episodes that were branched from."""
+    series = split(comparison.reruns, lambda each: (each[1].summary.title, each[0].policy, each[0].episode_id))
+    several_originals, sentences = len({branch.episode_id for branch, _ in comparison.reruns}) > 1, []
+    for (title, original, _), reruns in series.items():
+        outcomes = [(branch.control, run.summary.episodes[0].success) for branch, run in reruns]
+        if sentence := _last_success(outcomes, has_success=comparison.first.has_success):
+            who = f"{title} after {original}" if several_originals else title
+            sentences.append(f"With {who}: {sentence}" if len(series) > 1 else sentence)
+    return " ".join(sentences)
+
+
+def _last_success(outcomes: Sequence[tuple[int, bool | None]], *, has_success: bool) -> str:
     if not (solved := [control for control, success in outcomes if success]):
-        return "No rerun succeeded." if comparison.first.has_success else ""
+        return "No rerun succeeded." if has_success and any(success is False for _, success in outcomes) else ""
     later = [control for control, success in outcomes if success is False and control > solved[-1]]
     if not later:
         return f"A rerun succeeded from as late as control {solved[-1]}."

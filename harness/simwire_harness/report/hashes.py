@@ -1,4 +1,4 @@
-"""report/hashes.json: the hashes of a run's page and tables as they were written, and of the results that they show."""
+"""hashes.json: the hashes of a page and its tables as they were written, and of the results that they show."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,10 +8,11 @@ from typing import ClassVar
 import msgspec
 from blake3 import blake3
 
+from simwire_bus.stored.layout import entries
 from simwire_bus.stored.summary.schema import Summary
 from simwire_bus.stored.versioned import write_record
 
-HASHES_FILE = "report/hashes.json"
+HASHES_FILE, COMPARISON_HASHES = "report/hashes.json", "compare/hashes.json"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,16 @@ class ReportHashes:
 def write_hashes(root: Path, summary: Summary, names: Iterable[str]) -> None:
     files = {name: text_hash((root / name).read_bytes()) for name in names}
     write_record(root / HASHES_FILE, ReportHashes(results=results_hash(summary), files=files))
+
+
+def comparison_hashes(root: Path, summaries: Iterable[Summary]) -> ReportHashes:
+    """Of the comparison whose page is in `root`."""
+    paths = [root / "compare.html", *entries(root / "compare")]
+    names = [path.relative_to(root).as_posix() for path in paths if path.is_file() and path != root / COMPARISON_HASHES]
+    files = {name: text_hash((root / name).read_bytes()) for name in names}
+    return ReportHashes(
+        results=blake3(" ".join(sorted(map(results_hash, summaries))).encode()).hexdigest(), files=files
+    )
 
 
 def results_hash(summary: Summary) -> str:

@@ -74,6 +74,7 @@ def score_lines(summary: Summary) -> list[str]:
     lines.append(f"Schedule: {summary.label}" + ("; a control, not a score" if summary.control_only else ""))
     if summary.branch:
         lines += (f"RERUN, which is never scored. {f.meaning}" for f in caveats.flags(summary) if f.name == "rerun")
+        lines += ["ORACLE run: the policy saw privileged state."] if summary.protocol.oracle else []
     elif summary.protocol.oracle:
         lines.append("ORACLE run: the policy saw privileged state, so it is never scored.")
     elif summary.protocol.fresh_instances:

@@ -67,20 +67,24 @@ class ComparedRun:
     def _machines(self) -> Iterator[str]:
         for folder in (self.root / row.evidence for row in self.summary.episodes if row.evidence):
             with suppress(Unreadable):
-                if start := read_manifest(RunDirectory(folder.parent.parent), folder).start:
+                if start := read_manifest(RunDirectory.holding(folder), folder).start:
                     yield str(start.provenance.get("machine", "an unnamed machine"))
 
 
 def beside_reruns(runs: Sequence[ComparedRun]) -> list[ComparedRun]:
     """The runs as they are compared. Beside a rerun, each of the others is only the episode that was played again."""
-    rerun = next((run.summary for run in runs if run.summary.branch), None)
-    if rerun is None:
+    first = next((run for run in runs if run.summary.branch), None)
+    if first is None:
         return list(runs)
+    rerun, conditions = first.summary, replace(first.conditions, cameras=())
 
     def narrowed(run: ComparedRun) -> ComparedRun:
         name = rerun.episodes[0].name
         if not (rows := [row for row in run.summary.episodes if row.name == name]):
             raise UsageError(f"a rerun is compared only in its own episode, {name}, and {run.root} does not have that")
+        if (own := replace(run.conditions, cameras=())) != conditions:
+            both = f"{run.root} has {own or 'none'}, and {first.root} has {conditions or 'none'}"
+            raise UsageError(f"a rerun is compared only under its own conditions: {both}")
         whole = replace(run.summary, episodes=rows, scoring=rerun.scoring, complete=rows[0].success is not None)
         label = f"{rerun.short_name(rows[0].task)}, episode {rows[0].episode}"
         return replace(run, summary=replace(whole, label=label, **tallies_of(whole, rows, has_headline=False)))

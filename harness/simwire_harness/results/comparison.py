@@ -139,7 +139,7 @@ def build_comparison(
         runs = sorted(runs, key=lambda run: run.summary.branch.control if run.summary.branch else -1)
         labels = naming.labels_of_reruns(runs)
     rows = _labelled(runs, naming.checked_labels(labels, len(runs))) if labels else _unlabelled(runs, varies, along)
-    is_pair = len(runs) == len(rows) == 2
+    is_pair = len(runs) == len(rows) == 2 and (not has_reruns or all(run.summary.complete for run in runs))
     if not is_pair:
         _check_rows(rows, varies)
     axis = (

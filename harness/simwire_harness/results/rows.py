@@ -11,7 +11,7 @@ from simwire_bus.stored.records import Attempt, Counters, Result, Slot
 from simwire_bus.stored.run import Run
 from simwire_bus.stored.sealing import Sealed
 from simwire_bus.stored.summary.intervals import split
-from simwire_bus.stored.summary.schema import EVIDENCE_LOST, Row
+from simwire_bus.stored.summary.schema import EVIDENCE_LOST, FOLDER_REUSED, Row
 from simwire_bus.stored.versioned import Unreadable
 from simwire_evidence.manifest import Manifest, file_hash, holds, inside, read_manifest
 
@@ -66,7 +66,7 @@ def _with_evidence(row: Row, attempt: Attempt, directory: RunDirectory, summary_
             return replace(row, evidence_problem="it is still in the journal: `simwire record DIR` stores it")
         return _lacking(row, "there is no manifest", log_lost=in_reach)
     if manifest.start and manifest.start.claim.episode_id != attempt.claim.episode_id:
-        return _lacking(row, "the folder now holds another episode", log_lost=True)
+        return _lacking(row, FOLDER_REUSED, log_lost=True)
     if attempt.result and attempt.result.counters == Counters():  # a node that died could store no counters
         row = replace(row, **vars(manifest.counters))
     changed = [name for name, digest in manifest.files.items() if not _is_intact(directory, folder / name, digest)]

@@ -47,14 +47,14 @@ class Original:
         return cls(directory, run, row, manifest.start.claim, folder)
 
     def plan(self, control: int, options: Options) -> Plan:
-        """The run's conditions, for this one episode. What is kept is for the rerun to say."""
+        """The run's conditions, for this one episode. What is kept, and --oracle, are for the rerun to say."""
         if fixed := [flag_of(name) for name in options.given if name in FIXED_IN_A_RERUN]:
             raise UsageError(f"a rerun plays one episode, under its run's conditions: leave out {', '.join(fixed)}")
         self._check(control)
         row, claim = self.row, self.claim
-        named = {"run_id": claim.run_id, "episode_id": claim.episode_id, "policy": policy_name(claim.policy)}
+        named = {"run_id": self.run.run_id, "episode_id": claim.episode_id, "policy": policy_name(claim.policy)}
         branch = Branch(task=row.task, episode=row.episode, control=control, **named)
-        stated = replace(plan_of(self.run).settings, profile=None, shard=None, evidence=Settings.evidence)
+        stated = replace(plan_of(self.run).settings, profile=None, shard=None, oracle=False, evidence=Settings.evidence)
         find_envs_to_replay(self.run, options)
         return resolve(options.over(replace(stated, tasks=row.task, construction="cached", branch=branch)))
 
@@ -65,12 +65,18 @@ class Original:
 
     @cached_property
     def _trace(self) -> Trace:
-        return read_trace(RunDirectory(self.folder.parent.parent), self.folder)
+        return read_trace(RunDirectory.holding(self.folder), self.folder)
 
     def _check(self, control: int) -> None:
         name, count = self.row.name, len(self._trace.actions)
         if control > (last := count if self.row.end_reason in _OPEN_ENDINGS else max(count - 1, 0)):
             raise UsageError(f"{name} ended after {count} controls: branch from a control between 0 and {last}")
+        if cap := self.claim.budgets.max_policy_calls:
+            spent = sum(each < control for each in self._trace.decisions) + self._trace.restarts.count(control)
+            if spent >= cap:
+                last = self._trace.decisions[cap - 1]
+                last -= last in self._trace.restarts
+                raise UsageError(f"by then {name} had used its {cap} calls: branch from a control between 0 and {last}")
         asked = {0, *self._trace.decisions}
         if self.run.settings.imposed.delay and control not in asked:
             before, after = [each for each in asked if each < control], [each for each in asked if each > control]

@@ -83,6 +83,8 @@ def take_directory(
         else:
             if directory.run_file.exists():
                 _stored_run(directory)
+            else:
+                _refuse_foreign_files(directory)
             write_record(directory.run_file, run)
         yield directory, run, ledger
         ledger.tidy()
@@ -99,6 +101,7 @@ def take_merged_directory(plan: Plan, directory: RunDirectory) -> Iterator[Run]:
     """For a run that plays nothing, and so has no use for this machine's ledger. Any run there has its conditions."""
     with occupied(directory.root):
         if not _holds_results(directory) and not directory.run_file.exists():
+            _refuse_foreign_files(directory)
             write_record(directory.run_file, plan.new_run())
         yield _stored_run(directory)
 
@@ -130,6 +133,13 @@ def _holds_results(directory: RunDirectory) -> bool:
     folders = (directory.episodes, directory.journals, directory.ledger)
     files = (directory.summary_file, directory.root / "report.html", directory.root / "report")
     return any(map(entries, folders)) or any(path.exists() for path in files)
+
+
+def _refuse_foreign_files(directory: RunDirectory) -> None:
+    """What has a name that a run uses would be sent in its bundle, and deleted by --overwrite."""
+    for path in (directory.root / name for name in RESULTS):
+        if path.is_file() or entries(path):
+            raise UsageError(f"{path} is not from a run, and a run needs that name. {_ANOTHER}")
 
 
 def _stored_run(directory: RunDirectory) -> Run:

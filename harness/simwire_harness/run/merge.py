@@ -81,6 +81,11 @@ def _whole_plan(runs: dict[RunDirectory, Run]) -> Plan:
 
 def _attempts_in(directory: RunDirectory, run: Run) -> Iterator[_ShardAttempt]:
     """From the evidence, since a scored run's ledger stays on its machine, and from the ledger of any other."""
+    if directory.lacks_pngs:
+        restore = f"simwire replay {shlex.quote(str(directory.root))} --restore-frames"
+        raise UsageError(
+            f"{directory.root} is a bundle, which has no PNGs: merge the whole copy that `{restore}` makes"
+        )
     if any(map(holds_events, entries(directory.journals))):
         raise UsageError(
             f"{directory.root} is still being played, or was killed. Wait for it, --continue it, or store what "

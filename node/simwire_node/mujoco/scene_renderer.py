@@ -19,7 +19,7 @@ from simwire_node.mujoco.native.renderer import NativeRenderer
 from simwire_node.mujoco.perturb.perturber import ScenePerturber
 from simwire_node.mujoco.perturb.swatches import swatches
 from simwire_node.mujoco.simulator import MujocoState
-from simwire_node.spec.camera import Camera, Picture, Pictures, Shot, oriented
+from simwire_node.spec.camera import Camera, DrawRequest, Picture, Pictures, oriented
 from simwire_node.spec.graphics import FrameRenderer
 from simwire_node.spec.looks import EpisodeLooks
 from simwire_node.spec.simulator import Simulator
@@ -35,7 +35,7 @@ Scenes = list[Any]
 class Renderer(Protocol):
     """OpenGL or the rasteriser. It is made for a model, and draws the scenes of any that looks the same."""
 
-    def draw_all(self, shots: Sequence[Shot]) -> list[Picture]:
+    def draw_all(self, requests: Sequence[DrawRequest]) -> list[Picture]:
         """Draw scenes that `mjv_updateScene` filled, in any order, and leave them as they are."""
 
     def close(self) -> None: ...
@@ -112,8 +112,8 @@ class SceneRenderer(FrameRenderer):
         assert self._renderer is not None
         pictures = Pictures({}, {}, {})
         pairs = zip(captured, self._cameras, strict=True)
-        shots = [Shot(scene, camera, self._orientation_of(camera) in _MIRRORED) for scene, camera in pairs]
-        for (scene, camera, _), picture in zip(shots, self._renderer.draw_all(shots), strict=True):
+        requests = [DrawRequest(scene, camera, self._orientation_of(camera) in _MIRRORED) for scene, camera in pairs]
+        for (scene, camera, _), picture in zip(requests, self._renderer.draw_all(requests), strict=True):
             orientation, (rgb, depth) = self._orientation_of(camera), picture
             _check(picture, camera)
             if orientation in ("vflip", "hflip"):

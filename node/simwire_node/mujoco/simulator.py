@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
-from numpy.typing import NDArray
 
 from simwire_node.spec.camera import Camera
 from simwire_node.spec.simulator import Simulator
@@ -36,16 +35,3 @@ class MujocoSimulator(Simulator):
         state = np.empty(mujoco.mj_stateSize(self.model, kind))
         mujoco.mj_getState(self.model, self.data, state, kind)
         return hashlib.sha256(state.tobytes()).hexdigest()
-
-
-class ContactSensor:
-    """Tells whether one set of bodies touches another. Each set is a flag for every body of the model."""
-
-    def __init__(self, model: Any, data: Any, first: NDArray[np.bool_], second: NDArray[np.bool_]) -> None:
-        self._data = data
-        self._sides = (first + 2 * second)[model.geom_bodyid].tolist()
-
-    def __call__(self) -> bool:
-        sides, contacts = self._sides, self._data.contact
-        pairs = zip(contacts.geom.tolist(), contacts.dist.tolist(), strict=True)
-        return any(sides[a] + sides[b] == 3 and gap <= 0 for (a, b), gap in pairs)

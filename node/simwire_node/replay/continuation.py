@@ -20,7 +20,7 @@ from simwire_bus.stored.event_lines import events_in
 from simwire_bus.stored.events import Event
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.stored.records import POLICY_DIFFERS, REPLAY_DIFFERS, Attempt, Claim, Failure, Result, Resumption
-from simwire_bus.wire.messages import Call, Observation, Step
+from simwire_bus.wire.messages import Call, Observation, Restart, Step
 from simwire_node.episode.call_meter import PolicyTime
 from simwire_node.episode.event_log import EventSink
 from simwire_node.episode.machine import Context, Episode, Phase, ReplayDiffers, Turn
@@ -50,6 +50,10 @@ class RecordPlayback:
     @property
     def has_calls_left(self) -> bool:
         return self._next is not None and self.episode.phase is Phase.ACTIVE
+
+    def is_before(self, control: int) -> bool:
+        """Whether calls are left that lead up to the state in which that control's action was taken."""
+        return self._next is not None and self.has_calls_left and self._leads_to(self._next[0], control)
 
     def begin(self) -> Turn:
         with self._log.overheard(self._compare):
@@ -84,7 +88,10 @@ class RecordPlayback:
         (call, wait), left = recorded, self._until - self.episode.counters.controls
         if isinstance(call, Step) and not self._has_delay:
             call = replace(call, actions=call.actions[:left])
-        return (call, wait) if left > 0 else None
+        return (call, wait) if self._leads_to(call, self._until) else None
+
+    def _leads_to(self, call: Call, control: int) -> bool:
+        return self.episode.counters.controls < control + isinstance(call, Restart)
 
     def _compare(self, event: Event) -> None:
         if not self._check.difference:
@@ -117,8 +124,7 @@ class Continuation:
 
     @property
     def _is_before_branch(self) -> bool:
-        has_calls = self._playback is not None and self._playback.has_calls_left
-        return has_calls and self._branch is not None and self.episode.counters.controls < self._branch.control
+        return bool(self._playback and self._branch and self._playback.is_before(self._branch.control))
 
     def begin(self, *, ask_again: bool) -> Observation | None:
         """Begin the next episode that the policy is shown. None if the claimed one has ended instead."""

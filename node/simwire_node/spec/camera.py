@@ -41,7 +41,7 @@ class Camera:
     """The simulator's name for it, if that is another."""
 
 
-class Shot(NamedTuple):
+class DrawRequest(NamedTuple):
     """A scene to draw, and the camera that it was made for. With `turned`, the colours are to be `rgb[::-1, ::-1]`."""
 
     scene: Any

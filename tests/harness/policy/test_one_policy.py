@@ -97,7 +97,7 @@ def test_a_run_that_two_policies_played_is_flagged_everywhere(evaluate, tmp_path
     (run / "summary.json").write_text(json.dumps({**stated, "mixed": True}))
     invoke("report", run)
     assert 'class="flag mixed"' in (run / "report.html").read_text()
-    assert "MIXED." in (run / "report/tasks.md").read_text()
+    assert (run / "report/tasks.md").read_text().startswith("MIXED, ")
 
 
 def test_a_node_with_earlier_outcomes_is_played_on_only_with_continue(tmp_path):

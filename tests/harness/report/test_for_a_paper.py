@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import subprocess
 import zipfile
 from dataclasses import replace
@@ -10,7 +11,10 @@ import numpy as np
 import pytest
 
 import simwire
+from simwire_bus.stored.versioned import write_record
+from simwire_harness.report.hashes import COMPARISON_HASHES, comparison_hashes
 from simwire_harness.report.run_tables import published_tables
+from simwire_harness.results.compared_runs import ComparedRun
 from tests.commands import invoke
 from tests.harness.report.helpers import read_csv, recorded_pictures, resummarise, texts, variant
 from tests.support import REPOSITORY
@@ -63,12 +67,39 @@ def test_a_comparisons_bundle_has_each_run_once_and_all_are_verified(solved, hal
     page = visit(tmp_path / "both/compare.html")
     assert "+50.0" in page.inner_text("#result") and not texts(page, ".problem:visible")
 
+    stored = tmp_path / "both/compare/runs.json"
+    (tmp_path / "both/compare/methods.md").write_text("| ours | 99.0 |")
+    assert "compare/methods.md does not show what the runs hold" in invoke("verify", tmp_path / "both", status=1)
+    stored.write_text(stored.read_text().replace('"difference": 0.5', '"difference": 0.9'))
+    runs = [ComparedRun.read(file.parent) for file in (tmp_path / "both/runs").rglob("run.json")]
+    write_record(tmp_path / "both" / COMPARISON_HASHES, comparison_hashes(tmp_path / "both", [r.summary for r in runs]))
+    assert "compare/runs.json does not show" in invoke("verify", tmp_path / "both", status=1)
+    assert "--restore-frames" in invoke("merge", runs[0].root, "--output-dir", tmp_path / "merged", status=2)
+    shutil.rmtree(runs[0].root)
+    assert "run.json is missing" in invoke("verify", tmp_path / "both", status=1)
+
 
 @pytest.mark.sweep
 def test_a_bundles_pngs_are_restored(bundle, solved, tmp_path):
     command("replay", bundle, "--restore-frames", "--output-dir", tmp_path / "whole")
     assert "A bundle has no PNGs" not in invoke("verify", tmp_path / "whole")
     assert {path.name for path in (tmp_path / "whole").rglob("*.png")} == {path.name for path in solved.rglob("*.png")}
+
+
+@pytest.mark.sweep
+def test_each_run_of_a_comparisons_bundle_is_filmed_into_a_folder_of_its_own(solved, half_solved, tmp_path):
+    invoke("compare", solved, half_solved, "--bundle", file := tmp_path / "both.zip")
+    chosen = ("--tasks", "reach-v3", "--episode", 0)
+    command("replay", file, *chosen, "--camera", "topview", "--output-dir", tmp_path / "films")
+    assert len({film.parents[1] for film in (tmp_path / "films").rglob("*.mp4")}) == 2
+
+
+@pytest.mark.parametrize("name", ["frames", "parts", "broken", "hand-in", "branched-from"])
+def test_a_run_never_takes_a_users_folder_as_its_own_to_bundle_or_overwrite(name, tmp_path):
+    (tmp_path / name).mkdir()
+    (tmp_path / name / "mine.txt").touch()
+    said = invoke("eval", "--policy", "zero", "--state-only-smoke", "--overwrite", "--output-dir", tmp_path, status=2)
+    assert f"{name} is not from a run" in said and (tmp_path / name / "mine.txt").exists()
 
 
 def test_records_in_which_an_earlier_release_kept_a_credential_are_not_bundled(half_solved, tmp_path):

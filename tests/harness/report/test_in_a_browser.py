@@ -53,7 +53,7 @@ def test_an_excerpt_counts_its_exams_and_only_those_that_were_played(solved, tmp
 def test_a_reward_plot_spans_its_values_and_every_plot_shows_its_scale(half_solved, visit):
     page = visit(half_solved / "report.html", "reach-v3-0")
     scales = page.locator(".plot .frame").evaluate_all("all => all.map(({dataset}) => [dataset.low, dataset.high])")
-    assert scales == [["-1", "1"]] * 4 + [["0", "10"]]
+    assert scales == [["-1", "1"]] * 4 + [["0", "10"], ["0", "0.5"]]
     assert page.evaluate("[[0, 0.2, -0.2], [0, 1], [0], [-37]].map(rangeOf).flat().map(end => end + 0)") == [
         *(-0.2, 0.2, 0, 1),
         *(0, 1, -50, 0),

@@ -58,7 +58,7 @@ def test_page_states_the_score_its_interval_and_protocol(half_solved, visit):
     assert texts(page, "#result h2") == ["Success rate"]
     assert texts(page, "#episode-title, .outcome") == [
         "push-v3, episode 0",
-        "failure the policy stopped after 8 controls",
+        "failure the policy stopped after 8 controls. It never reached the object.",
     ]
 
 
@@ -82,7 +82,8 @@ def test_video_and_plots_follow_the_scrubber_after_the_run_is_moved(solved, copy
         controls_of(solved, "reach-v3-1")[16]["action"],
         controls_of(solved, "reach-v3-1", "native_end")[16],
     )
-    assert [float(text) for text in texts(page, ".plot output")] == pytest.approx([*action, reward["reward"]], abs=6e-4)
+    plotted = [*action, reward["reward"], reward["distances"][0]]
+    assert [float(text) for text in texts(page, ".plot output")] == pytest.approx(plotted, abs=6e-4)
     assert page.get_attribute(".reward .cursor", "d").startswith("M17 ")
     page.keyboard.press("ArrowRight")
     assert texts(page, "#instruction") == [TASKS["reach-v3"].instruction]
@@ -139,7 +140,7 @@ def test_an_open_page_shows_no_video_of_a_run_that_replaced_its_own(solved, half
 
 
 def test_table_sorts_and_filters(half_solved, visit):
-    page, names = visit(half_solved / "report.html"), "tbody tr:visible td:first-child"
+    page, names = visit(half_solved / "report.html"), "tbody tr[data-task]:visible td:first-child"
     page.click("th >> text=Solved")
     assert texts(page, names) == ["push-v3", "reach-v3"]
     page.click("th >> text=Solved")
@@ -227,7 +228,7 @@ def test_tables_hold_the_summarys_numbers_and_say_what_they_are(half_solved):
     for name in ("tasks.md", "tasks.tex", "paper.tex"):
         text = without_breaks((half_solved / "report" / name).read_text())
         assert "row 'mean of buckets'" in text
-        assert "ORACLE. PARTIAL." in text and summary["protocol_id"] in text
+        assert "ORACLE, PARTIAL" in text and summary["protocol_id"] in text
 
 
 def test_a_control_with_sparse_frames_and_a_restart(searched, visit):

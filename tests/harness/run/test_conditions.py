@@ -71,7 +71,7 @@ def test_a_continued_episode_goes_on_with_the_rest_of_its_chunk_and_the_same_loo
 def test_the_policy_is_told_the_delay_and_the_paraphrase_and_the_evidence_has_the_draws(continued):
     text, shapes = "Take the puck to the mark", {"above": [32, 32, 3], "aside": [64, 64, 3]}
     told = {"language_prompt": text, "task": text, "delay": 3, "shapes": shapes, "round": None}
-    assert told_in(continued) == [told | {"step": n} for n in (0, 0, 4, 8, 0, 4, 8)]
+    assert told_in(continued) == [told | {"step": n, "log": {}} for n in (0, 0, 4, 8, 0, 4, 8)]
     first, second = (events_of(continued / "run", f"nudge-{n}")[0]["provenance"]["perturbations"] for n in range(2))
     assert first["wording"] == {
         "level": 2,

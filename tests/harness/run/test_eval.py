@@ -73,8 +73,8 @@ def test_a_policy_gets_its_arguments_and_hooks_and_no_secret(tmp_path):
         ["set_action_dim", {"size": 4}],
         ["reset", {"spec": ["action", "instruction", "observation", "varying"]}],
         ["begin", {"index": 0}],
-        ["act", {**seen, "step": 0}],
-        ["act", {**seen, "step": 3}],
+        ["act", {**seen, "step": 0, "log": {}}],
+        ["act", {**seen, "step": 3, "log": {}}],
         ["end", {}],
     ]
     summary = summary_of(tmp_path / "run")

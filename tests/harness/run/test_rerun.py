@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sys
+import textwrap
 
 import numpy as np
 import pytest
@@ -48,8 +50,8 @@ def test_a_model_takes_over_in_mid_chunk_and_the_result_verifies_replays_and_com
     compared = simwire.compare(result, original, output_dir=tmp_path / "page")
     assert compared.baseline.label == "original" and compared.rows[1].label.endswith("still from 10")
 
-    shutil.rmtree(result.path / "original")
-    shutil.copytree(original.path / "episodes/push-v3-0", result.path / "original")
+    shutil.rmtree(result.path / "branched-from")
+    shutil.copytree(original.path / "episodes/push-v3-0", result.path / "branched-from")
     assert "does not hold the episode that run.json names" in command("verify", result.path, status=1)
 
 
@@ -105,6 +107,52 @@ def test_a_rerun_that_broke_is_continued_and_its_policy_is_asked_only_for_its_ow
     assert (tmp_path / "asked").read_text().split() == ["4", "24", "44", "4", "24", "44", "64"]
     assert simwire.load(tmp_path / "rerun").episodes[0].log["step"][1:].tolist() == [4, 24, 44, 64]
     command("verify", tmp_path / "rerun")
+
+
+def test_a_crashed_episode_is_compared_with_its_rerun_which_has_neither_its_oracle_nor_other_conditions(
+    original, tmp_path
+):
+    def crashing(observation, info):
+        assert info["step"] < 5
+        return np.zeros((5, 4))
+
+    def blind(observation, info):
+        assert "oracle" not in observation
+        return np.zeros((75, 4))
+
+    small = SMALL | {"tasks": "push-v3", "max_steps": 75, "episodes": 1, "perturb": "wording"}
+    with pytest.raises(AssertionError):
+        simwire.evaluate(crashing, **small, oracle=True, output_dir=tmp_path / "run")
+    compared = simwire.load(tmp_path / "run").episodes[0].rerun(blind, [5], output_dir=tmp_path / "rerun")
+    assert [(row.label[-8:], row.mean) for row in compared.rows] == [("original", None), ("d from 5", 0)]
+    with pytest.raises(simwire.UsageError, match=r"only under its own conditions: .* has none"):
+        simwire.compare(original, compared.rows[1].runs[0], output_dir=tmp_path / "page")
+
+
+def test_a_rerun_is_refused_where_the_original_had_no_call_left(tmp_path):
+    small = SMALL | {"tasks": "push-v3", "episodes": 1, "max_policy_calls": 2}
+    (episode,) = simwire.evaluate(drifting, **small, output_dir=tmp_path / "run").episodes
+    with pytest.raises(simwire.UsageError, match="had used its 2 calls: branch from a control between 0 and 7"):
+        episode.rerun(drifting, 8)
+
+
+@pytest.mark.sweep
+def test_a_rerun_from_a_restart_begins_after_it(tmp_path):
+    source = """
+        from simwire_client import Client
+        with Client() as client:
+            client.reset()
+            client.step([[1, 0, 0, 0]] * 4)
+            client.restart()
+            client.step([[0, 1, 0, 0]] * 2)
+            client.stop()
+    """
+    (tmp_path / "agent.py").write_text(textwrap.dedent(source))
+    options = {"track": "plus-privileged", "tasks": "push-v3", "renderer": "raster", "max_steps": 12}
+    run = simwire.evaluate(f"exec:{sys.executable} {tmp_path}/agent.py", **options, output_dir=tmp_path / "run")
+    (again,) = run.episodes[0].rerun("zero", 4, output_dir=tmp_path / "rerun").episodes
+    np.testing.assert_array_equal(again.geometry["point:tcp"][4], run.episodes[0].geometry["point:tcp"][0])
+    command("replay", tmp_path / "rerun")
 
 
 def test_under_a_delay_an_episode_of_a_scored_shard_branches_where_its_policy_was_asked(tmp_path):

@@ -87,6 +87,9 @@ class Flat:
             return self.failure()
         return Picture(np.full((camera.height, camera.width, 3), self.calls, np.uint8), None)
 
+    def draw_all(self, requests):
+        return [self.draw(*request) for request in requests]
+
     def close(self):
         pass
 

@@ -14,7 +14,7 @@ ASSETS = Assets("numpy2-1", lambda folder: (folder / "fetched-with").write_text(
 
 def check_pin():
     versions = {importlib.metadata.version("numpy"), (ASSETS.folder / "fetched-with").read_text()}
-    if versions != {NUMPY} or any(map(importlib.util.find_spec, ["av", "PIL", "click", "mujoco"])):
+    if versions != {NUMPY} or any(map(importlib.util.find_spec, ["av", "click", "mujoco"])):
         raise SimwireError("this is not the family's own Python")
     return {"versions": {"numpy": NUMPY}, "inventory_sha256": "", "files": 1}
 

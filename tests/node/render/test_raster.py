@@ -12,7 +12,7 @@ from benchmarks._native import capture
 from benchmarks._scenes import CORNER2, PLUS, WRIST, expert_episode, make_env
 from simwire_bus.errors import SimwireError
 from simwire_node.render.raster import RasterRenderer, why_not_drawable
-from simwire_node.spec.camera import Camera, Orbit, Picture, Shot
+from simwire_node.spec.camera import Camera, DrawRequest, Orbit, Picture
 from tests.node.render.scenes import KITCHEN
 
 ABOVE = Camera("above", 64, 48, depth=True)
@@ -62,7 +62,7 @@ def test_geoms_that_rest_and_move_again_and_two_cameras_at_once_change_no_pixel(
         if frame in (2, 9, 14, 50):
             data.qpos[1 + draws.randrange(2)] += 0.05
         mujoco.mj_forward(model, data)
-        shots = [Shot(capture(model, data, camera), camera) for camera in cameras]
+        shots = [DrawRequest(capture(model, data, camera), camera) for camera in cameras]
         for picture, (scene, camera, _) in zip(renderer.draw_all(shots), shots, strict=True):
             assert_same(picture, from_scratch(model, scene, camera))
 

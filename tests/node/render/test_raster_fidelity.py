@@ -1,5 +1,7 @@
 """The rasteriser against MuJoCo's OpenGL renderer. `benchmarks.fidelity` does this on all 50 tasks."""
 
+from contextlib import closing
+
 import mujoco
 import numpy as np
 import pytest
@@ -7,6 +9,8 @@ import pytest
 from benchmarks._native import capture, native, psnr, worst_geom_error
 from benchmarks._scenes import CORNER2, PLUS, WRIST, expert_episode, make_env, moments
 from simwire_node.families.piper.set_ups import OUTSIDE
+from simwire_node.mujoco.native.gl import choose_backend
+from simwire_node.mujoco.native.renderer import NativeRenderer
 from simwire_node.render.raster import RasterRenderer
 from simwire_node.spec.camera import Camera, Orbit
 from tests.node.render.scenes import KITCHEN
@@ -74,9 +78,22 @@ def test_spot_lights_a_meshs_own_coordinates_a_skybox_and_a_small_mirror_look_na
     model = mujoco.MjModel.from_xml_string(KITCHEN)
     data = mujoco.MjData(model)
     mujoco.mj_forward(model, data)
-    cameras = [Camera("fixed", 301, 203, depth=True), Camera("wrist", 128, 128)]
+    cameras = [Camera("fixed", 301, 203), Camera("wrist", 128, 128)]
     cameras.append(Camera("upward", 200, 200, orbit=Orbit((0, 0, 1), 0.5, 130, 50)))
     assert_close(model, [(capture(model, data, camera), camera) for camera in cameras])
+
+
+def test_a_site_that_a_negative_alpha_hides_is_in_the_depth_of_neither_renderer():
+    model = mujoco.MjModel.from_xml_string(KITCHEN)
+    data, camera, no_sites = mujoco.MjData(model), Camera("fixed", 301, 203, depth=True), mujoco.MjvOption()
+    mujoco.mj_forward(model, data)
+    no_sites.sitegroup[:] = 0
+    with native(model) as reference:
+        scene = capture(model, data, camera, no_sites)
+        due, smooth = reference.draw(scene, camera).depth, reference.away_from_edges(scene, camera)
+    for renderer in (NativeRenderer(model, choose_backend()), RasterRenderer(model)):
+        with closing(renderer):
+            assert np.abs(renderer.draw(capture(model, data, camera), camera).depth - due)[smooth].max() <= 0.001
 
 
 def test_the_reference_is_what_gymnasium_and_mujoco_give_their_users():

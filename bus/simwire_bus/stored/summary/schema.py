@@ -20,6 +20,8 @@ from simwire_bus.stored.run import Branch, Run, Scoring
 
 NOT_ATTEMPTED, EVIDENCE_LOST = "not_attempted", "evidence_lost"
 Interval = tuple[float, float]
+FOLDER_REUSED = "the folder now holds another episode"
+"""The `evidence_problem` of a retained row whose folder was used again."""
 
 
 class Measure(NamedTuple):

@@ -12,6 +12,7 @@ from simwire_bus.stored.contracts import RendererReceipt
 from simwire_bus.stored.events import EpisodeStart
 from simwire_bus.stored.files import draft_of
 from simwire_bus.stored.layout import RunDirectory
+from simwire_bus.stored.run import RendererName
 from simwire_evidence.manifest import read_manifest, read_run
 from simwire_evidence.record.restore_pngs import PngRestorer
 from simwire_harness.check.replay._pixels import PixelJudge, PixelTally
@@ -37,7 +38,7 @@ class ReplayRequest:
 
     root: str
     mode: Literal["physics", "pixels", "restore", "film", "videos"] = "physics"
-    renderer: Literal["native", "raster"] | None = None
+    renderer: RendererName | None = None
     camera: str | None = None
     output: str | None = None
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from simwire_bus.errors import SimwireError
+from simwire_bus.errors import SimwireError, UsageError
 from simwire_bus.stored.layout import RunDirectory
 from simwire_bus.wire.calling import DrawnPicture, Moment, ReadRequest
 from simwire_evidence.images import encode_picture
@@ -57,7 +57,7 @@ class EpisodeReader:
     def _process_for(self, job: ConfirmEpisode) -> ReplayProcess:
         if self._process is None or self._process[0] != job.setup:
             self.close()
-            find_envs_to_replay(read_run(RunDirectory(job.folder.parent.parent)))
+            find_envs_to_replay(read_run(RunDirectory.holding(job.folder)))
             children = self._cleanup.enter_context(Children())
             self._process = job.setup, start_replay_process(job.setup.settings.track, children)
         return self._process[1]
@@ -66,8 +66,10 @@ class EpisodeReader:
 def _job_for(request: ReadRequest) -> tuple[ConfirmEpisode, str]:
     """The job, and the camera's own name. One that the policy was not shown is filmed, as `replay --camera` does."""
     folder = Path(request.evidence)
-    manifest = read_manifest(directory := RunDirectory(folder.parent.parent), folder)
+    manifest = read_manifest(directory := RunDirectory.holding(folder), folder)
     assert manifest.start is not None
+    if request.geometry and not (family := plan_of(read_run(directory)).family).has_geometry:
+        raise UsageError(f"the {family.name} family has no geometry: `states` has what its policy was shown")
     changes = {"geometry": request.geometry, **({"state_only_smoke": False} if request.camera else {})}
     plan = plan_of(read_run(directory), construction="cached", evidence="frames", **changes)
     setup, camera = ReplaySetup(plan.settings), request.camera or ""

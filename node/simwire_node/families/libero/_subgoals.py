@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simwire_node.mujoco.simulator import ContactSensor
+from simwire_node.mujoco.contact_sensor import ContactSensor
 from simwire_node.spec.simulator import Subgoal
 
 _HINGE = 3  # a value of mjtJoint

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simwire_node.mujoco.simulator import ContactSensor
+from simwire_node.mujoco.contact_sensor import ContactSensor
 from simwire_node.spec.geometry import Record, body_kinds, geometry_record
 from simwire_node.spec.simulator import Subgoal
 

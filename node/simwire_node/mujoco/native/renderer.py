@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from simwire_bus.errors import SimwireError
 from simwire_node.mujoco.native.gl import Backend, load_backend
-from simwire_node.spec.camera import Camera, Picture, Shot
+from simwire_node.spec.camera import Camera, DrawRequest, Picture
 
 _DEPTH_PASS = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]
 
@@ -46,8 +46,8 @@ class NativeRenderer:
             raise SimwireError(f"OpenGL reported error {code:#x} while drawing {camera.name}")
         return Picture(_mirrored(rgb) if turned else rgb[::-1].copy(), depth)
 
-    def draw_all(self, shots: Sequence[Shot]) -> list[Picture]:
-        return [self.draw(*shot) for shot in shots]
+    def draw_all(self, requests: Sequence[DrawRequest]) -> list[Picture]:
+        return [self.draw(*request) for request in requests]
 
     def close(self) -> None:
         self._gl.make_current()
@@ -57,11 +57,21 @@ class NativeRenderer:
         self._gl.free()
 
     def _depth(self, scene: Any, viewport: Any) -> NDArray[np.float32]:
-        """A pass of its own with no multisampling: the colour pass samples depth off the pixel's centre."""
-        flags = scene.flags.copy()
+        """A pass of its own with no multisampling: the colour pass samples depth off the pixel's centre.
+
+        It draws all as opaque, so what robosuite hides by a negative alpha is left out.
+        """
+        flags, hidden = (
+            scene.flags.copy(),
+            [(geom, geom.type) for geom in scene.geoms[: scene.ngeom] if geom.rgba[3] < 0],
+        )
         scene.flags[_DEPTH_PASS] = 1
+        for geom, _ in hidden:
+            geom.type = int(mujoco.mjtGeom.mjGEOM_NONE)
         mujoco.mjr_render(viewport, scene, self._context)
         scene.flags[:] = flags
+        for geom, kind in hidden:
+            geom.type = kind
         buffer = np.empty((viewport.height, viewport.width), np.float32)
         mujoco.mjr_readPixels(None, buffer, viewport, self._context)
         near, far = scene.camera[0].frustum_near, scene.camera[0].frustum_far

@@ -14,7 +14,7 @@ from simwire_node.render.raster._shapes import Shapes, check_shapes
 from simwire_node.render.raster._textures import Sky, Textures, check_textures
 from simwire_node.render.raster._view import CameraView
 from simwire_node.render.raster._world import ModelResources, World
-from simwire_node.spec.camera import Camera, Picture, Shot
+from simwire_node.spec.camera import Camera, DrawRequest, Picture
 
 _LONGEST_SIDE = 4096
 _MOST_VIEWS = 8
@@ -53,14 +53,14 @@ def _check_samples(model: mujoco.MjModel) -> None:
         raise CannotDrawError(f"with {model.vis.quality.offsamples} samples a pixel, only with 4")
 
 
-def _snapshot(shot: Shot) -> Snapshot:
-    width, height = shot.camera.width, shot.camera.height
+def _snapshot(request: DrawRequest) -> Snapshot:
+    width, height = request.camera.width, request.camera.height
     if not (0 < width <= _LONGEST_SIDE and 0 < height <= _LONGEST_SIDE):
         raise CannotDrawError(f"{width} x {height} pixels: each side must be 1 to {_LONGEST_SIDE}")
-    return read_scene(shot.scene)
+    return read_scene(request.scene)
 
 
-def _can_share(first: tuple[Snapshot, Shot], second: tuple[Snapshot, Shot]) -> bool:
+def _can_share(first: tuple[Snapshot, DrawRequest], second: tuple[Snapshot, DrawRequest]) -> bool:
     """Whether two threads may draw these from one `World`."""
     (a, a_shot), (b, b_shot) = first, second
     if a.sun or b.sun or a_shot.camera == b_shot.camera:
@@ -85,13 +85,13 @@ class RasterRenderer:
 
     def draw(self, scene: mujoco.MjvScene, camera: Camera, turned: bool = False) -> Picture:
         """With `turned`, the colours are `rgb[::-1, ::-1]`, at no extra cost. Depth is never turned."""
-        return self.draw_all([Shot(scene, camera, turned)])[0]
+        return self.draw_all([DrawRequest(scene, camera, turned)])[0]
 
-    def draw_all(self, shots: Sequence[Shot]) -> list[Picture]:
+    def draw_all(self, requests: Sequence[DrawRequest]) -> list[Picture]:
         """Where no shadow map keeps the second thread busy, that draws every other picture."""
         if self._look is None:
             raise SimwireError("This raster renderer is closed. Make a new one.")
-        waiting, pictures = [(_snapshot(shot), shot) for shot in shots], []
+        waiting, pictures = [(_snapshot(request), request) for request in requests], []
         while waiting:
             count = 2 if len(waiting) > 1 and _can_share(*waiting[:2]) else 1
             pictures += self._draw_together(self._look, waiting[:count])
@@ -102,16 +102,16 @@ class RasterRenderer:
         self._look = self._world = None
         self._views.clear()
 
-    def _draw_together(self, look: ModelResources, shots: Sequence[tuple[Snapshot, Shot]]) -> list[Picture]:
+    def _draw_together(self, look: ModelResources, requests: Sequence[tuple[Snapshot, DrawRequest]]) -> list[Picture]:
         """Draw one picture, or two of the same geoms at once."""
-        first = shots[0][0]
+        first = requests[0][0]
         # Taken out while in use, so that an interrupted frame leaves no half-drawn buffer behind.
         world, self._world = self._world, None
         if world is None or world.forms != first.geoms.styles.form_bytes:
             self._views.clear()
             world = World(look, first.geoms)
         world.update(first)
-        own, *others = (self._drawing(world, *each) for each in shots)
+        own, *others = (self._drawing(world, *each) for each in requests)
         jobs = [offer(other) for other in others]
         pictures = [own()]
         for other, job in zip(others, jobs, strict=True):
@@ -119,12 +119,12 @@ class RasterRenderer:
         self._world = world
         return pictures
 
-    def _drawing(self, world: World, snapshot: Snapshot, shot: Shot) -> Callable[[], Picture]:
+    def _drawing(self, world: World, snapshot: Snapshot, request: DrawRequest) -> Callable[[], Picture]:
         sky = world.look.textures.sky if snapshot.sky else Sky()
-        sparse, view = self._is_sparse(shot.camera, sky), self._view(world, shot.camera, sky)
+        sparse, view = self._is_sparse(request.camera, sky), self._view(world, request.camera, sky)
         if world.sun and not sparse:
             world.shadows.start()
-        return functools.partial(view.draw, snapshot, shot.turned, sparse)
+        return functools.partial(view.draw, snapshot, request.turned, sparse)
 
     def _is_sparse(self, camera: Camera, sky: Sky) -> bool:
         """Whether this camera and those drawn since its last frame have few pixels in all. This changes no pixel."""

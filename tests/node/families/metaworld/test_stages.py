@@ -41,6 +41,7 @@ def test_a_policy_that_stops_at_each_stage_is_counted_there_wherever_counts_are_
         result, worse = (
             evaluator.run(Stopped(lag), policy_args={"lag": lag}, output_dir=tmp_path / str(lag)) for lag in (0, 1)
         )
+        assert evaluator.run("expert", episodes=1, output_dir=tmp_path / "solved").metrics()["failures/moved"] == 0
     assert [episode.stage for episode in result.episodes] == STAGES * 3
     assert result.overall.stages == dict.fromkeys(STAGES, 3) and result.metrics()["push-v3/failures/moved"] == 1
     assert next(csv.DictReader((result.path / "report/tasks.csv").read_text().splitlines()))["near_goal"] == "1"

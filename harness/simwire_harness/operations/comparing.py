@@ -5,9 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from simwire_bus.errors import UsageError
-from simwire_harness.cli._bundle import copy_for_bundle
+from simwire_bus.stored.versioned import write_record
+from simwire_harness.operations.bundling import copy_for_bundle
 from simwire_harness.report.bundle import RUNS
 from simwire_harness.report.compare_page import write_comparison
+from simwire_harness.report.hashes import COMPARISON_HASHES, comparison_hashes
 from simwire_harness.report.terminal import show_comparison
 from simwire_harness.results.compared_runs import ComparedRun
 from simwire_harness.results.comparison import build_comparison
@@ -35,4 +37,7 @@ def compare_runs(
         moved = [replace(run, root=copies[run.root]) for run in comparison.runs]
         comparison = build_comparison(moved, named, comparison.baseline.label, along)
     page = write_comparison(comparison, output_dir, link_videos=not copy_videos, bundle=bundle)
+    if bundle:
+        hashes = comparison_hashes(page.parent, [run.summary for run in comparison.runs])
+        write_record(page.parent / COMPARISON_HASHES, hashes)
     return int(not comparison.complete), page

@@ -10,9 +10,9 @@ from simwire_bus.errors import UsageError
 from simwire_bus.flags import flag_of
 from simwire_bus.options import Options
 from simwire_bus.stored.conditions import PERTURBATIONS, Conditions
-from simwire_harness.cli._comparing import compare_runs
-from simwire_harness.cli._evaluating import evaluate_as_asked, plan_as_asked
-from simwire_harness.cli._series import Member, play_series, series_folder
+from simwire_harness.operations._series import Member, play_series, series_folder
+from simwire_harness.operations.comparing import compare_runs
+from simwire_harness.operations.evaluating import evaluate_as_asked, plan_as_asked
 from simwire_harness.policy.spec import LiveModel
 from simwire_harness.results.labels import conditions_in, label_of
 from simwire_harness.run.life_cycle import Caller

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from simwire_bus.errors import UsageError
 from simwire_bus.options import Options
-from simwire_harness.cli._comparing import compare_runs
-from simwire_harness.cli._evaluating import evaluate_as_asked
-from simwire_harness.cli._series import Member, play_series, series_folder
+from simwire_harness.operations._series import Member, play_series, series_folder
+from simwire_harness.operations.comparing import compare_runs
+from simwire_harness.operations.evaluating import evaluate_as_asked
 from simwire_harness.policy.spec import LiveModel
 from simwire_harness.process.node_process import WarmNodes
 from simwire_harness.run.branching import Original
