@@ -11,7 +11,11 @@ import pytest
 
 from tests.support import REPOSITORY, environment, summary_of, wait_until, write_policy
 
-PAGES = [REPOSITORY / "README.md", *sorted([*REPOSITORY.glob("benchmarks/*.md"), *REPOSITORY.glob("docs/**/*.md")])]
+PAGES = [
+    REPOSITORY / "README.md",
+    REPOSITORY / "CHANGELOG.md",
+    *sorted([*REPOSITORY.glob("benchmarks/*.md"), *REPOSITORY.glob("docs/**/*.md")]),
+]
 
 
 def prose(page):
