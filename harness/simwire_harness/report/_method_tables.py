@@ -47,6 +47,7 @@ def method_files(comparison: Comparison) -> dict[str, str]:
 
     whole = _Column("headline", "Mean", lambda summary: summary.lower_bound if summary.complete else None)
     buckets = [column("bucket", name, name.replace("_", " ").capitalize()) for name in first.buckets]
+    buckets = buckets if len(buckets) > 1 else []  # one alone would repeat the mean
     tasks = [column("task", name, first.short_name(name)) for name in first.tasks]
     by_bucket, by_task = _table(comparison, [*buckets, whole], "bucket"), _table(comparison, [*tasks, whole], "task")
     return {
@@ -83,9 +84,9 @@ def _table(comparison: Comparison, columns: Sequence[_Column], kind: str) -> Tab
         ]
 
     rows = zip([row.label for row in comparison.rows], *map(cells, columns), strict=True)
-    caption = comparison_text.caption(
-        comparison, f", by {kind}{' and in percent' if comparison.first.by_success else ''}"
-    )
+    how = [f"by {kind}"] if len(columns) > 1 else []
+    how += ["in percent"] if comparison.first.by_success else []
+    caption = comparison_text.caption(comparison, f", {' and '.join(how)}" if how else "")
     heading = {"policy": "Method", "conditions": "Condition", "renderer": "Renderer"}[comparison.varies]
     return Table(caption, [heading, *(column.name for column in columns)], list(rows), _note(comparison))
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from simwire_bus.stored.env import ENV_TRACK
 from simwire_bus.stored.policy_names import arguments_of, policy_name, policy_names
 from simwire_bus.stored.records import STAGES, PolicyIdentity, Stage
 from simwire_bus.stored.summary.intervals import split
@@ -69,7 +70,12 @@ def caption(summary: Summary) -> str:
     played = dict.fromkeys(row.policy for row in summary.episodes if row.policy)
     policies = " and ".join(map(_with_arguments, played)) or "an unnamed policy"
     who = f"{summary.profile} ({policies})" if summary.profile else policies
-    return f"{marks(flags(summary))}{measured(summary)} of {who} on the {summary.track} track."
+    return f"{marks(flags(summary))}{measured(summary)} of {who} on {benchmark(summary)}."
+
+
+def benchmark(summary: Summary) -> str:
+    """What was played, as a caption names it: a track, or the user's envs."""
+    return some_of(list(summary.tasks), 3) if summary.track == ENV_TRACK else f"the {summary.track} track"
 
 
 def conditions_note(summary: Summary) -> str:

@@ -97,7 +97,7 @@ def caption(comparison: Comparison, how: str = "") -> str:
         "renderer": "under each renderer",
     }
     who = what[comparison.varies] if count > 1 else f"of {comparison.baseline.label}"
-    return f"{caveats.marks(flags(comparison))}{caveats.measured(first)} {who} on the {first.track} track{how}."
+    return f"{caveats.marks(flags(comparison))}{caveats.measured(first)} {who} on {caveats.benchmark(first)}{how}."
 
 
 def conditions_note(comparison: Comparison) -> str:

@@ -74,6 +74,7 @@ def test_it_has_the_outcomes_of_a_plain_loop_and_goes_through_every_command(eval
     plain = plain_loop("lab/Slide-v0", lab_envs.visit_the_goal, 4, pixels=True)
     assert outcomes_of(result) == plain and result.score == 0.5
     assert result.protocol_id.startswith("gym/tests/Slide-v0/pixels=true/control8/")
+    assert " on Slide-v0." in (result.path / "report/tasks.md").read_text().splitlines()[0]
     (observation, prompt), own = seen[0], lab_envs.Slide(pixels=True).reset(seed=1000)[0]
     raw = observation["raw"]
     np.testing.assert_equal(raw, own)
