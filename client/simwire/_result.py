@@ -192,7 +192,7 @@ class RunResult:
 
     def _headline(self) -> str:
         if self.score is None:
-            return "no headline, which takes the whole protocol" if self.complete else "incomplete"
+            return "no headline, which takes a run of the whole protocol" if self.complete else "incomplete"
         shown = MEASURES[self.measure].shown
         text = {"success": "{}", "points": "{} points", "return": "return {}"}[self.measure].format(shown(self.score))
         if self.interval and self.overall.episodes > 1:

@@ -10,8 +10,8 @@ from simwire_harness.cli._options import CONTROLS, RUN, OptionsCommand, takes
 
 _EXAMPLES = """\b
 Examples:
-  simwire rerun simwire-runs/RUN push-v3-2 --policy my_policy:Policy --from 24 --pdb
-  simwire rerun simwire-runs/RUN push-v3-2 --policy expert --from 0,20,40,60,80
+  simwire rerun simwire-runs/RUN push-v3-1 --policy my_policy:Policy --from 24 --pdb
+  simwire rerun simwire-runs/RUN push-v3-1 --policy expert --from 0,20,40,60,80
 """
 
 
@@ -30,7 +30,8 @@ Examples:
 def rerun_command(options: Options, directory: Path, episode: str, controls: list[int]) -> None:
     """Repeat an episode's actions up to a control, and hand it to a policy from there.
 
-    The result is an unscored run that names where it came from. Exits as eval does.
+    The result is an unscored run that names where it came from. --renderer, --cameras, --geometry and --clip-actions
+    are by default the original's. Exits as eval does.
     """
     from simwire_harness.cli._again import command_caller
     from simwire_harness.console import say

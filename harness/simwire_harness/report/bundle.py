@@ -66,7 +66,8 @@ def copy_evidence(run: RunDirectory, copy: RunDirectory) -> None:
 
 
 def write_instructions(folder: Path, page: str, lines: Sequence[str]) -> None:
-    (folder / "README.txt").write_text("\n".join([f"Open {page} to see the results. To check them:", "", *lines, ""]))
+    heading = f"Open {page} to see the results. To check them, beside the zip, or in this folder with . for its name:"
+    (folder / "README.txt").write_text("\n".join([heading, "", *lines, ""]))
 
 
 def _plain_files(folders: Iterable[Path]) -> Iterator[Path]:
