@@ -27,7 +27,7 @@ POLICY = """
     class Policy:
         provider = f"Python {sys.version_info[0]}.{sys.version_info[1]}, NumPy {numpy.__version__}"
         def act(self, observation, info):
-            assert not any(importlib.util.find_spec(name) for name in ("mujoco", "PIL", "click"))
+            assert not any(importlib.util.find_spec(name) for name in ("mujoco", "av", "click"))
             return numpy.full((2, 4), observation["state"]["native"].mean(), numpy.float32)
     """
 STILL = """

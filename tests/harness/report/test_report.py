@@ -415,4 +415,4 @@ def test_report_beside_a_summary_finds_evidence_elsewhere_and_never_costs_the_su
         "control 0 of 3",
         "There is no video, since --state-only-smoke draws no images.",
     ]
-    assert (page.locator("video").count(), page.locator(".plot").count()) == (0, 5)
+    assert (page.locator("video").count(), page.locator(".plot").count()) == (0, 6)
