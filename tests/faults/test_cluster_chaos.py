@@ -17,8 +17,8 @@ from tests.node.families.toy.test_toy import TOYS
 from tests.support import descendants, events_of, start, summary_of, wait_until, write_policy
 
 SCHEDULE = ["--track", "toy", "--tasks", "nudge,cross", "--renderer", "raster", "--replan-interval", 1]
-MARKS = {"node": "serve.launch", "recorder": "record.recorder", "policy": "simwire_client", "harness": ""}
-SIGNALS = [("send", target, name) for target in MARKS for name in ("SIGKILL", "SIGTERM")]
+MARKS = {"node": "serve.launch", "recorder": "record.recorder", "policy": "simwire_client"}
+SIGNALS = [("send", target, name) for target in (*MARKS, "harness") for name in ("SIGKILL", "SIGTERM")]
 FAULTS = {
     "own": [*SIGNALS, ("preempt",), ("lose_host",), ("raise_",)],
     "served": [*SIGNALS, *[("take_server_away",)] * 3],
@@ -77,9 +77,11 @@ class Job:
         return False
 
     def find(self, target):
-        harness = psutil.Process(self.process.pid)
-        children = [child for child in harness.children() if MARKS[target] in " ".join(child.cmdline())]
-        return harness if target == "harness" else children[0]
+        if target == "harness":
+            return psutil.Process(self.process.pid)
+        living = descendants(self.process, MARKS[target])
+        children = [child for child in living if child.ppid() == self.process.pid]
+        return children[0]
 
     def send(self, target, name):
         self.find(target).send_signal(signal.Signals[name])
@@ -92,6 +94,7 @@ class Job:
         self.send("harness", "SIGTERM")
 
     def lose_host(self):
+        self.find("harness").suspend()  # or it could start a process that the list lacks
         for victim in [psutil.Process(self.process.pid), *descendants(self.process)]:
             with suppress(psutil.NoSuchProcess):
                 victim.kill()
